@@ -1,0 +1,79 @@
+//! The one place where errors are shown and exit codes are chosen.
+
+use std::process::ExitCode;
+
+use crate::ids::RunStatus;
+use crate::problem::{Problem, Problems};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Succeeded = 0,
+    Failed = 1,
+    Invalid = 2,
+    Waiting = 3,
+    PlanChanged = 4,
+    Partial = 5,
+    Interrupted = 130,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+impl From<RunStatus> for Exit {
+    fn from(status: RunStatus) -> Self {
+        match status {
+            RunStatus::Running | RunStatus::Succeeded => Self::Succeeded,
+            RunStatus::Partial => Self::Partial,
+            RunStatus::Failed => Self::Failed,
+            RunStatus::Waiting => Self::Waiting,
+            RunStatus::Interrupted | RunStatus::Cancelled => Self::Interrupted,
+        }
+    }
+}
+
+/// Why a command could not do its job.
+#[derive(Debug)]
+pub struct Failure {
+    pub exit: Exit,
+    pub problems: Problems,
+}
+
+impl From<Problems> for Failure {
+    fn from(problems: Problems) -> Self {
+        Self { exit: Exit::Invalid, problems }
+    }
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        vec![problem].into()
+    }
+}
+
+impl Failure {
+    /// Something went wrong that was no mistake in the user's input.
+    pub fn broken(error: impl ToString) -> Self {
+        Self { exit: Exit::Failed, problems: Problem::error("broken", error.to_string()).into() }
+    }
+
+    /// Shows the problems, and gives the exit code.
+    pub fn show(self, _json: bool) -> Exit {
+        self.problems.iter().for_each(|problem| eprintln!("{}", problem.message));
+        self.exit
+    }
+}
+
+macro_rules! broken {
+    ($($error:ty),+) => {$(
+        impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                Self::broken(error)
+            }
+        }
+    )+};
+}
+
+broken!(std::io::Error, crate::git::GitError, crate::journal::JournalError);

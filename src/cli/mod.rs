@@ -1,0 +1,34 @@
+//! The command line: arguments and dispatch. Each command's file owns its arguments and its wiring.
+
+mod exit;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::exit::{Exit, Failure};
+
+/// Runs YAML pipelines of coding agents: review a plan in the evening, find verified branches in the morning.
+#[derive(Debug, Parser)]
+#[command(name = "runner", version)]
+struct Cli {
+    /// Print one JSON object on standard output
+    #[arg(long, global = true)]
+    json: bool,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {}
+
+/// Runs the command that the process was started with, and gives its exit code.
+pub fn main() -> ExitCode {
+    let Cli { json, command } = Cli::parse();
+    dispatch(command, json).unwrap_or_else(|failure| failure.show(json)).into()
+}
+
+fn dispatch(command: Command, _json: bool) -> Result<Exit, Failure> {
+    match command {}
+}

@@ -1,0 +1,84 @@
+//! The formats of data: for each one its shape, how it is read and how it is edited. Nothing here does I/O.
+
+use std::io;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::job::Secrets;
+use crate::problem::Problems;
+use crate::shape::Shape;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// Any YAML document.
+    Yaml,
+    /// Any JSON document.
+    Json,
+    /// A file as one text.
+    Text,
+}
+
+crate::display_as_serialized!(Format);
+
+/// The files that a format may look at: a folder on disk or a commit. Paths count from the top of the project.
+pub trait Files {
+    fn read(&self, path: &str) -> io::Result<Vec<u8>>;
+
+    /// The names in a folder, sorted.
+    fn list(&self, folder: &str) -> io::Result<Vec<String>>;
+}
+
+/// What a format made of a source.
+#[derive(Debug, Clone, Default)]
+pub struct Reading {
+    pub value: Value,
+    pub warnings: Problems,
+    /// Values that the source holds and `value` leaves out, by the variable name that steps list them under.
+    pub secrets: Secrets,
+}
+
+/// A `write` step with its values filled in.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Edit {
+    pub select: Option<String>,
+    pub set: IndexMap<String, Value>,
+    pub append: Option<Value>,
+    pub text: Option<String>,
+}
+
+impl Format {
+    /// The format that a file's extension stands for.
+    pub fn of_file(name: &str) -> Self {
+        match name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase()).as_deref() {
+            Some("yaml" | "yml") => Self::Yaml,
+            Some("json") => Self::Json,
+            _ => Self::Text,
+        }
+    }
+
+    /// The shape of what [`Format::read`] gives.
+    pub fn shape(self) -> Shape {
+        match self {
+            Self::Yaml | Self::Json => Shape::Any,
+            Self::Text => Shape::String,
+        }
+    }
+
+    /// Whether it is configuration, which a command may come from when it is read at plan time.
+    pub fn is_configuration(self) -> bool {
+        matches!(self, Self::Yaml | Self::Json)
+    }
+
+    pub fn read(self, _source: &str, _files: &dyn Files) -> Result<Reading, Problems> {
+        todo!()
+    }
+
+    /// The new bytes of `file`, which holds `current`. The result has been read again and compared with the intent.
+    pub fn edit(self, _file: &str, _current: Option<&[u8]>, _edit: &Edit) -> Result<Vec<u8>, Problems> {
+        todo!()
+    }
+}

@@ -1,0 +1,166 @@
+//! Reading and writing refs, commits and trees.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::{Repo, Result};
+use crate::ids::Oid;
+
+/// Who checkpoints are by, so that they need no identity of the user's.
+const CHECKPOINTER: [(&str, &str); 4] = [
+    ("GIT_AUTHOR_NAME", "runner"),
+    ("GIT_AUTHOR_EMAIL", "runner@localhost"),
+    ("GIT_COMMITTER_NAME", "runner"),
+    ("GIT_COMMITTER_EMAIL", "runner@localhost"),
+];
+
+impl Repo {
+    /// The commit that `revision` names, if there is one.
+    pub fn commit(&self, revision: &str) -> Result<Option<Oid>> {
+        let verify = self.git(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
+        let (found, id) = verify.arg(format!("{revision}^{{commit}}")).ask()?;
+        Ok(found.then(|| Oid::new(id)))
+    }
+
+    pub fn branch(&self, name: &str) -> Result<Option<Oid>> {
+        self.commit(&format!("refs/heads/{name}"))
+    }
+
+    pub fn tree(&self, commit: &Oid) -> Result<Oid> {
+        self.git(["rev-parse", &format!("{commit}^{{tree}}")]).text().map(Oid::new)
+    }
+
+    pub fn is_ancestor(&self, older: &Oid, newer: &Oid) -> Result<bool> {
+        Ok(older == newer || self.git(["merge-base", "--is-ancestor", older.as_str(), newer.as_str()]).ask()?.0)
+    }
+
+    /// Moves a branch by compare-and-swap. With no `from` the branch must not exist.
+    pub fn move_branch(&self, name: &str, from: Option<&Oid>, to: &Oid) -> Result<()> {
+        let name = format!("refs/heads/{name}");
+        self.git(["update-ref", "-m", "runner", &name, to.as_str(), from.map_or("", Oid::as_str)]).text().map(drop)
+    }
+
+    pub fn set_ref(&self, name: &str, to: &Oid) -> Result<()> {
+        self.git(["update-ref", name, to.as_str()]).text().map(drop)
+    }
+
+    /// Every path that differs. A renamed file counts under both its names.
+    pub fn changed_files(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
+        if from == to {
+            return Ok(Vec::new());
+        }
+        self.git(["diff-tree", "-r", "-z", "--name-only", "--no-renames", from.as_str(), to.as_str()]).fields()
+    }
+
+    /// The patch between two commits, made by git alone: no driver of the repository's runs.
+    pub fn patch(&self, from: &Oid, to: &Oid) -> Result<String> {
+        self.git(["diff-tree", "-p", "-M", "--no-ext-diff", "--no-textconv", from.as_str(), to.as_str()]).text()
+    }
+
+    /// Commits the files of `content`, a commit or tree, with no hook, signature or identity of the user's.
+    pub fn checkpoint(&self, content: &Oid, parents: &[&Oid]) -> Result<Oid> {
+        let commit = self.commit_tree(content, parents, "Checkpoint").arg("--no-gpg-sign");
+        CHECKPOINTER.iter().fold(commit, |git, (name, value)| git.env(name, value)).text().map(Oid::new)
+    }
+
+    /// Commits the files of `content` as the user, with no hook or signature.
+    pub fn commit_as_user(&self, content: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
+        self.commit_tree(content, parents, message).arg("--no-gpg-sign").text().map(Oid::new)
+    }
+
+    fn commit_tree(&self, content: &Oid, parents: &[&Oid], message: &str) -> super::Git {
+        let commit = self.git(["commit-tree", &format!("{content}^{{tree}}")]);
+        let message = format!("{}\n", message.trim().replace('\0', ""));
+        parents.iter().fold(commit, |git, parent| git.arg("-p").arg(parent.as_str())).stdin(message)
+    }
+
+    /// The commits from `base` to `tip` along first parents, oldest first, each with its message.
+    pub fn commits(&self, base: &Oid, tip: &Oid) -> Result<Vec<(Oid, String)>> {
+        let log = ["log", "-z", "--reverse", "--first-parent", "--no-show-signature", "--format=%H %B"];
+        let commits = self.git(log).arg(format!("{base}..{tip}")).fields()?;
+        Ok(commits.iter().filter_map(|c| c.split_once(' ')).map(|(id, text)| (Oid::new(id), text.to_owned())).collect())
+    }
+
+    /// The file at `path` in a commit.
+    pub fn file(&self, commit: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
+        let entry = self.entry(commit, path)?.filter(|entry| entry.kind == "blob");
+        entry.map(|entry| self.git(["cat-file", "blob", &entry.id]).bytes()).transpose()
+    }
+
+    /// The names in the folder at `path` of a commit.
+    pub fn folder(&self, commit: &Oid, path: &str) -> Result<Option<Vec<String>>> {
+        let entry = self.entry(commit, path)?.filter(|entry| entry.kind == "tree");
+        entry.map(|entry| self.git(["ls-tree", "-z", "--name-only", &entry.id]).fields()).transpose()
+    }
+
+    fn entry(&self, commit: &Oid, path: &str) -> Result<Option<Entry>> {
+        let list = self.git(["ls-tree", "-z", commit.as_str(), "--", path]).env("GIT_LITERAL_PATHSPECS", "1");
+        Ok(list.fields()?.first().and_then(|line| Entry::parse(line)))
+    }
+
+    /// The tree of `commit` with one file written.
+    pub fn with_file(&self, commit: &Oid, path: &str, bytes: Vec<u8>) -> Result<Oid> {
+        let mode = self.entry(commit, path)?.map_or("100644".to_owned(), |entry| entry.mode);
+        let blob = self.git(["hash-object", "-w", "--stdin"]).stdin(bytes).text()?;
+        self.with_entries(commit, format!("{mode} {blob}\t{path}\0"))
+    }
+
+    /// The tree of `commit` with the paths that `wanted` picks as they are in `from`, deleted ones included.
+    pub fn with_files_from(&self, commit: &Oid, from: &Oid, wanted: impl Fn(&str) -> bool) -> Result<Oid> {
+        let changes = self.git(["diff-tree", "-r", "-z", "--no-renames", commit.as_str(), from.as_str()]).fields()?;
+        let entries = changes.chunks_exact(2).filter(|change| wanted(&change[1])).filter_map(|change| {
+            let [_, mode, _, id, _] = change[0].split(' ').collect::<Vec<_>>().try_into().ok()?;
+            Some(format!("{mode} {id}\t{}\0", change[1]))
+        });
+        self.with_entries(commit, entries.collect())
+    }
+
+    fn with_entries(&self, commit: &Oid, entries: String) -> Result<Oid> {
+        let scratch = tempfile::tempdir()?;
+        let git = |args: &[&str]| self.git(args).env("GIT_INDEX_FILE", scratch.path().join("index"));
+        git(&["read-tree", commit.as_str()]).text()?;
+        git(&["update-index", "-z", "--index-info"]).stdin(entries).text()?;
+        git(&["write-tree"]).text().map(Oid::new)
+    }
+
+    /// Each branch that is checked out, with its checkout.
+    pub fn checked_out(&self) -> Result<Vec<(String, PathBuf)>> {
+        let (mut folder, mut found) = (PathBuf::new(), Vec::new());
+        for field in self.git(["worktree", "list", "--porcelain", "-z"]).fields()? {
+            match field.split_once(' ') {
+                Some(("worktree", path)) => folder = path.into(),
+                Some(("branch", name)) => found.push((name.trim_start_matches("refs/heads/").into(), folder.clone())),
+                _ => {}
+            }
+        }
+        Ok(found)
+    }
+
+    /// Whether a commit has to go through `git commit`, because the repository signs or has commit hooks.
+    pub fn commits_need_porcelain(&self, checkout: &std::path::Path) -> Result<bool> {
+        let signs = self.git(["config", "--type=bool", "commit.gpgSign"]).ask()?.1 == "true";
+        let hooks = super::Git::new(checkout, ["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?;
+        let names = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
+        Ok(signs || names.iter().any(|name| PathBuf::from(&hooks).join(name).is_file()))
+    }
+}
+
+impl From<super::GitError> for io::Error {
+    fn from(error: super::GitError) -> Self {
+        Self::other(error)
+    }
+}
+
+/// A line of `ls-tree`.
+struct Entry {
+    mode: String,
+    kind: String,
+    id: String,
+}
+
+impl Entry {
+    fn parse(line: &str) -> Option<Self> {
+        let mut words = line.split([' ', '\t']).map(str::to_owned);
+        Some(Self { mode: words.next()?, kind: words.next()?, id: words.next()? })
+    }
+}

@@ -1,0 +1,108 @@
+//! What happened in one attempt. All text in it is already masked.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Reply;
+use crate::ids::Oid;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Outcome {
+    pub ending: Ending,
+    /// A command's standard output, up to the capture limit. All of it is in the log.
+    pub stdout: String,
+    pub stdout_truncated: bool,
+    /// The last few kilobytes of both streams, for feedback and errors.
+    pub tail: String,
+    /// An unsigned commit of the worktree on top of the job's base, if they differ, however the job ended. With
+    /// [`Edits::Undo`](super::Edits::Undo) it is set only for an agent, and only if no command shared the lane with it.
+    pub candidate: Option<Oid>,
+    pub tests: Option<Tests>,
+    pub coverage: Option<Coverage>,
+    /// The archived copies of the job's artifacts.
+    pub artifacts: Vec<PathBuf>,
+    /// The artifact globs that matched nothing.
+    pub missing_artifacts: Vec<String>,
+    /// Set for every agent that was started.
+    pub reply: Option<Reply>,
+    /// The host that ran the job, if it was not this one.
+    pub host: Option<String>,
+}
+
+impl Outcome {
+    /// An outcome with nothing but its ending.
+    pub fn ended(ending: Ending) -> Self {
+        Self {
+            ending,
+            stdout: String::new(),
+            stdout_truncated: false,
+            tail: String::new(),
+            candidate: None,
+            tests: None,
+            coverage: None,
+            artifacts: Vec::new(),
+            missing_artifacts: Vec::new(),
+            reply: None,
+            host: None,
+        }
+    }
+}
+
+/// Every way in which a job can end.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// An agent that gave its answer and then had to be stopped counts as `Exited(0)`.
+    Exited(i32),
+    Signalled(i32),
+    TimedOut(Duration),
+    /// An agent made no progress for this long.
+    Idle(Duration),
+    Cancelled,
+    /// It could not run or be measured: no such program, a failed setup, a missing JUnit file, a git error.
+    Broken(String),
+    /// The host that had the job was lost. Nothing of the attempt came back, and it may have had its effects.
+    Lost(String),
+}
+
+/// Counts from a JUnit report.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tests {
+    pub total: u64,
+    pub passed: u64,
+    /// Tests whose assertions failed.
+    pub failed: u64,
+    /// Tests that broke in another way.
+    pub errors: u64,
+    pub skipped: u64,
+    /// The first tests of the report, up to a limit.
+    #[serde(default)]
+    pub cases: Vec<TestCase>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TestCase {
+    pub name: String,
+    /// Its file or class, whichever the report gives.
+    pub suite: String,
+    pub result: TestResult,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TestResult {
+    Passed,
+    Failed,
+    Error,
+    Skipped,
+}
+
+/// Line coverage from a tool's own report.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Coverage {
+    pub lines: u64,
+    pub covered: u64,
+    pub percent: f64,
+}

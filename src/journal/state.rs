@@ -1,0 +1,236 @@
+//! Folds a journal's records into the state of its run.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+
+use super::{Ask, AskKind, Decision, Event, Evidence, Header, Move, Receipt, Record, Start, StepResult, Stop};
+use crate::ids::{Oid, RunStatus, Status, StepPath};
+use crate::job::Usage;
+
+/// All that is known of a run.
+#[derive(Debug, Clone, Default)]
+pub struct RunState {
+    /// With the fingerprint, grants and caps of the latest resume.
+    pub header: Header,
+    pub opened: Timestamp,
+    pub updated: Timestamp,
+    /// Set from a stop until the next resume. Without it the run is live, or its owner was killed.
+    pub stop: Option<Stop>,
+    /// How often the run has stopped.
+    pub stops: u32,
+    /// Running time, summed over resumes.
+    pub elapsed: Duration,
+    /// In the order in which they first appeared.
+    pub steps: IndexMap<StepPath, StepState>,
+    /// Every agent call, also those whose results no longer hold.
+    pub calls: Vec<Receipt>,
+    pub branches: BTreeMap<String, Branch>,
+    /// By agent: the end of its latest wait, and the cause.
+    pub waits: BTreeMap<String, (Timestamp, String)>,
+    pub notes: Vec<String>,
+    /// Every ref that keeps edits, with the step that made them.
+    pub rescues: IndexMap<String, StepPath>,
+    /// How many records there are.
+    pub records: u64,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct StepState {
+    pub start: Start,
+    pub status: Status,
+    /// The result's summary, or why the step stopped short.
+    pub summary: String,
+    /// Set once it is finished, until it is invalidated or a step inside it runs again.
+    pub result: Option<Arc<StepResult>>,
+    /// When its first process began, or for other steps when they started.
+    pub began: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
+    /// The number of the record that finished it.
+    pub finished_at: u64,
+    /// How many processes it has started, ever.
+    pub attempts: u32,
+    /// A process began since the step last started, and nothing says that its effects are known.
+    pub in_flight: bool,
+    /// Indexes into [`RunState::calls`], since it was last invalidated.
+    pub calls: Vec<usize>,
+    /// An unfinished step's edits, as a commit on its base.
+    pub edits: Option<Oid>,
+    pub ask: Option<Ask>,
+    pub decision: Option<Decision>,
+    /// A loop: its latest round.
+    pub round: u32,
+}
+
+/// One of the run's branches.
+#[derive(Debug, Clone)]
+pub struct Branch {
+    /// Where it was made.
+    pub base: Oid,
+    pub head: Oid,
+    /// Its moves, oldest first, each with the step that made it. A person's commits and pushes have none.
+    pub moves: Vec<(Option<StepPath>, Move)>,
+}
+
+impl RunState {
+    pub fn apply(&mut self, record: Record) {
+        let Record { at, event } = record;
+        self.records += 1;
+        if self.stop.is_none() && !matches!(event, Event::Opened(_) | Event::Resumed { .. } | Event::Decided { .. }) {
+            self.elapsed += at.duration_since(self.updated).try_into().unwrap_or_default();
+        }
+        self.updated = at;
+        match event {
+            Event::Opened(header) => (self.header, self.opened) = (header, at),
+            Event::Resumed { fingerprint, grants, caps } => {
+                self.header = Header { fingerprint, grants, caps, ..std::mem::take(&mut self.header) };
+                self.stop = None;
+            }
+            Event::Started { path, start } => {
+                let step = self.reopen(path, Status::Running);
+                if step.start.key != start.key {
+                    (step.ask, step.decision) = (None, None);
+                    step.calls.clear();
+                }
+                (step.start, step.began, step.in_flight) = (start, Some(at), false);
+            }
+            Event::Attempted { path, attempt, call } => {
+                let index = self.calls.len();
+                let step = self.reopen(path, Status::Running);
+                if step.calls.is_empty() {
+                    step.began = Some(at);
+                }
+                (step.attempts, step.in_flight) = (attempt, true);
+                step.calls.extend(call.is_some().then_some(index));
+                self.calls.extend(call.map(|receipt| *receipt));
+            }
+            Event::Called { path, receipt, edits } => {
+                let step = self.steps.entry(path).or_default();
+                (step.edits, step.in_flight) = (edits, step.in_flight && receipt.ended.is_none());
+                if let Some(&index) = step.calls.last() {
+                    self.calls[index] = *receipt;
+                }
+            }
+            Event::Round { path, number, .. } => self.reopen(path, Status::Running).round = number,
+            Event::Asked { path, ask } => {
+                let status = if ask.kind == AskKind::Reconcile { Status::Indeterminate } else { Status::Waiting };
+                let step = self.reopen(path, status);
+                (step.summary, step.decision) = (ask.reason.clone(), None);
+                step.ask = Some(ask);
+            }
+            Event::Decided { path, decision } => self.steps.entry(path).or_default().decision = Some(decision),
+            Event::Suspended { path, status, summary, edits, rescue } => {
+                self.rescues.extend(rescue.map(|name| (name, path.clone())));
+                let step = self.steps.entry(path).or_default();
+                (step.status, step.summary, step.edits, step.result, step.ended) =
+                    (status, summary, edits, None, Some(at));
+            }
+            Event::Finished { path, kind, key, result, moved } => {
+                if let Some(moved) = moved {
+                    self.move_branch(Some(path.clone()), moved);
+                }
+                self.rescues.extend(result.rescue.clone().map(|name| (name, path.clone())));
+                let number = self.records;
+                let step = self.reopen(path, result.status);
+                (step.start.kind, step.start.key, step.summary) = (kind, key, result.summary.clone());
+                (step.ended, step.finished_at, step.edits, step.in_flight) = (Some(at), number, None, false);
+                step.round = result.rounds.unwrap_or(step.round);
+                step.result = Some(Arc::from(result));
+            }
+            Event::Moved { path, moved } => self.move_branch(path, moved),
+            Event::Invalidated { paths, why } => self.invalidate(paths, &why),
+            Event::ProviderWait { agent, until, why } => drop(self.waits.insert(agent, (until, why))),
+            Event::Slept { time } => self.elapsed = self.elapsed.saturating_sub(time),
+            Event::Noted { text } => self.notes.push(text),
+            Event::Stopped(stop) => (self.stop, self.stops) = (Some(stop), self.stops + 1),
+        }
+    }
+
+    /// Marks a step as unfinished, and with it every step around it.
+    fn reopen(&mut self, path: StepPath, status: Status) -> &mut StepState {
+        for above in path.ancestors() {
+            if let Some(step) = self.steps.get_mut(&above) {
+                (step.status, step.result, step.ended) = (Status::Running, None, None);
+            }
+        }
+        let step = self.steps.entry(path).or_default();
+        (step.status, step.result, step.ended) = (status, None, None);
+        step
+    }
+
+    fn invalidate(&mut self, paths: Vec<StepPath>, why: &str) {
+        let named: HashSet<_> = paths.iter().collect();
+        for (path, step) in &mut self.steps {
+            if named.contains(path) || path.ancestors().any(|above| named.contains(&above)) {
+                let (start, summary) = (std::mem::take(&mut step.start), why.to_owned());
+                let edits = step.edits.take();
+                *step = StepState { start, summary, edits, attempts: step.attempts, ..StepState::default() };
+                step.status = Status::Cancelled;
+            }
+        }
+        for path in paths {
+            if self.steps.contains_key(&path) {
+                self.reopen(path, Status::Cancelled);
+            }
+        }
+    }
+
+    fn move_branch(&mut self, by: Option<StepPath>, moved: Move) {
+        let made = || Branch { base: moved.to.clone(), head: moved.to.clone(), moves: Vec::new() };
+        let branch = self.branches.entry(moved.branch.clone()).or_insert_with(made);
+        branch.head = moved.to.clone();
+        branch.moves.push((by, moved));
+    }
+
+    /// The run's status, given whether a process owns it now.
+    pub fn status(&self, live: bool) -> RunStatus {
+        match &self.stop {
+            Some(stop) => stop.status,
+            None if live => RunStatus::Running,
+            None => RunStatus::Interrupted,
+        }
+    }
+
+    /// What all calls are known to have used.
+    pub fn usage(&self) -> Usage {
+        self.calls.iter().fold(Usage::default(), |sum, call| sum + call.usage)
+    }
+
+    /// Whether the step still counts: it is in the latest round of each loop around it, and was not reverted.
+    pub fn stands(&self, path: &StepPath) -> bool {
+        path.ancestors().all(|above| {
+            let reverted = self.steps.get(&above).and_then(|step| step.result.as_ref()).is_some_and(|r| r.reverted);
+            let latest = above.parent().and_then(|parent| self.steps.get(&parent)).map_or(0, |step| step.round);
+            let round = above.index().and_then(|index| index.parse::<u32>().ok());
+            !reverted && (latest == 0 || round.is_none_or(|round| round == latest))
+        })
+    }
+
+    /// The checks that stand, in the order in which they ended: for each thing measured on each branch, the latest.
+    pub fn evidence(&self) -> Vec<(&StepPath, &StepState, &Evidence)> {
+        let checks =
+            self.steps.iter().filter_map(|(path, step)| Some((path, step, step.result.as_ref()?.evidence.as_ref()?)));
+        let mut checks: Vec<_> = checks.filter(|(path, ..)| self.stands(path)).collect();
+        checks.sort_by_key(|(_, step, _)| step.finished_at);
+        let current = checks.iter().filter(|(.., evidence)| !evidence.historical);
+        let latest: HashMap<_, _> = current.map(|&(path, _, e)| ((&e.branch, &e.identity), path)).collect();
+        checks.retain(|(path, _, e)| e.historical || latest[&(&e.branch, &e.identity)] == *path);
+        checks
+    }
+
+    /// What a person has yet to settle: parked steps, then soft gates that nobody has signed off.
+    pub fn gates(&self) -> Vec<(&StepPath, &StepState, &Ask)> {
+        let asks = self.steps.iter().filter_map(|(path, step)| Some((path, step, step.ask.as_ref()?)));
+        let mut open: Vec<_> = asks
+            .filter(|(path, step, ask)| match ask.kind {
+                AskKind::SignOff => step.status.passed() && step.decision.is_none() && self.stands(path),
+                _ => step.status.is_parked(),
+            })
+            .collect();
+        open.sort_by_key(|(.., ask)| ask.kind == AskKind::SignOff);
+        open
+    }
+}

@@ -1,0 +1,162 @@
+//! The frozen plan: everything that decides a run. It is stored, so fields may be added but never renamed or removed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::ids::{Oid, RunId, StepPath};
+use crate::job::Preparation;
+use crate::journal::Caps;
+use crate::pipeline::{Language, Pipeline, TierChoice, Workspace};
+use crate::policy::{Access, Effort, Globs};
+
+/// The version of the stored plan's format.
+pub const FORMAT: u32 = 1;
+
+/// What the user asked for. Planning it again must give the same fingerprint.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    /// A name or a path, as it was typed.
+    pub pipeline: String,
+    /// The folder in which it was typed.
+    pub folder: PathBuf,
+    pub inputs: Vec<(String, String)>,
+    pub grants: BTreeSet<String>,
+    pub agent: Option<String>,
+    pub base: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub format: u32,
+    /// The version of `runner` that made it.
+    pub runner: String,
+    pub fingerprint: String,
+    pub request: Request,
+    /// The top of the user's checkout.
+    pub project: PathBuf,
+    /// The commit that the run starts from. A run in the current folder may have none.
+    pub base: Option<Oid>,
+    /// The branch that `base` was read from, which a pull request targets.
+    pub base_branch: Option<String>,
+    /// The branch that is never pushed to.
+    pub default_branch: Option<String>,
+    pub remote: Option<Remote>,
+    pub workspace: Workspace,
+    pub setup: Preparation,
+    pub caps: Caps,
+    pub concurrency: usize,
+    pub language: Language,
+    /// The names of all secrets, those of used pipelines and of data included.
+    pub secrets: BTreeSet<String>,
+    pub inputs: Map<String, Value>,
+    /// Each pipeline by the [`StepPath::definition`] of the step that uses it. The root has the empty path.
+    pub units: BTreeMap<StepPath, Unit>,
+    /// Every agent that a step or its fallback can start.
+    pub agents: BTreeMap<String, Agent>,
+    /// The files of the user's checkout that `write` may edit.
+    pub checkout_writes: BTreeSet<String>,
+    pub memory: Option<String>,
+    /// By item key: what earlier runs with the same memory made.
+    pub earlier: BTreeMap<String, Earlier>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Remote {
+    pub name: String,
+    /// Without any credentials that it holds.
+    pub url: String,
+}
+
+/// One pipeline, with what it extends merged in and every `prompt_file` read into `prompt`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Unit {
+    pub pipeline: Pipeline,
+    /// Not set where the pipeline inherits its caller's.
+    pub resources: Option<Resources>,
+}
+
+/// What a pipeline's steps draw on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Resources {
+    pub vars: Map<String, Value>,
+    pub data: Map<String, Value>,
+    /// For each of `data`, its source as it was rendered.
+    pub sources: BTreeMap<String, String>,
+    /// Weakest first.
+    pub tiers: Vec<ResolvedTier>,
+    pub workers: IndexMap<String, Worker>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ResolvedTier {
+    pub name: String,
+    pub effort: Option<Effort>,
+    /// By agent.
+    pub models: BTreeMap<String, String>,
+}
+
+/// A profile with its settings resolved. Only its tier is left to the step, whose item and round it may depend on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Worker {
+    pub agent: String,
+    pub tier: Option<TierChoice>,
+    pub escalate: bool,
+    pub effort: Option<Effort>,
+    pub access: Access,
+    pub commands: Vec<String>,
+    pub paths: Option<Globs>,
+    pub protect: Globs,
+    pub web: bool,
+    pub pass_env: Vec<String>,
+    pub fallback: Vec<String>,
+    pub timeout: Duration,
+    pub idle_timeout: Duration,
+}
+
+/// An agent as the plan found it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Agent {
+    pub program: PathBuf,
+    /// What it says of itself, or for a custom agent the hash of its files.
+    pub version: String,
+    /// A hash of its arguments and of the user's settings for it, which may hold keys and so are not stored.
+    pub settings: String,
+}
+
+/// An item of an earlier run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Earlier {
+    pub run: RunId,
+    pub state: EarlierState,
+    pub version: String,
+    pub branch: String,
+    /// Its own work is what lies between `base` and `commit`.
+    pub base: Oid,
+    pub commit: Oid,
+    /// Edits of a step that was interrupted, as a commit on `commit`.
+    pub edits: Option<Oid>,
+    /// The lane of a step that was killed, whose edits nobody has salvaged yet.
+    pub lane: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EarlierState {
+    /// It did not pass.
+    Unfinished,
+    /// It passed, and its branch still exists.
+    Verified,
+    /// The new base already has its work.
+    Merged,
+}
+
+impl Plan {
+    pub fn root(&self) -> &Unit {
+        &self.units[&StepPath::default()]
+    }
+}

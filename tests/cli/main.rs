@@ -1,0 +1,5 @@
+//! The real binary, with real git and real processes, in a sealed world. It needs only Rust and git.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+#[path = "../support/mod.rs"]
+mod support;
