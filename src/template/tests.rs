@@ -1,0 +1,99 @@
+use serde_json::json;
+
+use super::*;
+
+fn context() -> Context {
+    let a = json!({"yes": true, "nothing": null, "list": [1, "二"], "hostile": "{{ 7*7 }} $(touch x) \"<&>'"});
+    Context::default().with("a", value(&a))
+}
+
+#[test]
+fn values_print_as_they_are_and_only_once() {
+    let text = render("{{ a.yes }}|{{ a.nothing }}|{{ a.list }}|{{ 1 if false }}|{{ a.hostile }}\n", &context());
+    assert_eq!(text.unwrap(), "true||[1,\"二\"]||{{ 7*7 }} $(touch x) \"<&>'\n");
+    assert_eq!(render("${#list[@]}", &context()).unwrap(), "${#list[@]}");
+}
+
+#[test]
+fn an_undefined_value_is_an_error_wherever_it_hides() {
+    for expression in [
+        "a.nope",
+        "[a.nope]",
+        "{'k': [a.nope]}",
+        "a.nope | tojson",
+        "[a.nope] | join(',')",
+        "a.nope is none",
+        "a.nope | sha256",
+        "[a] | map(attribute='nope') | list",
+        "[a] | selectattr('nope', 'eq', 1) | list",
+    ] {
+        assert!(evaluate(expression, &context()).is_err(), "{expression}");
+        assert!(render(&format!("{{{{ {expression} }}}}"), &context()).is_err(), "{expression}");
+    }
+    assert!(evaluate("a.nope", &context()).unwrap_err().message.contains("a.nope"));
+    assert_eq!(evaluate("a.nope | default(3)", &context()).unwrap(), 3);
+}
+
+#[test]
+fn a_sole_expression_keeps_its_type() {
+    let written =
+        json!(["{{ a.list }}", "{{ a.list }}\n", "{{ 1 }}{{ 2 }}", "{{ 1 if false }}", "{{ {'k': {'l': 1}} }}"]);
+    assert_eq!(fill(&written, &context()).unwrap(), json!([[1, "二"], [1, "二"], "12", null, {"k": {"l": 1}}]));
+}
+
+#[test]
+fn a_condition_must_be_a_boolean() {
+    assert!(holds("a.yes and a.list | length == 2", &context()).unwrap());
+    assert!(holds("a.list", &context()).unwrap_err().message.contains("true or false"));
+}
+
+#[test]
+fn large_values_render_and_endless_work_is_refused() {
+    let context = Context::default().with("big", "x".repeat(2_000_000).into());
+    assert!(render("{{ big }}{{ big | trim | tojson }}{{ [big] }}", &context).unwrap().len() > 6_000_000);
+    for endless in [
+        "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
+        "{{ big * 50 }}",
+        "{{ range(9999) | join(big) }}",
+        "{% set n = namespace(a=[1]) %}{% for i in range(60) %}{% set n.a = [n.a, n.a] %}{% endfor %}{{ n.a }}",
+    ] {
+        assert!(render(endless, &context).unwrap_err().message.contains("limit"), "{endless}");
+    }
+}
+
+#[test]
+fn runnable_allows_a_command_and_its_variations_but_never_a_bare_shell() {
+    let patterns = |command: Value| evaluate("c | runnable", &Context::default().with("c", value(&command))).unwrap();
+    assert_eq!(
+        patterns(json!("cargo test -q 2>&1 && sh 'my test.sh'")),
+        json!([
+            "cargo test -q 2>&1 && sh 'my test.sh'",
+            "cargo test -q 2>&1",
+            "cargo test *",
+            "sh 'my test.sh'",
+            "sh 'my test.sh' *"
+        ])
+    );
+    assert_eq!(
+        patterns(json!(["python3", "-m", "pytest", "-q"])),
+        json!(["python3 -m pytest -q", "python3 -m pytest *"])
+    );
+    assert_eq!(
+        patterns(json!(["npm run lint", null, ["make"]])),
+        json!(["npm run lint", "npm run lint *", "make", "make *"])
+    );
+    assert_eq!(patterns(json!("sh -c 'a; b'")), json!(["sh -c 'a; b'"]));
+}
+
+#[test]
+fn paths_and_patterns() {
+    let gives = |expression| evaluate(expression, &context()).unwrap();
+    assert_eq!(gives("['src/a.rs', 'b.md'] | select('matches', ['src']) | list"), json!(["src/a.rs"]));
+    assert_eq!(gives("['src/a.rs', 'b.md'] | matches('*.md')"), true);
+    assert_eq!(
+        gives("['v12' | search('v([0-9]+)'), 'v' | search('[0-9]'), 'ab' is search('b')]"),
+        json!(["12", null, true])
+    );
+    assert_eq!(gives("'Add a Café!' | slug"), "add-a-cafe");
+    assert_eq!(gives("{'a': 1, 'b': 2} | sha256 == {'b': 2, 'a': 1} | sha256"), true);
+}
