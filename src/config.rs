@@ -1,0 +1,194 @@
+//! The user's own settings: the only place from which an agent's program, arguments and variables can come.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use etcetera::BaseStrategy as _;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_path_to_error::Segment;
+
+use crate::problem::{KeyPath, Place, Problem, Problems, Source, suggest};
+use crate::yaml;
+
+/// The agents that need no entry, in the order in which they are looked for.
+pub const BUILT_IN: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
+
+/// The user's settings for `runner`, in `$XDG_CONFIG_HOME/runner/config.yaml`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a map with `default_agent` and `agents`")]
+pub struct Config {
+    /// The agent of workers that name none, unless `--agent` is given. Left out, it is the first one installed.
+    pub default_agent: Option<String>,
+    /// Settings for `claude`, `codex`, `gemini` and `opencode`, and custom agents under any other name.
+    pub agents: BTreeMap<String, AgentSettings>,
+}
+
+/// How one agent is started. In its paths `~/` is the home folder, and relative ones count from this file's folder.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a map of settings")]
+pub struct AgentSettings {
+    /// Where a built-in agent's program is, if not on the PATH under its own name.
+    pub program: Option<PathBuf>,
+    /// A custom agent's program and arguments. Under a built-in name, that agent takes the built-in one's place.
+    pub command: Vec<Word>,
+    /// Variables that the agent receives on every call.
+    pub env: BTreeMap<String, Word>,
+    /// Folders that it may write besides its worktree.
+    pub writable: Vec<PathBuf>,
+    /// Says that a custom agent reports what each call cost, so that a budget in dollars can hold it.
+    pub reports_cost: bool,
+}
+
+/// Text. Booleans and integers count as they were written.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+#[schemars(inline, extend("type" = ["string", "integer", "boolean"]))]
+pub struct Word(pub String);
+
+impl TryFrom<Value> for Word {
+    type Error = &'static str;
+
+    /// The value may be a key, so the error does not repeat it.
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        match value {
+            Value::String(text) => Ok(Self(text)),
+            Value::Bool(_) => Ok(Self(value.to_string())),
+            Value::Number(number) if !number.is_f64() => Ok(Self(number.to_string())),
+            _ => Err("expected text: put it in quotes"),
+        }
+    }
+}
+
+impl Config {
+    /// Where the file is looked for. A user without a home folder has none.
+    pub fn path() -> Option<PathBuf> {
+        Some(etcetera::choose_base_strategy().ok()?.config_dir().join("runner/config.yaml"))
+    }
+
+    /// Reads the file. A missing or empty one gives the defaults.
+    pub fn load() -> Result<Self, Problems> {
+        let Some(path) = Self::path() else { return Ok(Self::default()) };
+        match std::fs::read(&path) {
+            Ok(bytes) => Self::parse(&Source::decode(path.display().to_string(), &bytes), &path.with_file_name("")),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => Err(Problem::error("config", format!("cannot read {}: {error}", path.display())).into()),
+        }
+    }
+
+    /// The names of all agents, installed or not.
+    pub fn agent_names(&self) -> impl Iterator<Item = &str> {
+        BUILT_IN.into_iter().chain(self.agents.keys().map(String::as_str).filter(|name| !BUILT_IN.contains(name)))
+    }
+
+    fn parse(source: &Arc<Source>, folder: &Path) -> Result<Self, Problems> {
+        let config: Option<Self> =
+            serde_path_to_error::deserialize(yaml::parse(source)?).map_err(|error| misfit(&error, source))?;
+        let mut config = config.unwrap_or_default();
+        let problems = config.mistakes(source);
+        if !problems.is_empty() {
+            return Err(problems);
+        }
+        config.agents.values_mut().for_each(|settings| settings.anchor(folder));
+        Ok(config)
+    }
+
+    fn mistakes(&self, source: &Arc<Source>) -> Problems {
+        let mut problems = Problems::new();
+        let mut refuse = |place, message: String, help: String| {
+            problems.push(Problem::error("config", message).help(help).at(source, place));
+        };
+        if let Some(name) = &self.default_agent
+            && !self.agent_names().any(|known| known == name)
+        {
+            let place = Place::Value(KeyPath::default().key("default_agent"));
+            refuse(place, format!("there is no agent `{name}`"), suggest(name, self.agent_names()));
+        }
+        for (name, settings) in &self.agents {
+            let entry = KeyPath::default().key("agents").key(name);
+            let is_custom = !settings.command.is_empty();
+            if !is_custom && !BUILT_IN.contains(&name.as_str()) {
+                let help = format!("write `command: [PROGRAM, ARGUMENT]`; or, {}", suggest(name, BUILT_IN));
+                refuse(Place::Key(entry.clone()), format!("the custom agent `{name}` has no `command`"), help);
+            } else if is_custom && settings.program.is_some() {
+                let help = "keep `program` for a built-in agent, or `command` for a custom one".to_owned();
+                refuse(Place::Key(entry.key("program")), "`program` and `command` exclude each other".to_owned(), help);
+            } else if !is_custom && settings.reports_cost {
+                let message = format!("`{name}` is built in, so what it reports is known");
+                refuse(Place::Key(entry.key("reports_cost")), message, "remove this key".to_owned());
+            }
+            for variable in settings.env.keys().filter(|name| name.is_empty() || name.contains(['=', '\0'])) {
+                let message = "this is not the name of a variable".to_owned();
+                refuse(Place::Key(entry.key("env").key(variable)), message, "write `NAME: value`".to_owned());
+            }
+        }
+        problems
+    }
+}
+
+impl AgentSettings {
+    /// Makes paths absolute. Left relative, they would be looked up in a repository.
+    fn anchor(&mut self, folder: &Path) {
+        let home = etcetera::home_dir().unwrap_or_default();
+        let absolute = |path: &Path| path.strip_prefix("~").map_or_else(|_| folder.join(path), |rest| home.join(rest));
+        self.writable.iter_mut().for_each(|path| *path = absolute(path));
+        // A bare name is looked up on the PATH.
+        self.program.iter_mut().filter(|path| path.components().count() > 1).for_each(|path| *path = absolute(path));
+        for (index, Word(word)) in self.command.iter_mut().enumerate() {
+            if word.starts_with("~/") || (index == 0 && word.contains('/')) {
+                *word = absolute(Path::new(word)).display().to_string();
+            }
+        }
+    }
+}
+
+/// Places what serde refused, and turns its list of expected keys into a suggestion.
+fn misfit(error: &serde_path_to_error::Error<serde_json::Error>, source: &Arc<Source>) -> Problem {
+    let path = error.path().iter().fold(KeyPath::default(), |path, segment| match segment {
+        Segment::Seq { index } => path.index(*index),
+        Segment::Map { key } => path.key(key),
+        Segment::Enum { .. } | Segment::Unknown => path,
+    });
+    let message = error.inner().to_string();
+    match message.strip_prefix("unknown field `").and_then(|rest| rest.rsplit_once("`, expected")) {
+        Some((key, expected)) => Problem::error("config", format!("unknown key `{key}`"))
+            .help(suggest(key, expected.split('`').skip(1).step_by(2)))
+            .at(source, Place::Key(path)),
+        None => Problem::error("config", message.replace("a sequence", "a list")).at(source, Place::Value(path)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Config, Problems> {
+        Config::parse(&Source::decode("config.yaml", text.as_bytes()), Path::new("/etc/runner"))
+    }
+
+    #[test]
+    fn paths_count_from_the_file_and_numbers_are_text() {
+        let config = parse("agents:\n  mine: {command: [bin/a, b/c, 3], env: {LEVEL: 2}, writable: [cache]}").unwrap();
+        let mine = &config.agents["mine"];
+        assert_eq!(mine.command, ["/etc/runner/bin/a", "b/c", "3"].map(|word| Word(word.to_owned())));
+        assert_eq!((&*mine.env["LEVEL"].0, &*mine.writable[0]), ("2", Path::new("/etc/runner/cache")));
+        assert_eq!(parse("# nothing yet\n").unwrap(), Config::default());
+    }
+
+    #[test]
+    fn an_unknown_key_has_a_place_and_a_suggestion() {
+        let problem = parse("agents: {claude: {progam: x}}").unwrap_err().remove(0);
+        assert_eq!(problem.place, Place::Key(KeyPath::default().key("agents").key("claude").key("progam")));
+        assert_eq!(problem.help.unwrap(), "did you mean `program`?");
+    }
+
+    #[test]
+    fn entries_that_cannot_work_are_all_refused() {
+        let problems =
+            parse("default_agent: mien\nagents: {claude: {command: [x], program: y}, mine: {env: {'A=B': c}}}");
+        assert_eq!(problems.unwrap_err().len(), 4);
+    }
+}
