@@ -1,6 +1,9 @@
 //! The command line: arguments and dispatch. Each command's file owns its arguments and its wiring.
 
 mod exit;
+mod inspect;
+mod logs;
+mod output;
 
 use std::process::ExitCode;
 
@@ -21,7 +24,16 @@ struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
-enum Command {}
+enum Command {
+    /// Show where a run stands and what it needs
+    Status(inspect::StatusArgs),
+    /// List this project's runs, newest first
+    Runs,
+    /// Show what a run's commands and agents printed
+    Logs(logs::LogsArgs),
+    /// Print a run's report
+    Report(inspect::ReportArgs),
+}
 
 /// Runs the command that the process was started with, and gives its exit code.
 pub fn main() -> ExitCode {
@@ -29,6 +41,11 @@ pub fn main() -> ExitCode {
     dispatch(command, json).unwrap_or_else(|failure| failure.show(json)).into()
 }
 
-fn dispatch(command: Command, _json: bool) -> Result<Exit, Failure> {
-    match command {}
+fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
+    match command {
+        Command::Status(args) => inspect::status(args, json),
+        Command::Runs => inspect::runs(json),
+        Command::Logs(args) => logs::logs(args, json),
+        Command::Report(args) => inspect::report(args, json),
+    }
 }

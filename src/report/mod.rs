@@ -1,5 +1,32 @@
 //! Tells people about plans, runs and mistakes. It reads a `Plan` and a `RunState`, and changes neither.
 
-mod text;
+mod cost;
+mod facts;
+mod markdown;
+mod markup;
+mod needs;
+mod progress;
+mod summary;
+mod terminal;
+pub mod text;
+mod view;
 
+pub use self::cost::Cost;
+pub use self::markdown::{markdown, markdown_at};
+pub use self::progress::{Mode, Progress};
+pub use self::summary::summary;
+pub use self::terminal::{outcome, status};
 pub use self::text::printable;
+use crate::journal::RunState;
+use crate::plan::Plan;
+use crate::store::RunFolder;
+
+/// A run to tell about.
+#[derive(Debug, Clone, Copy)]
+pub struct Run<'a> {
+    pub plan: &'a Plan,
+    pub state: &'a RunState,
+    pub folder: &'a RunFolder,
+    /// Whether a process owns it now. Without one, a run that has not stopped was interrupted.
+    pub live: bool,
+}

@@ -1,0 +1,167 @@
+//! What runs right now, and what the run has used so far.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+
+use super::lines::line;
+use crate::ids::{Status, StepKind, StepPath};
+use crate::job::{self, Usage};
+use crate::journal::{AskKind, Caps, Event, Record, RunState, StepState};
+use crate::report::cost::{Cost, dollars, tokens};
+use crate::report::text::{between, colour, duration};
+
+/// In a pipe, an agent's actions are at least this far apart: enough to show that it lives.
+const HEARTBEAT: Duration = Duration::from_secs(15);
+
+#[derive(Default)]
+pub struct Board {
+    running: IndexMap<StepPath, Row>,
+    parked: HashSet<StepPath>,
+    waits: BTreeMap<String, (Timestamp, String)>,
+    done: usize,
+    /// Of the calls that have ended.
+    cost: Cost,
+    caps: Caps,
+    /// The running time at the latest record.
+    clock: Option<(Duration, Timestamp)>,
+}
+
+struct Row {
+    since: Timestamp,
+    /// The model, or the command.
+    what: String,
+    action: Option<String>,
+    host: Option<String>,
+    usage: Usage,
+    reported: Option<Timestamp>,
+}
+
+impl Board {
+    pub fn of(state: &RunState) -> Self {
+        let mut board = Self::resuming(state);
+        for (path, step) in &state.steps {
+            if step.status == Status::Running && step.in_flight {
+                board.start(path, step, state, step.began.unwrap_or(state.updated));
+            } else if step.status.is_parked() && step.ask.is_some() {
+                board.parked.insert(path.clone());
+            }
+        }
+        board
+    }
+
+    /// The board of a run whose processes are all gone.
+    fn resuming(state: &RunState) -> Self {
+        Self {
+            waits: state.waits.clone(),
+            done: state.steps.values().filter(|step| step.result.is_some() && step.attempts > 0).count(),
+            cost: Cost::of(state.calls.iter().filter(|call| call.ended.is_some())),
+            caps: state.header.caps,
+            clock: Some((state.elapsed, state.updated)),
+            ..Self::default()
+        }
+    }
+
+    pub fn record(&mut self, record: &Record, state: &RunState) {
+        if self.clock.is_none() || matches!(record.event, Event::Resumed { .. }) {
+            *self = Self::resuming(state);
+        }
+        self.clock = Some((state.elapsed, record.at));
+        match &record.event {
+            Event::Attempted { path, .. } => self.start(path, &state.steps[path], state, record.at),
+            Event::Started { path, start } if start.kind == StepKind::Publish => {
+                self.start(path, &state.steps[path], state, record.at);
+            }
+            Event::Called { path, receipt, .. } => {
+                self.running.shift_remove(path);
+                self.cost.add(receipt.usage);
+            }
+            Event::Asked { path, ask } if ask.kind != AskKind::SignOff => {
+                self.running.shift_remove(path);
+                self.parked.insert(path.clone());
+            }
+            Event::Decided { path, .. } => drop(self.parked.remove(path)),
+            Event::Suspended { path, .. } => drop(self.running.shift_remove(path)),
+            Event::Finished { path, .. } => {
+                self.running.shift_remove(path);
+                self.parked.remove(path);
+                self.done += usize::from(state.steps[path].attempts > 0);
+            }
+            Event::ProviderWait { .. } => self.waits.clone_from(&state.waits),
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, path: &StepPath, step: &StepState, state: &RunState, since: Timestamp) {
+        let call = step.calls.last().map(|&index| &state.calls[index]).filter(|call| call.ended.is_none());
+        let what = call.map(|call| call.model.clone()).or(step.start.command.clone()).unwrap_or_default();
+        let row = Row { since, what, action: None, host: None, usage: Usage::default(), reported: None };
+        self.parked.remove(path);
+        self.running.insert(path.clone(), row);
+    }
+
+    pub fn job(&mut self, path: &StepPath, news: &job::Progress) {
+        let Some(row) = self.running.get_mut(path) else { return };
+        match news {
+            job::Progress::Action(action) => row.action = Some(action.clone()),
+            job::Progress::Usage(usage) => row.usage = *usage,
+            job::Progress::Host(host) => row.host = Some(host.clone()),
+        }
+    }
+
+    /// Whether it is time for another sign of life from this step.
+    pub fn is_due(&mut self, path: &StepPath) -> bool {
+        let now = Timestamp::now();
+        let row = self.running.get_mut(path).filter(|row| row.reported.is_none_or(|at| between(at, now) >= HEARTBEAT));
+        row.map(|row| row.reported = Some(now)).is_some()
+    }
+
+    /// The board, with at most `rows` of the steps that run.
+    pub fn draw(&self, rows: usize) -> Vec<String> {
+        let Some((elapsed, at)) = self.clock else { return Vec::new() };
+        let now = Timestamp::now();
+        let mut lines = vec![self.totals(elapsed + between(at, now))];
+        for (agent, (until, why)) in self.waits.iter().filter(|(_, (until, _))| *until > now) {
+            lines.push(line("paused", Status::Waiting, Some(between(now, *until)), agent, why));
+        }
+        lines.extend(self.running.iter().take(rows).map(|(path, row)| {
+            let host = row.host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
+            let action = row.action.as_ref().map(|action| format!(": {action}")).unwrap_or_default();
+            line(
+                "",
+                Status::Running,
+                Some(between(row.since, now)),
+                path.as_str(),
+                &format!("{}{host}{action}", row.what),
+            )
+        }));
+        if self.running.len() > rows {
+            lines.push(format!("{:20}and {} more", "", self.running.len() - rows));
+        }
+        lines
+    }
+
+    fn totals(&self, elapsed: Duration) -> String {
+        let mut parts = vec![format!("{} running", self.running.len()), format!("{} done", self.done)];
+        if !self.parked.is_empty() {
+            parts.push(format!("{} waiting", self.parked.len()));
+        }
+        let usage = self.running.values().fold(self.cost.usage, |sum, row| sum + row.usage);
+        let spent = match usage.usd {
+            Some(usd) if self.cost.unpriced_calls > 0 => Some(format!("over {}", dollars(usd))),
+            Some(usd) => Some(dollars(usd)),
+            None if self.cost.calls > 0 => Some("cost unknown".to_owned()),
+            None => self.caps.usd.map(|_| dollars(0.0)),
+        };
+        let cap = self.caps.usd.map(|usd| format!(" of {}", dollars(usd))).unwrap_or_default();
+        parts.extend(spent.map(|spent| spent + &cap));
+        parts.extend(
+            self.caps.tokens.map(|cap| format!("{} of {} tokens", tokens(usage.tokens().unwrap_or(0)), tokens(cap))),
+        );
+        parts.extend(self.caps.time.map(|cap| format!("{} left", duration(cap.saturating_sub(elapsed)))));
+        let label = colour(Status::Running).for_stderr().apply_to("  RUNNING");
+        format!("{label} [{:>7}] {}", duration(elapsed), parts.join(", "))
+    }
+}

@@ -1,0 +1,96 @@
+//! The lines that scroll by: one for each thing that happened.
+
+use std::time::Duration;
+
+use console::Style;
+
+use super::Mode;
+use crate::ids::{Status, StepKind, StepPath};
+use crate::job::Answer;
+use crate::journal::{AskKind, Event, Record, RunState, StepResult};
+use crate::report::needs::verdict;
+use crate::report::text::{between, brief, colour, duration, last_lines, moment};
+
+/// A line in the columns that the board has too: a label, a time, a subject, and what there is to say of it.
+pub fn line(label: &str, tone: Status, time: Option<Duration>, subject: &str, text: &str) -> String {
+    let label = colour(tone).for_stderr().apply_to(format!("{:>9}", label.to_uppercase()));
+    let time = time.map_or(" ".repeat(9), |time| format!("[{:>7}]", duration(time)));
+    let subject = Style::new().bold().for_stderr().apply_to(brief(subject, 200));
+    format!("{label} {time} {subject}  {}", brief(text, 300)).trim_end().to_owned()
+}
+
+pub fn of_action(path: &StepPath, action: &str) -> String {
+    line("", Status::Running, None, path.as_str(), action)
+}
+
+pub fn of_record(record: &Record, state: &RunState, mode: Mode) -> Vec<String> {
+    let say = |label, tone, subject: &str, text: &str| vec![line(label, tone, None, subject, text)];
+    let run = state.header.run.as_str();
+    match &record.event {
+        Event::Opened(_) => say("launch", Status::Running, run, ""),
+        Event::Resumed { .. } => say("resume", Status::Running, run, ""),
+        // At a terminal the board shows what runs.
+        Event::Attempted { path, call, .. } if mode == Mode::Plain => {
+            let command = || state.steps.get(path)?.start.command.clone();
+            let what = call.as_ref().map(|call| format!("{} {}", call.agent, call.model)).or_else(command);
+            say("start", Status::Running, path.as_str(), &what.unwrap_or_default())
+        }
+        Event::Called { path, receipt, .. } => match &receipt.answer {
+            Answer::Fault { detail, .. } => say("fault", Status::Warning, path.as_str(), detail),
+            Answer::Unfit { why, .. } => say("unclear", Status::Warning, path.as_str(), why),
+            Answer::Envelope(_) | Answer::None => Vec::new(),
+        },
+        Event::Round { path, number, feedback } if *number > 1 => {
+            let cause = feedback.lines().next().unwrap_or_default();
+            say(&format!("round {number}"), Status::Warning, path.as_str(), cause)
+        }
+        Event::Asked { path, ask } if ask.kind == AskKind::SignOff => {
+            say("sign-off", Status::Waiting, path.as_str(), &ask.reason)
+        }
+        Event::Asked { path, ask } => say("waiting", Status::Waiting, path.as_str(), &ask.reason),
+        Event::Decided { path, decision } => say("decided", Status::Running, path.as_str(), &verdict(decision)),
+        Event::Suspended { path, status: Status::Cancelled, summary, .. } if !kind(state, path).is_compound() => {
+            say("stopped", Status::Cancelled, path.as_str(), summary)
+        }
+        Event::Finished { path, kind, result, .. } => finished(record, state, path, *kind, result),
+        Event::Invalidated { paths, why } => {
+            paths.iter().map(|path| line("again", Status::Warning, None, path.as_str(), why)).collect()
+        }
+        Event::ProviderWait { agent, until, why } => {
+            say("paused", Status::Waiting, agent, &format!("until {}: {why}", moment(*until)))
+        }
+        Event::Slept { time } => vec![line("slept", Status::Skipped, Some(*time), run, "the machine was suspended")],
+        Event::Noted { text } => say("note", Status::Warning, run, text),
+        _ => Vec::new(),
+    }
+}
+
+fn kind(state: &RunState, path: &StepPath) -> StepKind {
+    state.steps.get(path).map(|step| step.start.kind).unwrap_or_default()
+}
+
+fn finished(record: &Record, state: &RunState, path: &StepPath, kind: StepKind, result: &StepResult) -> Vec<String> {
+    let failed = matches!(result.status, Status::Failed | Status::Error);
+    let step = state.steps.get(path);
+    let worked = matches!(kind, StepKind::Run | StepKind::Check | StepKind::Worker | StepKind::Publish);
+    let newsworthy = match result.status {
+        _ if path.as_str().starts_with('@') => failed && !kind.is_compound(),
+        _ if kind == StepKind::Item || path.parent().is_none() => true,
+        Status::Skipped => false,
+        Status::Ok => worked,
+        _ => !kind.is_compound() || kind == StepKind::Loop,
+    };
+    if !newsworthy {
+        return Vec::new();
+    }
+    let time = step.and_then(|step| step.began).map(|began| between(began, record.at));
+    let flaky = result.evidence.as_ref().is_some_and(|evidence| evidence.flaky);
+    let (label, tone) =
+        if flaky { ("flaky".to_owned(), Status::Warning) } else { (result.status.to_string(), result.status) };
+    let mut lines = vec![line(&label, tone, time, path.as_str(), &result.summary)];
+    if failed && !kind.is_compound() {
+        let margin = Style::new().dim().for_stderr().apply_to("│");
+        lines.extend(last_lines(&result.detail, 4).iter().map(|text| format!("{:8}{margin} {text}", "")));
+    }
+    lines
+}

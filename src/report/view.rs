@@ -1,0 +1,189 @@
+//! A run as every report sees it: its steps as a tree, each with the status and cost to show. Built in linear time.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Run;
+use super::cost::Cost;
+use super::text::between;
+use crate::ids::{RunStatus, Status, StepKind, StepPath};
+use crate::journal::{Evidence, Receipt, RunState, StepResult, StepState, Stop};
+
+pub struct View<'a> {
+    pub run: &'a Run<'a>,
+    pub state: &'a RunState,
+    pub status: RunStatus,
+    pub stop: Option<&'a Stop>,
+    /// In the order of [`RunState::steps`].
+    nodes: Vec<Node<'a>>,
+    roots: Vec<usize>,
+}
+
+pub struct Node<'a> {
+    pub index: usize,
+    pub path: &'a StepPath,
+    pub step: &'a StepState,
+    /// Never `running` unless a process is at work on the run.
+    pub status: Status,
+    pub summary: &'a str,
+    /// Whether it still counts: no later round or revert has replaced it.
+    pub stands: bool,
+    pub depth: usize,
+    /// Its own agent calls, those whose results no longer hold included.
+    pub calls: Vec<&'a Receipt>,
+    /// Of its own calls and of all inside it.
+    pub cost: Cost,
+    parent: Option<usize>,
+    children: Vec<usize>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(run: &'a Run<'a>) -> Self {
+        Self::stopping(run, run.state.stop.as_ref())
+    }
+
+    /// The run as it will look once `stop` is recorded.
+    pub fn stopping(run: &'a Run<'a>, stop: Option<&'a Stop>) -> Self {
+        let state = run.state;
+        let status = stop.map_or(state.status(run.live), |stop| stop.status);
+        let nodes = state.steps.iter().enumerate().map(|(index, (path, step))| {
+            let above: Vec<_> = path.ancestors().filter_map(|above| state.steps.get_index_of(&above)).collect();
+            let dead = step.status == Status::Running && status != RunStatus::Running;
+            Node {
+                index,
+                path,
+                step,
+                status: if dead { Status::Cancelled } else { step.status },
+                summary: if dead { "interrupted" } else { &step.summary },
+                stands: state.stands(path),
+                depth: above.len(),
+                calls: Vec::new(),
+                cost: Cost::default(),
+                parent: above.first().copied(),
+                children: Vec::new(),
+            }
+        });
+        let mut view = Self { run, state, status, stop, nodes: nodes.collect(), roots: Vec::new() };
+        view.link();
+        view
+    }
+
+    fn link(&mut self) {
+        for index in 0..self.nodes.len() {
+            match self.nodes[index].parent {
+                Some(parent) => self.nodes[parent].children.push(index),
+                None => self.roots.push(index),
+            }
+            if self.nodes[index].step.status.is_parked() && self.status == RunStatus::Waiting {
+                self.climb(index, |node| {
+                    if node.step.status == Status::Running {
+                        (node.status, node.summary) = (Status::Waiting, "");
+                    }
+                });
+            }
+        }
+        for call in &self.state.calls {
+            if let Some(index) = self.state.steps.get_index_of(&call.step) {
+                self.nodes[index].calls.push(call);
+                self.climb(index, |node| node.cost.add(call.usage));
+            }
+        }
+    }
+
+    /// Visits a step and every step around it.
+    fn climb(&mut self, from: usize, mut visit: impl FnMut(&mut Node<'a>)) {
+        let mut next = Some(from);
+        while let Some(index) = next {
+            visit(&mut self.nodes[index]);
+            next = self.nodes[index].parent;
+        }
+    }
+
+    pub fn id(&self) -> &'a str {
+        self.state.header.run.as_str()
+    }
+
+    pub fn get(&self, path: &StepPath) -> Option<&Node<'a>> {
+        self.state.steps.get_index_of(path).map(|index| &self.nodes[index])
+    }
+
+    pub fn parent(&self, node: &Node<'a>) -> Option<&Node<'a>> {
+        node.parent.map(|index| &self.nodes[index])
+    }
+
+    pub fn children<'s>(&'s self, node: &'s Node<'a>) -> impl Iterator<Item = &'s Node<'a>> {
+        node.children.iter().map(|&index| &self.nodes[index])
+    }
+
+    /// The top-level steps, without those of `checkpoint`.
+    pub fn phases(&self) -> impl Iterator<Item = &Node<'a>> {
+        self.roots.iter().map(|&index| &self.nodes[index]).filter(|node| !node.is_checkpoint())
+    }
+
+    /// Every step, each followed by those inside it, so that items which ran side by side are not interleaved.
+    pub fn steps(&self) -> Vec<&Node<'a>> {
+        self.walk(&self.roots)
+    }
+
+    /// A step and all inside it.
+    pub fn within(&self, node: &Node<'a>) -> Vec<&Node<'a>> {
+        self.walk(&[node.index])
+    }
+
+    fn walk(&self, tops: &[usize]) -> Vec<&Node<'a>> {
+        let (mut open, mut found) = (tops.iter().rev().copied().collect::<Vec<_>>(), Vec::new());
+        while let Some(index) = open.pop() {
+            found.push(&self.nodes[index]);
+            open.extend(self.nodes[index].children.iter().rev());
+        }
+        found
+    }
+
+    /// The checks that stand, in the order in which they ended.
+    pub fn checks(&self) -> Vec<(&Node<'a>, &'a Evidence)> {
+        self.state.evidence().into_iter().filter_map(|(path, _, evidence)| Some((self.get(path)?, evidence))).collect()
+    }
+
+    pub fn cost(&self) -> Cost {
+        Cost::of(&self.state.calls)
+    }
+
+    /// The last moment that the report covers.
+    pub fn now(&self) -> Timestamp {
+        if self.status == RunStatus::Running { Timestamp::now() } else { self.state.updated }
+    }
+
+    /// Running time, without the time spent parked.
+    pub fn elapsed(&self) -> Duration {
+        self.state.elapsed + between(self.state.updated, self.now())
+    }
+
+    /// How long a step took, or has taken so far.
+    pub fn took(&self, node: &Node<'a>) -> Option<Duration> {
+        let end = node.step.ended.or((node.status == Status::Running).then(|| self.now()))?;
+        Some(between(node.step.began?, end))
+    }
+}
+
+impl<'a> Node<'a> {
+    pub fn kind(&self) -> StepKind {
+        self.step.start.kind
+    }
+
+    pub fn result(&self) -> Option<&'a StepResult> {
+        self.step.result.as_deref()
+    }
+
+    pub fn failed(&self) -> bool {
+        matches!(self.status, Status::Failed | Status::Error)
+    }
+
+    pub fn is_leaf(&self) -> bool {
+        self.children.is_empty()
+    }
+
+    pub fn is_checkpoint(&self) -> bool {
+        self.path.as_str().starts_with('@')
+    }
+}
