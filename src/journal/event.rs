@@ -59,6 +59,7 @@ pub enum Event {
     /// A step needs a person.
     Asked {
         path: StepPath,
+        kind: StepKind,
         ask: Ask,
     },
     Decided {
@@ -68,6 +69,7 @@ pub enum Event {
     /// A step stopped short of an outcome and will start again, with `edits` if it has any.
     Suspended {
         path: StepPath,
+        kind: StepKind,
         status: Status,
         summary: String,
         edits: Option<Oid>,
@@ -183,4 +185,7 @@ pub struct Stop {
     pub verified: bool,
     /// In the current folder: a snapshot of it, against which a resume sees what changed meanwhile.
     pub snapshot: Option<Oid>,
+    /// The last move of a branch is in the journal, but git refused it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unsettled: bool,
 }

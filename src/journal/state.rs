@@ -61,6 +61,8 @@ pub struct StepState {
     pub edits: Option<Oid>,
     pub ask: Option<Ask>,
     pub decision: Option<Decision>,
+    /// Each question that a person has answered, with their note.
+    pub answers: Vec<(Option<String>, Option<String>)>,
     /// A loop: its latest round.
     pub round: u32,
 }
@@ -95,6 +97,7 @@ impl RunState {
                     (step.ask, step.decision) = (None, None);
                     step.calls.clear();
                 }
+                step.ask.take_if(|ask| !ask.kind.takes_decision());
                 (step.start, step.began, step.in_flight) = (start, Some(at), false);
             }
             Event::Attempted { path, attempt, call } => {
@@ -103,7 +106,7 @@ impl RunState {
                 if step.calls.is_empty() {
                     step.began = Some(at);
                 }
-                (step.attempts, step.in_flight) = (attempt, true);
+                (step.attempts, step.in_flight, step.ask) = (attempt, true, None);
                 step.calls.extend(call.is_some().then_some(index));
                 self.calls.extend(call.map(|receipt| *receipt));
             }
@@ -115,16 +118,22 @@ impl RunState {
                 }
             }
             Event::Round { path, number, .. } => self.reopen(path, Status::Running).round = number,
-            Event::Asked { path, ask } => {
+            Event::Asked { path, kind, ask } => {
                 let status = if ask.kind == AskKind::Reconcile { Status::Indeterminate } else { Status::Waiting };
                 let step = self.reopen(path, status);
                 (step.summary, step.decision) = (ask.reason.clone(), None);
-                step.ask = Some(ask);
+                (step.start.kind, step.ask) = (kind, Some(ask));
             }
-            Event::Decided { path, decision } => self.steps.entry(path).or_default().decision = Some(decision),
-            Event::Suspended { path, status, summary, edits, rescue } => {
+            Event::Decided { path, decision } => {
+                let step = self.steps.entry(path).or_default();
+                let question = step.ask.as_ref().map(|ask| ask.reason.clone());
+                step.answers.push((question, decision.note.clone()));
+                step.decision = Some(decision);
+            }
+            Event::Suspended { path, kind, status, summary, edits, rescue } => {
                 self.rescues.extend(rescue.map(|name| (name, path.clone())));
                 let step = self.steps.entry(path).or_default();
+                step.start.kind = kind;
                 (step.status, step.summary, step.edits, step.result, step.ended) =
                     (status, summary, edits, None, Some(at));
             }
