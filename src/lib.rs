@@ -9,6 +9,7 @@ mod ids;
 mod order;
 mod policy;
 mod problem;
+mod schema;
 mod shape;
 
 // Floor 1: plumbing, and the job that crosses the executor seam.

@@ -90,8 +90,8 @@ impl JsonSchema for Globs {
         true
     }
 
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        Vec::<String>::json_schema(generator)
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        schemars::json_schema!({"type": "array", "items": {"type": "string", "format": "glob"}})
     }
 }
 

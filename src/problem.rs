@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// A file's text, and the name under which people know it.
 #[derive(Debug, PartialEq, Eq)]
@@ -37,6 +38,21 @@ impl KeyPath {
 
     pub fn index(&self, index: usize) -> Self {
         self.with(Key::Index(index))
+    }
+
+    /// The value that this path leads to.
+    pub fn find<'a>(&self, document: &'a Value) -> Option<&'a Value> {
+        self.0.iter().try_fold(document, |here, key| match key {
+            Key::Name(name) => here.get(name),
+            Key::Index(index) => here.get(index),
+        })
+    }
+
+    pub fn find_mut<'a>(&self, document: &'a mut Value) -> Option<&'a mut Value> {
+        self.0.iter().try_fold(document, |here, key| match key {
+            Key::Name(name) => here.get_mut(name),
+            Key::Index(index) => here.get_mut(index),
+        })
     }
 
     fn with(&self, key: Key) -> Self {
@@ -123,8 +139,9 @@ impl From<Problem> for Problems {
 /// The choice that `wrong` is most likely a misspelling of.
 pub fn nearest<'a>(wrong: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let wrong = wrong.to_lowercase();
-    let scored =
-        choices.into_iter().map(|choice| (strsim::damerau_levenshtein(&wrong, &choice.to_lowercase()), choice));
+    // The distance costs the product of the lengths, and nobody misspells a text of a hundred letters.
+    let choices = choices.into_iter().filter(|choice| choice.len() < 100 && choice.len().abs_diff(wrong.len()) < 8);
+    let scored = choices.map(|choice| (strsim::osa_distance(&wrong, &choice.to_lowercase()), choice));
     scored.filter(|(distance, _)| *distance <= (wrong.len() / 3).max(1)).min().map(|(_, choice)| choice)
 }
 

@@ -48,7 +48,7 @@ impl TryFrom<Value> for Shape {
                 .map(|(name, shape)| Ok((name, shape.try_into()?)))
                 .collect::<Result<_, _>>()
                 .map(Self::Record),
-            other => Err(format!("`{other}` is not a type: write string, int, number, bool, a|b, [TYPE] or a map")),
+            other => Err(format!("`{other}` is not a type: write {}", Self::SPELLINGS)),
         }
     }
 }
@@ -74,15 +74,22 @@ impl JsonSchema for Shape {
         "Shape".into()
     }
 
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let inner = generator.subschema_for::<Self>();
         json_schema!({
             "description": "A type: `string`, `int`, `number`, `bool`, choices as `a|b`, a list as `[TYPE]`, or a map of names to types.",
-            "type": ["string", "array", "object"],
+            "anyOf": [
+                {"type": "string", "format": "shape"},
+                {"type": "array", "format": "shape", "items": inner, "minItems": 1, "maxItems": 1},
+                {"type": "object", "additionalProperties": inner},
+            ],
         })
     }
 }
 
 impl Shape {
+    pub const SPELLINGS: &str = "string, int, number, bool, a|b, [TYPE] or a map of names to types";
+
     /// A JSON Schema within the strict subset that every agent accepts: all keys required, no others allowed.
     pub fn to_schema(&self) -> Value {
         match self {

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use crate::ids::RunStatus;
 use crate::problem::{Problem, Problems};
+use crate::report::diagnostics;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
@@ -60,8 +61,12 @@ impl Failure {
     }
 
     /// Shows the problems, and gives the exit code.
-    pub fn show(self, _json: bool) -> Exit {
-        self.problems.iter().for_each(|problem| eprintln!("{}", problem.message));
+    pub fn show(self, json: bool) -> Exit {
+        diagnostics::show(&self.problems);
+        if json {
+            // With standard output closed there is nobody to tell, and the exit code still says it.
+            let _ = super::output::json(&diagnostics::to_json(false, &diagnostics::place(&self.problems)));
+        }
         self.exit
     }
 }

@@ -4,6 +4,7 @@ mod exit;
 mod inspect;
 mod logs;
 mod output;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -25,6 +26,8 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Find every mistake in pipelines, without running anything
+    Validate(validate::ValidateArgs),
     /// Show where a run stands and what it needs
     Status(inspect::StatusArgs),
     /// List this project's runs, newest first
@@ -33,6 +36,8 @@ enum Command {
     Logs(logs::LogsArgs),
     /// Print a run's report
     Report(inspect::ReportArgs),
+    /// Print the JSON Schema of pipelines, for editors
+    Schema(validate::SchemaArgs),
 }
 
 /// Runs the command that the process was started with, and gives its exit code.
@@ -43,6 +48,8 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
     match command {
+        Command::Validate(args) => validate::validate(&args, json),
+        Command::Schema(args) => validate::schema(&args),
         Command::Status(args) => inspect::status(args, json),
         Command::Runs => inspect::runs(json),
         Command::Logs(args) => logs::logs(args, json),

@@ -60,6 +60,16 @@ impl Format {
         }
     }
 
+    /// The format that `validate` reads a file or folder as, because of its name. `path` is absolute.
+    pub fn known_by_name(path: &str) -> Option<Self> {
+        // Each is a glob for the end of the path, such as `docs/board` or `state-*.json`.
+        const NAMES: &[(&str, Format)] = &[];
+        let names =
+            |glob: &str| globset::Glob::new(&format!("**/{glob}")).is_ok_and(|g| g.compile_matcher().is_match(path));
+        let could_be = |glob: &str| path.ends_with(glob.rsplit('*').next().unwrap_or(glob));
+        NAMES.iter().find(|(glob, _)| could_be(glob) && names(glob)).map(|(_, format)| *format)
+    }
+
     /// The shape of what [`Format::read`] gives.
     pub fn shape(self) -> Shape {
         match self {

@@ -1,8 +1,13 @@
 //! The pipeline language as plain serde and schemars types. Their comments become the schema's descriptions.
 
+mod files;
 mod kinds;
+mod load;
+mod origins;
 mod profile;
 mod step;
+mod structure;
+mod validate;
 mod value;
 
 use std::collections::BTreeMap;
@@ -13,7 +18,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::files::{FOLDER, available, is_entry_point};
 pub use self::kinds::*;
+pub use self::load::{Loaded, load};
 pub use self::profile::*;
 pub use self::step::*;
 pub use self::value::*;
@@ -71,6 +78,13 @@ pub struct Pipeline {
     pub outputs: IndexMap<String, Expression>,
     /// A message to squash the run's commits under. If it is empty or `none`, they stay as they are.
     pub commit: Option<Template>,
+}
+
+/// The JSON Schema of a pipeline file.
+pub fn schema() -> Value {
+    let mut schema = crate::schema::of::<Pipeline>();
+    crate::schema::allow_extensions(&mut schema);
+    schema
 }
 
 /// A value given at plan time.

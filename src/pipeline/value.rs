@@ -117,6 +117,7 @@ impl<T: JsonSchema> JsonSchema for Setting<T> {
 /// A length of time, such as `90s`, `30m` or `8h`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(extend("format" = "span"))]
 pub struct Span(#[schemars(with = "String")] pub Duration);
 
 impl TryFrom<String> for Span {

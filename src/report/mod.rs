@@ -1,6 +1,7 @@
 //! Tells people about plans, runs and mistakes. It reads a `Plan` and a `RunState`, and changes neither.
 
 mod cost;
+pub mod diagnostics;
 mod facts;
 mod markdown;
 mod markup;

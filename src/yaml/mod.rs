@@ -1,6 +1,8 @@
 //! Strict reading of YAML. `serde_yaml` is named here alone.
 
 mod explain;
+mod locate;
 mod read;
 
+pub use self::locate::Locator;
 pub use self::read::{LARGEST, parse, parse_past_duplicates, too_large};

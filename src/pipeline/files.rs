@@ -1,0 +1,174 @@
+//! Where pipelines and their prompts are: on disk, or carried in the binary.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::io::{self, Read as _};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use include_dir::{Dir, include_dir};
+
+use crate::problem::{Place, Problem, Source, suggest};
+use crate::yaml;
+
+static BUNDLED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/pipelines");
+
+/// The folder of a repository's own pipelines.
+pub const FOLDER: &str = ".runner";
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Location {
+    Disk(PathBuf),
+    /// A path under `pipelines/`.
+    Bundled(PathBuf),
+}
+
+/// A pipeline that can be started by its name.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Available {
+    pub name: String,
+    /// Its file in the repository. A bundled one has none.
+    pub path: Option<PathBuf>,
+}
+
+/// The repository's pipelines, then the bundled ones that they do not hide. Parts and other YAML files are left out.
+pub fn available(project: &Path) -> Vec<Available> {
+    let mut paths: Vec<_> =
+        fs::read_dir(project.join(FOLDER)).into_iter().flatten().flatten().map(|e| e.path()).collect();
+    paths.sort();
+    let own = paths
+        .into_iter()
+        .filter(|path| is_entry_point(path))
+        .filter_map(|path| Some(Available { name: path.file_stem()?.to_str()?.to_owned(), path: Some(path) }));
+    let mut all: Vec<_> = own.collect();
+    for name in bundled_names() {
+        if all.iter().all(|own| own.name != name) {
+            all.push(Available { name: name.to_owned(), path: None });
+        }
+    }
+    all
+}
+
+/// Whether a file that nobody named is meant as a pipeline of its own. One that cannot be read may well be.
+pub fn is_entry_point(path: &Path) -> bool {
+    let read = || yaml::parse(&Location::Disk(path.to_owned()).read(Path::new("")).ok()?).ok();
+    is_yaml(path)
+        && read().is_none_or(|top| {
+            let named = top["version"] == 1 && top["name"].is_string();
+            (named || top["phases"].is_array() || top["extends"].is_string()) && top["inherit"] != true
+        })
+}
+
+fn is_yaml(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml"))
+}
+
+pub fn bundled_names() -> impl Iterator<Item = &'static str> {
+    BUNDLED.dirs().filter_map(|folder| folder.path().to_str()).filter(|name| Location::bundled(name).is_some())
+}
+
+impl Location {
+    /// What `PIPELINE` on the command line means: a path from `folder`, a file in `.runner/`, or a bundled name.
+    pub fn find(name: &str, folder: &Path, project: &Path) -> Result<Self, Problem> {
+        let (path, is_path) = (folder.join(name), name.contains('/') || is_yaml(Path::new(name)));
+        let own = |file: String| Some(project.join(FOLDER).join(file)).filter(|path| path.is_file()).map(Self::Disk);
+        let found = if is_path {
+            path.exists().then(|| Self::Disk(normal(&path))).or_else(|| own(name.to_owned()))
+        } else {
+            own(format!("{name}.yaml")).or_else(|| own(format!("{name}.yml"))).or_else(|| Self::bundled(name))
+        };
+        found.or_else(|| path.is_file().then(|| Self::Disk(normal(&path)))).ok_or_else(|| {
+            let what = if is_path { "file" } else { "pipeline" };
+            let stem = Path::new(name).file_stem().and_then(|stem| stem.to_str()).unwrap_or(name);
+            let help = suggest(stem, available(project).iter().map(|pipeline| pipeline.name.as_str()));
+            Problem::error("unknown-pipeline", format!("there is no {what} `{name}`")).help(help)
+        })
+    }
+
+    fn bundled(name: &str) -> Option<Self> {
+        let path = Path::new(name).join(format!("{name}.yaml"));
+        BUNDLED.get_file(&path).map(|_| Self::Bundled(path))
+    }
+
+    /// What `extends` or `use` means in this file: a path from its folder, or a bundled name.
+    pub fn refer(&self, name: &str) -> Result<Self, Problem> {
+        if name.contains('/') || is_yaml(Path::new(name)) {
+            return Ok(self.beside(name));
+        }
+        Self::bundled(name).ok_or_else(|| {
+            let help = match self.beside(&format!("{name}.yaml")).bytes() {
+                Ok(_) => format!("for the file beside this one, write `{name}.yaml`"),
+                Err(_) => suggest(name, bundled_names()),
+            };
+            Problem::error("unknown-pipeline", format!("there is no bundled pipeline `{name}`")).help(help)
+        })
+    }
+
+    pub fn beside(&self, relative: &str) -> Self {
+        let join = |file: &Path| normal(&file.parent().unwrap_or(file).join(relative));
+        match self {
+            Self::Disk(file) => Self::Disk(join(file)),
+            Self::Bundled(file) => Self::Bundled(join(file)),
+        }
+    }
+
+    /// How people in `folder` know it.
+    pub fn name(&self, folder: &Path) -> String {
+        match self {
+            Self::Disk(path) => path.strip_prefix(folder).unwrap_or(path).display().to_string(),
+            Self::Bundled(path) => format!("bundled:{}", path.display()),
+        }
+    }
+
+    pub fn read(&self, folder: &Path) -> Result<Arc<Source>, Problem> {
+        let name = self.name(folder);
+        match self.bytes() {
+            Ok(bytes) if bytes.len() > yaml::LARGEST => {
+                Err(yaml::too_large().at(&Source::decode(name, b""), Place::File))
+            }
+            Ok(bytes) => Ok(Source::decode(name, &bytes)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Err(Problem::error("missing-file", format!("there is no file `{name}`")).help(self.neighbours()))
+            }
+            Err(error) => Err(Problem::error("missing-file", format!("cannot read `{name}`: {error}"))
+                .help("name a file that you may read")),
+        }
+    }
+
+    fn bytes(&self) -> io::Result<Cow<'static, [u8]>> {
+        match self {
+            Self::Bundled(path) => Ok(BUNDLED.get_file(path).ok_or(io::ErrorKind::NotFound)?.contents().into()),
+            Self::Disk(path) => {
+                let mut bytes = Vec::new();
+                File::open(path)?.take(yaml::LARGEST as u64 + 1).read_to_end(&mut bytes)?;
+                Ok(bytes.into())
+            }
+        }
+    }
+
+    /// A help line for a file that is missing.
+    fn neighbours(&self) -> String {
+        let (Self::Disk(path) | Self::Bundled(path)) = self;
+        let entries = path.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
+        let names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let wrong = path.file_name().unwrap_or_default().to_string_lossy();
+        match crate::problem::nearest(&wrong, names.iter().map(String::as_str)) {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => "a path counts from the folder of the file that names it".to_owned(),
+        }
+    }
+}
+
+/// The path without `.` and `..`, so that one file has one name.
+fn normal(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if normal.file_name().is_some() && !normal.is_symlink() => drop(normal.pop()),
+            part => normal.push(part),
+        }
+    }
+    normal
+}
