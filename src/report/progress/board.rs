@@ -78,7 +78,7 @@ impl Board {
                 self.running.shift_remove(path);
                 self.cost.add(receipt.usage);
             }
-            Event::Asked { path, ask } if ask.kind != AskKind::SignOff => {
+            Event::Asked { path, ask, .. } if ask.kind != AskKind::SignOff => {
                 self.running.shift_remove(path);
                 self.parked.insert(path.clone());
             }

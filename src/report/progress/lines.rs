@@ -44,10 +44,10 @@ pub fn of_record(record: &Record, state: &RunState, mode: Mode) -> Vec<String> {
             let cause = feedback.lines().next().unwrap_or_default();
             say(&format!("round {number}"), Status::Warning, path.as_str(), cause)
         }
-        Event::Asked { path, ask } if ask.kind == AskKind::SignOff => {
+        Event::Asked { path, ask, .. } if ask.kind == AskKind::SignOff => {
             say("sign-off", Status::Waiting, path.as_str(), &ask.reason)
         }
-        Event::Asked { path, ask } => say("waiting", Status::Waiting, path.as_str(), &ask.reason),
+        Event::Asked { path, ask, .. } => say("waiting", Status::Waiting, path.as_str(), &ask.reason),
         Event::Decided { path, decision } => say("decided", Status::Running, path.as_str(), &verdict(decision)),
         Event::Suspended { path, status: Status::Cancelled, summary, .. } if !kind(state, path).is_compound() => {
             say("stopped", Status::Cancelled, path.as_str(), summary)
