@@ -9,7 +9,6 @@ use etcetera::BaseStrategy as _;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_path_to_error::Segment;
 
 use crate::problem::{KeyPath, Place, Problem, Problems, Source, suggest};
 use crate::yaml;
@@ -85,8 +84,7 @@ impl Config {
     }
 
     fn parse(source: &Arc<Source>, folder: &Path) -> Result<Self, Problems> {
-        let config: Option<Self> =
-            serde_path_to_error::deserialize(yaml::parse(source)?).map_err(|error| misfit(&error, source))?;
+        let config: Option<Self> = yaml::typed(yaml::parse(source)?, source, "config")?;
         let mut config = config.unwrap_or_default();
         let problems = config.mistakes(source);
         if !problems.is_empty() {
@@ -142,22 +140,6 @@ impl AgentSettings {
                 *word = absolute(Path::new(word)).display().to_string();
             }
         }
-    }
-}
-
-/// Places what serde refused, and turns its list of expected keys into a suggestion.
-fn misfit(error: &serde_path_to_error::Error<serde_json::Error>, source: &Arc<Source>) -> Problem {
-    let path = error.path().iter().fold(KeyPath::default(), |path, segment| match segment {
-        Segment::Seq { index } => path.index(*index),
-        Segment::Map { key } => path.key(key),
-        Segment::Enum { .. } | Segment::Unknown => path,
-    });
-    let message = error.inner().to_string();
-    match message.strip_prefix("unknown field `").and_then(|rest| rest.rsplit_once("`, expected")) {
-        Some((key, expected)) => Problem::error("config", format!("unknown key `{key}`"))
-            .help(suggest(key, expected.split('`').skip(1).step_by(2)))
-            .at(source, Place::Key(path)),
-        None => Problem::error("config", message.replace("a sequence", "a list")).at(source, Place::Value(path)),
     }
 }
 

@@ -37,7 +37,10 @@ mod plan;
 mod engine;
 mod report;
 
-// Floor 6: the command line.
+// Floor 6: scripted runs.
+mod scenario;
+
+// Floor 7: the command line.
 mod cli;
 
 pub use cli::main;

@@ -4,6 +4,7 @@ mod exit;
 mod inspect;
 mod logs;
 mod output;
+mod test;
 mod validate;
 
 use std::process::ExitCode;
@@ -38,6 +39,12 @@ enum Command {
     Report(inspect::ReportArgs),
     /// Print the JSON Schema of pipelines, for editors
     Schema(validate::SchemaArgs),
+    /// Test pipelines with scenarios, which script the workers and pay no model
+    Test(test::TestArgs),
+    /// Watch a pipeline work in a scratch repository, with no agent, key or setting
+    Demo(test::DemoArgs),
+    #[command(hide = true)]
+    ScriptedWorker { book: std::path::PathBuf },
 }
 
 /// Runs the command that the process was started with, and gives its exit code.
@@ -54,5 +61,8 @@ fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
         Command::Runs => inspect::runs(json),
         Command::Logs(args) => logs::logs(args, json),
         Command::Report(args) => inspect::report(args, json),
+        Command::Test(args) => test::test(args, json),
+        Command::Demo(args) => test::demo(args, json),
+        Command::ScriptedWorker { book } => test::scripted_worker(&book),
     }
 }

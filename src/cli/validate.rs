@@ -13,10 +13,12 @@ use crate::formats::Format;
 use crate::problem::{Problem, Problems, Severity, suggest};
 use crate::report::diagnostics;
 use crate::report::text::count;
+use crate::scenario::Scenario;
 use crate::{pipeline, plan, schema};
 
 /// Every file in `schema/`, by the name before its `.schema.json`.
-const SCHEMAS: &[(&str, fn() -> Value)] = &[("pipeline", pipeline::schema), ("config", schema::of::<Config>)];
+const SCHEMAS: &[(&str, fn() -> Value)] =
+    &[("pipeline", pipeline::schema), ("config", schema::of::<Config>), ("scenario", Scenario::schema)];
 
 /// Folders that hold no pipelines of the project's own.
 const SKIPPED: [&str; 4] = ["scenarios", ".git", "node_modules", "target"];

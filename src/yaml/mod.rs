@@ -3,6 +3,8 @@
 mod explain;
 mod locate;
 mod read;
+mod typed;
 
 pub use self::locate::Locator;
 pub use self::read::{LARGEST, parse, parse_past_duplicates, too_large};
+pub use self::typed::typed;

@@ -1,0 +1,253 @@
+//! Takes a scenario's actions in turn, and stops at the first that misses its expectations.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::find::Target;
+use super::judge::{self, Run, quote};
+use super::world::{Ran, World, write_files};
+use super::{Commit, Decision, Deed, Edit, Found, Request};
+use crate::job::Program;
+use crate::pipeline::{self, Loaded, Setting, Text};
+
+/// The names that the scripted worker always stands in for, since data may choose any of them.
+const AGENTS: [&str; 5] = ["scripted", "claude", "codex", "gemini", "opencode"];
+
+/// What a scenario that passed left behind.
+pub struct Played {
+    pub(super) world: World,
+    pub(super) run: Option<Run>,
+    /// The pipeline, inputs and grants of the last plan, as arguments.
+    pub(super) request: Vec<String>,
+}
+
+/// Plays `found` in the empty folder `root`. An error says what was expected and what happened.
+pub fn play(found: &Found, root: &Path) -> Result<Played, String> {
+    show(found, root, &mut io::sink())
+}
+
+/// The same, with each command and its output on `screen`.
+pub(super) fn show(found: &Found, root: &Path, screen: &mut dyn Write) -> Result<Played, String> {
+    let played = Played { world: World::build(found, root)?, run: None, request: Vec::new() };
+    let mut player = Player { found, played, screen, vars: found.scenario.vars.clone(), reviewed: None };
+    let outcome = player.stand_in().and_then(|()| player.take_actions());
+    let Played { world, run, .. } = &player.played;
+    let cleaned = found.scenario.cleanup.iter().try_for_each(|script| world.shell(script, &world.repo, run.as_ref()));
+    outcome.and(cleaned.map_err(|why| format!("cleanup: {why}"))).map(|()| player.played)
+}
+
+/// `args` as a command that can be pasted into a shell.
+pub(super) fn command_line(args: &[String]) -> String {
+    Program::Argv(args.to_vec()).to_string()
+}
+
+struct Player<'a> {
+    found: &'a Found,
+    played: Played,
+    screen: &'a mut dyn Write,
+    vars: Map<String, Value>,
+    /// The fingerprint from a `plan` action, for the next launch.
+    reviewed: Option<String>,
+}
+
+fn words<'a>(fixed: &[&str], more: impl IntoIterator<Item = &'a Text>) -> Vec<String> {
+    fixed.iter().map(|word| (*word).to_owned()).chain(more.into_iter().map(|word| word.0.clone())).collect()
+}
+
+fn named_agents<'a>(loaded: &'a Loaded, names: &mut Vec<&'a str>) {
+    if let Setting::Fixed(workers) = &loaded.pipeline.workers {
+        for profile in workers.values() {
+            if let Some(Setting::Fixed(agent)) = &profile.agent {
+                names.push(agent);
+            }
+        }
+    }
+    loaded.uses.values().for_each(|used| named_agents(used, names));
+}
+
+impl Player<'_> {
+    fn take_actions(&mut self) -> Result<(), String> {
+        for (index, action) in self.found.scenario.actions.iter().enumerate() {
+            for (key, deed) in action.deeds() {
+                let at = |why: String| format!("action {} ({key}): {why}", index + 1);
+                action.say.iter().try_for_each(|line| self.print(&format!("# {}", line.trim_end())))?;
+                let ran = self.take(deed).map_err(at)?;
+                let world = &self.played.world;
+                if let Some(run) = latest_run(world).map_err(at)? {
+                    self.played.run = Some(run);
+                }
+                let misses = judge::misses(&action.expect, &ran, self.played.run.as_ref(), world).map_err(at)?;
+                if !misses.is_empty() {
+                    let misses: String = misses.iter().map(|miss| format!("\n- {miss}")).collect();
+                    return Err(at(format!("not as expected{misses}\nIt printed:{}", quote(&ran.output))));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, deed: Deed<'_>) -> Result<Ran, String> {
+        match deed {
+            Deed::Plan(request) => self.plan(request, &request.flags),
+            Deed::Launch(request) => self.launch(request),
+            Deed::Approve(decision) => self.decide("approve", decision),
+            Deed::Reject(decision) => self.decide("reject", decision),
+            Deed::Resume(flags) => self.runner(&words(&["resume", self.run()?.run.as_str()], flags)),
+            Deed::Commit(commit) => self.commit(commit).map(|()| Ran::default()),
+            Deed::Edit(edit) => self.edit(edit).map(|()| Ran::default()),
+            Deed::Runner(args) => {
+                let run = self.played.run.as_ref().map_or("", |run| run.run.as_str());
+                self.runner(&args.iter().map(|arg| arg.replace("$RUN", run)).collect::<Vec<_>>())
+            }
+        }
+    }
+
+    fn run(&self) -> Result<&Run, String> {
+        self.played.run.as_ref().ok_or_else(|| "no run has been started".to_owned())
+    }
+
+    fn print(&mut self, line: &str) -> Result<(), String> {
+        writeln!(self.screen, "\n{}", console::style(line).bold()).map_err(|error| error.to_string())
+    }
+
+    fn runner(&mut self, args: &[String]) -> Result<Ran, String> {
+        self.print(&format!("$ runner {}", command_line(args)))?;
+        self.played.world.runner(args, self.screen)
+    }
+
+    /// The `PIPELINE` argument. Where the scenario extends the pipeline, this writes the file that does.
+    fn pipeline(&self) -> Result<String, String> {
+        let (scenario, world) = (&self.found.scenario, &self.played.world);
+        let extended = !scenario.extend.is_empty()
+            || !scenario.vars.is_empty()
+            || scenario.actions.iter().flat_map(|action| &action.edit).any(|edit| !edit.vars.is_empty());
+        let base = match &self.found.target {
+            Target::Name(name) => name.clone(),
+            Target::File(file) => file.to_string_lossy().into_owned(),
+            Target::InProject(file) => world.repo.join(file).to_string_lossy().into_owned(),
+        };
+        if !extended {
+            return Ok(base);
+        }
+        let mut extension = scenario.extend.clone();
+        extension.extend([("version".to_owned(), json!(1)), ("extends".to_owned(), json!(base))]);
+        if let Value::Object(vars) = extension.entry("vars").or_insert_with(|| json!({})) {
+            vars.extend(self.vars.clone());
+        }
+        let file = world.root.join("pipeline.yaml");
+        std::fs::write(&file, format!("{:#}\n", Value::Object(extension))).map_err(|error| error.to_string())?;
+        Ok(file.to_string_lossy().into_owned())
+    }
+
+    fn stand_in(&self) -> Result<(), String> {
+        let world = &self.played.world;
+        // A pipeline that does not load is for `plan` to refuse, which a scenario may expect.
+        let loaded = pipeline::load(&self.pipeline()?, &world.repo, &world.repo).ok();
+        let mut names: Vec<_> = AGENTS.into_iter().chain(self.found.scenario.agent.as_deref()).collect();
+        loaded.iter().for_each(|loaded| named_agents(loaded, &mut names));
+        world.stand_in_for(names.into_iter()).map_err(|error| format!("cannot configure the scripted worker: {error}"))
+    }
+
+    fn plan(&mut self, request: &Request, flags: &[Text]) -> Result<Ran, String> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Planned {
+            launch_fingerprint: String,
+        }
+
+        let scenario = &self.found.scenario;
+        let mut inputs = scenario.inputs.clone();
+        inputs.extend(request.inputs.clone());
+        let mut args = vec![self.pipeline()?];
+        for (name, value) in inputs {
+            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            args.extend(["-i".to_owned(), format!("{name}={value}")]);
+        }
+        let grants = [&scenario.allow[..], &request.allow].concat();
+        args.extend((!grants.is_empty()).then(|| ["--allow".to_owned(), grants.join(",")]).into_iter().flatten());
+        self.played.request.clone_from(&args);
+        args.extend(scenario.agent.iter().flat_map(|agent| ["--agent".to_owned(), agent.clone()]));
+        let args = [words(&["plan"], []), args, words(&[], flags)].concat();
+
+        self.reviewed = None;
+        let ran = self.runner(&args)?;
+        if ran.code == 0 {
+            let world = &self.played.world;
+            let json = world.ask("runner", &[args, words(&["--json"], [])].concat(), &world.repo)?;
+            let planned: Planned = serde_json::from_str(&json).map_err(|error| format!("plan --json: {error}"))?;
+            self.reviewed = Some(planned.launch_fingerprint);
+        }
+        Ok(ran)
+    }
+
+    fn launch(&mut self, request: &Request) -> Result<Ran, String> {
+        let planned = if self.reviewed.is_none() { self.plan(request, &[])? } else { Ran::default() };
+        let Some(fingerprint) = self.reviewed.take() else { return Ok(planned) };
+        self.runner(&words(&["launch", "--expected-launch-fingerprint", &fingerprint], &request.flags))
+    }
+
+    fn decide(&mut self, verb: &str, decision: &Decision) -> Result<Ran, String> {
+        let (selector, note, choose, resume) = match decision {
+            Decision::Gate(gate) => (gate, &None, &None, true),
+            Decision::Full { gate, note, choose, resume } => (gate, note, choose, *resume != Some(false)),
+        };
+        let run = self.run()?;
+        let Some(gate) = run.gates.iter().rfind(|gate| selector.selects(&gate.path)) else {
+            let open: String = run.gates.iter().map(|gate| format!("{}\n", gate.path)).collect();
+            return Err(format!("expected the gate `{selector}` to be open, found:{}", quote(&open)));
+        };
+        let mut args = words(&[verb, run.run.as_str(), gate.path.as_str()], []);
+        args.extend(note.iter().map(|note| format!("--note={}", note.0)));
+        args.extend(choose.iter().map(|choice| format!("--choose={}", choice.0)));
+        args.extend(resume.then(|| "--resume".to_owned()));
+        self.runner(&args)
+    }
+
+    /// Commits in the checkout if that has the branch, and otherwise in a worktree that is removed again.
+    fn commit(&mut self, commit: &Commit) -> Result<(), String> {
+        let branch = match &commit.branch {
+            Some(branch) => branch.clone(),
+            None => self.run()?.branch.clone().ok_or("the run has no branch")?,
+        };
+        let message = commit.message.as_deref().unwrap_or("A person's commit");
+        self.print(&format!("# A person commits on {branch}: {message}"))?;
+        let Played { world, run, .. } = &self.played;
+        let change = |folder: &Path| {
+            write_files(folder, &commit.write)?;
+            commit.run.iter().try_for_each(|script| world.shell(script, folder, run.as_ref()))?;
+            world.commit(folder, message)
+        };
+        if world.git(&world.repo, &["branch", "--show-current"])?.trim() == branch {
+            return change(&world.repo);
+        }
+        let folder = world.root.join("person");
+        world.git(&world.repo, &["worktree", "add", "--quiet", "--", &folder.to_string_lossy(), &branch])?;
+        change(&folder)?;
+        world.git(&world.repo, &["worktree", "remove", "--force", &folder.to_string_lossy()]).map(drop)
+    }
+
+    fn edit(&mut self, edit: &Edit) -> Result<(), String> {
+        self.vars.extend(edit.vars.clone());
+        self.pipeline()?;
+        let Played { world, run, .. } = &mut self.played;
+        for (name, value) in &edit.env {
+            match value {
+                Some(value) => world.env.insert(name.into(), value.0.as_str().into()),
+                None => world.env.remove(std::ffi::OsStr::new(name)),
+            };
+        }
+        write_files(&world.repo, &edit.write)?;
+        edit.run.iter().try_for_each(|script| world.shell(script, &world.repo, run.as_ref()))
+    }
+}
+
+/// The latest run, if `status` knows one.
+fn latest_run(world: &World) -> Result<Option<Run>, String> {
+    let json = world.printed("runner", &["status", "--json"], &world.repo)?;
+    let value: Value = serde_json::from_str(&json).map_err(|error| format!("status --json: {error}"))?;
+    let known = value.get("run").is_some();
+    known.then(|| serde_json::from_value(value)).transpose().map_err(|error| format!("status --json: {error}"))
+}
