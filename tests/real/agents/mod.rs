@@ -1,0 +1,47 @@
+//! The four real agents, driven through `runner` against the scripted model server.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::model::Model;
+use crate::support::Sandbox;
+
+/// A sandbox whose `config.yaml` points all four agents at `model`, each with a dummy key.
+pub fn sandbox(model: &Model) -> Sandbox {
+    let routes = fs::read_to_string("/proc/net/route").unwrap();
+    assert!(routes.lines().count() <= 1, "real agents run only where there is no network but loopback: run .ci/agents");
+    let sandbox = Sandbox::new();
+    ["node", "bash"].iter().for_each(|tool| sandbox.link(tool));
+    sandbox.config(&config(&model.url));
+    sandbox
+}
+
+fn config(url: &str) -> Value {
+    let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    json!({"agents": {
+        "claude": {
+            "program": installed(&format!("@anthropic-ai/claude-code-linux-{arch}/claude")),
+            "env": {"ANTHROPIC_BASE_URL": url, "CLAUDE_CODE_OAUTH_TOKEN": "dummy"},
+        },
+        "codex": {
+            "program": installed(".bin/codex"),
+            "env": {"OPENAI_BASE_URL": format!("{url}/v1"), "CODEX_API_KEY": "dummy"},
+        },
+        "gemini": {
+            "program": installed(".bin/gemini"),
+            "env": {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "dummy"},
+        },
+        "opencode": {
+            "program": installed(&format!("opencode-linux-{arch}/bin/opencode")),
+            "env": {"ANTHROPIC_BASE_URL": format!("{url}/v1"), "ANTHROPIC_API_KEY": "dummy", "OPENCODE_DISABLE_MODELS_FETCH": 1},
+        },
+    }})
+}
+
+fn installed(program: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools/agents/node_modules").join(program);
+    assert!(path.exists(), "{} is missing: run .ci/agents", path.display());
+    path
+}

@@ -1,0 +1,9 @@
+//! The real binary with real outside programs. Each module is run by the script of its name in `.ci/`, which installs
+//! what it needs.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod agents;
+mod model;
