@@ -24,6 +24,7 @@ mod config;
 mod formats;
 mod git;
 mod journal;
+mod survey;
 
 // Floor 3: the language, one attempt at a job, and state on disk.
 mod executor;
