@@ -21,6 +21,7 @@ mod yaml;
 // Floor 2: outside programs, their files, and our journal.
 mod agent;
 mod config;
+mod forge;
 mod formats;
 mod git;
 mod journal;
