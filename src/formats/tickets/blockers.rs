@@ -1,0 +1,212 @@
+//! Finds the tickets that the text under "Blocked by" names.
+//!
+//! The text is cut into parts at commas and the like. A reference counts where it starts a part, so that numbers in
+//! titles and remarks do not. A part that starts with none is a remark, the rest of a title, or else unresolved.
+
+use std::ops::Range;
+
+use super::names::{Names, Target};
+use super::page::Entry;
+use super::words::pattern;
+
+/// The most parts that one title is taken to span.
+const LONGEST_TITLE: usize = 6;
+
+/// What came before a part.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Gap {
+    Comma,
+    Semicolon,
+    Sentence,
+}
+
+pub fn read(entries: &[Entry], names: &mut Names) -> Vec<Target> {
+    let mut targets = Vec::new();
+    let (mut under_soft_heading, mut after_nothing) = (false, false);
+    for entry in entries {
+        let text = plain(&entry.text);
+        if text.ends_with(':') {
+            under_soft_heading = is_soft(&text);
+        }
+        if is_nothing(&text) && names.titled(&text).is_none() {
+            after_nothing = true;
+        } else if !under_soft_heading && (entry.strict || !after_nothing) {
+            read_entry(&text, entry.strict && !text.ends_with(':'), names, &mut targets);
+        }
+    }
+    targets
+}
+
+fn read_entry(text: &str, strict: bool, names: &mut Names, targets: &mut Vec<Target>) {
+    let parts = parts(text);
+    // Whether words that name no ticket can be the rest of a title or of a remark.
+    let mut in_prose = !strict;
+    let mut next = 0;
+    while let Some((gap, range)) = parts.get(next) {
+        let part = text[range.clone()].trim();
+        in_prose |= *gap == Gap::Sentence;
+        let titled = (next..parts.len().min(next + LONGEST_TITLE)).rev().find_map(|last| {
+            let span = &text[range.start..parts[last].1.end];
+            Some((last, names.titled(span).or_else(|| names.titled(span.split('(').next()?))?))
+        });
+        next += 1;
+        if let Some((last, ticket)) = titled {
+            if !is_waived(&text[parts[last].1.clone()]) {
+                targets.push(Target::Ticket(ticket));
+            }
+            next = last + 1;
+        } else if let Some((found, rest)) = references(part, in_prose, names) {
+            if !is_waived(rest) {
+                targets.extend(found);
+            }
+            in_prose = !strict || without_brackets(rest).contains(char::is_alphanumeric);
+        } else if is_soft(part) {
+            next += parts[next..].iter().take_while(|(gap, _)| *gap == Gap::Comma).count();
+        } else if !in_prose && !is_nothing(part) && !(next > 1 && is_reason(part)) {
+            let mentioned = mentions(part, names);
+            if mentioned.is_empty() {
+                targets.push(Target::Unresolved(part.to_owned()));
+            }
+            targets.extend(mentioned);
+        } else {
+            in_prose = true;
+        }
+    }
+}
+
+/// The references that `part` starts with, and the text after them.
+fn references<'a>(part: &'a str, in_prose: bool, names: &mut Names) -> Option<(Vec<Target>, &'a str)> {
+    let filler = pattern!(
+        r"(?i)^(?:(?:also|then|both|after|requires?|needs?|depends on|blocked by|hard:?|and)\s+|(?:需要|依赖|等待|需)\s*)*"
+    );
+    let (first, mut rest) = reference(&part[filler.find(part).map_or(0, |found| found.end())..], in_prose, names)?;
+    let mut found = vec![first];
+    loop {
+        let range =
+            pattern!(r"(?i)^(?:[–~-]|\s*(?:\.{2,3}|…|至|到)\s*|\s+(?:to|through)\s+|(\s+[–~-]\s+))").captures(rest);
+        let joint = range.as_ref().and_then(|range| range.get(0)).or(pattern!(r"^\s*(?:[/和与及→]|->)?\s*").find(rest));
+        let Some((target, after)) = joint.and_then(|joint| reference(&rest[joint.end()..], true, names)) else { break };
+        match (range, found.last(), &target) {
+            // With spaces around it, a dash more often leads to a title.
+            (Some(range), ..) if range.get(1).is_some() && without_brackets(after).contains(char::is_alphabetic) => {
+                break;
+            }
+            (Some(_), Some(&Target::Ticket(from)), &Target::Ticket(to)) if from < to => {
+                found.extend((from + 1..=to).map(Target::Ticket));
+            }
+            _ => found.push(target),
+        }
+        rest = after;
+    }
+    Some((found, rest))
+}
+
+/// The one reference that `text` starts with. In prose, a bare number counts only if it is spelt like an id.
+fn reference<'a>(text: &'a str, in_prose: bool, names: &mut Names) -> Option<(Target, &'a str)> {
+    let form = pattern!(
+        r"(?ix)^ ((?:issues?|tickets?|tasks?|slices?|工单|任务)\s*-?)? (
+            https?://[\w./-]+ | [^\s(),;]+\.md | [a-z0-9][\w.-]*/[\w.-]+\#\d+
+          | \d{4}-\d\d-\d\d | (?:\.{0,2}[a-z0-9_-]*[a-z.][a-z0-9_.-]*/)+ [a-z0-9][a-z0-9_-]*
+          | \#?\d+(?:\.\d+)*[a-z0-9]*(?:[-_][a-z][a-z0-9_-]*)? | (?:[a-z]+-)*[a-z]*\d+[a-z]?(?-u:\b) | [a-z]+(?:-[a-z0-9]+)+ )"
+    );
+    let found = form.captures(text)?;
+    let (token, rest) = (found[2].trim_end_matches(['.', '-']), &text[found[0].len()..]);
+    let is_bare = found.get(1).is_none() && token.starts_with(|c: char| c.is_ascii_digit() && c != '0');
+    let target = names.resolve(token)?;
+    let counts = match &target {
+        _ if !in_prose => true,
+        Target::Unresolved(_) if token.contains('/') => token.ends_with(".md") && token.contains("issues/"),
+        Target::Unresolved(_) if is_bare => pattern!(r"^\s+—\s").is_match(rest),
+        Target::Unresolved(_) => pattern!(r"^#?\d+[a-z]?(?:$|-)").is_match(token),
+        _ => !is_bare || names.is_id(token) || token.contains('-'),
+    };
+    counts.then_some((target, rest))
+}
+
+/// The references in a sentence that cannot be anything else, such as `#12`, `issue 4` or `(04)`.
+fn mentions(part: &str, names: &mut Names) -> Vec<Target> {
+    let marked = pattern!(
+        r"(?i)(?:\bPR|pull request)\s*#\d+|(?:^|[\s(])(#\d|(?:issue|ticket)\s*#?\d|0\d|https?://|[^\s(]+\.md)"
+    );
+    let starts: Vec<_> = marked.captures_iter(part).filter_map(|found| Some(found.get(1)?.start())).collect();
+    starts
+        .into_iter()
+        .filter_map(|start| references(&part[start..], false, names))
+        .flat_map(|(found, _)| found)
+        .collect()
+}
+
+/// An entry without its emphasis, and with each link as its target where that is a ticket, since texts go stale.
+fn plain(text: &str) -> String {
+    let text = pattern!(r"\[((?:[^\[\]]|\[[^\[\]]*\])*)\]\(<?([^()#>]*)[^()]*\)").replace_all(
+        text,
+        |link: &regex::Captures| {
+            let is_ticket = pattern!(r"(?i)(?:^|/)[a-z]{0,3}-?\d[^/]*\.md$|/(?:issues|pull)/\d+$").is_match(&link[2]);
+            if is_ticket { link[2].replace(' ', "-") } else { link[1].to_owned() }
+        },
+    );
+    let text = pattern!(r#"<!--.*?-->|~~|[*`"“”\[\]<]|\b_+|_+\b"#).replace_all(&text, "");
+    text.trim().trim_start_matches(['\'', '>', ' ']).replace("', '", ", ")
+}
+
+/// Cuts at separators outside brackets.
+fn parts(text: &str) -> Vec<(Gap, Range<usize>)> {
+    let (mut parts, mut depth, mut start, mut gap) = (Vec::new(), 0_usize, 0, Gap::Comma);
+    for found in pattern!(r"(?i)[(),;、。+&]|\.\s|\sand\s").find_iter(text) {
+        match found.as_str() {
+            "(" => depth += 1,
+            ")" => depth = depth.saturating_sub(1),
+            _ if depth > 0 => {}
+            separator => {
+                parts.push((gap, start..found.start()));
+                start = found.end();
+                gap = match separator.trim_end() {
+                    ";" => Gap::Semicolon,
+                    "." | "。" => Gap::Sentence,
+                    _ => Gap::Comma,
+                };
+            }
+        }
+    }
+    parts.push((gap, start..text.len()));
+    parts.retain(|(_, range)| !text[range.clone()].trim().is_empty());
+    parts
+}
+
+fn without_brackets(text: &str) -> std::borrow::Cow<'_, str> {
+    pattern!(r"\(.*(?:\)|$)").replace(text, "")
+}
+
+fn is_nothing(text: &str) -> bool {
+    let nothing = pattern!(
+        r"(?ix)^\W*(?: $ | (?:none|nothing|nil|null|n/a|no\s+(?:\w+\s+)?(?:blockers?|dependenc\w+)|not\s+blocked
+            |can\s+start|нет|ninguno|nenhum|aucun|keine)(?:\b|\p{Han}) | no\W*$
+            | (?:暂?[无無]|没有)(?:$|\W|依赖|阻塞|前置|硬) | 可立即 | なし | 없음 )"
+    );
+    nothing.is_match(text)
+}
+
+/// Whether words before a reference make it no blocker.
+fn is_soft(text: &str) -> bool {
+    let soft = pattern!(
+        r"(?ix) in\s+parallel | parallel\s+(?:with|to) | alongside | independent\s+of | related\s+to | recommended | ideally
+            | preferably | see\s+also | not\s+block | non-?blocking | ^\W*(?:soft|related|optional|blocks|unblocks)\b[\w\s]*:
+            | ^\W*(?:soft|blocks|unblocks)\b | 可[与和在] | 并行 | 建议 | 不阻塞 | 不依赖 | 软依赖"
+    );
+    soft.is_match(text)
+}
+
+/// Whether words after a reference make it no blocker.
+fn is_waived(rest: &str) -> bool {
+    let waived = pattern!(
+        r"(?ix) \(\s*(?:soft|recommended|optional|related|not\s+(?:a\s+)?block\w*|non-?blocking|软依赖|可选|建议|非阻塞)\s*(?:[),;:—-]|dep|but|only|first)
+            | ^\s*(?:(?:is|are)\s+(?:only\s+)?(?:recommended|optional|related)|recommended\W*$|(?:can|may)\s+run\s+(?:in\s+parallel|alongside)|可以?并行)"
+    );
+    waived.is_match(rest)
+}
+
+/// Whether a part explains the one before it.
+fn is_reason(part: &str) -> bool {
+    pattern!(r"(?i)^(?:(?:because|since|which|for|as|so|it|its|this|both|all|already|done|merged)\b|\(|因为|均|已|\d{4}-\d\d)")
+        .is_match(part)
+}

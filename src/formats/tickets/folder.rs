@@ -1,0 +1,242 @@
+//! Reads a feature's folder: a spec, and one Markdown file for each ticket, in `issues/` or beside the spec.
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+
+use super::names::{Elsewhere, Numbering, number, stem};
+use super::words::{fold, pattern};
+use super::{Backlog, Conventions, Draft, Page, Standing, State, Status, Tracker, settle};
+use crate::formats::{Files, Reading};
+use crate::problem::{Problem, Problems, Source};
+
+/// A larger file is no ticket that fits in a prompt, and is not parsed.
+const LARGEST_TICKET: usize = 1 << 20;
+const TICKET_FOLDERS: [&str; 2] = ["issues", "tickets"];
+
+/// `source` is the feature's folder, its `issues/`, or its spec.
+pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
+    let feature = feature_folder(source)?;
+    let conventions = Conventions::find(&feature, files);
+    let unsupported = match &conventions.tracker {
+        Tracker::Unsupported(name) => Some(format!(
+            "{} names the tracker {name}, which is not supported: only GitHub and Markdown files are",
+            Conventions::TRACKER_FILE
+        )),
+        _ => None,
+    };
+    let mut warnings: Problems = unsupported.iter().map(|text| Problem::warning("tracker", text)).collect();
+    let help =
+        unsupported.unwrap_or("name a folder of files such as `issues/01-title.md`, or a GitHub issue".to_owned());
+    let refuse = |message: String| Problem::error("tickets", message).help(&help);
+    let names = files.list(&normalised(source)).or_else(|_| files.read(&normalised(source)).map(|_| Vec::new()));
+    let names = names.and_then(|_| files.list(&feature)).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => refuse(format!("the ticket folder `{source}` does not exist")),
+        _ => refuse(format!("cannot read the ticket folder `{source}`: {error}")),
+    })?;
+    let drafts = drafts(&feature, files, &conventions, &mut warnings)?;
+    if drafts.is_empty() {
+        let inner = names.iter().map(|name| join(&feature, name));
+        let inner: Vec<_> = inner.filter(|path| files.list(&join(path, "issues")).is_ok()).collect();
+        let problem = refuse(format!("there are no tickets in `{source}`"));
+        let features = format!("name one feature: `{}`", inner.join("`, `"));
+        return Err(if inner.is_empty() { problem } else { problem.help(features) }.into());
+    }
+    let spec_file = names.iter().filter(|name| is_spec(name)).max_by_key(|name| {
+        let stem = stem(name);
+        (stem == "spec", stem == "prd", stem.len(), stem)
+    });
+    let spec_file = spec_file.map(|name| join(&feature, name));
+    let spec = spec_file.as_ref().map(|path| text(path, files)).transpose()?.unwrap_or_default();
+    let spec = Page::parse(&spec);
+    let mut neighbours = Neighbours { feature: &feature, files, conventions: &conventions, read: HashMap::new() };
+    let backlog = Backlog {
+        title: if spec.heading.is_empty() { split(&feature).1.to_owned() } else { spec.heading },
+        local: true,
+        decisions: drafts.iter().all(Draft::is_decision),
+        spec_file,
+        spec: spec.text,
+        tickets: settle(drafts, Numbering::Files, &mut |reference| neighbours.find(reference)),
+        id: feature.clone(),
+    };
+    Ok(backlog.into_reading(warnings))
+}
+
+fn feature_folder(source: &str) -> Result<String, Problem> {
+    if source.trim().is_empty() {
+        return Err(Problem::error("tickets", "the source of the tickets is empty").help("name a folder or an issue"));
+    }
+    let path = normalised(source);
+    let (above, name) = split(&path);
+    if TICKET_FOLDERS.contains(&name.to_lowercase().as_str()) || is_spec(name) || is_map(name) {
+        Ok(above.to_owned())
+    } else if is_markdown(name) {
+        Err(Problem::error("tickets", format!("`{source}` is one file")).help(format!("name its folder, `{above}`")))
+    } else {
+        Ok(path)
+    }
+}
+
+fn drafts(
+    feature: &str,
+    files: &dyn Files,
+    conventions: &Conventions,
+    warnings: &mut Problems,
+) -> Result<Vec<Draft>, Problem> {
+    let list = |folder: &str| files.list(folder).map_err(|error| unreadable(folder, &error));
+    let beside = list(feature)?;
+    let inner = beside.iter().find(|name| TICKET_FOLDERS.contains(&name.to_lowercase().as_str()));
+    let folder = inner.map_or(feature.to_owned(), |name| join(feature, name));
+    let on_map = beside.iter().any(|name| is_map(name));
+    let mut drafts = Vec::new();
+    for file in list(&folder)?.into_iter().filter(|name| is_markdown(name) && !is_companion(name)) {
+        let path = join(&folder, &file);
+        let text = text(&path, files)?;
+        let page = Page::parse(if text.len() > LARGEST_TICKET { "" } else { &text });
+        let (status, conflict) = status(&page, conventions);
+        let flaw = if text.len() > LARGEST_TICKET {
+            Some("its file is larger than 1 MiB".to_owned())
+        } else if text.contains(['\u{FFFD}', '\0']) {
+            Some("its file is not UTF-8 text".to_owned())
+        } else {
+            conflict
+        };
+        match id(&file) {
+            None if status.word.is_empty() && page.criteria.is_empty() => {
+                let skipped = format!("`{path}` is not read as a ticket: it has no number, status or criteria");
+                warnings.extend(inner.map(|_| Problem::warning("tickets", skipped)));
+            }
+            id => drafts.push(Draft { id: id.unwrap_or_else(|| stem(&file)), file, path, page, status, on_map, flaw }),
+        }
+    }
+    // Numbers that are not padded sort by their value.
+    drafts.sort_by_cached_key(|draft| {
+        let runs = pattern!(r"\d+").replace_all(&draft.id, |digits: &regex::Captures| format!("{:0>20}", &digits[0]));
+        runs.into_owned()
+    });
+    Ok(drafts)
+}
+
+/// A page's status, and what is wrong if it gives two.
+fn status(page: &Page, conventions: &Conventions) -> (Status, Option<String>) {
+    let mut given = page.statuses.iter().map(|(_, written)| conventions.status(written));
+    let Some(first) = given.next() else {
+        let labelled = conventions.status_of_labels(page.labels.iter().map(String::as_str));
+        let known =
+            || page.labels.iter().map(|label| conventions.status(label)).find(|it| it.standing.state() == State::Done);
+        return (known().or(labelled).unwrap_or(Status { word: String::new(), standing: Standing::Unknown }), None);
+    };
+    match given.find(|other| other.standing != Standing::Unknown && other.standing.state() != first.standing.state()) {
+        Some(other) => {
+            let conflict = format!("it has two statuses, `{}` and `{}`", first.word, other.word);
+            (Status { standing: Standing::Unknown, ..first }, Some(conflict))
+        }
+        None => (first, None),
+    }
+}
+
+/// The features beside this one, read when a blocker names them.
+struct Neighbours<'a> {
+    feature: &'a str,
+    files: &'a dyn Files,
+    conventions: &'a Conventions,
+    read: HashMap<String, Option<Vec<Draft>>>,
+}
+
+impl Neighbours<'_> {
+    fn find(&mut self, reference: &str) -> Elsewhere {
+        let (folders, name) = split(reference);
+        let named =
+            folders.rsplit('/').find(|folder| !TICKET_FOLDERS.contains(folder) && !matches!(*folder, "." | ".."));
+        let (above, own) = split(self.feature);
+        let Some(named) = named.filter(|named| !named.eq_ignore_ascii_case(own)) else {
+            return Elsewhere::Here(name.to_owned());
+        };
+        if reference.contains("://") {
+            return Elsewhere::Unknown;
+        }
+        let abbreviates =
+            |folder: &str| format!("-{folder}-").to_lowercase().contains(&format!("-{}-", named.to_lowercase()));
+        let drafts = self.read.entry(named.to_owned()).or_insert_with(|| {
+            let folders = self.files.list(above).unwrap_or_default();
+            let fitting: Vec<_> = folders.iter().filter(|folder| abbreviates(folder)).collect();
+            let folder = match fitting[..] {
+                _ if folders.iter().any(|folder| folder == named) => named,
+                _ if abbreviates(own) => return None,
+                [only] => only,
+                _ => return Some(Vec::new()),
+            };
+            Some(drafts(&join(above, folder), self.files, self.conventions, &mut Vec::new()).unwrap_or_default())
+        });
+        let Some(drafts) = drafts else { return Elsewhere::Here(name.to_owned()) };
+        let by_file = drafts.iter().find(|draft| stem(&draft.file) == stem(name));
+        let wanted = id(name).map(|id| number(&id));
+        let mut by_number = drafts.iter().filter(|draft| Some(number(&draft.id)) == wanted);
+        match by_file.or(by_number.next().filter(|_| by_number.next().is_none())) {
+            Some(draft) => Elsewhere::Found {
+                id: format!("{named}/{}", draft.id),
+                done: draft.status.standing.state() == State::Done,
+            },
+            None => Elsewhere::Unknown,
+        }
+    }
+}
+
+/// What a file's name starts with: `01`, `07a`, `2.1` or `T03`.
+fn id(file: &str) -> Option<String> {
+    let numbered =
+        pattern!(r"(?i)^(?:(?:issue|ticket)[-_ ]?)?(\d+(?:\.\d+)*(?:[a-z](?-u:\b))?|[a-z]{1,5}-?\d+(?-u:\b))");
+    Some(numbered.captures(&fold(file).replace('_', "-"))?[1].to_owned())
+}
+
+fn is_markdown(name: &str) -> bool {
+    pattern!(r"(?i)^[^.].*\.(?:md|markdown)$").is_match(name)
+}
+
+fn is_spec(name: &str) -> bool {
+    is_markdown(name)
+        && pattern!(r"^(?:spec|specification|prd)(?:[-_. ]v?[\d.]+)?$|^\D.*[-_.](?:spec|prd)$|^00?[-_](?:spec|prd)$")
+            .is_match(&stem(name))
+}
+
+fn is_map(name: &str) -> bool {
+    name.eq_ignore_ascii_case("map.md")
+}
+
+/// Whether a file is one that lies among tickets without being one, such as the report of a run.
+fn is_companion(name: &str) -> bool {
+    let is_note = pattern!(r"^(?:00?[-_])?(?:readme|index)$|^_?template$|^(?:\D*[-_])?report$").is_match(&stem(name));
+    is_note || is_spec(name) || is_map(name)
+}
+
+fn text(path: &str, files: &dyn Files) -> Result<String, Problem> {
+    let bytes = files.read(path).map_err(|error| unreadable(path, &error))?;
+    Ok(Source::decode(path, &bytes).text.clone())
+}
+
+fn unreadable(path: &str, error: &std::io::Error) -> Problem {
+    Problem::error("tickets", format!("cannot read `{path}`: {error}"))
+}
+
+/// A path without `.`, doubled or trailing slashes, and with each `..` applied where it can be.
+fn normalised(path: &str) -> String {
+    let mut parts: Vec<&str> = Vec::new();
+    for part in path.trim().split('/').filter(|part| !matches!(*part, "" | ".")) {
+        match parts.last() {
+            Some(last) if part == ".." && *last != ".." => _ = parts.pop(),
+            _ => parts.push(part),
+        }
+    }
+    match (path.starts_with('/'), parts.join("/")) {
+        (true, path) => format!("/{path}"),
+        (false, path) if path.is_empty() => ".".to_owned(),
+        (false, path) => path,
+    }
+}
+
+fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or((".", path))
+}
+
+fn join(folder: &str, name: &str) -> String {
+    if folder == "." { name.to_owned() } else { format!("{folder}/{name}") }
+}

@@ -1,0 +1,127 @@
+//! Cuts a ticket into headings, labels, list items and paragraphs.
+//!
+//! People write labels as lines, whatever block Markdown makes of them, so the page is read line by line. The Markdown
+//! parser says which lines are headings and which are code.
+
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
+
+use super::words::{self, Topic, fold, fold_char, pattern};
+
+/// A list item, a paragraph, a heading or a label, with the lines that it wraps over.
+#[derive(Debug)]
+pub struct Block {
+    pub line: usize,
+    pub form: Form,
+    pub indent: usize,
+    pub after_blank: bool,
+    /// As written, without its list marker.
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Heading(usize),
+    Label(Topic),
+    Checkbox,
+    Bullet,
+    Prose,
+}
+
+/// The fenced code, which is part of what a ticket asks for although nothing is read from it.
+pub fn code(text: &str) -> Vec<String> {
+    let fences = Parser::new(text).into_offset_iter().filter(|(event, _)| is_fence(event));
+    fences.map(|(_, range)| text[range].to_owned()).collect()
+}
+
+fn is_fence(event: &Event) -> bool {
+    matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))))
+}
+
+pub fn blocks(text: &str) -> Vec<Block> {
+    let lines: Vec<_> = text.split('\n').collect();
+    let starts: Vec<_> = [0].into_iter().chain(text.match_indices('\n').map(|(end, _)| end + 1)).collect();
+    let line_of = |offset: usize| starts.partition_point(|start| *start <= offset) - 1;
+    let (mut hidden, mut levels) = (vec![false; lines.len()], vec![None; lines.len()]);
+    for (event, range) in Parser::new_ext(text, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS).into_offset_iter() {
+        let (first, last) = (line_of(range.start), line_of(range.end.saturating_sub(1).max(range.start)));
+        match event {
+            Event::Start(Tag::Heading { level, .. }) if last <= first + 1 => levels[first] = Some(level as usize),
+            Event::Start(Tag::HtmlBlock) if text[range].trim_start().starts_with("<!--") => {
+                hidden[first..=last].fill(true)
+            }
+            event if is_fence(&event) => hidden[first..=last].fill(true),
+            _ => {}
+        }
+    }
+    let mut blocks: Vec<Block> = Vec::new();
+    let mut after_blank = true;
+    for (line, written) in lines.into_iter().enumerate() {
+        let folded = fold(written);
+        if hidden[line] || pattern!(r"^[\s>]*(?:[-=*_]{3,}\s*)?$").is_match(&folded) {
+            after_blank = true;
+            continue;
+        }
+        let (form, text) = classify(written, &folded, levels[line]);
+        let indent = folded.len() - folded.trim_start().len();
+        // An indented line that looks like a label is the rest of its list item.
+        let wraps = |above: &Block| match (above.form, form) {
+            (Form::Checkbox | Form::Bullet, Form::Label(_)) => indent > above.indent && !is_item(&folded),
+            (Form::Checkbox | Form::Bullet | Form::Prose, Form::Prose) => indent > 0 || words::label(&folded).is_none(),
+            (Form::Label(topic), Form::Prose) => topic.is_edge() && words::label(&folded).is_none(),
+            _ => false,
+        };
+        match blocks.last_mut().filter(|above| !after_blank && wraps(above)) {
+            // A line that starts with a number is more likely the next blocker than the rest of a title.
+            Some(above) if indent == 0 && pattern!(r"^(?:#\d|0\d)").is_match(&folded) => {
+                above.text.extend(["; ", text.trim()])
+            }
+            Some(above) => above.text.extend([" ", text.trim()]),
+            None => blocks.push(Block { line, form, indent, after_blank, text }),
+        }
+        after_blank = false;
+    }
+    blocks
+}
+
+pub fn is_item(folded: &str) -> bool {
+    pattern!(r"^\s*[-*+]\s").is_match(folded)
+}
+
+fn classify(written: &str, folded: &str, level: Option<usize>) -> (Form, String) {
+    // What follows a marker is taken from the line as it was written, so that its punctuation stays.
+    let after = |marker: &str| {
+        let mut left = marker.chars().count();
+        let rest = written.trim_start_matches(|c| {
+            left > 0 && {
+                left -= usize::from(fold_char(c).is_some());
+                true
+            }
+        });
+        rest.trim().to_owned()
+    };
+    let label = words::labels(folded).into_iter().find(|(topic, _)| *topic != Topic::Other);
+    let hashes = pattern!(r"^(#{1,6})(?:\s+|([^\s\d#]))").captures(folded);
+    let level = level.or(hashes.as_ref().map(|found| found[1].len()));
+    if let Some(marker) =
+        pattern!(r"^[\s>]*(?:(?:[-*+•]|\d{1,3}[.)])\s*\[[ xX~/✓✔-]?\]|\[[ xX]\])(?:\s|$|([^(]))").captures(folded)
+    {
+        return (Form::Checkbox, after(&folded[..marker.get(1).map_or(marker[0].len(), |first| first.start())]));
+    }
+    match (label, level) {
+        (Some((topic, value)), _) if level.is_none() || level > Some(1) && !value.is_empty() => {
+            (Form::Label(topic), written.to_owned())
+        }
+        (_, Some(level)) => {
+            let text = after(hashes.as_ref().map_or("", |found| &found[1]));
+            (Form::Heading(level), text.trim_start_matches("# ").trim_end_matches(" #").to_owned())
+        }
+        _ => match pattern!(r"^[\s>]*(?:[-*+•]|[1-9]\d?[.)])\s+").find(folded) {
+            Some(marker) => (Form::Bullet, after(marker.as_str())),
+            // A line that is only a name in bold stands for a label.
+            None if pattern!(r"^\*\*[^*]+\*\*\s*$").is_match(folded) && words::topic(folded) != Topic::Other => {
+                (Form::Label(words::topic(folded)), format!("{}:", written.trim_end()))
+            }
+            None => (Form::Prose, written.trim().to_owned()),
+        },
+    }
+}

@@ -1,0 +1,183 @@
+//! The parts of one ticket's Markdown: its heading, labels, criteria and the text of its blockers.
+
+use super::lines::{Block, Form, blocks, code, is_item};
+use super::words::{self, Topic, fold, pattern};
+
+#[derive(Debug, Default)]
+pub struct Page {
+    /// With LF line ends.
+    pub text: String,
+    pub heading: String,
+    /// The values of the status labels that count, each with the index of its line.
+    pub statuses: Vec<(usize, String)>,
+    pub labels: Vec<String>,
+    pub kind: String,
+    pub parent: String,
+    pub blockers: Vec<Entry>,
+    pub blocks: Vec<Entry>,
+    pub criteria: Vec<String>,
+    /// The lines that say what is wanted: not the status, the ticks or the discussion.
+    pub substance: String,
+    /// Whether the last section is one for comments.
+    pub ends_in_log: bool,
+}
+
+/// One list item or paragraph about blockers, folded.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    pub text: String,
+    /// Whether it must name tickets. If not, it may as well be a remark or a library.
+    pub strict: bool,
+}
+
+/// The level of a section that a label opens: below that of every heading.
+const LABEL_LEVEL: usize = 7;
+
+impl Page {
+    pub fn parse(text: &str) -> Self {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let blocks = blocks(&text);
+        let mut page = Self { text, ..Self::default() };
+        let mut sections: Vec<(usize, Topic)> = Vec::new();
+        let (mut boxes, mut listed, mut loose, mut late_statuses) = (vec![], vec![], vec![], vec![]);
+        let (mut opener, mut entries) = (0, 0);
+        for (index, block) in blocks.iter().enumerate() {
+            let by_label = sections.last().is_some_and(|(level, _)| *level == LABEL_LEVEL);
+            if by_label && !continues(&blocks[opener], &blocks[index - 1], block, sections[sections.len() - 1].1) {
+                sections.pop();
+            }
+            if let Form::Heading(level) = block.form {
+                let topic = words::topic(&fold(&block.text));
+                let is_title = page.heading.is_empty() && topic == Topic::Other && (level == 1 || index == 0);
+                sections.retain(|(above, _)| *above < level);
+                if is_title {
+                    page.heading = block.text.clone();
+                } else {
+                    sections.push((level, topic));
+                    entries = 0;
+                }
+            }
+            page.ends_in_log = sections.iter().any(|(_, topic)| *topic == Topic::Log);
+            if page.ends_in_log {
+                continue;
+            }
+            let section = sections.iter().rev().map(|(_, topic)| *topic).find(|topic| *topic != Topic::Other);
+            let mut is_status = section == Some(Topic::Status);
+            match (block.form, section) {
+                (Form::Heading(_), _) => {}
+                (Form::Label(_), _) => {
+                    let folded = fold(&block.text);
+                    for (topic, value) in words::labels(&folded) {
+                        let is_late = sections.iter().any(|(_, topic)| *topic != Topic::Status);
+                        is_status |= matches!(topic, Topic::Status | Topic::Triage);
+                        match topic {
+                            Topic::Status if value.is_empty() => {}
+                            Topic::Status if is_late => late_statuses.push((block.line, value.to_owned())),
+                            _ => page.take(topic, block.line, value, true),
+                        }
+                        if topic != Topic::Other && (value.is_empty() || topic.is_edge()) || is_status && is_late {
+                            // A status ends a list of blockers, since the criteria may follow it without a heading.
+                            sections.retain(|(level, above)| *level < LABEL_LEVEL && !above.is_edge());
+                        }
+                        if topic != Topic::Other && topic != Topic::Log && (value.is_empty() || topic.is_edge()) {
+                            sections.push((LABEL_LEVEL, topic));
+                            (opener, entries) = (index, usize::from(!value.is_empty()));
+                        }
+                    }
+                }
+                (_, Some(topic)) if topic.is_edge() => {
+                    let is_remark = entries > 0
+                        && (block.form == Form::Prose || block.indent > blocks[opener].indent + 1 && !by_label);
+                    page.take(topic, block.line, &fold(&block.text), !is_remark);
+                    entries += 1;
+                }
+                (Form::Checkbox, Some(Topic::Criteria)) => boxes.push(block.text.clone()),
+                (Form::Bullet, Some(Topic::Criteria)) => match boxes.last_mut().or(listed.last_mut()) {
+                    Some(above) if block.indent > 1 => *above = format!("{above} {}", block.text),
+                    _ => listed.push(block.text.clone()),
+                },
+                (_, Some(Topic::Aside)) => {}
+                (Form::Checkbox, _) => loose.push(block.text.clone()),
+                (_, Some(topic)) if entries == 0 || topic == Topic::Triage => {
+                    page.take(topic, block.line, &fold(&block.text), true);
+                    entries += 1;
+                }
+                _ => {}
+            }
+            if !is_status {
+                page.substance.extend([&block.text, "\n"]);
+            }
+        }
+        if page.statuses.is_empty() {
+            page.statuses.extend(late_statuses.into_iter().take(1));
+        }
+        page.criteria = [boxes, listed, loose].into_iter().find(|list| !list.is_empty()).unwrap_or_default();
+        page.criteria.retain(|criterion| !criterion.is_empty());
+        page.substance.extend(code(&page.text));
+        page
+    }
+
+    fn take(&mut self, topic: Topic, line: usize, value: &str, strict: bool) {
+        let entry = |strict| Entry { text: value.to_owned(), strict };
+        match topic {
+            _ if value.is_empty() => {}
+            Topic::Title if self.heading.is_empty() => self.heading = value.trim_matches(['"', '\'']).to_owned(),
+            Topic::Status => self.statuses.push((line, value.to_owned())),
+            Topic::Triage => self.labels.extend(value.split([',', '、']).map(str::to_owned)),
+            Topic::Type if self.kind.is_empty() => self.kind = super::status::word(value),
+            Topic::Parent if self.parent.is_empty() => self.parent = value.to_owned(),
+            Topic::Blockers => self.blockers.push(entry(strict)),
+            Topic::Dependencies => self.blockers.push(entry(false)),
+            Topic::Blocks => self.blocks.push(entry(false)),
+            _ => {}
+        }
+    }
+
+    /// Adds an issue's comments to its text. The latest criteria among them count if the issue itself has none.
+    pub fn add_discussion(&mut self, comments: &[String]) {
+        let pages: Vec<_> = comments.iter().map(|comment| Self::parse(comment)).collect();
+        if self.criteria.is_empty() {
+            self.criteria =
+                pages.iter().map(|page| &page.criteria).rfind(|list| !list.is_empty()).cloned().unwrap_or_default();
+        }
+        pages.iter().for_each(|page| self.text.extend(["\n\n## Comment\n\n", &page.text]));
+    }
+
+    /// The issue that this one says it is part of, as it is written.
+    pub fn parent_issue(&self) -> Option<String> {
+        let top: Vec<_> = self.text.lines().filter(|line| !line.trim().is_empty()).take(5).map(fold).collect();
+        let part_of = top.iter().find_map(|line| pattern!(r"(?i)^\W*part of(.*)").captures(line)?.get(1));
+        issue_in(part_of.map_or(&self.parent, |rest| rest.as_str())).map(|(_, issue)| issue.to_owned())
+    }
+
+    /// The issues that the items of a task list start with, as they are written.
+    pub fn listed_issues(&self) -> Vec<String> {
+        let tasks = blocks(&self.text).into_iter().filter(|block| block.form == Form::Checkbox);
+        let named = |text: String| {
+            let (start, issue) = issue_in(&text)?;
+            let is_subject = text.starts_with('[') || start < 3 || text.trim_end_matches(')').ends_with(issue);
+            is_subject.then(|| issue.to_owned())
+        };
+        tasks.filter_map(|block| named(fold(&block.text))).collect()
+    }
+}
+
+fn issue_in(text: &str) -> Option<(usize, &str)> {
+    let found = pattern!(r"https?://[\w./-]+/issues/\d+|(?:[A-Za-z0-9][\w.-]*/[\w.-]+)?#\d+").find(text)?;
+    Some((found.start(), found.as_str()))
+}
+
+/// Whether `block` still belongs to the label `opener`, which has no heading to end it.
+fn continues(opener: &Block, previous: &Block, block: &Block, topic: Topic) -> bool {
+    let is_empty = words::labels(&fold(&opener.text)).last().is_none_or(|(_, value)| value.is_empty());
+    let is_sibling = is_item(&opener.text) && block.indent <= opener.indent;
+    let is_first = std::ptr::eq(opener, previous);
+    let is_reference = || pattern!(r"(?i)^[*`]*(?:(?:issue|ticket)\s*#?\d|#\d|0\d|\[|\S+\.md)").is_match(&block.text);
+    match block.form {
+        Form::Heading(_) | Form::Label(_) => false,
+        _ if is_sibling => false,
+        Form::Prose => is_first && is_empty && !block.after_blank,
+        Form::Checkbox if topic != Topic::Criteria => topic.is_edge() && is_empty && is_reference(),
+        _ => !block.after_blank || is_empty,
+    }
+}

@@ -1,0 +1,135 @@
+//! The names that labels and sections go by, and the folding that makes their spellings alike.
+
+/// A `Regex` that is compiled once.
+macro_rules! pattern {
+    ($text:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is valid"));
+        &*PATTERN
+    }};
+}
+pub(super) use pattern;
+
+/// What a label or a heading introduces.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Topic {
+    Title,
+    Status,
+    /// Labels, which give the status where nothing else does.
+    Triage,
+    Type,
+    Parent,
+    Blockers,
+    /// Blockers, or else libraries.
+    Dependencies,
+    /// The tickets that wait for this one.
+    Blocks,
+    Criteria,
+    /// Discussion and records of what happened, which ask for nothing.
+    Log,
+    /// Lists that are no criteria.
+    Aside,
+    Other,
+}
+
+impl Topic {
+    /// Whether its text names other tickets.
+    pub fn is_edge(self) -> bool {
+        matches!(self, Self::Blockers | Self::Dependencies | Self::Blocks)
+    }
+}
+
+/// `text` with full-width letters and punctuation as ASCII, and without invisible characters.
+pub fn fold(text: &str) -> String {
+    text.chars().filter_map(fold_char).collect()
+}
+
+pub fn fold_char(c: char) -> Option<char> {
+    match c {
+        '\u{FF01}'..='\u{FF5E}' => char::from_u32(u32::from(c) - 0xFEE0),
+        '\u{3000}' | '\u{A0}' | '\u{202F}' | '\t' => Some(' '),
+        '【' => Some('['),
+        '】' => Some(']'),
+        '\u{200B}'..='\u{200F}' | '\u{2060}' | '\u{FEFF}' | '\u{FE0F}' => None,
+        c => Some(c),
+    }
+}
+
+/// The letters and digits of `text` in lower case: what two spellings of one name share.
+pub fn essence(text: &str) -> String {
+    text.chars().filter_map(fold_char).filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// The topic of a folded label or heading. Its numbering and a remark in brackets do not count.
+pub fn topic(name: &str) -> Topic {
+    let name = essence(name.split('(').next().unwrap_or(name));
+    match name.trim_start_matches(|c: char| c.is_ascii_digit()) {
+        "title" | "标题" => Topic::Title,
+        "status" | "state" | "状态" | "狀態" | "当前状态" | "статус" => Topic::Status,
+        "triage" | "triagestatus" | "triagelabel" | "label" | "labels" | "标签" | "分诊" => Topic::Triage,
+        "type" | "mode" | "类型" => Topic::Type,
+        "parent" | "parentissue" | "parentprd" | "parentspec" | "partof" | "父issue" | "父级" | "父问题" => {
+            Topic::Parent
+        }
+        "blockedby" | "blockedon" | "blocker" | "blockers" | "dependson" | "前置依赖" | "前置" | "前置工单"
+        | "阻塞于" | "被阻塞于" | "被谁阻塞" | "被阻塞" | "阻塞项" | "阻塞" | "依赖于" => {
+            Topic::Blockers
+        }
+        "dependencies" | "dependency" | "depends" | "deps" | "prerequisites" | "依赖" | "依赖项" | "依赖关系" => {
+            Topic::Dependencies
+        }
+        "blocks" | "unblocks" => Topic::Blocks,
+        "acceptance"
+        | "acceptancecriteria"
+        | "acceptancecriterion"
+        | "acceptancechecklist"
+        | "acceptancetests"
+        | "criteria"
+        | "successcriteria"
+        | "definitionofdone"
+        | "donewhen"
+        | "验收"
+        | "验收标准"
+        | "验收清单"
+        | "验收条件"
+        | "驗收標準"
+        | "完成标准"
+        | "критерииприёмки"
+        | "критерииприемки" => Topic::Criteria,
+        "comments" | "comment" | "discussion" | "log" | "worklog" | "history" | "changelog" | "validationresults"
+        | "评论" | "讨论" | "验收记录" | "验收结果" | "实施记录" => Topic::Log,
+        "outofscope" | "nongoals" | "followup" | "followups" | "openquestions" | "related" | "超出范围"
+        | "不在范围" => Topic::Aside,
+        _ => Topic::Other,
+    }
+}
+
+/// A folded line of the form `Name: value`, however it is quoted, listed or emphasised, or a row of two cells.
+pub fn label(line: &str) -> Option<(Topic, &str)> {
+    let row = pattern!(r"^\s*\|([^|]{1,40})\|([^|]*)\|\s*$");
+    let plain = pattern!(r"^[\s>]*(?:[-*+]\s+|#+\s+)?([^:\[\]|,.;。]{1,40}):(?:[*_]{1,3}(?:\s|$)|\*\*)?(.*)$");
+    let found = row.captures(line).or_else(|| plain.captures(line))?;
+    let value = found.get(2)?.as_str().trim();
+    // Neither a URL nor `01: Title` is a label.
+    let is_name = !value.starts_with("//") && !found[1].contains(|c: char| c.is_ascii_digit());
+    let topic = topic(&found[1]);
+    (is_name || topic != Topic::Other).then_some((topic, value))
+}
+
+/// The labels of a line, which may hold several: `Type: AFK · Status: done`.
+pub fn labels(line: &str) -> Vec<(Topic, &str)> {
+    let is_known = |text| label(text).is_some_and(|(topic, _)| topic != Topic::Other);
+    let mut starts = vec![0];
+    if !line.trim_start().starts_with('|') && label(line).is_some() {
+        let gaps = pattern!(r" [|·•] | \*\*").find_iter(line).take(8).map(|gap| (gap.start(), gap.end()));
+        starts.extend(
+            gaps.filter(|(start, end)| line[..*start].contains(':') && is_known(&line[*end..])).map(|gap| gap.0),
+        );
+    }
+    let ends = starts.iter().skip(1).copied().chain([line.len()]);
+    let pieces = starts.iter().zip(ends).map(|(&start, end)| match start {
+        0 => &line[..end],
+        _ => line[start..end].trim_start_matches([' ', '|', '·', '•']),
+    });
+    pieces.filter_map(label).collect()
+}
