@@ -161,7 +161,10 @@ impl Events {
 
     fn result(&self, result: &Value, heard: &mut Heard) {
         heard.conversation = result["session_id"].as_str().map(str::to_owned);
-        heard.conversation_usage(Usage { usd: result["total_cost_usd"].as_f64(), ..Usage::default() });
+        heard.conversation_usage(Usage {
+            usd: result["total_cost_usd"].as_f64().filter(|usd| *usd >= 0.0),
+            ..Usage::default()
+        });
         heard.usage = heard.usage + usage(&result["usage"]);
         for denial in result["permission_denials"].as_array().into_iter().flatten() {
             heard.denial(&tool_call(&denial["tool_name"], &denial["tool_input"]));

@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
+use regex::bytes::Regex;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Launch;
 use super::adapter::{Adapter, Request, Variables, Vendor};
@@ -36,8 +38,10 @@ impl Adapter for Gemini {
         })
     }
 
-    fn unenforced(&self, _: Access, _: &[String], _: bool, effort: Option<Effort>) -> Vec<&'static str> {
-        effort.map(|_| "it has no setting for `effort`").into_iter().collect()
+    fn unenforced(&self, access: Access, _: &[String], _: bool, effort: Option<Effort>) -> Vec<&'static str> {
+        let build_files = "unattended, it refuses to edit build files such as package.json and Cargo.toml";
+        let gaps = [effort.map(|_| "it has no setting for `effort`"), (access == Access::Write).then_some(build_files)];
+        gaps.into_iter().flatten().collect()
     }
 
     fn is_signed_out(&self, _: &Path, variables: &Variables) -> bool {
@@ -56,6 +60,7 @@ impl Adapter for Gemini {
     fn prepare(&self, request: &Request, launch: &mut Launch) -> Result<(), String> {
         // These are for reviews on GitHub, or for commands that only a person can type.
         request.refuse_settings(".gemini", &["config.yaml", "styleguide.md", "commands", "skills"])?;
+        refuse_dotenv(request.workspace)?;
         launch.args(["--output-format", "stream-json", "--skip-trust", "--extensions", "none"]);
         launch.option("approval-mode", if request.may_write() { "auto_edit" } else { "default" });
         launch.option("model", &request.call.model);
@@ -64,16 +69,10 @@ impl Adapter for Gemini {
         if let Some(id) = &request.conversation {
             launch.option("resume", id);
         }
-        let mut settings = json!({
-            "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
-            "privacy": {"usageStatisticsEnabled": false},
-            "advanced": {"ignoreLocalEnv": true},
-        });
         if request.variables.get("GEMINI_API_KEY").is_some() {
-            settings["security"] = json!({"auth": {"selectedType": "gemini-api-key"}});
+            // Otherwise the method in the user's settings would pay, and not the key that the plan names.
+            launch.set("GEMINI_CLI_AUTH_OVERRIDE", "gemini-api-key");
         }
-        let settings = launch.file(request, "settings.json", settings.to_string());
-        launch.set("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", settings);
         // It would start a second copy of itself, only to raise its memory limit.
         launch.set("GEMINI_CLI_NO_RELAUNCH", "true");
         launch.writable.push(request.variables.folder("GEMINI_CLI_HOME", "").join(".gemini"));
@@ -85,6 +84,23 @@ impl Adapter for Gemini {
     }
 }
 
+/// It loads the workspace's `.env`, which no flag prevents. Most of one is the project's own business, but these
+/// variables would change who pays, where the key is sent, or what runs.
+fn refuse_dotenv(workspace: &Path) -> Result<(), String> {
+    static STEERING: LazyLock<Regex> = LazyLock::new(|| {
+        let google = r"GEMINI_\w+|CODE_ASSIST_\w+|SANDBOX|GOOGLE_(?:GEMINI|GENAI|VERTEX|CLOUD|API|APPLICATION)_\w+";
+        let system = r"(?i:https?_proxy|all_proxy)|BASH_ENV|NODE_(?:OPTIONS|TLS_\w+)|(?:DY)?LD_\w+|GIT_(?:CONFIG|EXEC|EXTERNAL|SSH)\w*";
+        Regex::new(&format!(r"(?mR)^[\s\uFEFF]*(?:export\s+)?({google}|{system})\s*[=:]")).expect("it is valid")
+    });
+    let file = std::fs::read(workspace.join(".env")).unwrap_or_default();
+    STEERING.captures(&file).map_or(Ok(()), |found| {
+        let name = String::from_utf8_lossy(&found[1]);
+        Err(format!(
+            "gemini would obey {name} in the workspace's `.env`: move it to `agents.gemini.env` in config.yaml"
+        ))
+    })
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Rule {
@@ -92,6 +108,7 @@ struct Rule {
     command_regex: Option<String>,
     decision: &'static str,
     priority: u32,
+    allow_redirection: bool,
 }
 
 fn policy(request: &Request) -> Result<String, String> {
@@ -102,8 +119,15 @@ fn policy(request: &Request) -> Result<String, String> {
     if request.call.web {
         tools.extend(["web_fetch", "google_web_search"]);
     }
-    let allow = |tool_name, command_regex| Rule { tool_name, command_regex, decision: "allow", priority: 950 };
-    let mut rules = vec![Rule { tool_name: "*", command_regex: None, decision: "deny", priority: 900 }];
+    let allow_redirection = request.may_write();
+    let allow = |tool_name, command_regex| Rule {
+        tool_name,
+        command_regex,
+        decision: "allow",
+        priority: 950,
+        allow_redirection,
+    };
+    let mut rules = vec![Rule { decision: "deny", priority: 900, ..allow("*", None) }];
     rules.extend(tools.into_iter().map(|tool| allow(tool, None)));
     rules.extend(request.commands.iter().map(|pattern| allow("run_shell_command", Some(command_regex(*pattern)))));
     toml::to_string(&HashMap::from([("rule", rules)])).map_err(|error| error.to_string())

@@ -13,6 +13,8 @@ mod opencode;
 mod pattern;
 mod probe;
 mod reader;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

@@ -26,7 +26,7 @@ impl Adapter for Opencode {
     fn vendor(&self) -> Option<&'static Vendor> {
         Some(&Vendor {
             package: "opencode-ai",
-            models: ["anthropic/claude-haiku-4-5", "anthropic/claude-sonnet-4-5", "anthropic/claude-opus-4-5"],
+            models: ["anthropic/claude-haiku-5-5", "anthropic/claude-sonnet-5-5", "anthropic/claude-opus-5-5"],
             keys: &[
                 ("ANTHROPIC_API_KEY", "an Anthropic API key"),
                 ("OPENAI_API_KEY", "an OpenAI API key"),
