@@ -6,6 +6,7 @@
 // Floor 0: vocabulary.
 mod digest;
 mod ids;
+mod inert;
 mod order;
 mod policy;
 mod problem;

@@ -1,6 +1,7 @@
 //! `status`, `runs` and `report`: looking at runs, which changes none of them.
 
-use std::io;
+use std::io::{self, IsTerminal as _};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
@@ -10,9 +11,10 @@ use serde::Serialize;
 
 use super::exit::{Exit, Failure};
 use super::output;
-use crate::ids::{RunId, RunStatus};
+use crate::ids::{Oid, RunId, RunStatus};
 use crate::journal::{self, Reader, RunState};
 use crate::plan::Plan;
+use crate::problem::Problem;
 use crate::report::{self, Cost, Mode, Progress, Run, text};
 use crate::store::{RunFolder, Store, write_private};
 
@@ -35,6 +37,13 @@ pub struct StatusArgs {
 pub struct ReportArgs {
     /// The run's id, or its start or end [default: the latest run]
     run: Option<String>,
+    /// Make one HTML page that works offline, with prompts, answers and diffs. It is kept in the run's folder, and
+    /// printed too unless standard output is a terminal
+    #[arg(long)]
+    html: bool,
+    /// Write the report to this file instead
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
 }
 
 /// A run as it is on disk.
@@ -101,16 +110,38 @@ fn watch(folder: &RunFolder) -> Result<(), Failure> {
 }
 
 pub fn report(args: ReportArgs, json: bool) -> Result<Exit, Failure> {
-    let stored = Stored::read(store()?.run(args.run.as_deref())?)?;
-    let markdown = report::markdown(&stored.run());
+    let store = store()?;
+    let stored = Stored::read(store.run(args.run.as_deref())?)?;
+    let text = if args.html { html(&stored, &store)? } else { report::markdown(&stored.run()) };
+    let kept = stored.folder.report().with_extension(if args.html { "html" } else { "md" });
+    match &args.output {
+        Some(file) => std::fs::write(file, &text).map_err(|error| {
+            Problem::error("usage", format!("cannot write `{}`: {error}", file.display())).help("name another file")
+        })?,
+        None if args.html => write_private(&kept, text.as_bytes())?,
+        None => {}
+    }
+    let file = args.output.as_ref().unwrap_or(&kept);
     if json {
-        output::json(
-            &serde_json::json!({"run": stored.folder.id, "report": stored.folder.report(), "markdown": markdown}),
-        )?;
+        let markdown = (!args.html).then_some(text);
+        output::json(&serde_json::json!({"run": stored.folder.id, "report": file, "markdown": markdown}))?;
+    } else if args.output.is_some() || args.html && io::stdout().is_terminal() {
+        output::text(&format!("{}\n", file.display()))?;
     } else {
-        output::text(&markdown)?;
+        output::text(&text)?;
     }
     Ok(Exit::Succeeded)
+}
+
+fn html(stored: &Stored, store: &Store) -> Result<String, Failure> {
+    let patch = |from: &Oid, to: &Oid| {
+        // The journal and the logs were masked when they were written, but git holds files as they are.
+        if let Some(name) = stored.plan.secrets.iter().next() {
+            return Err(format!("the secret {name} cannot be masked"));
+        }
+        store.objects().patch(from, to).map_err(|error| error.to_string())
+    };
+    report::html(&stored.run(), &patch).map_err(|error| Failure::broken(format!("{error:#}")))
 }
 
 #[derive(Default, Serialize)]

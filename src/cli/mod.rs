@@ -1,7 +1,9 @@
 //! The command line: arguments and dispatch. Each command's file owns its arguments and its wiring.
 
 mod exit;
+mod init;
 mod inspect;
+mod list;
 mod logs;
 mod output;
 mod test;
@@ -9,7 +11,7 @@ mod validate;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory as _, Parser, Subcommand};
 
 use self::exit::{Exit, Failure};
 
@@ -27,6 +29,10 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Write a pipeline for this project, with its own commands
+    Init(init::InitArgs),
+    /// List the pipelines that can be started, with their inputs
+    List,
     /// Find every mistake in pipelines, without running anything
     Validate(validate::ValidateArgs),
     /// Show where a run stands and what it needs
@@ -43,6 +49,8 @@ enum Command {
     Test(test::TestArgs),
     /// Watch a pipeline work in a scratch repository, with no agent, key or setting
     Demo(test::DemoArgs),
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     ScriptedWorker { book: std::path::PathBuf },
 }
@@ -55,6 +63,9 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
     match command {
+        Command::Init(args) => init::init(args, json),
+        Command::List => list::list(json),
+        Command::Completions { shell } => completions(shell),
         Command::Validate(args) => validate::validate(&args, json),
         Command::Schema(args) => validate::schema(&args),
         Command::Status(args) => inspect::status(args, json),
@@ -65,4 +76,11 @@ fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
         Command::Demo(args) => test::demo(args, json),
         Command::ScriptedWorker { book } => test::scripted_worker(&book),
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Exit, Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "runner", &mut script);
+    output::text(&String::from_utf8_lossy(&script))?;
+    Ok(Exit::Succeeded)
 }

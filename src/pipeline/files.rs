@@ -68,6 +68,11 @@ pub fn bundled_names() -> impl Iterator<Item = &'static str> {
     BUNDLED.dirs().filter_map(|folder| folder.path().to_str()).filter(|name| Location::bundled(name).is_some())
 }
 
+/// The template of the `vars` that `runner init` writes for a bundled pipeline.
+pub fn starter(name: &str) -> Option<&'static str> {
+    BUNDLED.get_file(Path::new(name).join("starter.j2"))?.contents_utf8()
+}
+
 impl Location {
     /// What `PIPELINE` on the command line means: a path from `folder`, a file in `.runner/`, or a bundled name.
     pub fn find(name: &str, folder: &Path, project: &Path) -> Result<Self, Problem> {

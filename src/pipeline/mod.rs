@@ -18,7 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::files::{FOLDER, available, is_entry_point};
+pub use self::files::{FOLDER, available, is_entry_point, starter};
 pub use self::kinds::*;
 pub use self::load::{Loaded, load};
 pub use self::profile::*;

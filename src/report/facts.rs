@@ -77,6 +77,7 @@ pub struct Changes<'a> {
 }
 
 /// Remarks under one heading, each about a step unless it is about the run.
+#[derive(Serialize)]
 pub struct Remarks<'a> {
     pub title: &'static str,
     pub entries: Vec<(Option<&'a StepPath>, String)>,

@@ -3,10 +3,10 @@
 use super::Run;
 use super::cost::{self, dollars};
 use super::facts::{Changes, findings};
-use super::markup::{block, code, link, prose, table};
 use super::needs::stop_labels;
-use super::text::{count, duration, last_lines, moment};
+use super::text::{brief, count, duration, last_lines, moment};
 use super::view::View;
+use crate::inert::markdown::{self, block, code, link, table};
 use crate::journal::Stop;
 
 /// The most entries of a list of files or remarks.
@@ -40,6 +40,11 @@ fn report(view: &View) -> String {
     sections.extend([("Outputs", outputs(view)), ("Cost", costs(view)), ("Time", time(view))]);
     let sections = sections.into_iter().filter(|(_, text)| !text.is_empty());
     lead(view, &changes) + &sections.map(|(title, text)| format!("\n## {title}\n\n{text}")).collect::<String>()
+}
+
+/// One remark or table cell. The run's JSON and HTML have all of a long one.
+fn prose(text: &str) -> String {
+    markdown::prose(&brief(text, 600))
 }
 
 fn list(entries: impl ExactSizeIterator<Item = String>) -> String {

@@ -3,8 +3,8 @@
 mod cost;
 pub mod diagnostics;
 mod facts;
+mod html;
 mod markdown;
-mod markup;
 mod needs;
 mod progress;
 mod summary;
@@ -13,6 +13,7 @@ pub mod text;
 mod view;
 
 pub use self::cost::Cost;
+pub use self::html::html;
 pub use self::markdown::{markdown, markdown_at};
 pub use self::progress::{Mode, Progress};
 pub use self::summary::summary;

@@ -1,4 +1,4 @@
-//! Words for people: others' text made safe to show, and times, counts and commands spelt one way in every view.
+//! Words for people: times, counts and commands spelt one way in every view.
 
 use std::time::Duration;
 
@@ -7,20 +7,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::ids::{RunStatus, Status};
+pub use crate::inert::{brief, printable};
 use crate::job::Program;
-
-/// `text` without escape codes, control characters or marks that reorder it. Line ends and tabs stay.
-pub fn printable(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let shown = |c: &char| matches!(c, '\n' | '\t') || !(c.is_control() || reorders(*c));
-    console::strip_ansi_codes(text).chars().filter(shown).collect()
-}
-
-/// `text` on one line, cut to `width` columns.
-pub fn brief(text: &str, width: usize) -> String {
-    let line = printable(text).split_whitespace().collect::<Vec<_>>().join(" ");
-    console::truncate_str(&line, width, "…").into_owned()
-}
 
 /// The last `count` lines of `text` that are not blank.
 pub fn last_lines(text: &str, count: usize) -> Vec<String> {
@@ -96,14 +84,6 @@ pub fn columns<const N: usize>(rows: &[[String; N]]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn nothing_that_drives_a_terminal_is_printable() {
-        let hostile = "\x1b[2J\x1b]0;title\x07a\rb\u{9b}1mc\u{202e}d\x08\n\te 中文";
-        let shown = printable(hostile);
-        assert!(!shown.contains(['\x1b', '\x07', '\r', '\u{9b}', '\u{202e}', '\x08']), "{shown:?}");
-        assert!(shown.ends_with("d\n\te 中文"), "{shown:?}");
-    }
 
     #[test]
     fn durations_keep_two_units() {

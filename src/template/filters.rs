@@ -33,6 +33,7 @@ pub fn register(engine: &mut Environment<'static>) {
         Some(text) => Ok(crate::digest::of_bytes(text)),
         None => to_json(value).map(|json| crate::digest::of_value(&json)),
     });
+    engine.add_filter("markdown", |value: &Value| to_text(value).map(|text| crate::inert::markdown::prose(&text)));
     engine.add_filter("slug", |value: &Value| to_text(value).map(slug::slugify));
 
     // The built-in ones let an undefined value through, print `True` and `None`, or escape for HTML.

@@ -7,17 +7,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::text::{brief, printable};
-
-/// The most columns of one remark or table cell. The run's JSON and HTML have all of it.
-const WIDEST: usize = 600;
+use super::{brief, printable};
 
 /// `text` as one line of prose. Its own code spans are kept, since they can do nothing.
 pub fn prose(text: &str) -> String {
     static INERT: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"`([^`]+)`|[!-_a-~]*(?i:@\w|#\d|://|www\.|gh-\d)[!-_a-~]*").expect("the pattern is valid")
     });
-    let text = brief(text, WIDEST);
+    let text = brief(text, usize::MAX);
     let (mut markdown, mut done) = (String::new(), 0);
     for found in INERT.captures_iter(&text) {
         let whole = found.get_match();

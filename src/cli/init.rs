@@ -1,0 +1,144 @@
+//! `init`: writes a project's first pipeline, from the commands that its own files name. It never overwrites.
+
+use std::fs::{self, File};
+use std::io::{self, Write as _};
+use std::path::Path;
+
+use clap::Args;
+use console::style;
+use serde::Serialize;
+
+use super::exit::{Exit, Failure};
+use super::inspect::store;
+use super::list::launch_line;
+use super::output;
+use crate::git::Git;
+use crate::pipeline::{self, FOLDER};
+use crate::plan::Folder;
+use crate::problem::Problem;
+use crate::report::printable;
+use crate::store::Store;
+use crate::survey::Survey;
+use crate::template::{self, Context};
+
+/// The pipeline that a new one extends, unless it is named after another.
+const DEFAULT: &str = "fix";
+/// A copy of the schema, beside the pipelines, so that an editor finds it offline and on every teammate's machine.
+const SCHEMA: &str = "pipeline.schema.json";
+
+#[derive(Debug, Args)]
+pub struct InitArgs {
+    /// A bundled pipeline to set up. Any other name starts a pipeline of your own from the default one
+    #[arg(default_value = DEFAULT)]
+    pub name: String,
+    /// The command that tests the project [default: found in its files]
+    #[arg(long, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    check: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Written {
+    files: Vec<String>,
+    check: Option<String>,
+    setup: Option<String>,
+    warnings: Vec<String>,
+    next: String,
+}
+
+pub fn init(args: InitArgs, json: bool) -> Result<Exit, Failure> {
+    let store = store()?;
+    let written = starter(&store, args)?;
+    if json { output::json(&written) } else { output::text(&written.text()) }?;
+    Ok(Exit::Succeeded)
+}
+
+/// Writes `.runner/NAME.yaml`.
+fn starter(store: &Store, InitArgs { name, check }: InitArgs) -> Result<Written, Failure> {
+    if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || slug::slugify(&name) != name.replace('_', "-") {
+        let problem = Problem::error("usage", format!("`{name}` cannot name a pipeline"));
+        return Err(problem.help("use small letters, digits, `-` and `_`, such as `runner init nightly`").into());
+    }
+    let file = format!("{FOLDER}/{name}.yaml");
+    let mut taken = [file.clone(), format!("{FOLDER}/{name}.yml")].into_iter();
+    if let Some(taken) = taken.find(|file| store.project.join(file).symlink_metadata().is_ok()) {
+        let problem = Problem::error("usage", format!("`{taken}` exists already, and is left as it is"));
+        return Err(problem.help("edit it, or give `runner init` another name").into());
+    }
+
+    let survey = Survey::of(&Folder(&store.project));
+    let (check, setup) = (check.or(survey.command(|t| &t.test)), survey.command(|t| &t.setup));
+    let text = render(&name, &survey, check.as_deref().unwrap_or(&missing_check(&file))).map_err(Failure::broken)?;
+    fs::create_dir_all(store.project.join(FOLDER))?;
+    let mut files = Vec::new();
+    for (file, text) in [(file.clone(), text), (format!("{FOLDER}/{SCHEMA}"), format!("{:#}\n", pipeline::schema()))] {
+        files.extend(create(&store.project.join(&file), &text)?.then_some(file));
+    }
+
+    let loaded = pipeline::load(&name, &store.project, &store.project)?;
+    let mut warnings = repository_warnings(store, &survey)?;
+    if check.is_none() {
+        warnings
+            .insert(0, format!("No test command was found. Put yours into {file}: until then a run stops at once."));
+    }
+    Ok(Written { files, check, setup, warnings, next: launch_line(&name, &loaded.pipeline) })
+}
+
+/// A check that ends a run before an agent is paid: exit 127 means that it could not run.
+fn missing_check(file: &str) -> String {
+    format!("echo 'Put the command that tests this project into {file}' >&2; exit 127")
+}
+
+fn render(name: &str, survey: &Survey, check: &str) -> Result<String, template::TemplateError> {
+    let base = if pipeline::starter(name).is_some() { name } else { DEFAULT };
+    let locks: Vec<_> = survey.toolchains.iter().filter_map(|toolchain| toolchain.lock.as_ref()).collect();
+    let context = Context::default()
+        .with("name", name.into())
+        .with("base", base.into())
+        .with("schema", SCHEMA.into())
+        .with("check", check.into())
+        .with("setup", template::value(&survey.command(|t| &t.setup)))
+        .with("e2e", template::value(&survey.command(|t| &t.e2e)))
+        .with("typecheck", template::value(&survey.command(|t| &t.typecheck)))
+        .with("commands", template::value(&survey.list(|t| &t.commands)))
+        .with("test_paths", template::value(&survey.list(|t| &t.test_paths)))
+        .with("caches", template::value(&survey.list(|t| &t.caches)))
+        .with("locks", template::value(&locks));
+    let vars = template::render(pipeline::starter(base).unwrap_or_default(), &context)?;
+    template::render(include_str!("starter.j2"), &context.with("vars", vars.into()))
+}
+
+/// Writes a file unless there is one, and says whether it did.
+fn create(path: &Path, text: &str) -> io::Result<bool> {
+    match File::create_new(path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        file => file?.write_all(text.as_bytes()).map(|()| true),
+    }
+}
+
+/// What would trip up the first run.
+fn repository_warnings(store: &Store, survey: &Survey) -> Result<Vec<String>, Failure> {
+    let Some(repo) = &store.repo else {
+        return Ok(vec!["This is not a git repository yet. A run needs one, with the project committed.".to_owned()]);
+    };
+    let mut warnings = Vec::new();
+    if repo.commit("HEAD")?.is_none() {
+        warnings.push("The repository has no commit yet. A run starts from one, so commit the project.".to_owned());
+    }
+    for folder in survey.list(|toolchain| &toolchain.litter) {
+        if !Git::new(&store.project, ["check-ignore", "--quiet", &format!("{folder}/")]).ask()?.0 {
+            warnings.push(format!("git does not ignore {folder}/, so a run could commit it. Add it to .gitignore."));
+        }
+    }
+    Ok(warnings)
+}
+
+impl Written {
+    fn text(&self) -> String {
+        let mut text = format!("Wrote {}\n", self.files.join(" and "));
+        for (label, command) in [("Setup", &self.setup), ("Check", &self.check)] {
+            text.extend(command.iter().map(|command| format!("  {}  {}\n", style(label).dim(), printable(command))));
+        }
+        text.extend(self.warnings.iter().map(|warning| format!("{} {warning}\n", style("warning:").yellow().bold())));
+        text + &format!("\nNext: {}\n", style(&self.next).bold())
+    }
+}
