@@ -6,6 +6,7 @@ mod inspect;
 mod list;
 mod logs;
 mod output;
+mod plan;
 mod test;
 mod validate;
 
@@ -35,6 +36,8 @@ enum Command {
     List,
     /// Find every mistake in pipelines, without running anything
     Validate(validate::ValidateArgs),
+    /// Show what a pipeline would do, and the command that launches exactly that
+    Plan(plan::ShowArgs),
     /// Show where a run stands and what it needs
     Status(inspect::StatusArgs),
     /// List this project's runs, newest first
@@ -67,6 +70,7 @@ fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
         Command::List => list::list(json),
         Command::Completions { shell } => completions(shell),
         Command::Validate(args) => validate::validate(&args, json),
+        Command::Plan(args) => plan::plan(args, json),
         Command::Schema(args) => validate::schema(&args),
         Command::Status(args) => inspect::status(args, json),
         Command::Runs => inspect::runs(json),

@@ -1,75 +1,229 @@
 //! Turns a request into a frozen [`Plan`]. Planning changes nothing in the repository and starts no agent.
 
+mod agents;
+mod changes;
+mod data;
+mod earlier;
 mod frozen;
+mod inputs;
+mod outline;
+mod repository;
+mod route;
+mod sight;
+mod stored;
+mod units;
+mod walk;
 
-use serde_json::{Map, Value};
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroUsize;
+use std::time::Duration;
 
+pub use self::changes::changes;
+pub use self::data::{Folder, fetch, within_project};
 pub use self::frozen::*;
-use crate::formats::{Files, Format, Reading};
-use crate::job::Secrets;
-use crate::pipeline::{Pipeline, TierChoice};
-use crate::policy::Effort;
-use crate::problem::Problems;
+pub use self::inputs::bind_inputs;
+pub use self::outline::*;
+use self::repository::Origin;
+pub use self::route::{Route, route};
+use self::sight::Sight;
+pub use self::stored::{find, save};
+use self::units::Units;
+pub use self::walk::{MOST_ITEMS, item_key};
+use crate::config::Config;
+use crate::ids::StepPath;
+use crate::job::Preparation;
+use crate::journal::Caps;
+use crate::pipeline::{self, Kind, Loaded, OptionalSetting as _, Step, Workspace};
+use crate::problem::{KeyPath, Problem, Problems, suggest};
 use crate::store::Store;
-use crate::template::{Context, TemplateError};
+use crate::template::{self, Context, TemplateError};
 
-/// The model for one call, and why.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Route {
-    pub tier: String,
-    pub model: String,
-    pub effort: Option<Effort>,
-    pub reason: String,
+/// How long a process may take unless the pipeline says otherwise.
+const TIMEOUT: Duration = Duration::from_secs(3600);
+const CONCURRENCY: usize = 4;
+const AGENT_CALLS: u64 = 1000;
+/// The grants that `publish` steps need.
+const PUBLISHING: [&str; 4] = ["push", "pr", "comment", "close"];
+
+/// A plan, with what people are told about it. Only `plan` is fingerprinted.
+#[derive(Debug)]
+pub struct Planned {
+    pub plan: Plan,
+    pub outline: Outline,
+    pub warnings: Problems,
+    /// The changed files of the checkout that the run will not see.
+    pub uncommitted: Vec<String>,
 }
 
-/// Chooses the model. `tier` and `effort` are the step's own, and `failed_rounds` is what `escalate` climbs by.
-pub fn route(
-    _tiers: &[ResolvedTier],
-    _worker: &Worker,
-    _tier: Option<&TierChoice>,
-    _effort: Option<Effort>,
-    _failed_rounds: u32,
-    _context: &Context,
-) -> Result<Route, TemplateError> {
-    todo!()
-}
-
-/// The inputs of a used pipeline: `given`, held against their types, and the defaults of the rest.
-pub fn bind_inputs(
-    _pipeline: &Pipeline,
-    _given: Map<String, Value>,
-    _context: &Context,
-) -> Result<Map<String, Value>, TemplateError> {
-    todo!()
-}
-
-/// A folder on disk, as formats see it.
-pub struct Folder<'a>(pub &'a std::path::Path);
-
-impl Files for Folder<'_> {
-    fn read(&self, _path: &str) -> std::io::Result<Vec<u8>> {
-        todo!()
-    }
-
-    fn list(&self, _folder: &str) -> std::io::Result<Vec<String>> {
-        todo!()
+impl Planned {
+    pub fn needs(&self) -> &Needs {
+        &self.outline.needs
     }
 }
 
-/// Reads a source: from `files`, or from the tracker where it names an issue. A missing `optional` one gives null.
-pub fn fetch(
-    _store: &Store,
-    _format: Format,
-    _source: &str,
-    _optional: bool,
-    _files: &dyn Files,
-) -> Result<Reading, Problems> {
-    todo!()
+pub fn make(request: &Request, store: &Store, config: &Config) -> Result<Planned, Problems> {
+    make_from(None, request, store, config)
+}
+
+/// Plans for a run that is under way: the files are read anew, but what the run started from stays.
+pub fn make_again(old: &Plan, request: &Request, store: &Store, config: &Config) -> Result<Planned, Problems> {
+    make_from(Some(old), request, store, config)
+}
+
+fn make_from(old: Option<&Plan>, request: &Request, store: &Store, config: &Config) -> Result<Planned, Problems> {
+    let loaded = pipeline::load(&request.pipeline, &request.folder, &store.project)?;
+    let pipeline = &loaded.pipeline;
+    let mut units = Units::new(request, store, config);
+    let given = inputs::parse(pipeline, request, &store.project)?;
+    let (inputs, values, sight) = units.read_root(&loaded, given)?;
+
+    let workspace = pipeline.workspace.resolve(sight.context()).map_err(failed(&loaded, "workspace"))?;
+    let origin = match old {
+        Some(old) => Origin::read(store, None, workspace)?.kept_from(old),
+        None => Origin::read(store, request.base.as_deref(), workspace)?,
+    };
+    let memory = pipeline.memory.as_ref().map(|name| template::render(name, sight.context()));
+    let memory = memory.transpose().map_err(failed(&loaded, "memory"))?.filter(|name| !name.trim().is_empty());
+    let mut warnings = loaded.warnings.clone();
+    let earlier = match (old, &memory, &origin.base) {
+        (Some(old), ..) => old.earlier.clone(),
+        (None, Some(memory), Some(base)) => earlier::recall(store, memory, base, &mut warnings)?,
+        _ => BTreeMap::new(),
+    };
+    let sight = sight.with("earlier", template::value(&earlier));
+    walk::require(&loaded, &sight)?;
+    units.resolve_root(&loaded, values, &sight)?;
+    warnings.append(&mut units.warnings);
+
+    let context = sight.context();
+    let concurrency = pipeline.concurrency.resolve(context).map_err(failed(&loaded, "concurrency"))?;
+    let mut plan = Plan {
+        format: FORMAT,
+        runner: env!("CARGO_PKG_VERSION").to_owned(),
+        fingerprint: String::new(),
+        request: request.clone(),
+        project: store.project.clone(),
+        base: origin.base,
+        base_branch: origin.base_branch,
+        default_branch: origin.default_branch,
+        remote: origin.remote,
+        workspace,
+        setup: preparation(&loaded, context).map_err(failed(&loaded, "setup"))?,
+        caps: caps(&loaded, context).map_err(failed(&loaded, "budget"))?,
+        concurrency: concurrency.map_or(CONCURRENCY, NonZeroUsize::get),
+        language: pipeline.language.resolve(context).map_err(failed(&loaded, "language"))?,
+        secrets: units.secrets,
+        inputs,
+        units: units.units,
+        agents: BTreeMap::new(),
+        checkout_writes: BTreeSet::new(),
+        memory,
+        earlier,
+    };
+    plan.check_grants(&request.grants)?;
+
+    let mut walked = walk::walk(&plan, &loaded, &sight)?;
+    warnings.append(&mut walked.warnings);
+    plan.checkout_writes = walked.checkout_writes;
+    plan.agents = agents::find(&plan, &mut walked.outline, config, &mut warnings)?;
+    let mut uncommitted = Vec::new();
+    if workspace == Workspace::Worktree {
+        if walked.commits {
+            repository::check_identity(&store.project)?;
+        }
+        uncommitted = repository::uncommitted(&plan)?;
+    }
+    let programs = plan.agents.values().map(|agent| &agent.program);
+    if let Some(path) = programs.chain([&plan.project, &request.folder]).find(|path| path.to_str().is_none()) {
+        let message = format!("the path {} is not UTF-8, so a plan cannot name it", path.display());
+        return Err(Problem::error("bad-path", message).help("rename it").into());
+    }
+    plan.fingerprint = plan.digest();
+    Ok(Planned { plan, outline: walked.outline, warnings, uncommitted })
+}
+
+/// Reports a template that gave no value at the top-level `key`.
+fn failed<'a>(loaded: &'a Loaded, key: &'a str) -> impl FnOnce(TemplateError) -> Problem + 'a {
+    move |error| unevaluable(loaded, &KeyPath::default().key(key), &error)
+}
+
+fn unevaluable(loaded: &Loaded, at: &KeyPath, error: &TemplateError) -> Problem {
+    loaded.locate(Problem::error("cannot-evaluate", error.to_string()), at)
+}
+
+fn preparation(loaded: &Loaded, context: &Context) -> Result<Preparation, TemplateError> {
+    let setup = loaded.pipeline.setup.clone().unwrap_or_default();
+    // A `from` that holds nothing means that the project needs no set-up.
+    let blank = match &setup.run {
+        Some(pipeline::Command::From { from, .. }) => {
+            let held = template::evaluate(from, context)?;
+            held.is_null() || held.as_str().is_some_and(|text| text.trim().is_empty()) || held == serde_json::json!([])
+        }
+        _ => false,
+    };
+    Ok(Preparation {
+        run: setup.run.filter(|_| !blank).map(|command| command.resolve(context)).transpose()?,
+        copy: setup.copy.resolve(context)?,
+        cache: setup.cache.resolve(context)?,
+        timeout: setup.timeout.resolve(context)?.map_or(TIMEOUT, |span| span.0),
+    })
+}
+
+fn caps(loaded: &Loaded, context: &Context) -> Result<Caps, TemplateError> {
+    let budget = &loaded.pipeline.budget;
+    let usd = budget.usd.resolve(context)?;
+    if let Some(usd) = usd.filter(|usd| *usd < 0.0) {
+        return Err(TemplateError::new(format!("`usd` is {usd}, but a budget cannot be negative")));
+    }
+    Ok(Caps {
+        usd,
+        tokens: budget.tokens.resolve(context)?,
+        time: budget.time.resolve(context)?.map(|span| span.0),
+        agent_calls: budget.agent_calls.resolve(context)?.unwrap_or(AGENT_CALLS),
+    })
+}
+
+/// The grants that a step itself needs.
+fn grants_of(step: &Step) -> impl Iterator<Item = &str> {
+    let publishing = if let Kind::Publish(publish) = step.kind() { publish.grants() } else { &[] };
+    step.grant.as_deref().into_iter().chain(publishing.iter().copied())
 }
 
 impl Plan {
-    /// The values of the plan's secrets, from the environment and from its data. Those that are not set are left out.
-    pub fn secret_values(&self, _store: &Store) -> Result<Secrets, Problems> {
-        todo!()
+    /// Whether it may be launched only by its fingerprint.
+    pub fn fingerprint_only(&self) -> bool {
+        self.units.values().any(|unit| unit.pipeline.plan.fingerprint_only)
     }
+
+    /// Refuses names that no step asks for: a misspelt grant would silently withhold its step.
+    pub fn check_grants(&self, grants: &BTreeSet<String>) -> Result<(), Problems> {
+        let pipelines = || self.units.values().map(|unit| &unit.pipeline);
+        let mut steps: Vec<_> = pipelines().flat_map(|p| p.phases.iter().chain(&p.checkpoint)).collect();
+        let mut known = BTreeSet::from(PUBLISHING);
+        while let Some(step) = steps.pop() {
+            known.extend(grants_of(step));
+            steps.extend(step.children());
+        }
+        let tested = |grant: &str| {
+            let tests = [format!("'{grant}' in run.grants"), format!("'{grant}' not in run.grants")];
+            let text = |pipeline| serde_json::json!(pipeline).to_string().replace("\\\"", "'");
+            pipelines().map(text).any(|text| tests.iter().any(|test| text.contains(test)))
+        };
+        let unknown = grants.iter().filter(|grant| !known.contains(grant.as_str()) && !tested(grant));
+        all_clear(unknown.map(|grant| {
+            Problem::error("unknown-grant", format!("no step needs the grant `{grant}`"))
+                .help(suggest(grant, known.iter().copied()))
+        }))
+    }
+
+    /// The unit whose resources the unit at `path` draws on: itself, or the caller that it inherits from.
+    fn resources(&self, path: &StepPath) -> Option<&Resources> {
+        let paths = std::iter::once(path.clone()).chain(path.ancestors()).chain([StepPath::default()]);
+        paths.filter_map(|path| self.units.get(&path)).find_map(|unit| unit.resources.as_ref())
+    }
+}
+
+fn all_clear(problems: impl IntoIterator<Item = Problem>) -> Result<(), Problems> {
+    let problems: Problems = problems.into_iter().collect();
+    if problems.is_empty() { Ok(()) } else { Err(problems) }
 }

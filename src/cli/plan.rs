@@ -1,0 +1,122 @@
+//! `runner plan`, and the arguments that `launch` shares with it.
+
+use clap::{Args, ValueEnum};
+use serde_json::json;
+
+use super::exit::{Exit, Failure};
+use super::{inspect, output};
+use crate::config::Config;
+use crate::plan::{self, Planned, Request};
+use crate::problem::Problem;
+use crate::report::{mermaid, preview};
+
+/// What decides a plan, besides its pipeline.
+#[derive(Debug, Default, Args)]
+pub struct PlanArgs {
+    /// Give an input. Repeat it for each one; a map is `a=1,b=2`, JSON or YAML
+    #[arg(short, long = "input", value_name = "NAME=VALUE")]
+    pub inputs: Vec<String>,
+
+    /// Grant what is otherwise withheld, such as push, pr, comment or close
+    #[arg(long, value_name = "GRANT", value_delimiter = ',')]
+    pub allow: Vec<String>,
+
+    /// The agent of every worker that names none
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+
+    /// The commit to start from [default: HEAD]
+    #[arg(long, value_name = "REVISION")]
+    pub base: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct ShowArgs {
+    /// A path, or the name of a pipeline in .runner/ or of a bundled one
+    pipeline: String,
+
+    #[command(flatten)]
+    plan: PlanArgs,
+
+    /// Also show every prompt
+    #[arg(long)]
+    prompts: bool,
+
+    /// How to show the plan
+    #[arg(long, value_enum, default_value_t)]
+    format: Layout,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Layout {
+    /// A page to review
+    #[default]
+    Text,
+    /// A Mermaid flowchart
+    Mermaid,
+}
+
+impl PlanArgs {
+    pub fn is_empty(&self) -> bool {
+        self.inputs.is_empty() && self.allow.is_empty() && self.agent.is_none() && self.base.is_none()
+    }
+
+    pub fn request(&self, pipeline: String) -> Result<Request, Problem> {
+        let inputs = self.inputs.iter().map(|input| {
+            let bad = || Problem::error("bad-input", format!("`-i {input}` has no `=`")).help("write `-i NAME=VALUE`");
+            input.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.to_owned())).ok_or_else(bad)
+        });
+        let lost = |error| Problem::error("bad-path", format!("cannot find the current folder: {error}"));
+        Ok(Request {
+            pipeline,
+            folder: std::env::current_dir().map_err(lost)?,
+            inputs: inputs.collect::<Result<_, _>>()?,
+            grants: self.allow.iter().map(|grant| grant.trim().to_owned()).filter(|grant| !grant.is_empty()).collect(),
+            agent: self.agent.clone(),
+            base: self.base.clone(),
+        })
+    }
+}
+
+pub fn plan(args: ShowArgs, json: bool) -> Result<Exit, Failure> {
+    let store = inspect::store()?;
+    let planned = plan::make(&args.plan.request(args.pipeline)?, &store, &Config::load()?)?;
+    plan::save(&store, &planned.plan)?;
+    match args.format {
+        _ if json => output::json(&document(&planned, args.prompts, args.format))?,
+        Layout::Mermaid => output::text(&mermaid::mermaid(&planned))?,
+        Layout::Text => {
+            let (page, launch) = (preview::text(&planned, args.prompts), preview::launch_command(&planned.plan));
+            output::text(&format!("{page}\nTo launch exactly this plan:\n  {launch}\n"))?;
+        }
+    }
+    Ok(Exit::Succeeded)
+}
+
+fn document(planned: &Planned, prompts: bool, layout: Layout) -> serde_json::Value {
+    let Planned { plan, outline, warnings, uncommitted } = planned;
+    let warnings = warnings.iter().map(|w| json!({"code": w.code, "message": w.message, "help": w.help}));
+    let mut document = json!({
+        "launchFingerprint": plan.fingerprint,
+        "launch": preview::launch_command(plan),
+        "pipeline": plan.root().pipeline.name,
+        "base": plan.base,
+        "workspace": plan.workspace,
+        "inputs": plan.inputs,
+        "grants": plan.request.grants,
+        "agents": plan.agents,
+        "checkout_writes": plan.checkout_writes,
+        "earlier": plan.earlier,
+        "uncommitted": uncommitted,
+        "warnings": warnings.collect::<Vec<_>>(),
+        "outline": outline,
+    });
+    if prompts {
+        document["prompts"] =
+            outline.prompts().iter().map(|(path, text)| json!({"path": path, "text": text})).collect();
+    }
+    if layout == Layout::Mermaid {
+        document["mermaid"] = mermaid::mermaid(planned).into();
+    }
+    document
+}

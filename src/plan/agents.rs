@@ -1,0 +1,53 @@
+//! Finds the agents that a plan can start, and says what each cannot promise.
+
+use std::collections::BTreeMap;
+
+use super::{Agent, Outline, Plan, all_clear};
+use crate::agent;
+use crate::config::Config;
+use crate::problem::{Problem, Problems};
+
+/// Pins each agent of the outline's workers, and adds its limits and billing to them.
+pub(super) fn find(
+    plan: &Plan,
+    outline: &mut Outline,
+    config: &Config,
+    warnings: &mut Problems,
+) -> Result<BTreeMap<String, Agent>, Problems> {
+    let (mut found, mut pinned, mut problems) = (BTreeMap::new(), BTreeMap::new(), Problems::new());
+    for staff in &mut outline.workers {
+        let worker = &staff.profile;
+        let agent = found.entry(worker.agent.clone()).or_insert_with(|| {
+            let (agent, pin) = pin(plan, &worker.agent, config, warnings).map_err(|why| problems.push(why)).ok()?;
+            pinned.insert(worker.agent.clone(), pin);
+            Some(agent)
+        });
+        let Some(agent) = agent else { continue };
+        staff.unenforced = agent.unenforced(worker.access, &worker.commands, worker.web, staff.effort);
+        staff.billing = agent.billing(&worker.pass_env);
+    }
+    all_clear(problems)?;
+    Ok(pinned)
+}
+
+fn pin(plan: &Plan, name: &str, config: &Config, warnings: &mut Problems) -> Result<(agent::Agent, Agent), Problem> {
+    let agent = agent::find(name, config)?;
+    if plan.caps.usd.is_some() && !agent.reports_cost() {
+        let caps = &plan.caps;
+        if caps.tokens.is_none() && caps.time.is_none() && plan.root().pipeline.budget.agent_calls.is_none() {
+            return Err(Problem::error("uncapped", format!("`usd` is the only cap, but `{name}` reports no cost"))
+                .help("add `tokens`, `time` or `agent_calls` to the `budget`"));
+        }
+        warnings
+            .push(Problem::warning("uncapped", format!("`{name}` reports no cost, so `usd` does not cap its calls")));
+    }
+    let pin = Agent { program: agent.program().into(), version: agent.version()?, settings: agent.settings_digest() };
+    Ok((agent, pin))
+}
+
+pub(super) fn none_installed() -> Problem {
+    Problem::error("no-agent", "no coding agent is installed").help(format!(
+        "install one of {} (`npm install -g @anthropic-ai/claude-code`), or name your own in runner/config.yaml",
+        agent::BUILT_IN.join(", ")
+    ))
+}

@@ -1,0 +1,148 @@
+//! What a plan needs to know of the repository. Nothing here writes to it.
+
+use std::path::Path;
+
+use super::{Plan, Remote, data};
+use crate::git::{Git, GitError, Repo};
+use crate::ids::Oid;
+use crate::pipeline::Workspace;
+use crate::problem::{Problem, suggest};
+use crate::store::Store;
+
+/// Where a run starts from, and where its work can go.
+#[derive(Debug, Default)]
+pub(super) struct Origin {
+    pub base: Option<Oid>,
+    pub base_branch: Option<String>,
+    pub default_branch: Option<String>,
+    pub remote: Option<Remote>,
+}
+
+pub(super) fn git_failed(error: GitError) -> Problem {
+    Problem::error("git", error.to_string())
+}
+
+impl Origin {
+    pub fn read(store: &Store, base: Option<&str>, workspace: Workspace) -> Result<Self, Problem> {
+        if workspace == Workspace::Here && base.is_some() {
+            let refused = Problem::error("here", "`--base` cannot apply to a run in the current folder");
+            return Err(refused.help("check that commit out, or use `workspace: worktree`"));
+        }
+        let Some(repo) = &store.repo else {
+            return if workspace == Workspace::Here { Ok(Self::default()) } else { Err(no_repository(&store.project)) };
+        };
+        let origin = Self::of(repo, &store.project, base.unwrap_or("HEAD")).map_err(git_failed)?;
+        match (&origin.base, base) {
+            (None, Some(name)) => {
+                let branches = repo.git(["for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/tags"]);
+                let help = suggest(name, branches.text().map_err(git_failed)?.lines());
+                Err(Problem::error("unknown-base", format!("`--base {name}` names no commit")).help(help))
+            }
+            (None, None) if workspace == Workspace::Worktree => {
+                Err(Problem::error("no-commit", "the repository has no commit to start from")
+                    .help("make the first one: `git add -A && git commit -m Start`"))
+            }
+            _ => Ok(origin),
+        }
+    }
+
+    /// This origin, with the start of a run that is under way.
+    pub fn kept_from(self, old: &Plan) -> Self {
+        Self { base: old.base.clone(), base_branch: old.base_branch.clone(), ..self }
+    }
+
+    /// `HEAD` belongs to one checkout, so git is asked there and not in the common folder.
+    fn of(repo: &Repo, project: &Path, revision: &str) -> Result<Self, GitError> {
+        let ask = |args: &[&str]| -> Result<Option<String>, GitError> {
+            let (found, text) = Git::new(project, args).ask()?;
+            Ok(Some(text).filter(|text| found && !text.is_empty()))
+        };
+        let verify = ["rev-parse", "--quiet", "--verify"];
+        let base = ask(&[&verify[..], &["--end-of-options", &format!("{revision}^{{commit}}")]].concat())?;
+        let name = ask(&[&verify[..], &["--symbolic-full-name", "--end-of-options", revision]].concat())?;
+        let name = name.unwrap_or_default();
+        let (tracked, base_branch) = match name.strip_prefix("refs/remotes/").and_then(|rest| rest.split_once('/')) {
+            Some((remote, branch)) => (Some(remote.to_owned()), Some(branch)),
+            None => (None, name.strip_prefix("refs/heads/")),
+        };
+
+        let remotes = repo.git(["remote"]).text()?;
+        let upstream = match (tracked, base_branch) {
+            (None, Some(branch)) if !remotes.is_empty() => ask(&["config", &format!("branch.{branch}.remote")])?,
+            (tracked, _) => tracked,
+        };
+        let preferred = upstream.as_deref().into_iter().chain(["origin"]);
+        let name = preferred.chain(remotes.lines()).find(|name| remotes.lines().any(|remote| remote == *name));
+        let mut remote = None;
+        let mut default_branch = None;
+        if let Some(name) = name {
+            let url = ask(&["config", &format!("remote.{name}.url")])?.unwrap_or_default();
+            remote = Some(Remote { name: name.to_owned(), url: without_credentials(&url) });
+            let folder = format!("refs/remotes/{name}/");
+            let head = ask(&["symbolic-ref", "--quiet", &format!("{folder}HEAD")])?;
+            default_branch = head.and_then(|head| Some(head.strip_prefix(&folder)?.to_owned()));
+        }
+        if default_branch.is_none() {
+            let usual = ["main", "master", "trunk"].map(|name| format!("refs/heads/{name}"));
+            let found =
+                repo.git(["for-each-ref", "--format=%(refname:lstrip=2)"].map(String::from).into_iter().chain(usual));
+            default_branch = found.text()?.lines().next().or(base_branch).map(str::to_owned);
+        }
+        Ok(Self { base: base.map(Oid::new), base_branch: base_branch.map(str::to_owned), default_branch, remote })
+    }
+}
+
+fn no_repository(folder: &Path) -> Problem {
+    if which::which("git").is_err() {
+        return Problem::error("git", "git is not installed").help("install git 2.39 or later");
+    }
+    Problem::error("no-repository", format!("{} is not in a git repository", folder.display()))
+        .help("run `git init` and commit, or set `workspace: here` to work without git")
+}
+
+/// A URL without its password, or over HTTP without its user, which is often a token.
+fn without_credentials(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    let Some(at) = rest[..rest.find('/').unwrap_or(rest.len())].rfind('@') else { return url.to_owned() };
+    match rest[..at].split(':').next().filter(|_| !scheme.starts_with("http")) {
+        Some(user) => format!("{scheme}://{user}{}", &rest[at..]),
+        None => format!("{scheme}://{}", &rest[at + 1..]),
+    }
+}
+
+pub(super) fn check_identity(project: &Path) -> Result<(), Problem> {
+    let knows = |who| Git::new(project, ["var", who]).text().is_ok();
+    if knows("GIT_AUTHOR_IDENT") && knows("GIT_COMMITTER_IDENT") {
+        return Ok(());
+    }
+    Err(Problem::error("no-identity", "git has no identity to commit the run's work under")
+        .help("run `git config --global user.name NAME` and `git config --global user.email ADDRESS`"))
+}
+
+/// The checkout's changed and untracked files, less those that the plan itself read from disk or will write.
+pub(super) fn uncommitted(plan: &Plan) -> Result<Vec<String>, Problem> {
+    let status = Git::new(&plan.project, ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]);
+    let resources = plan.units.values().filter_map(|unit| unit.resources.as_ref());
+    let sources = resources.flat_map(|resources| resources.sources.values()).filter(|source| !source.is_empty());
+    let read = sources.chain(&plan.checkout_writes).map(String::as_str).chain([".runner"]);
+    let mut read: Vec<_> = read.map(|path| data::normalised(&plan.project.join(path))).collect();
+    read.push(data::normalised(&plan.request.folder.join(&plan.request.pipeline)));
+    let entries = status.fields().map_err(git_failed)?;
+    let paths = entries.iter().filter_map(|entry| entry.get(3..));
+    Ok(paths
+        .filter(|path| !read.iter().any(|seen| plan.project.join(path).starts_with(seen)))
+        .map(Into::into)
+        .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_credentials;
+
+    #[test]
+    fn a_remote_loses_its_credentials_and_nothing_else() {
+        assert_eq!(without_credentials("https://token@example.com/o/r@1"), "https://example.com/o/r@1");
+        assert_eq!(without_credentials("ssh://git:word@example.com/o/r"), "ssh://git@example.com/o/r");
+        assert_eq!(without_credentials("git@example.com:o/r.git"), "git@example.com:o/r.git");
+    }
+}

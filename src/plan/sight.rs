@@ -1,0 +1,148 @@
+//! What templates can see at plan time.
+//!
+//! Names that only a run can fill are tripwires: an evaluation that touched one is undecided, whatever it gave. So
+//! `false and steps.test.status == 'ok'` is known, and `steps.test.stdout | default('')` is not.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use minijinja::Value;
+use minijinja::value::{Enumerator, Object};
+use regex::{Captures, Regex};
+
+use crate::template::{self, Context, TemplateError};
+
+#[derive(Debug, Clone)]
+pub struct Sight {
+    context: Context,
+    tripped: Arc<AtomicBool>,
+    /// The items of lists that only the run will know. An item need not be a map, so a tripwire could be compared
+    /// unnoticed; instead, whatever mentions one of these names is undecided.
+    hidden: Vec<String>,
+}
+
+/// A map of which only some keys are known.
+#[derive(Debug)]
+struct Tripwire {
+    known: BTreeMap<String, Value>,
+    tripped: Arc<AtomicBool>,
+}
+
+impl Object for Tripwire {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let value = key.as_str().and_then(|key| self.known.get(key)).cloned();
+        self.tripped.fetch_or(value.is_none(), Ordering::Relaxed);
+        value
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        self.tripped.store(true, Ordering::Relaxed);
+        Enumerator::Empty
+    }
+}
+
+impl Sight {
+    pub fn new(grants: &BTreeSet<String>) -> Self {
+        let sight = Self { context: Context::default(), tripped: Arc::default(), hidden: Vec::new() };
+        let run = BTreeMap::from([("grants".to_owned(), template::value(grants))]);
+        sight.with_part("run", run).with_part("steps", BTreeMap::new()).with_part("round", BTreeMap::new())
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub fn with(mut self, name: &str, value: Value) -> Self {
+        self.hidden.retain(|hidden| hidden != name);
+        Self { context: self.context.with(name, value), ..self }
+    }
+
+    /// Adds a map whose other keys are left to the run.
+    pub fn with_part(self, name: &str, known: BTreeMap<String, Value>) -> Self {
+        let tripped = Arc::clone(&self.tripped);
+        self.with(name, Value::from_object(Tripwire { known, tripped }))
+    }
+
+    /// Adds a name whose whole value is left to the run.
+    pub fn hiding(self, name: &str) -> Self {
+        let mut sight = self.with_part(name, BTreeMap::new());
+        sight.hidden.push(name.to_owned());
+        sight
+    }
+
+    /// What `evaluate` gives, or `None` if that is decided at run time. `written` is what it evaluates.
+    pub fn known<T>(
+        &self,
+        written: &impl serde::Serialize,
+        evaluate: impl FnOnce(&Context) -> Result<T, TemplateError>,
+    ) -> Result<Option<T>, TemplateError> {
+        self.tripped.store(false, Ordering::Relaxed);
+        let result = evaluate(&self.context);
+        if self.tripped.load(Ordering::Relaxed) || self.mentions_hidden(written) { Ok(None) } else { result.map(Some) }
+    }
+
+    fn mentions_hidden(&self, written: &impl serde::Serialize) -> bool {
+        !self.hidden.is_empty() && self.is_mentioned(&serde_json::json!(written), false)
+    }
+
+    fn is_mentioned(&self, written: &serde_json::Value, inside: bool) -> bool {
+        static CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)\{[{%].*?[%}]\}").expect("it is valid"));
+        let names = |code: &str| {
+            let words = code.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.');
+            words.filter_map(|word| word.split('.').next()).any(|name| self.hidden.iter().any(|hidden| hidden == name))
+        };
+        match written {
+            serde_json::Value::String(text) if template::is_template(text) => {
+                CODE.find_iter(text).any(|code| names(code.as_str()))
+            }
+            // Plain text in a list is an argument or a glob. Elsewhere it may be a bare expression.
+            serde_json::Value::String(text) => !inside && names(text),
+            serde_json::Value::Array(items) => items.iter().any(|item| self.is_mentioned(item, true)),
+            serde_json::Value::Object(map) => map.values().any(|value| self.is_mentioned(value, false)),
+            _ => false,
+        }
+    }
+
+    /// A template's text, or `None` if that is decided at run time.
+    pub fn render(&self, text: &str) -> Result<Option<String>, TemplateError> {
+        if !template::is_template(text) {
+            return template::render(text, &self.context).map(Some);
+        }
+        self.known(&text, |context| template::render(text, context))
+    }
+
+    /// A template with what is known filled in, and the rest as it was written.
+    pub fn show(&self, text: &str) -> String {
+        static PRINT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)\{\{.*?\}\}").expect("it is valid"));
+        let filled = |print: &Captures| self.render(&print[0]).ok().flatten().unwrap_or_else(|| print[0].to_owned());
+        self.render(text).ok().flatten().unwrap_or_else(|| PRINT.replace_all(text, filled).into_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sight() -> Sight {
+        Sight::new(&BTreeSet::new()).with("inputs", template::value(&serde_json::json!({"task": "{{ 7*7 }}"})))
+    }
+
+    fn holds(sight: &Sight, condition: &str) -> Option<bool> {
+        sight.known(&condition, |context| template::holds(condition, context)).unwrap()
+    }
+
+    #[test]
+    fn only_what_is_really_read_makes_a_condition_undecided() {
+        assert_eq!(holds(&sight(), "inputs.task == '' and steps.a.status == 'ok'"), Some(false));
+        assert_eq!(holds(&sight(), "'push' in run.grants"), Some(false));
+        assert_eq!(holds(&sight(), "steps.a is defined"), None);
+        assert_eq!(holds(&sight().hiding("item"), "item == 'a'"), None);
+    }
+
+    #[test]
+    fn a_prompt_shows_what_is_known_and_the_rest_as_written() {
+        let shown = sight().show("{{ inputs.task }}: {{ round.feedback }}");
+        assert_eq!(shown, "{{ 7*7 }}: {{ round.feedback }}");
+    }
+}

@@ -1,0 +1,74 @@
+//! The steps that hold other steps, `for_each` aside.
+
+use std::collections::HashMap;
+
+use super::{Spot, Tally, Walker, require, shown};
+use crate::ids::StepPath;
+use crate::order;
+use crate::pipeline::{Loop, Step};
+use crate::plan::{Case, Node, units};
+use crate::problem::{KeyPath, Problem};
+use crate::template;
+
+impl Walker<'_> {
+    pub(super) fn parallel(&mut self, steps: &[Step], spot: &Spot, node: &mut Node) -> Tally {
+        let (list, mut sum) = (spot.under("parallel"), Tally::default());
+        let mut exclusive = Vec::new();
+        for (index, step) in steps.iter().enumerate() {
+            let tally = self.step(step, &list, index, &mut node.steps);
+            exclusive.extend(tally.exclusive.then_some(index));
+            sum = sum.plus(tally);
+        }
+        if let Some(&index) = first_unordered(steps, &exclusive) {
+            let (id, holder) = (spot.path.id(), &steps[index].id);
+            let message = format!("`{id}` does not run all at once, because `{holder}` holds the workspace alone");
+            let help = "a `run` or a writing worker does; checks and reading workers share it";
+            self.report(spot, "parallel", Problem::warning("serialised", message).help(help));
+        }
+        sum
+    }
+
+    pub(super) fn rounds(&mut self, rounds: &Loop, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
+        let max = self.setting(spot, "max", &rounds.max).map(|max| max.get());
+        case.headline = format!("up to {} round{}", shown(max, &rounds.max), if max == Some(1) { "" } else { "s" });
+        case.details.extend(rounds.until.as_ref().map(|until| format!("until {}", until.trim())));
+        let round = Spot { rounds: max.unwrap_or(u32::MAX), ..spot.under("steps") };
+        let once = self.sequence(&rounds.steps, &round, &mut node.steps);
+        let after = Spot { path: spot.path.indexed("exhausted"), certain: false, ..spot.under("exhausted") };
+        once.times(max.map(u64::from)).plus(self.sequence(&rounds.exhausted, &after, &mut node.exhausted))
+    }
+
+    pub(super) fn used(&mut self, step: &Step, name: &str, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
+        case.headline = name.to_owned();
+        let plan = self.plan;
+        let found = spot.loaded.uses.get(&spot.relative).zip(plan.resources(&spot.path.definition()));
+        let Some((loaded, resources)) = found else { return Tally::default() };
+        let mut errors = Vec::new();
+        let given = units::known_arguments(step, &spot.sight, &mut |error| errors.push(error));
+        let mut sight = spot.sight.clone();
+        if !loaded.pipeline.inherit {
+            sight = sight.with("vars", template::value(&resources.vars)).with("data", template::value(&resources.data));
+        }
+        let sight = units::with_inputs(sight, &loaded.pipeline, step, &given, &mut |error| errors.push(error));
+        errors.iter().for_each(|error| self.would_fail(spot, if step.with.is_some() { "with" } else { "use" }, error));
+        if let Err(unmet) = require(loaded, &sight) {
+            unmet.into_iter().for_each(|problem| self.report(spot, "use", problem));
+        }
+        let (at, relative) = (KeyPath::default(), StepPath::default());
+        self.pipeline(&Spot { loaded, resources, sight, at, relative, ..spot.clone() }, &mut node.steps)
+    }
+}
+
+/// The first of `candidates` that has a sibling which it neither waits for nor holds up.
+fn first_unordered<'a>(steps: &[Step], candidates: &'a [usize]) -> Option<&'a usize> {
+    let places: HashMap<_, _> = steps.iter().enumerate().map(|(index, step)| (&step.id, index)).collect();
+    let own = |step: &Step| step.needs.iter().flatten().filter_map(|id| places.get(id).copied()).collect();
+    let needs: Vec<Vec<usize>> = steps.iter().map(own).collect();
+    // Whatever shares its distance from either end of the graph with a sibling is not ordered against that one.
+    let crowded = [order::chain_lengths(&needs), order::chain_lengths(&order::dependants(&needs))].map(|lengths| {
+        let mut sizes = vec![0; steps.len() + 1];
+        lengths.iter().for_each(|&length| sizes[length] += 1);
+        lengths.iter().map(|&length| sizes[length] > 1).collect::<Vec<_>>()
+    });
+    candidates.iter().find(|&&index| crowded.iter().any(|crowded| crowded[index]))
+}

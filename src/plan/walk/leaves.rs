@@ -1,0 +1,182 @@
+//! The steps that hold no others, workers aside: commands, assertions, gates, and reads and writes.
+
+use super::{Spot, Tally, Walker, shown};
+use crate::job::Program;
+use crate::pipeline::{Command, Expect, GateKind, Publish, Read, Setting, Side, Step, Template, Workspace, Write};
+use crate::plan::{Case, within_project};
+use crate::problem::Problem;
+use crate::template;
+
+/// Words that a shell understands without a program.
+const BUILT_INS: &str = ". : [ alias break case cd command continue echo eval exec exit export false for getopts hash \
+                         if kill printf pwd read readonly return set shift test trap true type ulimit umask unset \
+                         until wait while";
+
+impl Walker<'_> {
+    pub(super) fn command(&mut self, step: &Step, command: &Command, spot: &Spot, case: &mut Case) -> Tally {
+        let acts = step.run.is_some();
+        let key = if acts { "run" } else { "check" };
+        if step.env.as_ref().is_some_and(|env| env.contains_key("PATH")) {
+            // With a PATH of its own, nothing can be said about its program.
+            self.reported.insert((spot.path.definition().indexed("warning"), spot.at.key(key)));
+        }
+        case.headline = self.program(command, spot, key);
+        for (name, value) in step.env.iter().flatten() {
+            case.details.push(format!("{name}={}", self.text(spot, "env", value)));
+        }
+        for (key, label, value) in [("dir", "in", &step.dir), ("stdin", "reads", &step.stdin)] {
+            let value = value.as_ref().map(|value| self.text(spot, key, value)).filter(|value| !value.is_empty());
+            case.details.extend(value.map(|value| format!("{label} {value}")));
+        }
+        if self.optional(spot, "expect", &step.expect) == Some(Expect::Fail) {
+            case.details.push("must fail".to_owned());
+        }
+        if let Some(at) = &step.at {
+            self.refuse_here(spot, "at", "checks another commit out");
+            let keep = self.setting(spot, "at", &at.keep).map(|globs| globs.patterns().join(", "));
+            let keep = Some(shown(keep, &at.keep)).filter(|keep| !keep.is_empty());
+            let keep = keep.map(|keep| format!(", with the current {keep}")).unwrap_or_default();
+            case.details.push(format!("on the commit {}{keep}", self.text(spot, "at", &at.commit)));
+        }
+        case.details.extend((step.service == Some(true)).then(|| "what it starts stays running".to_owned()));
+        self.found.commits |= acts;
+        Tally { exclusive: acts && self.plan.workspace == Workspace::Worktree, ..Tally::default() }
+    }
+
+    /// A command as shell text, with what is decided at run time left as written.
+    pub(super) fn program(&mut self, command: &Command, spot: &Spot, key: &str) -> String {
+        let resolved = match command {
+            Command::Shell(text) => Some(Program::Shell(text.0.clone())),
+            _ => self.known(spot, key, command, |context| command.resolve(context)),
+        };
+        if let Some(program) = resolved {
+            self.look_for(&program, spot, key);
+            return program.to_string();
+        }
+        let words = |items: &[Template]| items.iter().map(|item| spot.sight.show(item)).collect::<Vec<_>>();
+        match command {
+            Command::From { from, args } => {
+                let bare = Command::From { from: from.clone(), args: Vec::new() };
+                let held = spot.sight.known(from, |context| bare.resolve(context)).ok().flatten();
+                let held = held.map_or_else(|| format!("the command in {}", from.trim()), |held| held.to_string());
+                format!("{held} {}", Program::Argv(words(args))).trim_end().to_owned()
+            }
+            Command::Argv(items) => Program::Argv(words(items)).to_string(),
+            Command::Shell(text) => text.0.clone(),
+        }
+    }
+
+    /// Warns of a program that is not on the PATH. Of shell text, only the first word is sure to be one.
+    pub(super) fn look_for(&mut self, program: &Program, spot: &Spot, key: &str) {
+        let name = match program {
+            Program::Argv(argv) => argv.first().map(String::as_str),
+            Program::Shell(text) => {
+                let mut words = text.split_whitespace();
+                let first = words.next().filter(|word| !BUILT_INS.split(' ').any(|built_in| built_in == *word));
+                first.filter(|_| !words.next().is_some_and(|next| next.starts_with('(')))
+            }
+        };
+        let is_plain = |name: &&str| name.chars().all(|c| c.is_alphanumeric() || "-_.+".contains(c));
+        if let Some(name) = name.filter(is_plain)
+            && self.programs.insert(name.to_owned())
+            && which::which(name).is_err()
+        {
+            let missing = Problem::warning("no-program", format!("`{name}` is not on the PATH"));
+            self.report(spot, key, missing.help("install it before you launch, unless an earlier step does"));
+        }
+    }
+
+    pub(super) fn assert(&mut self, step: &Step, condition: &str, spot: &Spot, case: &mut Case) -> Tally {
+        case.headline = condition.trim().to_owned();
+        let fails =
+            self.known(spot, "assert", &condition, |context| template::holds(condition, context)) == Some(false);
+        if fails {
+            let message = step.message.as_ref().map(|message| format!(": {}", spot.sight.show(message).trim()));
+            case.details.push(format!("is false{}", message.clone().unwrap_or_default()));
+            if spot.certain {
+                let message = format!("`{}` will fail{}", spot.path, message.unwrap_or_default());
+                self.report(spot, "assert", Problem::warning("will-fail", message));
+            }
+        }
+        Tally { fails, ..Tally::default() }
+    }
+
+    pub(super) fn gate(&mut self, step: &Step, kind: &Setting<GateKind>, spot: &Spot, case: &mut Case) -> Tally {
+        let known = self.setting(spot, "gate", kind);
+        let who = step.who.as_ref().map_or("a person".to_owned(), |who| self.text(spot, "who", who));
+        case.parks = known != Some(GateKind::Soft);
+        case.headline = match known {
+            Some(GateKind::Hard) => format!("hard: waits for {who}"),
+            Some(GateKind::Soft) => format!("soft: {who} signs off later"),
+            None => format!("{}: {who} decides", shown(None::<&str>, kind)),
+        };
+        case.details.extend(step.reason.as_ref().map(|reason| self.text(spot, "reason", reason)));
+        let options = self.optional(spot, "options", &step.options).filter(|options| !options.is_empty());
+        case.details.extend(options.map(|options| format!("options: {}", options.join(", "))));
+        Tally::default()
+    }
+
+    pub(super) fn read(&mut self, read: &Read, spot: &Spot, case: &mut Case) -> Tally {
+        case.headline = format!("{} as {}", self.text(spot, "source", &read.source), read.format);
+        Tally::default()
+    }
+
+    pub(super) fn write(&mut self, write: &Write, spot: &Spot, case: &mut Case) -> Tally {
+        let to = self.setting(spot, "to", &write.to);
+        let in_checkout = to != Some(Side::Branch);
+        let exclusive = to != Some(Side::Checkout) && self.plan.workspace == Workspace::Worktree;
+        self.found.commits |= exclusive;
+        match spot.sight.render(&write.file).map(|file| file.map(|file| within_project(&self.plan.project, &file))) {
+            Ok(Some(Ok(file))) => {
+                self.found.checkout_writes.extend(in_checkout.then(|| file.clone()));
+                case.headline = file;
+            }
+            Ok(Some(Err(why))) => self.report(spot, "file", Problem::error("bad-path", why)),
+            Ok(None) if in_checkout => {
+                let unknown =
+                    Problem::error("bad-path", "a file of the checkout must be known at plan time to be written");
+                self.report(
+                    spot,
+                    "file",
+                    unknown.help("name it from `inputs`, `vars` or `data`, or write to the branch"),
+                );
+            }
+            Ok(None) => case.headline = spot.sight.show(&write.file),
+            Err(error) => self.would_fail(spot, "file", &error),
+        }
+        if in_checkout {
+            case.headline += ", in your checkout";
+        }
+        Tally { exclusive, ..Tally::default() }
+    }
+
+    pub(super) fn publish(&mut self, publish: &Publish, spot: &Spot, case: &mut Case) -> Tally {
+        let mut text = |text: &Option<Template>, otherwise: &str| {
+            text.as_ref().map_or(otherwise.to_owned(), |text| self.text(spot, "publish", text))
+        };
+        case.headline = match publish {
+            Publish::Push(push) if push.into.is_none() => format!("push {}", text(&push.branch, "the branch")),
+            Publish::Push(push) => format!("merge {} into {}", text(&push.branch, "the branch"), text(&push.into, "")),
+            Publish::Pr(pr) => format!("pull request: {}", text(&Some(pr.title.clone()), "")),
+            Publish::Comment(remark) => format!("comment on {}", text(&remark.id, "the tickets' source")),
+            Publish::Close(remark) => format!("close {}", text(&remark.id, "the tickets' source")),
+        };
+        let granted = publish.grants().iter().all(|grant| self.plan.request.grants.contains(*grant));
+        if matches!(publish, Publish::Push(_) | Publish::Pr(_)) {
+            self.refuse_here(spot, "publish", "pushes a branch");
+            if self.plan.remote.is_none() && !spot.withheld && granted {
+                let problem = Problem::error("no-remote", "the repository has no remote to push to");
+                self.report(
+                    spot,
+                    "publish",
+                    problem.help("add one with `git remote add origin URL`, or leave out the grant"),
+                );
+            }
+        }
+        let publishes = &mut self.found.outline.needs.publishes;
+        if granted && !spot.withheld && !publishes.contains(publish) {
+            publishes.push(publish.clone());
+        }
+        Tally::default()
+    }
+}

@@ -1,0 +1,339 @@
+//! Walks a plan's steps without running them, and evaluates whatever is known at plan time.
+//!
+//! A template that fails on known values would fail in the night. Where nothing undecided guards its step, the plan is
+//! refused; elsewhere it is a warning.
+
+mod compound;
+mod items;
+mod leaves;
+mod workers;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use self::items::{MOST_ITEMS, item_key};
+use super::units::CHECKPOINT;
+use super::{Calls, Case, Fate, Node, Outline, Plan, Resources, Sight, all_clear, grants_of, unevaluable};
+use crate::ids::StepPath;
+use crate::job::Preparation;
+use crate::pipeline::{Kind, Loaded, OnFailure, OnWithheld, OptionalSetting as _, Setting, Step, Template, Workspace};
+use crate::problem::{KeyPath, Problem, Problems, Severity};
+use crate::template::{self, Context, TemplateError};
+
+/// What the walk found.
+#[derive(Default)]
+pub(super) struct Walked {
+    pub outline: Outline,
+    pub warnings: Problems,
+    pub checkout_writes: BTreeSet<String>,
+    /// Whether a step can make a commit.
+    pub commits: bool,
+}
+
+struct Walker<'a> {
+    plan: &'a Plan,
+    found: Walked,
+    problems: Problems,
+    /// Where a problem was reported, so that 200 items do not repeat it.
+    reported: HashSet<(StepPath, KeyPath)>,
+    /// The programs that were looked for.
+    programs: HashSet<String>,
+    /// By id: the number of items of the latest such `for_each`, if it is known.
+    counts: HashMap<String, Option<u64>>,
+    visits: usize,
+}
+
+/// Where the walk stands.
+#[derive(Clone)]
+struct Spot<'a> {
+    loaded: &'a Loaded,
+    resources: &'a Resources,
+    sight: Sight,
+    /// The step in its file.
+    at: KeyPath,
+    path: StepPath,
+    /// The step's definition within its own pipeline.
+    relative: StepPath,
+    /// The keys of the known items around it.
+    item: Option<String>,
+    /// No undecided condition lies on the way here.
+    certain: bool,
+    /// A withheld step lies on the way here.
+    withheld: bool,
+    /// The most rounds of the nearest loop.
+    rounds: u32,
+}
+
+/// What some steps add up to.
+#[derive(Debug, Clone, Copy, Default)]
+struct Tally {
+    calls: Calls,
+    /// One of them holds the workspace alone.
+    exclusive: bool,
+    /// The last one is withheld, and so is the rest of its sequence.
+    cuts: bool,
+    /// The last one is known to fail, so the rest of its sequence is not reached.
+    fails: bool,
+}
+
+impl Tally {
+    fn plus(self, other: Self) -> Self {
+        Self { calls: self.calls.plus(other.calls), exclusive: self.exclusive || other.exclusive, ..Self::default() }
+    }
+
+    fn times(self, count: Option<u64>) -> Self {
+        Self { calls: self.calls.times(count), ..self }
+    }
+}
+
+pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked, Problems> {
+    let spot = Spot {
+        loaded,
+        resources: plan.root().resources.as_ref().expect("the root never inherits"),
+        sight: sight.clone(),
+        at: KeyPath::default(),
+        path: StepPath::default(),
+        relative: StepPath::default(),
+        item: None,
+        certain: true,
+        withheld: false,
+        rounds: 1,
+    };
+    let (found, problems, reported, programs, counts) = Default::default();
+    let mut walker = Walker { plan, found, problems, reported, programs, counts, visits: 0 };
+    if plan.setup != (Preparation { timeout: plan.setup.timeout, ..Preparation::default() }) {
+        walker.refuse_here(&spot, "setup", "prepares a worktree");
+    }
+    plan.setup.run.iter().for_each(|program| walker.look_for(program, &spot, "setup"));
+
+    let (mut phases, mut checkpoint) = (Vec::new(), Vec::new());
+    let mut calls = walker.pipeline(&spot, &mut phases).calls;
+    let path = StepPath::new(CHECKPOINT);
+    let spot = Spot { path: path.clone(), relative: path, ..spot };
+    let once = walker.sequence(&loaded.pipeline.checkpoint, &spot.under("checkpoint"), &mut checkpoint);
+    calls = calls.plus(once.calls.times(Some(phases.len() as u64 + 1)));
+
+    let Walker { mut found, problems, .. } = walker;
+    all_clear(problems)?;
+    found.outline.needs.workers = found.outline.workers.iter().map(|staff| staff.profile.clone()).collect();
+    found.outline = Outline { phases, checkpoint, calls, ..found.outline };
+    Ok(found)
+}
+
+/// Holds a pipeline's `plan.require` against what is known.
+pub(super) fn require(loaded: &Loaded, sight: &Sight) -> Result<(), Problems> {
+    all_clear(loaded.pipeline.plan.require.iter().enumerate().filter_map(|(index, rule)| {
+        match sight.known(&rule.assert, |context| template::holds(&rule.assert, context)) {
+            Ok(Some(true)) => None,
+            Ok(Some(false)) => Some(Problem::error("required", sight.show(&rule.message).trim())),
+            undecided => {
+                let error = undecided.err().unwrap_or_else(|| TemplateError::new("this is not known at plan time"));
+                let at = KeyPath::default().key("plan").key("require").index(index).key("assert");
+                Some(unevaluable(loaded, &at, &error))
+            }
+        }
+    }))
+}
+
+impl Spot<'_> {
+    /// The same spot, one key further into the file.
+    fn under(&self, key: &str) -> Self {
+        Self { at: self.at.key(key), ..self.clone() }
+    }
+}
+
+impl Walker<'_> {
+    /// The notes and phases of the pipeline at `spot`.
+    fn pipeline(&mut self, spot: &Spot, nodes: &mut Vec<Node>) -> Tally {
+        let pipeline = &spot.loaded.pipeline;
+        for (index, note) in pipeline.plan.notes.iter().enumerate() {
+            let spot = Spot { at: KeyPath::default().key("plan").key("notes").index(index), ..spot.clone() };
+            let note = (self.text(&spot, "title", &note.title), self.text(&spot, "text", &note.text));
+            if !note.1.trim().is_empty() && !self.found.outline.notes.contains(&note) {
+                self.found.outline.notes.push(note);
+            }
+        }
+        self.commit(spot, pipeline.commit.as_ref());
+        self.sequence(&pipeline.phases, &spot.under("phases"), nodes)
+    }
+
+    /// `list` is the spot of the list that holds `steps`.
+    fn sequence(&mut self, steps: &[Step], list: &Spot, nodes: &mut Vec<Node>) -> Tally {
+        let (mut list, mut sum) = (list.clone(), Tally::default());
+        for (index, step) in steps.iter().enumerate() {
+            let tally = self.step(step, &list, index, nodes);
+            list.withheld |= tally.cuts;
+            list.certain &= !tally.fails && !tally.cuts;
+            sum = sum.plus(tally);
+        }
+        sum
+    }
+
+    fn step(&mut self, step: &Step, list: &Spot, index: usize, nodes: &mut Vec<Node>) -> Tally {
+        self.visits += 1;
+        if nodes.len() == index {
+            let needs = step.needs.clone().unwrap_or_default();
+            nodes.push(Node { id: step.id.clone(), kind: step.kind().name(), needs, ..Node::default() });
+        }
+        let (at, path, relative) = (list.at.index(index), list.path.child(&step.id), list.relative.child(&step.id));
+        let mut spot = Spot { at, path, relative, ..list.clone() };
+        let mut case = Case::default();
+        if let Some(condition) = &step.when {
+            let written = condition.trim().to_owned();
+            match self.known(&spot, "when", condition, |context| template::holds(condition, context)) {
+                Some(true) => {}
+                Some(false) => case.fate = Fate::Skipped(written),
+                None => (case.fate, spot.certain) = (Fate::RunsIf(written), false),
+            }
+        }
+        let node = &mut nodes[index];
+        let mut tally = Tally::default();
+        if !matches!(case.fate, Fate::Skipped(_)) {
+            let unconditional = case.fate == Fate::Runs;
+            let withheld = self.grants(step, &mut spot, &mut case);
+            tally = self.kind(step, &spot, &mut case, node);
+            self.common_keys(step, &spot, &mut case);
+            tally.cuts = withheld && unconditional && step.publish.is_none();
+            tally.fails &= unconditional && step.on_failure.is_none();
+        }
+        node.cases.entry(case).or_default().extend(spot.item);
+        tally
+    }
+
+    fn kind(&mut self, step: &Step, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
+        match step.kind() {
+            Kind::Run(command) | Kind::Check(command) => self.command(step, command, spot, case),
+            Kind::Worker(name) => self.worker(step, name, spot, case, node),
+            Kind::Assert(condition) => self.assert(step, condition, spot, case),
+            Kind::Gate(kind) => self.gate(step, kind, spot, case),
+            Kind::Steps(steps) => self.sequence(steps, &spot.under("steps"), &mut node.steps),
+            Kind::Parallel(steps) => self.parallel(steps, spot, node),
+            Kind::Loop(rounds) => self.rounds(rounds, &spot.under("loop"), case, node),
+            Kind::ForEach(each) => self.for_each(step, each, &spot.under("for_each"), case, node),
+            Kind::Integrate(integrate) => self.integrate(integrate, spot, case, node),
+            Kind::Read(read) => self.read(read, &spot.under("read"), case),
+            Kind::Write(write) => self.write(write, &spot.under("write"), case),
+            Kind::Use(name) => self.used(step, name, spot, case, node),
+            Kind::Publish(publish) => self.publish(publish, spot, case),
+        }
+    }
+
+    /// Whether the step is withheld without waiting for its grant.
+    fn grants(&mut self, step: &Step, spot: &mut Spot, case: &mut Case) -> bool {
+        self.found.outline.needs.grants.extend(grants_of(step).map(str::to_owned));
+        let missing = grants_of(step).filter(|grant| !self.plan.request.grants.contains(*grant));
+        let grants: Vec<_> = missing.map(str::to_owned).collect();
+        if grants.is_empty() {
+            let given: Vec<_> = grants_of(step).collect();
+            case.details.extend((!given.is_empty()).then(|| format!("granted: {}", given.join(", "))));
+            return false;
+        }
+        let waits = step.on_withheld == Some(OnWithheld::Wait);
+        self.found.outline.withheld.insert(spot.path.definition(), grants.clone());
+        if let Fate::RunsIf(condition) = &case.fate {
+            case.details.push(format!("if {condition}"));
+        }
+        (case.fate, case.parks) = (Fate::Withheld { grants, waits }, waits);
+        (spot.withheld, spot.certain) = (spot.withheld || !waits, false);
+        !waits
+    }
+
+    fn common_keys(&mut self, step: &Step, spot: &Spot, case: &mut Case) {
+        self.commit(spot, step.commit.as_ref());
+        match self.optional(spot, "on_failure", &step.on_failure) {
+            Some(OnFailure::Continue) => case.details.push("a failure does not stop the run".to_owned()),
+            Some(OnFailure::Revert) => {
+                self.refuse_here(spot, "on_failure", "undoes edits");
+                case.details.push("a failure is undone, and its edits are kept under a rescue ref".to_owned());
+            }
+            Some(OnFailure::Fail) | None => {}
+        }
+        let secrets = self.optional(spot, "secrets", &step.secrets).unwrap_or_default();
+        case.details.extend((!secrets.is_empty()).then(|| format!("gets the secrets {}", secrets.join(", "))));
+        if !spot.withheld && step.on_withheld != Some(OnWithheld::Wait) {
+            self.found.outline.needs.secrets.extend(secrets);
+        }
+    }
+
+    fn commit(&mut self, spot: &Spot, message: Option<&Template>) {
+        if message.is_some_and(|message| !self.text(spot, "commit", message).trim().is_empty()) {
+            self.refuse_here(spot, "commit", "makes a commit");
+        }
+    }
+
+    fn refuse_here(&mut self, spot: &Spot, key: &str, does: &str) {
+        if self.plan.workspace == Workspace::Here {
+            let problem =
+                Problem::error("here", format!("`{key}` {does}, which a run in the current folder never does"));
+            self.report(spot, key, problem.help("use `workspace: worktree`, or leave it out there with `when`"));
+        }
+    }
+
+    /// What `evaluate` gives, unless that is decided at run time or is a mistake, which is reported.
+    fn known<T>(
+        &mut self,
+        spot: &Spot,
+        key: &str,
+        written: &impl Serialize,
+        evaluate: impl FnOnce(&Context) -> Result<T, TemplateError>,
+    ) -> Option<T> {
+        spot.sight.known(written, evaluate).map_err(|error| self.would_fail(spot, key, &error)).ok()?
+    }
+
+    fn setting<T: Serialize + DeserializeOwned + Clone>(
+        &mut self,
+        spot: &Spot,
+        key: &str,
+        of: &Setting<T>,
+    ) -> Option<T> {
+        match of {
+            Setting::Fixed(value) => Some(value.clone()),
+            Setting::Template(written) => self.known(spot, key, written, |context| of.resolve(context)),
+        }
+    }
+
+    fn optional<T>(&mut self, spot: &Spot, key: &str, of: &Option<Setting<T>>) -> Option<T>
+    where
+        T: Serialize + DeserializeOwned + Clone,
+    {
+        match of.as_ref()? {
+            Setting::Fixed(value) => Some(value.clone()),
+            Setting::Template(written) => self.known(spot, key, written, |context| of.resolve(context))?,
+        }
+    }
+
+    fn rendered(&mut self, spot: &Spot, key: &str, text: &str) -> Option<String> {
+        spot.sight.render(text).map_err(|error| self.would_fail(spot, key, &error)).ok()?
+    }
+
+    /// A template for the page: filled in where it is known, and otherwise as written.
+    fn text(&mut self, spot: &Spot, key: &str, text: &str) -> String {
+        self.rendered(spot, key, text).unwrap_or_else(|| spot.sight.show(text))
+    }
+
+    fn would_fail(&mut self, spot: &Spot, key: &str, error: &TemplateError) {
+        let item = spot.item.as_ref().map(|key| format!("for the item `{key}`: ")).unwrap_or_default();
+        let mut problem = Problem::error("cannot-evaluate", format!("{item}{error}"));
+        if !spot.certain {
+            problem = Problem { severity: Severity::Warning, ..problem.help("the run fails here if it gets this far") };
+        }
+        self.report(spot, key, problem);
+    }
+
+    fn report(&mut self, spot: &Spot, key: &str, problem: Problem) {
+        let at = spot.at.key(key);
+        let place = if problem.is_error() { spot.path.definition() } else { spot.path.definition().indexed("warning") };
+        if self.reported.insert((place, at.clone())) {
+            let list = if problem.is_error() { &mut self.problems } else { &mut self.found.warnings };
+            list.push(spot.loaded.locate(problem, &at));
+        }
+    }
+}
+
+/// A setting's value, or its template where that is decided at run time.
+fn shown<T: Serialize>(known: Option<impl ToString>, setting: &Setting<T>) -> String {
+    let written = || serde_json::json!(setting).to_string().trim_matches('"').to_owned();
+    known.map_or_else(written, |value| value.to_string())
+}

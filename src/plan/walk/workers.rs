@@ -1,0 +1,149 @@
+//! Worker steps: who is started, on which model, and why.
+
+use super::{Spot, Tally, Walker};
+use crate::pipeline::{Step, TierChoice};
+use crate::plan::outline::Prompt;
+use crate::plan::{Calls, Case, Node, Route, Staff, Worker, agents, route};
+use crate::policy::{Access, Effort};
+use crate::problem::suggest;
+use crate::template::TemplateError;
+
+impl Walker<'_> {
+    pub(super) fn worker(&mut self, step: &Step, name: &str, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
+        if let Some(template) = &step.prompt {
+            self.rendered(spot, if step.prompt_file.is_some() { "prompt_file" } else { "prompt" }, template);
+            let prompt = node.prompt.get_or_insert_with(|| Prompt { template: template.0.clone(), sights: Vec::new() });
+            prompt.sights.push((spot.path.clone(), spot.sight.clone()));
+        }
+        let profiles = &spot.resources.workers;
+        let effort = self.optional(spot, "effort", &step.effort);
+        let possible: Vec<_> = match self.rendered(spot, "worker", name) {
+            None => {
+                case.headline = format!("{}, decided at run time", name.trim());
+                profiles.iter().collect()
+            }
+            Some(name) => match profiles.get_key_value(name.trim()) {
+                Some((name, worker)) => {
+                    self.describe(step, (name, worker), effort, spot, case);
+                    vec![(name, worker)]
+                }
+                None => {
+                    let help = suggest(&name, profiles.keys().map(String::as_str));
+                    self.would_fail(
+                        spot,
+                        "worker",
+                        &TemplateError::new(format!("there is no worker `{name}`: {help}")),
+                    );
+                    Vec::new()
+                }
+            },
+        };
+        for (key, label, globs) in
+            [("paths", "may change only", &step.paths), ("protect", "may not change", &step.protect)]
+        {
+            let globs = self.optional(spot, key, globs).filter(|globs| !globs.is_empty());
+            case.details.extend(globs.map(|globs| format!("{label} {}", globs.patterns().join(", "))));
+        }
+        for (name, worker) in &possible {
+            self.enlist(name, worker, effort, spot);
+            for (name, fallback) in worker.fallback.iter().filter_map(|name| profiles.get_key_value(name)) {
+                self.enlist(name, fallback, effort, spot);
+            }
+        }
+        let exclusive = possible.iter().any(|(_, worker)| worker.access == Access::Write);
+        self.found.commits |= exclusive;
+        Tally { calls: Calls::ONE.times(Some((!spot.withheld).into())), exclusive, ..Tally::default() }
+    }
+
+    fn describe(
+        &mut self,
+        step: &Step,
+        (name, worker): (&str, &Worker),
+        effort: Option<Effort>,
+        spot: &Spot,
+        case: &mut Case,
+    ) {
+        let Some(first) = self.route(worker, step.tier.as_ref(), effort, 0, spot) else {
+            case.headline = format!("{name}: {}, tier decided at run time", worker.agent);
+            case.details.extend(step.tier.iter().chain(&worker.tier).take(1).flat_map(rules));
+            case.details
+                .extend((worker.escalate && spot.rounds > 1).then(|| "one tier up after each failed round".into()));
+            return;
+        };
+        self.enlist(name, worker, first.effort, spot);
+        case.headline = format!("{name}: {} {}", worker.agent, model(&first));
+        case.details.push(format!("tier {}: {}", first.tier, first.reason));
+        let mut tier = first.tier;
+        let climbs = if worker.escalate { spot.rounds.min(spot.resources.tiers.len() as u32) } else { 0 };
+        for failed in 1..climbs {
+            let next = self.route(worker, step.tier.as_ref(), effort, failed, spot);
+            let Some(next) = next.filter(|next| next.tier != tier) else { break };
+            case.details.push(format!("escalates in round {} to {}: {}", failed + 1, next.tier, model(&next)));
+            tier = next.tier;
+        }
+        for (name, fallback) in worker.fallback.iter().filter_map(|name| spot.resources.workers.get_key_value(name)) {
+            let chosen = self.route(fallback, step.tier.as_ref(), effort, 0, spot);
+            let chosen = chosen.map_or("(tier decided at run time)".to_owned(), |route| model(&route));
+            case.details.push(format!("falls back to {name}: {} {chosen}", fallback.agent));
+        }
+    }
+
+    fn route(
+        &mut self,
+        worker: &Worker,
+        tier: Option<&TierChoice>,
+        effort: Option<Effort>,
+        failed: u32,
+        spot: &Spot,
+    ) -> Option<Route> {
+        if worker.agent.is_empty() {
+            return None;
+        }
+        let choice = tier.or(worker.tier.as_ref());
+        let key = if tier.is_some() { "tier" } else { "worker" };
+        self.known(spot, key, &[choice], |context| route(&spot.resources.tiers, worker, tier, effort, failed, context))
+    }
+
+    /// Notes that a profile can be started.
+    fn enlist(&mut self, name: &str, worker: &Worker, effort: Option<Effort>, spot: &Spot) {
+        if worker.agent.is_empty() {
+            if !self.problems.iter().any(|problem| problem.code == "no-agent") {
+                self.problems.push(agents::none_installed());
+            }
+            return;
+        }
+        let workers = &mut self.found.outline.workers;
+        let index =
+            workers.iter().position(|staff| staff.name == name && staff.profile == *worker).unwrap_or_else(|| {
+                let (unenforced, billing) = Default::default();
+                workers.push(Staff {
+                    name: name.to_owned(),
+                    profile: worker.clone(),
+                    effort: None,
+                    unenforced,
+                    billing,
+                });
+                workers.len() - 1
+            });
+        let of_any_tier = || spot.resources.tiers.iter().filter_map(|tier| tier.effort).max();
+        workers[index].effort = workers[index].effort.max(effort.or(worker.effort).or_else(of_any_tier));
+    }
+}
+
+fn model(route: &Route) -> String {
+    route.effort.map_or(route.model.clone(), |effort| format!("{}, effort {effort}", route.model))
+}
+
+/// A choice of tier as it was written, one line for each rule.
+fn rules(choice: &TierChoice) -> Vec<String> {
+    match choice {
+        TierChoice::Named(name) => vec![format!("tier {}", name.trim())],
+        TierChoice::Rules(rules) => rules
+            .iter()
+            .map(|rule| match &rule.when {
+                Some(condition) => format!("tier {} if {}", rule.tier.trim(), condition.trim()),
+                None => format!("tier {} otherwise", rule.tier.trim()),
+            })
+            .collect(),
+    }
+}

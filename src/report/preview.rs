@@ -1,0 +1,320 @@
+//! A plan as a page that a person can review in a minute.
+
+use std::fmt::Write as _;
+use std::time::Duration;
+
+use console::{Alignment, measure_text_width, pad_str};
+
+use super::text::{brief, command, count, printable};
+use crate::pipeline::{Span, Workspace};
+use crate::plan::{Case, Fate, Item, Node, Plan, Planned, Staff};
+use crate::policy::Access;
+
+const WIDTH: usize = 80;
+/// The most rows of one list. `--json` has them all.
+const ROWS: usize = 24;
+/// The most different things that are shown of one step.
+const CASES: usize = 12;
+
+/// The page, up to its fingerprint.
+pub fn text(planned: &Planned, prompts: bool) -> String {
+    let (plan, outline) = (&planned.plan, &planned.outline);
+    let mut page = Page::default();
+    let pipeline = &plan.root().pipeline;
+    page.wrapped("", &format!("Plan: {}", &*pipeline.name));
+    pipeline.description.iter().for_each(|text| page.wrapped("", text));
+    page.0.push('\n');
+    page.facts(planned);
+    if !plan.inputs.is_empty() {
+        page.heading("Inputs");
+        for (name, value) in &plan.inputs {
+            let value = value.as_str().filter(|text| !text.is_empty()).map_or(value.to_string(), str::to_owned);
+            page.wrapped(&format!("  {name}: "), &if prompts { value } else { brief(&value, 400) });
+        }
+    }
+    for (title, text) in &outline.notes {
+        page.heading(title);
+        text.trim_matches('\n').trim_end().lines().for_each(|line| page.indented(line));
+    }
+    for (title, nodes) in [("Phases", &outline.phases), ("After each phase and at every stop", &outline.checkpoint)] {
+        if !nodes.is_empty() {
+            page.heading(title);
+            page.nodes(nodes, 1);
+        }
+    }
+    if !outline.workers.is_empty() {
+        page.heading("Workers");
+        outline.workers.iter().for_each(|staff| page.worker(staff));
+        page.agents(planned);
+    }
+    for (path, prompt) in prompts.then(|| outline.prompts()).unwrap_or_default() {
+        page.heading(&format!("Prompt of {path}"));
+        printable(&prompt).trim_end().lines().for_each(|line| page.line(&format!("  | {line}")));
+    }
+    page.warnings(planned);
+    page.0 + &format!("\nFingerprint: {}\n", plan.fingerprint)
+}
+
+/// The command that launches exactly this plan.
+pub fn launch_command(plan: &Plan) -> String {
+    command(&["launch", "--expected-launch-fingerprint", &plan.fingerprint])
+}
+
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    fn facts(&mut self, planned: &Planned) {
+        let (plan, outline) = (&planned.plan, &planned.outline);
+        let mut fact = |label: &str, text: String| {
+            if !text.is_empty() {
+                self.wrapped(&format!("  {label:<11}"), &text);
+            }
+        };
+        let branch = plan.base_branch.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        fact("Base", plan.base.as_ref().map(|base| format!("{}{branch}", base.short())).unwrap_or_default());
+        let workspace = match plan.workspace {
+            Workspace::Worktree => "a worktree and branch of the run's own".to_owned(),
+            Workspace::Here => format!("{}, in place: nothing is committed or undone", plan.project.display()),
+        };
+        fact("Works in", workspace);
+        fact("Set-up", plan.setup.run.as_ref().map(ToString::to_string).unwrap_or_default());
+        fact("Copies", plan.setup.copy.patterns().join(", "));
+        fact("Writes", suffixed(listed(plan.checkout_writes.iter(), ROWS), " in your checkout"));
+        if !outline.needs.grants.is_empty() || !plan.request.grants.is_empty() {
+            let given = listed(plan.request.grants.iter(), ROWS);
+            fact("Granted", if given.is_empty() { "nothing".to_owned() } else { given });
+        }
+        let withheld = outline.withheld.iter().map(|(path, grants)| format!("{path} (--allow {})", grants.join(",")));
+        fact("Withheld", listed(withheld, ROWS));
+        let remote = plan.remote.as_ref().filter(|_| !outline.needs.publishes.is_empty());
+        fact("Remote", remote.map(|remote| format!("{} ({})", remote.name, remote.url)).unwrap_or_default());
+        fact("Secrets", listed(plan.secrets.iter(), ROWS));
+
+        let (caps, calls) = (&plan.caps, outline.calls);
+        let most = count(calls.most.min(caps.agent_calls) as usize, "agent call");
+        let calls = match (calls.open, calls.most) {
+            (false, 0) => "no agent calls".to_owned(),
+            (false, _) => format!("at most {most}, retries after faults aside"),
+            (true, 0) => format!("decided at run time; the budget stops at {}", caps.agent_calls),
+            (true, _) => format!("up to {most}, and more for what is decided at run time"),
+        };
+        fact("Calls", calls);
+        let caps = [
+            caps.usd.map(|usd| format!("${usd:.2}")),
+            caps.tokens.map(|tokens| format!("{tokens} tokens")),
+            caps.time.map(span),
+            Some(count(caps.agent_calls as usize, "agent call")),
+            Some(format!("{} at once", plan.concurrency)),
+        ];
+        fact("Budget", listed(caps.into_iter().flatten().collect::<Vec<_>>().iter(), ROWS));
+    }
+
+    fn nodes(&mut self, nodes: &[Node], depth: usize) {
+        let margin = "  ".repeat(depth);
+        let width = nodes.iter().map(|node| node.id.len()).max().unwrap_or(0).min(16);
+        for node in nodes {
+            let lead = format!("{margin}{:<width$}  ", node.id);
+            let inner = format!("{margin}    ");
+            if let Some((case, _)) = node.cases.first().filter(|_| node.cases.len() == 1) {
+                self.case(&lead, &inner, node, case, &[]);
+            } else {
+                self.cases(&lead, &inner, node);
+            }
+            if !node.needs.is_empty() {
+                self.wrapped(&format!("{inner}· "), &format!("after {}", node.needs.join(", ")));
+            }
+            self.items(&inner, &node.items);
+            self.nodes(&node.steps, depth + 1);
+            if !node.exhausted.is_empty() {
+                self.line(&format!("{margin}  if the rounds run out:"));
+                self.nodes(&node.exhausted, depth + 2);
+            }
+        }
+    }
+
+    /// A step that differs between items: what they share once, and then each difference.
+    fn cases(&mut self, lead: &str, inner: &str, node: &Node) {
+        let running = || node.cases.keys().filter(|case| !matches!(case.fate, Fate::Skipped(_)));
+        let first = running().next().into_iter().flat_map(|case| &case.details);
+        let shared: Vec<_> = first.filter(|detail| running().all(|case| case.details.contains(detail))).collect();
+        self.line(&format!("{lead}{}", node.kind));
+        shared.iter().for_each(|detail| self.detail(inner, detail));
+        for (case, items) in node.cases.iter().take(CASES) {
+            let lead = format!("{inner}for {}: ", brief(&listed(items.iter(), 4), 32));
+            self.case(&lead, &format!("{inner}  "), node, case, &shared);
+        }
+        if node.cases.len() > CASES {
+            self.line(&format!("{inner}and {} more like these; --json lists them", node.cases.len() - CASES));
+        }
+    }
+
+    fn case(&mut self, lead: &str, inner: &str, node: &Node, case: &Case, shared: &[&String]) {
+        let kind = if node.cases.len() == 1 { format!("{} ", node.kind) } else { String::new() };
+        if let Fate::Skipped(condition) = &case.fate {
+            return self.beside(lead, inner, &format!("skipped: {} is false", brief(condition, 120)));
+        }
+        if case.headline.contains('\n') {
+            self.line(&format!("{lead}{kind}"));
+            printable(&case.headline).lines().for_each(|line| self.line(&format!("{inner}| {line}")));
+        } else {
+            self.beside(&format!("{lead}{kind}"), inner, &case.headline);
+        }
+        match &case.fate {
+            Fate::RunsIf(condition) => self.detail(inner, &format!("only if {condition} (decided at run time)")),
+            Fate::Withheld { grants, waits } => {
+                let effect = if *waits { "the run waits here for" } else { "it needs" };
+                self.detail(inner, &format!("withheld: {effect} --allow {}", grants.join(",")));
+            }
+            Fate::Runs | Fate::Skipped(_) => {}
+        }
+        case.details.iter().filter(|detail| !shared.contains(detail)).for_each(|detail| self.detail(inner, detail));
+    }
+
+    /// A few items get a row each. Many are grouped by how long a chain they wait for.
+    fn items(&mut self, margin: &str, items: &[Item]) {
+        if items.len() <= ROWS && items.iter().any(|item| item.title.is_some() || !item.needs.is_empty()) {
+            let width = items.iter().map(|item| measure_text_width(&item.key)).max().unwrap_or(0).min(24);
+            for item in items {
+                let key = brief(&item.key, WIDTH);
+                let after =
+                    if item.needs.is_empty() { String::new() } else { format!(" (after {})", item.needs.join(", ")) };
+                let title = brief(item.title.as_deref().unwrap_or_default(), WIDTH);
+                self.wrapped(&format!("{margin}- {} ", pad_str(&key, width, Alignment::Left, None)), &(title + &after));
+            }
+            return;
+        }
+        let depths = items.iter().map(|item| item.depth + 1).max().unwrap_or(0);
+        for depth in 0..depths.min(CASES) {
+            let last = depth + 1 == CASES;
+            let keys = items.iter().filter(|item| item.depth == depth || last && item.depth > depth);
+            let keys: Vec<_> = keys.map(|item| brief(&item.key, 40)).collect();
+            let when = [(depths == 1, ""), (depth == 0, "first "), (true, "then ")].into_iter().find(|(fits, _)| *fits);
+            self.wrapped(&format!("{margin}- {}", when.map_or("", |(_, word)| word)), &listed(keys.iter(), ROWS));
+        }
+    }
+
+    fn worker(&mut self, staff: &Staff) {
+        let worker = &staff.profile;
+        let access = if worker.access == Access::Write { "may write" } else { "read only" };
+        let web = if worker.web { ", may use the web" } else { "" };
+        self.wrapped(
+            &format!("  {}: ", staff.name),
+            &format!("{}, {access}{web}, {} a call", worker.agent, span(worker.timeout)),
+        );
+        let commands = if worker.commands.is_empty() { "nothing".to_owned() } else { worker.commands.join(", ") };
+        let lists = [
+            ("may run", commands),
+            ("may change only", worker.paths.as_ref().map(|paths| paths.patterns().join(", ")).unwrap_or_default()),
+            ("may not change", worker.protect.patterns().join(", ")),
+            ("gets", worker.pass_env.join(", ")),
+        ];
+        for (label, list) in lists.iter().filter(|(_, list)| !list.is_empty()) {
+            self.wrapped("    · ", &format!("{label} {list}"));
+        }
+    }
+
+    /// Each agent once, with what its workers have in common.
+    fn agents(&mut self, planned: &Planned) {
+        self.heading("Agents");
+        for (name, agent) in &planned.plan.agents {
+            self.wrapped(
+                &format!("  {name}: "),
+                &format!("{} ({})", agent.program.display(), brief(&agent.version, 24)),
+            );
+            let staff = planned.outline.workers.iter().filter(|staff| staff.profile.agent == *name);
+            let mut remarks = indexmap::IndexMap::<_, Vec<_>>::new();
+            for staff in staff.clone() {
+                let limits = staff.unenforced.iter().map(|limit| format!("not enforced: {limit}"));
+                for remark in [format!("billing: {}", staff.billing)].into_iter().chain(limits) {
+                    remarks.entry(remark).or_default().push(staff.name.as_str());
+                }
+            }
+            for (remark, names) in remarks {
+                let some = if names.len() < staff.clone().count() {
+                    format!(" ({})", names.join(", "))
+                } else {
+                    String::new()
+                };
+                self.wrapped("    · ", &(remark + &some));
+            }
+        }
+    }
+
+    fn warnings(&mut self, planned: &Planned) {
+        if !planned.warnings.is_empty() || !planned.uncommitted.is_empty() {
+            self.heading("Warnings");
+        }
+        if !planned.uncommitted.is_empty() {
+            let files = listed(planned.uncommitted.iter(), 10);
+            self.wrapped("  ! ", &format!("the run will not see your uncommitted changes to {files}"));
+        }
+        for warning in planned.warnings.iter().take(ROWS) {
+            let file = warning.source.as_ref().map(|source| format!("{}: ", source.name)).unwrap_or_default();
+            self.wrapped("  ! ", &format!("{file}{}", warning.message));
+            warning.help.iter().for_each(|help| self.wrapped("    ", help));
+        }
+        if planned.warnings.len() > ROWS {
+            self.line(&format!("  and {} more; --json lists them", planned.warnings.len() - ROWS));
+        }
+    }
+
+    fn heading(&mut self, title: &str) {
+        self.0.push('\n');
+        self.wrapped("", title);
+    }
+
+    fn detail(&mut self, margin: &str, text: &str) {
+        self.wrapped(&format!("{margin}· "), &brief(text, 3 * WIDTH));
+    }
+
+    /// A line of a note, which keeps its own indent.
+    fn indented(&mut self, line: &str) {
+        let text = line.trim_start_matches([' ', '-']);
+        self.wrapped(&format!("  {}", &line[..line.len() - text.len()]), text);
+    }
+
+    /// `text` whole and as it is, so that a command can be copied: beside `lead` if it fits, or else below.
+    fn beside(&mut self, lead: &str, margin: &str, text: &str) {
+        if measure_text_width(lead) + measure_text_width(text) <= WIDTH {
+            return self.line(&format!("{lead}{text}"));
+        }
+        self.line(lead);
+        self.line(&format!("{margin}{text}"));
+    }
+
+    /// `text` after `lead`, folded between words and aligned under its start.
+    fn wrapped(&mut self, lead: &str, text: &str) {
+        let indent = measure_text_width(lead).min(WIDTH / 3);
+        let (mut line, mut is_fresh) = (lead.to_owned(), true);
+        for word in printable(text).split_whitespace() {
+            if !is_fresh && measure_text_width(&line) + 1 + measure_text_width(word) > WIDTH {
+                self.line(&line);
+                (line, is_fresh) = (" ".repeat(indent), true);
+            }
+            line += if is_fresh { "" } else { " " };
+            line += word;
+            is_fresh = false;
+        }
+        self.line(&line);
+    }
+
+    fn line(&mut self, line: &str) {
+        let _ = writeln!(self.0, "{}", printable(line).replace('\n', " ").trim_end());
+    }
+}
+
+/// The first `most` of `items`, and how many more there are.
+fn listed(items: impl ExactSizeIterator<Item = impl ToString>, most: usize) -> String {
+    let more = items.len().saturating_sub(most);
+    let shown = items.take(most).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
+}
+
+fn suffixed(text: String, suffix: &str) -> String {
+    if text.is_empty() { text } else { text + suffix }
+}
+
+fn span(time: Duration) -> String {
+    Span(time).to_string()
+}
