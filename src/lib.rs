@@ -10,6 +10,7 @@ mod inert;
 mod order;
 mod policy;
 mod problem;
+mod redact;
 mod schema;
 mod shape;
 

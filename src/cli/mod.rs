@@ -60,6 +60,9 @@ enum Command {
 
 /// Runs the command that the process was started with, and gives its exit code.
 pub fn main() -> ExitCode {
+    if let Some(code) = crate::process::supervise_if_asked() {
+        return code;
+    }
     let Cli { json, command } = Cli::parse();
     dispatch(command, json).unwrap_or_else(|failure| failure.show(json)).into()
 }

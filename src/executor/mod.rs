@@ -1,1 +1,157 @@
-//! Makes one attempt at a job on this machine, from checkout to outcome.
+//! One local attempt at a job: check out, start, watch, read the reports, and commit what changed as a candidate.
+
+mod agent;
+mod bounds;
+mod command;
+mod desk;
+mod environment;
+mod files;
+mod lanes;
+mod pool;
+mod reports;
+mod stamp;
+mod watch;
+
+use std::path::{Path, PathBuf};
+
+use futures::FutureExt as _;
+use futures::future::BoxFuture;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio_util::sync::CancellationToken;
+
+use self::lanes::Lanes;
+pub use self::pool::{Pool, Standing};
+use crate::config::Config;
+use crate::git::Repo;
+use crate::ids::{Oid, StepPath};
+use crate::job::{self, Action, Ending, Executor, Job, Outcome, Progress, Secrets, Site};
+use crate::process::{self, Supervisors};
+use crate::redact::Redactor;
+
+/// The places and settings that jobs run with.
+#[derive(Clone)]
+pub struct Settings {
+    /// The top of the user's checkout.
+    pub project: PathBuf,
+    pub repo: Option<Repo>,
+    /// The state of all projects, which agents and checks are kept out of.
+    pub state_home: PathBuf,
+    pub worktrees: PathBuf,
+    /// Holds each run's folder.
+    pub runs: PathBuf,
+    pub config: Config,
+    pub secrets: Secrets,
+}
+
+/// Runs jobs on this machine.
+pub struct Local {
+    settings: Settings,
+    redactor: Redactor,
+    supervisors: Supervisors,
+    /// There are none without a repository.
+    lanes: Option<Lanes>,
+}
+
+/// Why a job could not run or be measured.
+type Broken = Box<dyn std::error::Error + Send + Sync>;
+
+/// A job on its way.
+struct Attempt<'a> {
+    local: &'a Local,
+    job: &'a Job,
+    cancel: CancellationToken,
+    progress: UnboundedSender<Progress>,
+}
+
+impl Local {
+    /// If a runner of this project was just killed, this waits until its processes are gone.
+    pub fn new(settings: Settings) -> Self {
+        let presence = pool::presence_folder(&settings.worktrees);
+        // Taking over a worktree waits again, and reports a failure.
+        _ = process::await_sweeps(&presence);
+        let masked = environment::masked(&settings.secrets);
+        let pool = |repo| Pool::new(repo, settings.project.clone(), settings.worktrees.clone());
+        Self {
+            redactor: Redactor::new(&masked),
+            supervisors: Supervisors::new(presence, environment::withheld(&settings.secrets), masked),
+            lanes: settings.repo.clone().map(pool).map(Lanes::new),
+            settings,
+        }
+    }
+
+    fn lanes(&self) -> Result<&Lanes, Broken> {
+        Ok(self.lanes.as_ref().ok_or("a worktree needs a git repository")?)
+    }
+}
+
+impl Executor for Local {
+    fn run(&self, job: Job, cancel: CancellationToken, progress: UnboundedSender<Progress>) -> BoxFuture<'_, Outcome> {
+        async move {
+            let attempt = Attempt { local: self, job: &job, cancel, progress };
+            let mut outcome = attempt.at_site().await.unwrap_or_else(broken);
+            if let Ending::Broken(why) = &mut outcome.ending {
+                self.redactor.mask_in_place(why);
+            }
+            outcome
+        }
+        .boxed()
+    }
+
+    fn salvage<'a>(&'a self, lane: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Option<Oid>, String>> {
+        async move { self.lanes()?.salvage(lane, step).await }.map(|found| found.map_err(|why| why.to_string())).boxed()
+    }
+
+    fn release<'a>(&'a self, lane: &'a str) -> BoxFuture<'a, ()> {
+        async move {
+            if let Some(lanes) = &self.lanes {
+                // A worktree that could not be released stays its lane's, until `clean` removes it.
+                _ = lanes.release(lane).await;
+            }
+        }
+        .boxed()
+    }
+}
+
+impl Attempt<'_> {
+    async fn at_site(&self) -> Result<Outcome, Broken> {
+        match &self.job.site {
+            _ if self.cancel.is_cancelled() => Ok(Outcome::ended(Ending::Cancelled)),
+            Site::Here => Ok(self.in_folder(&self.local.settings.project).await),
+            Site::Worktree(checkout) => self.local.lanes()?.run(self, checkout).await,
+        }
+    }
+
+    /// Does the job in a workspace that is ready for it.
+    async fn in_folder(&self, workspace: &Path) -> Outcome {
+        let done = match &self.job.action {
+            _ if self.cancel.is_cancelled() => return Outcome::ended(Ending::Cancelled),
+            Action::Command(invocation) => self.command(invocation, workspace).await,
+            Action::Agent(call) => self.agent(call, workspace).await,
+            Action::Commit { message } => self.commit(message, workspace).await,
+        };
+        let mut outcome = done.unwrap_or_else(broken);
+        if !self.job.artifacts.is_empty() && !matches!(outcome.ending, Ending::Cancelled) {
+            let (workspace, archive) = (workspace.to_owned(), self.folder().join("artifacts"));
+            let (globs, redactor) = (self.job.artifacts.clone(), self.local.redactor.clone());
+            match blocking(move || files::archive(&workspace, &globs, &archive, &redactor)).await {
+                Ok(archived) => (outcome.artifacts, outcome.missing_artifacts) = archived,
+                Err(why) => outcome.ending = Ending::Broken(format!("cannot archive the artifacts: {why}")),
+            }
+        }
+        outcome
+    }
+
+    /// Where the job's log, prompt and artifacts go.
+    fn folder(&self) -> PathBuf {
+        job::folder(&self.local.settings.runs.join(self.job.run.as_str()), &self.job.step, self.job.attempt)
+    }
+}
+
+fn broken(why: Broken) -> Outcome {
+    Outcome::ended(Ending::Broken(why.to_string()))
+}
+
+/// Runs git, or reads many files, without holding up the other jobs.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Broken> + Send + 'static) -> Result<T, Broken> {
+    tokio::task::spawn_blocking(work).await?
+}

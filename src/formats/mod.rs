@@ -1,5 +1,7 @@
 //! The formats of data: for each one its shape, how it is read and how it is edited. Nothing here does I/O.
 
+pub mod coverage;
+pub mod junit;
 pub mod tickets;
 
 use std::io;

@@ -2,12 +2,15 @@
 
 mod history;
 mod merge;
+mod submodule;
+mod worktree;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use self::merge::Merged;
+pub use self::worktree::{Status, Worktree, remove_all};
 
 /// Variables through which an enclosing hook or agent could redirect git. `git rev-parse --local-env-vars` lists them.
 pub const REPOSITORY_VARIABLES: &[&str] = &[
@@ -71,6 +74,7 @@ impl Repo {
 #[must_use]
 pub struct Git {
     folder: PathBuf,
+    settings: Vec<String>,
     args: Vec<OsString>,
     env: Vec<(&'static str, OsString)>,
     stdin: Vec<u8>,
@@ -79,11 +83,24 @@ pub struct Git {
 impl Git {
     pub fn new<A: Into<OsString>>(folder: &Path, args: impl IntoIterator<Item = A>) -> Self {
         let args = args.into_iter().map(Into::into).collect();
-        Self { folder: folder.to_owned(), args, env: Vec::new(), stdin: Vec::new() }
+        let settings = ["gc.auto=0", "maintenance.auto=false", "core.fsmonitor=false", "core.quotePath=false"];
+        Self {
+            folder: folder.to_owned(),
+            settings: settings.map(str::to_owned).into(),
+            args,
+            env: Vec::new(),
+            stdin: Vec::new(),
+        }
     }
 
     pub fn arg(mut self, arg: impl Into<OsString>) -> Self {
         self.args.push(arg.into());
+        self
+    }
+
+    /// Overrides a setting, given as `name=value`.
+    pub fn config(mut self, setting: impl Into<String>) -> Self {
+        self.settings.push(setting.into());
         self
     }
 
@@ -119,8 +136,7 @@ impl Git {
     fn run(self, expected: &[i32]) -> Result<(i32, Vec<u8>)> {
         use std::os::unix::process::CommandExt as _;
 
-        let settings = ["gc.auto=0", "maintenance.auto=false", "core.fsmonitor=false", "core.quotePath=false"];
-        let settings = settings.into_iter().flat_map(|setting| ["-c".into(), OsString::from(setting)]);
+        let settings = self.settings.iter().flat_map(|setting| ["-c".into(), OsString::from(setting)]);
         let mut git = duct::cmd("git", settings.chain(self.args.iter().cloned())).dir(&self.folder);
         // duct lets the innermost setting win, so ours come before the removals.
         for (name, value) in &self.env {

@@ -24,9 +24,9 @@ pub trait Executor {
     /// Runs `job` to its end. Cancelling stops it, and the outcome still carries its edits. Never drop the future.
     fn run(&self, job: Job, cancel: CancellationToken, progress: UnboundedSender<Progress>) -> BoxFuture<'_, Outcome>;
 
-    /// The edits that a killed writing job left in `lane`, as a commit on top of that job's base. It waits until
+    /// The edits that a killed job of `step` left in `lane`, as a commit on top of that job's base. It waits until
     /// nothing of that job is alive. Asking twice gives the same edits, until the lane is used or released.
-    fn salvage<'a>(&'a self, lane: &'a str) -> BoxFuture<'a, Result<Option<Oid>, String>>;
+    fn salvage<'a>(&'a self, lane: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Option<Oid>, String>>;
 
     /// Says that `lane` has no more jobs, so that its worktree can serve another.
     fn release<'a>(&'a self, lane: &'a str) -> BoxFuture<'a, ()>;

@@ -1,1 +1,89 @@
-//! process
+//! Child processes that never outlive their job.
+//!
+//! Each child is started by a supervisor: this program again, in a session of its own, adopting every orphan below it
+//! and watching a socket to the runner. However the runner ends, the socket closes and the supervisor stops all that is
+//! left. Supervisors are pooled, so a job costs one spawn. They also mask and log the output, so a flood never reaches
+//! the runner, and a service keeps its log after the runner has gone.
+//!
+//! Rejected: process groups alone (agents call `setsid`), and `PDEATHSIG` (it follows the spawning thread, and reaches
+//! no grandchild).
+
+mod caches;
+mod child;
+mod contain;
+mod family;
+mod output;
+mod pool;
+mod presence;
+mod supervisor;
+mod wire;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::caches::{build_caches, cache_variables};
+pub use self::contain::{Bounds, containment};
+pub use self::output::Source;
+pub use self::pool::{Event, Supervisors, kill_now};
+pub use self::presence::await_sweeps;
+pub use self::supervisor::supervise_if_asked;
+
+/// One process to start.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Spec {
+    pub argv: Vec<String>,
+    pub dir: PathBuf,
+    /// Whether `env` is the whole environment. Otherwise it is added to what the pool's children inherit.
+    pub sealed: bool,
+    pub env: BTreeMap<String, String>,
+    /// Sent whole and then closed. It travels as a message's body.
+    #[serde(skip)]
+    pub stdin: String,
+    /// Made, with its folder, at the first byte of output.
+    pub log: PathBuf,
+    /// Whether the output comes back unmasked in [`Event::Lines`] while it is written, instead of being captured.
+    pub listen: bool,
+    pub bounds: Option<Bounds>,
+    /// A folder that the supervisor removes if the runner dies during the job.
+    pub scratch: Option<PathBuf>,
+    pub stragglers: Stragglers,
+}
+
+/// What becomes of the processes that are left when the main one exits.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub enum Stragglers {
+    #[default]
+    Stop,
+    /// After exit 0 they live on. While they do, their supervisor has its id in `marker` and a shared lock on it.
+    Keep { marker: Option<PathBuf> },
+}
+
+/// How a process ended. Nothing that it started is alive, unless it was to be kept.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Ended {
+    pub exit: Exit,
+    /// Masked. It travels as a message's body.
+    #[serde(skip)]
+    pub stdout: String,
+    pub stdout_truncated: bool,
+    /// The masked end of both streams.
+    pub tail: String,
+    pub stderr_tail: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    /// It could not be started, logged or watched.
+    Broken(String),
+}
+
+impl Ended {
+    fn broken(why: impl ToString) -> Self {
+        let (stdout, tail, stderr_tail) = Default::default();
+        Self { exit: Exit::Broken(why.to_string()), stdout, stdout_truncated: false, tail, stderr_tail }
+    }
+}

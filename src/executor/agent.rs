@@ -1,0 +1,110 @@
+//! The job that is an agent's call: its adapter's launch, contained and watched, with all that it says masked.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::watch::{Listener, Signs, Watched};
+use super::{Attempt, Broken, blocking, bounds, files};
+use crate::agent::{self, Launch};
+use crate::job::{Answer, Call, Ending, Fault, Outcome, PROMPT_FILE, Progress, Reply, Usage};
+use crate::process::{Source, Spec};
+use crate::redact::Redactor;
+
+impl Attempt<'_> {
+    pub(super) async fn agent(&self, call: &Call, workspace: &Path) -> Result<Outcome, Broken> {
+        let (settings, redactor) = (&self.local.settings, &self.local.redactor);
+        let agent = agent::find(&call.agent, &settings.config).map_err(explained)?;
+        let (agent, version) = blocking(move || Ok((agent.clone(), agent.version().map_err(explained)?))).await?;
+        if version != call.agent_version {
+            let (name, planned) = (&call.agent, &call.agent_version);
+            let help = "`runner resume --replan` adopts it";
+            return Err(
+                format!("the agent `{name}` is now {version}, and the plan was made with {planned}: {help}").into()
+            );
+        }
+
+        let scratch = bounds::scratch()?;
+        let mut launch = match agent.launch(call, scratch.path(), workspace) {
+            Ok(launch) => launch,
+            Err(why) => return Ok(refused(redactor.mask(&why).into_owned())),
+        };
+        let spec = self.agent_spec(call, &mut launch, scratch.path(), workspace)?;
+
+        let mut reader = launch.reader;
+        let mut hear = |source, line: &str| {
+            let news = if source == Source::Stdout { reader.line(line) } else { reader.stderr_line(line) };
+            let action = news.action.map(|action| Progress::Action(redactor.mask(&action).into_owned()));
+            // Whoever listened may have stopped, which is no concern of the job's.
+            action.into_iter().chain(news.usage.map(Progress::Usage)).for_each(|news| _ = self.progress.send(news));
+            Signs { alive: news.alive, over: news.over }
+        };
+        let listener = Listener { idle_timeout: call.idle_timeout, hear: &mut hear };
+        let Watched { mut outcome, stderr_tail } = self.watch(spec, self.job.timeout, Some(listener)).await?;
+        let exit = if let Ending::Exited(code) = outcome.ending { Some(code) } else { None };
+        outcome.reply = Some(masked(reader.finish(exit, &stderr_tail), redactor));
+        Ok(outcome)
+    }
+
+    /// Writes the files that the launch needs, and describes its process.
+    fn agent_spec(&self, call: &Call, launch: &mut Launch, scratch: &Path, workspace: &Path) -> Result<Spec, Broken> {
+        for (path, text) in &launch.files {
+            files::write_private(path, text.as_bytes())?;
+        }
+        for folder in launch.writable.iter().filter(|folder| !folder.exists()) {
+            fs::create_dir_all(folder).map_err(|why| format!("cannot make {}: {why}", folder.display()))?;
+        }
+        files::write_private(&self.folder().join(PROMPT_FILE), self.local.redactor.mask(&launch.stdin).as_bytes())?;
+
+        let temporary = scratch.join("tmp");
+        fs::create_dir_all(&temporary)?;
+        let text = |word: &OsString| word.to_str().map(str::to_owned).ok_or(format!("{word:?} is not UTF-8"));
+        let mut env = self.worker_variables(&call.pass_env);
+        env.insert("TMPDIR".to_owned(), text(&temporary.into())?);
+        for (name, value) in &launch.env {
+            env.insert(name.clone(), text(value)?);
+        }
+        env.extend(self.own_variables());
+
+        let bounds = || self.local.settings.agent_bounds(workspace, scratch, &launch.writable);
+        Ok(Spec {
+            env,
+            sealed: true,
+            bounds: (!launch.own_sandbox).then(bounds),
+            scratch: Some(scratch.to_owned()),
+            stdin: std::mem::take(&mut launch.stdin),
+            ..self.spec(launch.argv.iter().map(text).collect::<Result<_, _>>()?, workspace.to_owned())
+        })
+    }
+}
+
+fn explained(problem: crate::problem::Problem) -> String {
+    problem.help.into_iter().fold(problem.message, |message, help| format!("{message}: {help}"))
+}
+
+/// The outcome of a call that the adapter would not start. It is known to have cost nothing.
+fn refused(why: String) -> Outcome {
+    let usage = Usage { input_tokens: Some(0), output_tokens: Some(0), usd: Some(0.0) };
+    let answer = Answer::Fault { fault: Fault::Launch, detail: why.clone() };
+    let reply = Reply { answer, usage, denials: Vec::new(), conversation: None };
+    Outcome { reply: Some(reply), ..Outcome::ended(Ending::Broken(why)) }
+}
+
+/// The events are read unmasked, as a mask could break their JSON. So the texts taken from them are masked here.
+fn masked(mut reply: Reply, redactor: &Redactor) -> Reply {
+    let mut texts: Vec<_> = reply.denials.iter_mut().collect();
+    match &mut reply.answer {
+        Answer::Envelope(envelope) => {
+            envelope.outputs.values_mut().for_each(|value: &mut Value| redactor.mask_value(value));
+            texts.extend(envelope.artifacts.iter_mut().chain(&mut envelope.risks).chain([&mut envelope.summary]));
+        }
+        Answer::Unfit { why, text } => texts.extend([why, text]),
+        Answer::Fault { fault: Fault::Login { remedy }, detail } => texts.extend([remedy, detail]),
+        Answer::Fault { detail, .. } => texts.push(detail),
+        Answer::None => {}
+    }
+    texts.into_iter().for_each(|text| redactor.mask_in_place(text));
+    reply
+}

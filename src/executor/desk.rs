@@ -1,0 +1,312 @@
+//! One worktree in use: laying out the files that a job starts with, and collecting what it made of them.
+//!
+//! Nothing is undone when a job ends. The next job's files are laid over whatever is there, unless a [`Stamp`] shows
+//! that they are right already. So a run of jobs that change nothing starts no git at all.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::pool::{self, Claim, Pool, Standing, Writing};
+use super::stamp::{Moment, Stamp, fingerprint};
+use super::{Broken, files};
+use crate::git::{Status, remove_all};
+use crate::ids::{Oid, RunId, StepPath};
+use crate::job::{Checkout, Edits, Preparation};
+use crate::policy::Globs;
+
+pub struct Desk {
+    pub claim: Claim,
+    prepared: Prepared,
+    /// What was laid out last. Not set while the files are a stranger's, or half laid.
+    layout: Option<Layout>,
+    /// While it holds, the files are still as they were laid.
+    stamp: Option<Stamp>,
+}
+
+/// What `setup` did to the worktree. None of it is any step's edit.
+#[derive(Default, Serialize, Deserialize)]
+struct Prepared {
+    /// Set once it has succeeded.
+    by: Option<Preparation>,
+    copied: BTreeSet<PathBuf>,
+    /// The content before and after its command, if that changed files which are not ignored.
+    residue: Option<(Oid, Oid)>,
+}
+
+#[derive(Clone)]
+struct Layout {
+    base: Oid,
+    target: Oid,
+    laid: Oid,
+}
+
+/// What a job made of its files.
+pub struct Collected {
+    pub candidate: Option<Oid>,
+    /// Work that the candidate does not hold.
+    pub stranded: Option<String>,
+}
+
+impl Desk {
+    /// A worktree as its lane left it, or a free one.
+    pub fn own(claim: Claim) -> Self {
+        let saved = fs::read(pool::setup_file(&claim.tree.path)).ok();
+        let prepared = saved.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+        let layout = claim
+            .record
+            .writing
+            .clone()
+            .and_then(|Writing { base, target, laid, .. }| Some(Layout { base, target, laid: laid? }));
+        Self { claim, prepared, layout, stamp: None }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.claim.tree.path
+    }
+
+    /// Makes the worktree hold what `checkout` asks for. One that was damaged or deleted is made anew.
+    pub fn lay(&mut self, pool: &Pool, run: &RunId, step: &StepPath, checkout: &Checkout) -> Result<(), Broken> {
+        let (base, target) = (&checkout.base, checkout.carry.as_ref().unwrap_or(&checkout.base));
+        let writing = |laid| Writing { step: step.clone(), base: base.clone(), target: target.clone(), laid };
+        let is_writing = checkout.edits == Edits::Keep;
+        if !(self.layout.as_ref().is_some_and(|it| (&it.base, &it.target) == (base, target)) && self.is_untouched()) {
+            (self.layout, self.stamp) = (None, None);
+            self.claim.record.writing = is_writing.then(|| writing(None));
+            self.claim.save()?;
+            let cache = Some(&checkout.setup.cache).filter(|_| self.claim.record.lane.is_none());
+            let over_old = self.claim.tree.exists().then(|| self.lay_over(pool, base, target, cache));
+            match over_old {
+                Some(laid) if laid.is_ok() || pool::service_in(self.path()).is_some() => laid?,
+                _ => self.lay_anew(pool, base, target)?,
+            }
+        }
+        let laid = self.layout.as_ref().map(|layout| layout.laid.clone());
+        let record = &mut self.claim.record;
+        (record.lane, record.run) = (Some(checkout.lane.clone()), Some(run.clone()));
+        record.writing = is_writing.then(|| writing(laid));
+        Ok(self.claim.save()?)
+    }
+
+    fn lay_anew(&mut self, pool: &Pool, base: &Oid, target: &Oid) -> Result<(), Broken> {
+        pool.make(&self.claim.tree, base)?;
+        self.prepared = Prepared::default();
+        self.put(pool, base, target, false)?;
+        self.finish(base, target, target.clone(), &[], Moment::now(&self.claim.file)?)
+    }
+
+    /// With `cache`, the files are another lane's, and only that stays of them.
+    fn lay_over(&mut self, pool: &Pool, base: &Oid, target: &Oid, cache: Option<&Globs>) -> Result<(), Broken> {
+        self.reclaim(base)?;
+        if cache.is_some() {
+            self.prepared = Prepared::default();
+            remove_all(&pool::setup_file(self.path()))?;
+        }
+        let laid = self.with_residue(pool, target)?;
+        self.put(pool, base, &laid, cache.is_some())?;
+        let tree = &self.claim.tree;
+        if let Some(cache) = cache {
+            let spare = |stayed, name: &PathBuf| files::remove_except(&tree.path, name, cache).map(|it| it | stayed);
+            if !tree.others()?.iter().try_fold(false, spare)? {
+                return self.finish(base, target, laid, &[], Moment::now(&self.claim.file)?);
+            }
+        }
+        // Removing an ignore file can bring more to light.
+        for _ in 0..10 {
+            let (now, status) = self.status()?;
+            if status.untracked.is_empty() {
+                return self.finish(base, target, laid, &status.ignored, now);
+            }
+            tree.remove_files(&status.untracked)?;
+        }
+        // Only a service can go on making files like this. They are the next job's edits.
+        self.finish(base, target, laid, &[], Moment::now(&self.claim.file)?).map(|()| self.stamp = None)
+    }
+
+    /// Sets `HEAD` to `base`, and the index and tracked files to `content`.
+    fn put(&self, pool: &Pool, base: &Oid, content: &Oid, wipe: bool) -> Result<(), Broken> {
+        let tree = &self.claim.tree;
+        if content == base {
+            tree.check_out(base)?;
+        } else {
+            tree.set_files(content)?;
+            tree.set_head(base)?;
+        }
+        if pool.lfs_works.get().is_none() {
+            if let Some(file) = tree.unfiltered_lfs_file()? {
+                let help = "install git-lfs and run `git lfs install`";
+                return Err(format!("`{file}` is stored in Git LFS, which is not set up here: {help}").into());
+            }
+            _ = pool.lfs_works.set(());
+        }
+        Ok(tree.fill_submodules(&pool.project, wipe)?)
+    }
+
+    fn finish(&mut self, base: &Oid, target: &Oid, laid: Oid, ignored: &[PathBuf], at: Moment) -> Result<(), Broken> {
+        if laid != *base {
+            self.claim.tree.set_index(base)?;
+        }
+        self.layout = Some(Layout { base: base.clone(), target: target.clone(), laid });
+        self.stamp = Stamp::take(self.path(), ignored, at);
+        self.claim.record.seal = self.seal();
+        Ok(())
+    }
+
+    /// `target` with what `setup` left, in the files that no commit has changed since.
+    fn with_residue(&self, pool: &Pool, target: &Oid) -> Result<Oid, Broken> {
+        let Some((before, after)) = &self.prepared.residue else { return Ok(target.clone()) };
+        let mut left: HashSet<_> = pool.repo.changed_files(before, after)?.into_iter().collect();
+        pool.repo.changed_files(before, target)?.iter().for_each(|path| _ = left.remove(path));
+        Ok(pool.repo.with_files_from(target, after, |path| left.contains(path))?)
+    }
+
+    pub fn needs(&self, setup: &Preparation) -> bool {
+        (setup.run.is_some() || !setup.copy.is_empty()) && self.prepared.by.as_ref() != Some(setup)
+    }
+
+    /// The first half of `setup`: brings the files to copy. What happens from here on is no step's edit.
+    pub fn begin_setup(&mut self, pool: &Pool, setup: &Preparation) -> Result<(), Broken> {
+        self.claim.record.writing.iter_mut().for_each(|writing| writing.laid = None);
+        self.claim.save()?;
+        self.prepared.by = None;
+        let copied = files::bring(&pool.project, self.path(), &setup.copy)?;
+        self.prepared.copied.extend(copied);
+        self.save_setup()
+    }
+
+    /// The second half, once its command has succeeded: notes what that left.
+    pub fn end_setup(&mut self, pool: &Pool, setup: &Preparation) -> Result<(), Broken> {
+        let mut layout = self.layout.take().ok_or("the worktree was not laid out")?;
+        if let Some(after) = self.files_now(&layout)? {
+            let after = self.without_copies(pool, &layout.target, &after)?;
+            self.prepared.residue = Some((layout.target.clone(), after.clone()));
+            self.claim.tree.set_index(&layout.base)?;
+            layout.laid = after;
+        }
+        self.prepared.by = Some(setup.clone());
+        self.save_setup()?;
+        self.claim.record.writing.iter_mut().for_each(|writing| writing.laid = Some(layout.laid.clone()));
+        (self.layout, self.claim.record.seal) = (Some(layout), self.seal());
+        Ok(self.claim.save()?)
+    }
+
+    fn save_setup(&self) -> Result<(), Broken> {
+        let path = pool::setup_file(self.path());
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+        std::io::Write::write_all(&mut file, &serde_json::to_vec(&self.prepared)?)?;
+        file.persist(path)?;
+        Ok(())
+    }
+
+    /// The job's edits, as a commit on its base. What it did to `HEAD` and the index makes no difference.
+    pub fn collect(&mut self, pool: &Pool) -> Result<Collected, Broken> {
+        let Some(layout) = self.layout.clone() else {
+            // Killed before its files were all there, the job has no edits but those that it brought.
+            let brought = self.claim.record.writing.as_ref().filter(|writing| writing.target != writing.base);
+            let candidate = brought.map(|it| self.candidate(pool, &it.base, &it.target)).transpose()?.flatten();
+            return Ok(Collected { candidate, stranded: None });
+        };
+        let Layout { base, target, laid } = &layout;
+        let (mut content, mut stranded) = (target.clone(), None);
+        if self.claim.tree.exists() && !self.is_untouched() {
+            self.reclaim(base)?;
+            let submodule = self.claim.tree.edited_submodule()?;
+            stranded = submodule.map(|path| format!("the edits inside the submodule `{path}` cannot be committed"));
+            if let Some(mut now) = self.files_now(&layout)? {
+                if laid != target {
+                    let edited: HashSet<_> = pool.repo.changed_files(laid, &now)?.into_iter().collect();
+                    now = pool.repo.with_files_from(target, &now, |path| edited.contains(path))?;
+                }
+                content = self.without_copies(pool, target, &now)?;
+            }
+            self.claim.record.seal = self.seal();
+            self.stamp.take_if(|_| stranded.is_some());
+        }
+        Ok(Collected { candidate: self.candidate(pool, base, &content)?, stranded })
+    }
+
+    fn candidate(&self, pool: &Pool, base: &Oid, content: &Oid) -> Result<Option<Oid>, Broken> {
+        let differs = !pool.repo.changed_files(base, content)?.is_empty();
+        Ok(differs.then(|| pool.repo.checkpoint(content, &[base])).transpose()?)
+    }
+
+    /// The tree of the files, or nothing if they are as they were laid.
+    fn files_now(&mut self, layout: &Layout) -> Result<Option<Oid>, Broken> {
+        self.stamp = None;
+        self.reclaim(&layout.base)?;
+        if layout.laid != layout.base {
+            self.claim.tree.set_index(&layout.laid)?;
+        }
+        let (now, status) = self.status()?;
+        if layout.laid == layout.base && status.is_clean() {
+            self.stamp = Stamp::take(self.path(), &status.ignored, now);
+            return Ok(None);
+        }
+        Ok(Some(self.claim.tree.stage(status, |path| self.prepared.copied.contains(path))?))
+    }
+
+    /// A command may have forced a copied file into the index.
+    fn without_copies(&self, pool: &Pool, target: &Oid, content: &Oid) -> Result<Oid, Broken> {
+        if self.prepared.copied.is_empty() {
+            return Ok(content.clone());
+        }
+        Ok(pool.repo.with_files_from(target, content, |path| !self.prepared.copied.contains(Path::new(path)))?)
+    }
+
+    /// The status less the copied files, and a moment before it was taken.
+    fn status(&self) -> Result<(Moment, Status), Broken> {
+        let (now, mut status) = (Moment::now(&self.claim.file)?, self.claim.tree.status()?);
+        status.untracked.retain(|path| !self.prepared.copied.contains(path));
+        Ok((now, status))
+    }
+
+    fn is_untouched(&self) -> bool {
+        self.stamp.as_ref().is_some_and(|stamp| self.claim.record.seal == self.seal() && stamp.holds())
+    }
+
+    /// Sets git's bookkeeping right, if anybody else has been at it.
+    pub fn reclaim(&mut self, head: &Oid) -> Result<(), Broken> {
+        if self.claim.record.seal != self.seal() {
+            self.claim.tree.reclaim(head)?;
+            (self.stamp, self.claim.record.seal) = (None, self.seal());
+        }
+        Ok(())
+    }
+
+    fn seal(&self) -> u64 {
+        let (git_dir, link) = (&self.claim.tree.git_dir, self.path().join(".git"));
+        let places = [git_dir.clone(), git_dir.join("HEAD"), git_dir.join("index"), git_dir.join("reftable"), link];
+        let found = places.iter().filter_map(|place| place.symlink_metadata().ok());
+        found.fold(0, |sum, entry| fingerprint(&entry).wrapping_add(sum))
+    }
+
+    /// Frees the worktree for another lane, or with a reason, sets it aside for a person.
+    pub fn leave(mut self, kept: Option<String>) -> Result<(), Broken> {
+        let record = &mut self.claim.record;
+        (record.lane, record.writing, record.kept) = (None, None, kept);
+        Ok(self.claim.save()?)
+    }
+
+    /// Whether removing the worktree would lose anything. It writes nothing but git's cache of the files.
+    pub fn standing(&self, pool: &Pool) -> Standing {
+        let (record, tree) = (&self.claim.record, &self.claim.tree);
+        let idle = Standing::Idle(record.run.clone().filter(|_| record.lane.is_some()));
+        let has_edits = |layout: &Layout| -> Result<bool, Broken> {
+            let scratch = tempfile::tempdir()?;
+            let aside = crate::git::Worktree { index: scratch.path().join("index"), ..tree.clone() };
+            aside.set_index(&layout.laid)?;
+            let now = aside.stage(aside.status()?, |path| self.prepared.copied.contains(path))?;
+            Ok(!pool.repo.changed_files(&layout.laid, &now)?.is_empty() || tree.edited_submodule()?.is_some())
+        };
+        match (&record.kept, record.writing.as_ref().zip(self.layout.as_ref())) {
+            _ if !tree.path.exists() => Standing::Idle(None),
+            (Some(why), _) => Standing::Unsaved(why.clone()),
+            (None, Some((writing, layout))) if has_edits(layout).unwrap_or(true) => {
+                Standing::Unsaved(format!("it has edits of `{}` that a resume would take up", writing.step))
+            }
+            _ => idle,
+        }
+    }
+}

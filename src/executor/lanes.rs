@@ -1,0 +1,191 @@
+//! Lanes: each has one worktree while it lasts, in which its jobs follow one another or, if they only look, sit together.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, PoisonError};
+
+use tokio::sync::{Mutex, OwnedMutexGuard, RwLock};
+
+use super::desk::{Collected, Desk};
+use super::pool::Pool;
+use super::{Attempt, Broken, blocking};
+use crate::ids::{Oid, StepPath};
+use crate::job::{Action, Checkout, Edits, Ending, Outcome};
+
+pub struct Lanes {
+    pool: Arc<Pool>,
+    open: std::sync::Mutex<HashMap<String, Arc<Lane>>>,
+}
+
+#[derive(Default)]
+struct Lane {
+    /// Held for the length of a job: alone by one whose edits count.
+    turn: RwLock<()>,
+    /// Held while a job comes or goes.
+    seat: Arc<Mutex<Seat>>,
+}
+
+#[derive(Default)]
+struct Seat {
+    desk: Option<Desk>,
+    /// The jobs that are running, and the base and carry that they share.
+    company: usize,
+    content: Option<(Oid, Option<Oid>)>,
+    /// Whether a command has run since the files were laid, so that an edit need not be an agent's.
+    had_command: bool,
+}
+
+type Held = OwnedMutexGuard<Seat>;
+
+impl Lanes {
+    pub fn new(pool: Pool) -> Self {
+        Self { pool: Arc::new(pool), open: std::sync::Mutex::default() }
+    }
+
+    pub async fn run(&self, attempt: &Attempt<'_>, checkout: &Checkout) -> Result<Outcome, Broken> {
+        let lane = self.lane(&checkout.lane);
+        let _turn = match checkout.edits {
+            Edits::Keep => (Some(lane.turn.write().await), None),
+            Edits::Undo => (None, Some(lane.turn.read().await)),
+        };
+        let workspace = match self.enter(attempt, checkout, Arc::clone(&lane.seat).lock_owned().await).await? {
+            Ok(workspace) => workspace,
+            Err(instead) => return Ok(*instead),
+        };
+        let mut outcome = attempt.in_folder(&workspace).await;
+
+        let mut seat = Arc::clone(&lane.seat).lock_owned().await;
+        seat.company -= 1;
+        let edits = match attempt.job.action {
+            Action::Commit { .. } if outcome.ending == Ending::Exited(0) => {
+                self.with(seat, |seat, _| Ok((Some(seat.desk()?.claim.tree.head()?), None))).await
+            }
+            Action::Commit { .. } => return Ok(outcome),
+            _ if checkout.edits == Edits::Undo && seat.had_command => return Ok(outcome),
+            _ => self.with(seat, |seat, pool| seat.collect(pool)).await,
+        };
+        let failure;
+        (outcome.candidate, failure) = edits.map_or_else(|why| (None, Some(why.to_string())), |(_, edits)| edits);
+        outcome.ending = failure.map_or(outcome.ending, Ending::Broken);
+        Ok(outcome)
+    }
+
+    /// Readies the lane's worktree and gives its path, or what the job's outcome is if `setup` did not succeed.
+    async fn enter(
+        &self,
+        attempt: &Attempt<'_>,
+        checkout: &Checkout,
+        mut seat: Held,
+    ) -> Result<Result<PathBuf, Box<Outcome>>, Broken> {
+        let content = Some((checkout.base.clone(), checkout.carry.clone()));
+        if seat.company == 0 {
+            let (run, step, wanted) = (attempt.job.run.clone(), attempt.job.step.clone(), checkout.clone());
+            (seat, ()) = self
+                .with(seat, move |seat, pool| {
+                    seat.find(pool, &wanted.lane)?;
+                    let mut desk = seat.desk.take().map_or_else(|| pool.take_free().map(Desk::own), Ok)?;
+                    if let Err(why) = desk.lay(pool, &run, &step, &wanted) {
+                        // What is half laid holds nobody's work, and must not be left for the next job to trip over.
+                        if super::pool::service_in(desk.path()).is_none() {
+                            _ = pool.remove(&desk.claim);
+                        }
+                        return Err(format!("cannot prepare a worktree: {why}").into());
+                    }
+                    let desk = seat.desk.insert(desk);
+                    if desk.needs(&wanted.setup) { desk.begin_setup(pool, &wanted.setup) } else { Ok(()) }
+                })
+                .await?;
+            if seat.desk()?.needs(&checkout.setup) {
+                let (setup, path) = (checkout.setup.clone(), seat.desk()?.path().to_owned());
+                if let Some(program) = &setup.run
+                    && let Err(instead) = attempt.setup(program, setup.timeout, &path).await
+                {
+                    return Ok(Err(instead));
+                }
+                (seat, ()) = self.with(seat, move |seat, pool| seat.desk()?.end_setup(pool, &setup)).await?;
+            }
+            (seat.content, seat.had_command) = (content, false);
+        } else if seat.content != content {
+            return Err("steps that share a worktree must start from the same commit".into());
+        }
+        if matches!(attempt.job.action, Action::Commit { .. }) {
+            let content = checkout.carry.clone().unwrap_or_else(|| checkout.base.clone());
+            (seat, ()) = self.with(seat, move |seat, _| Ok(seat.desk()?.claim.tree.set_index(&content)?)).await?;
+        }
+        let workspace = seat.desk()?.path().to_owned();
+        seat.company += 1;
+        seat.had_command |= !matches!(attempt.job.action, Action::Agent(_));
+        Ok(Ok(workspace))
+    }
+
+    pub async fn salvage(&self, name: &str, step: &StepPath) -> Result<Option<Oid>, Broken> {
+        let (lane, name, step) = (self.lane(name), name.to_owned(), step.clone());
+        let salvage = move |seat: &mut Seat, pool: &Pool| {
+            seat.find(pool, &name)?;
+            let writing = seat.desk.as_ref().and_then(|desk| desk.claim.record.writing.as_ref());
+            if writing.is_none_or(|writing| writing.step != step) {
+                return Ok(None);
+            }
+            let (candidate, failure) = seat.collect(pool)?;
+            failure.map_or(Ok(candidate), |why| Err(why.into()))
+        };
+        Ok(self.with(Arc::clone(&lane.seat).lock_owned().await, salvage).await?.1)
+    }
+
+    pub async fn release(&self, name: &str) -> Result<(), Broken> {
+        let (lane, wanted) = (self.lane(name), name.to_owned());
+        let _turn = lane.turn.write().await;
+        let release = move |seat: &mut Seat, pool: &Pool| {
+            seat.find(pool, &wanted)?;
+            seat.desk.take().map_or(Ok(()), |desk| desk.leave(None))
+        };
+        let released = self.with(Arc::clone(&lane.seat).lock_owned().await, release).await;
+        // Besides the map and this call, only a job that waits for the lane can hold it.
+        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        if Arc::strong_count(&lane) == 2 {
+            open.remove(name);
+        }
+        released.map(drop)
+    }
+
+    fn lane(&self, name: &str) -> Arc<Lane> {
+        Arc::clone(self.open.lock().unwrap_or_else(PoisonError::into_inner).entry(name.to_owned()).or_default())
+    }
+
+    /// Works on a seat without holding up other jobs, and hands it back.
+    async fn with<T: Send + 'static>(
+        &self,
+        mut seat: Held,
+        work: impl FnOnce(&mut Seat, &Pool) -> Result<T, Broken> + Send + 'static,
+    ) -> Result<(Held, T), Broken> {
+        let pool = Arc::clone(&self.pool);
+        blocking(move || work(&mut seat, &pool).map(|done| (seat, done))).await
+    }
+}
+
+impl Seat {
+    fn desk(&mut self) -> Result<&mut Desk, Broken> {
+        Ok(self.desk.as_mut().ok_or("the worktree was set aside while this step ran")?)
+    }
+
+    /// Takes over the worktree that the lane had in an earlier process, if it has none in this one.
+    fn find(&mut self, pool: &Pool, lane: &str) -> Result<(), Broken> {
+        if self.desk.is_none() {
+            self.desk = pool.take_over(lane)?.map(Desk::own);
+        }
+        Ok(())
+    }
+
+    /// The candidate, and a failure if it does not hold all of the job's work. The worktree is then set aside.
+    fn collect(&mut self, pool: &Pool) -> Result<(Option<Oid>, Option<String>), Broken> {
+        let failed =
+            |why| Collected { candidate: None, stranded: Some(format!("the edits cannot be committed: {why}")) };
+        let Collected { candidate, stranded } = self.desk()?.collect(pool).unwrap_or_else(failed);
+        let Some((why, desk)) = stranded.and_then(|why| Some((why, self.desk.take()?))) else {
+            return Ok((candidate, None));
+        };
+        let failure = format!("{why}; they are kept in {}", desk.path().display());
+        desk.leave(Some(why))?;
+        Ok((candidate, Some(failure)))
+    }
+}

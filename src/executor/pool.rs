@@ -1,0 +1,233 @@
+//! A repository's worktrees on disk: whose each one is, and making, taking over and removing them.
+//!
+//! Beside each worktree `NAME` lies `NAME.json`, its record. A process that uses the worktree holds a lock on that
+//! file, so two runners never share one and a killed runner holds none. The record comes first and goes last, so
+//! whatever is half made or half removed can be found.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{FileExt as _, OpenOptionsExt as _};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::desk::Desk;
+use super::{Broken, files};
+use crate::git::{Repo, Worktree, remove_all};
+use crate::ids::{Oid, RunId, StepPath};
+use crate::process;
+
+/// How often, and how far apart, something that another process may briefly hold is tried.
+const TRIES: u32 = 20;
+const PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Pool {
+    pub(super) repo: Repo,
+    /// The user's checkout.
+    pub(super) project: PathBuf,
+    folder: PathBuf,
+    /// Set once a worktree has been found to hold real files in place of LFS pointers.
+    pub(super) lfs_works: OnceLock<()>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    /// Without a lane the worktree is free for any.
+    pub lane: Option<String>,
+    /// The last run that used it.
+    pub run: Option<RunId>,
+    /// The lane's last job, if that was one whose edits count.
+    pub writing: Option<Writing>,
+    /// Why it must stay as it is: it holds work that is in no commit.
+    pub kept: Option<String>,
+    /// A fingerprint of git's bookkeeping for it, as we left that.
+    pub seal: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Writing {
+    pub step: StepPath,
+    pub base: Oid,
+    /// `base`, or the edits that the job started with.
+    pub target: Oid,
+    /// The files that the job found: `target` and what `setup` left. Not set until they were all there.
+    pub laid: Option<Oid>,
+}
+
+/// A worktree that this process has to itself.
+pub struct Claim {
+    pub tree: Worktree,
+    pub record: Record,
+    pub file: File,
+}
+
+/// What stands in the way of removing a worktree.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Standing {
+    /// A runner has it now.
+    InUse,
+    /// Processes of a `service` step run in it. Ending the process with this id ends them.
+    Serving(String),
+    /// It holds work that is in no commit.
+    Unsaved(String),
+    /// Nothing does, although a resume of this run would have found its ignored files there.
+    Idle(Option<RunId>),
+}
+
+pub(super) fn presence_folder(worktrees: &Path) -> PathBuf {
+    worktrees.with_file_name("processes")
+}
+
+pub(super) fn service_marker(worktree: &Path) -> PathBuf {
+    worktree.with_extension("service")
+}
+
+pub(super) fn setup_file(worktree: &Path) -> PathBuf {
+    worktree.with_extension("setup")
+}
+
+/// The id of the supervisor of the latest service that runs in a worktree.
+pub(super) fn service_in(worktree: &Path) -> Option<String> {
+    let marker = File::open(service_marker(worktree)).ok().filter(|marker| marker.try_lock().is_err())?;
+    Some(io::read_to_string(marker).ok()?.lines().last().unwrap_or_default().to_owned())
+}
+
+impl Pool {
+    pub fn new(repo: Repo, project: PathBuf, folder: PathBuf) -> Self {
+        Self { repo, project, folder, lfs_works: OnceLock::new() }
+    }
+
+    /// The worktree that `lane` had in an earlier process, once nothing of that process is alive.
+    pub(super) fn take_over(&self, lane: &str) -> Result<Option<Claim>, Broken> {
+        let is_wanted = |record: &Record| record.lane.as_deref() == Some(lane);
+        let Some(path) = self.paths().into_iter().find(|path| is_wanted(&read(path))) else { return Ok(None) };
+        let claim =
+            retry(|| self.claim(&path)?.ok_or_else(|| format!("another runner is using {}", path.display()).into()))?;
+        process::await_sweeps(&presence_folder(&self.folder))?;
+        // A killed runner's git runs on to its end. A lock that outlasts this wait is removed with the other leftovers.
+        _ = retry(|| if claim.tree.git_dir.join("index.lock").exists() { Err("locked".into()) } else { Ok(()) });
+        Ok(Some(claim).filter(|claim| is_wanted(&claim.record)))
+    }
+
+    /// A free worktree, or else a claim on a new one that is yet to be made.
+    pub(super) fn take_free(&self) -> Result<Claim, Broken> {
+        let is_free = |record: &Record| record.lane.is_none() && record.kept.is_none();
+        loop {
+            let free = self.paths().into_iter().filter(|path| is_free(&read(path)) && service_in(path).is_none());
+            if let Some(claim) = free.filter_map(|path| self.claim(&path).ok()?).find(|claim| is_free(&claim.record)) {
+                return Ok(claim);
+            }
+            files::make_private(&self.folder)?;
+            let path = self.folder.join(format!("runner-{:010x}", fastrand::u64(..1 << 40)));
+            File::options().create_new(true).write(true).mode(0o600).open(path.with_extension("json"))?;
+            // Somebody else may be quicker to take it.
+            if let Some(claim) = self.claim(&path)?.filter(|claim| is_free(&claim.record)) {
+                return Ok(claim);
+            }
+        }
+    }
+
+    fn claim(&self, path: &Path) -> Result<Option<Claim>, Broken> {
+        let record = path.with_extension("json");
+        let file = match File::options().read(true).write(true).open(&record) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            opened => opened?,
+        };
+        let taken = file.try_lock().is_ok() && record.exists();
+        Ok(taken.then(|| Claim { tree: self.repo.worktree(path.to_owned()), record: read(path), file }))
+    }
+
+    /// Every worktree that has a record.
+    fn paths(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let records = entries.filter(|path| path.extension().is_some_and(|end| end == "json"));
+        let mut paths: Vec<_> = records.map(|path| path.with_extension("")).collect();
+        paths.sort();
+        paths
+    }
+
+    /// Makes the worktree anew, without files, whatever is left of it.
+    pub(super) fn make(&self, tree: &Worktree, head: &Oid) -> Result<(), Broken> {
+        // The lock keeps out other runners. The retries are for the user's own git, which takes no notice of it.
+        retry(|| {
+            self.unmake(tree)?;
+            let _turn = self.turn()?;
+            Ok(self.repo.add_worktree(tree, head)?)
+        })
+    }
+
+    /// `git worktree remove` refuses submodules and debris, and `prune` would also judge the user's own worktrees.
+    fn unmake(&self, tree: &Worktree) -> io::Result<()> {
+        if tree.git_dir.exists() {
+            let _turn = self.turn()?;
+            // Without this file git no longer counts the worktree, so it never sees half of one.
+            remove_all(&tree.git_dir.join("gitdir"))?;
+            remove_all(&tree.git_dir)?;
+        }
+        [setup_file(&tree.path), service_marker(&tree.path), tree.path.clone()].iter().try_for_each(|it| remove_all(it))
+    }
+
+    pub(super) fn remove(&self, claim: &Claim) -> io::Result<()> {
+        self.unmake(&claim.tree)?;
+        fs::remove_file(claim.tree.path.with_extension("json"))
+    }
+
+    /// The one lock under which worktrees are added and removed.
+    fn turn(&self) -> io::Result<File> {
+        let folder = File::open(&self.folder)?;
+        folder.lock().map(|()| folder)
+    }
+
+    /// Tells `wanted` how each worktree stands, and removes those for which it says yes, unless they are busy.
+    pub fn sweep(&self, mut wanted: impl FnMut(&Path, Option<&RunId>, &Standing) -> bool) -> io::Result<()> {
+        process::await_sweeps(&presence_folder(&self.folder))?;
+        for path in self.paths() {
+            let Some(claim) = self.claim(&path).map_err(io::Error::other)? else {
+                wanted(&path, read(&path).run.as_ref(), &Standing::InUse);
+                continue;
+            };
+            let desk = Desk::own(claim);
+            let standing = service_in(&path).map_or_else(|| desk.standing(self), Standing::Serving);
+            if wanted(&path, desk.claim.record.run.as_ref(), &standing) && !matches!(standing, Standing::Serving(_)) {
+                self.remove(&desk.claim)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Claim {
+    /// One write puts the record in place, so a kill never leaves half of one. Only the first line counts.
+    pub fn save(&self) -> io::Result<()> {
+        self.file.write_all_at(&[serde_json::to_vec(&self.record)?, vec![b'\n']].concat(), 0)
+    }
+}
+
+impl Drop for Claim {
+    /// A child that another thread is just starting shares the file for an instant, and would keep it locked.
+    fn drop(&mut self) {
+        _ = self.file.unlock();
+    }
+}
+
+fn read(worktree: &Path) -> Record {
+    let bytes = fs::read(worktree.with_extension("json")).unwrap_or_default();
+    let damaged = |_| Record { kept: Some("its record is damaged".to_owned()), ..Record::default() };
+    match bytes.split(|byte| *byte == b'\n').next() {
+        Some([]) | None => Record::default(),
+        Some(line) => serde_json::from_slice(line).unwrap_or_else(damaged),
+    }
+}
+
+fn retry<T>(mut work: impl FnMut() -> Result<T, Broken>) -> Result<T, Broken> {
+    for _ in 1..TRIES {
+        match work() {
+            Ok(done) => return Ok(done),
+            Err(_) => std::thread::sleep(PAUSE),
+        }
+    }
+    work()
+}

@@ -1,0 +1,92 @@
+//! Watches one process to its end, and stops it for a deadline, for silence, or because the job was cancelled.
+//!
+//! All times are on the monotonic clock, so a machine that sleeps uses up none of them.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+
+use super::{Attempt, Broken};
+use crate::job::{Ending, Outcome};
+use crate::process::{Event, Exit, Source, Spec};
+
+/// How long an agent that has given its answer may take to exit.
+const AFTER_ANSWER: Duration = Duration::from_secs(5);
+/// Stands for a limit that the clock cannot express.
+const NEVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+
+/// Follows an agent's output.
+pub struct Listener<'a> {
+    pub idle_timeout: Duration,
+    pub hear: &'a mut (dyn FnMut(Source, &str) -> Signs + Send),
+}
+
+/// What a line says about the process that wrote it.
+pub struct Signs {
+    pub alive: bool,
+    /// It has said all that it will, unless a later line shows otherwise.
+    pub over: bool,
+}
+
+pub struct Watched {
+    pub outcome: Outcome,
+    pub stderr_tail: String,
+}
+
+impl Attempt<'_> {
+    pub(super) async fn watch(
+        &self,
+        spec: Spec,
+        timeout: Duration,
+        mut listener: Option<Listener<'_>>,
+    ) -> Result<Watched, Broken> {
+        let started = self.local.supervisors.start(Spec { listen: listener.is_some(), ..spec }).await;
+        let mut running = started.map_err(|why| format!("cannot start a process: {why}"))?;
+        let after = |time: Duration| Instant::now() + time.min(NEVER);
+        let idle_timeout = listener.as_ref().map_or(NEVER, |listener| listener.idle_timeout);
+        let (deadline, mut idle_at, mut answered) = (after(timeout), after(idle_timeout), None::<Instant>);
+        let mut stopped_for = None;
+
+        let ended = loop {
+            let (alarm, cause) = match answered {
+                Some(patience) => (patience.min(deadline), Ending::Exited(0)),
+                None if idle_at < deadline => (idle_at, Ending::Idle(idle_timeout)),
+                None => (deadline, Ending::TimedOut(timeout)),
+            };
+            let event = tokio::select! {
+                event = running.next() => Ok(event),
+                () = sleep_until(alarm), if stopped_for.is_none() => Err(cause),
+                // An answer that has been paid for is kept.
+                () = self.cancel.cancelled(), if stopped_for.is_none() => {
+                    Err(answered.map_or(Ending::Cancelled, |_| Ending::Exited(0)))
+                }
+            };
+            match (event, &mut listener) {
+                (Ok(Event::Ended(ended)), _) => break ended,
+                (Ok(Event::Lines(source, lines)), Some(listener)) => {
+                    for signs in lines.lines().map(|line| (listener.hear)(source, line)) {
+                        idle_at = if signs.alive { after(idle_timeout) } else { idle_at };
+                        answered = signs.over.then(|| answered.unwrap_or_else(|| after(AFTER_ANSWER)));
+                    }
+                }
+                (Ok(Event::Lines(..)), None) => {}
+                (Err(cause), _) => {
+                    stopped_for = Some(cause);
+                    running.stop().await;
+                }
+            }
+        };
+
+        let ending = match (stopped_for, ended.exit) {
+            (Some(cause), _) => cause,
+            // A second Ctrl-C, or a signal to every process, can reach the supervisor before our order does.
+            (None, Exit::Signal(_) | Exit::Broken(_)) if self.cancel.is_cancelled() => Ending::Cancelled,
+            (None, Exit::Code(code)) => Ending::Exited(code),
+            (None, Exit::Signal(signal)) => Ending::Signalled(signal),
+            (None, Exit::Broken(why)) => Ending::Broken(why),
+        };
+        let (stdout, stdout_truncated, tail) = (ended.stdout, ended.stdout_truncated, ended.tail);
+        let outcome = Outcome { stdout, stdout_truncated, tail, ..Outcome::ended(ending) };
+        Ok(Watched { outcome, stderr_tail: ended.stderr_tail })
+    }
+}

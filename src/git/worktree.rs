@@ -1,0 +1,266 @@
+//! A folder of files and the git folder that describes it.
+//!
+//! Both are named on every call. The `.git` file in the folder is never consulted, because whoever worked there could
+//! have pointed it at settings of their own, which git would run. For the same reason git never looks into a nested
+//! repository. No hook runs either.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io;
+use std::os::unix::ffi::OsStrExt as _;
+use std::os::unix::fs::PermissionsExt as _;
+use std::path::{Path, PathBuf};
+
+use super::{Git, Repo, Result};
+use crate::ids::Oid;
+
+/// Whatever the user prefers for their own checkout, ours are whole and notice every edit.
+const SETTINGS: [&str; 10] = [
+    "core.hooksPath=/dev/null",
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.untrackedCache=false",
+    "core.ignoreStat=false",
+    "core.trustCtime=true",
+    "core.checkStat=default",
+    "core.safecrlf=false",
+    "submodule.recurse=false",
+    "index.sparse=false",
+];
+
+/// What an operation that was left half done keeps in the git folder.
+const UNFINISHED: [&str; 8] = [
+    "index.lock",
+    "HEAD.lock",
+    "MERGE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "rebase-merge",
+    "rebase-apply",
+    "sequencer",
+];
+
+#[derive(Debug, Clone)]
+pub struct Worktree {
+    pub path: PathBuf,
+    pub git_dir: PathBuf,
+    pub index: PathBuf,
+}
+
+/// How the files differ from the index.
+#[derive(Debug, Default)]
+pub struct Status {
+    /// Whether the index also differs from `HEAD`.
+    pub staged: bool,
+    pub modified: Vec<PathBuf>,
+    pub deleted: Vec<PathBuf>,
+    /// Files, and repositories, whose paths end in a slash.
+    pub untracked: Vec<PathBuf>,
+    /// Folders that are ignored with all that could be put in them.
+    pub ignored: Vec<PathBuf>,
+}
+
+impl Status {
+    pub fn is_clean(&self) -> bool {
+        !self.staged && self.modified.is_empty() && self.deleted.is_empty() && self.untracked.is_empty()
+    }
+}
+
+impl Repo {
+    /// The linked worktree at `path`, whose last name must be unique in the repository. It need not exist.
+    pub fn worktree(&self, path: PathBuf) -> Worktree {
+        let git_dir = self.dir.join("worktrees").join(path.file_name().unwrap_or_default());
+        Worktree::new(path, git_dir)
+    }
+
+    /// Registers a worktree, detached and still empty. Two of these at once can fail each other.
+    pub fn add_worktree(&self, worktree: &Worktree, head: &Oid) -> Result<()> {
+        let add = self.git(["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
+        SETTINGS.into_iter().fold(add, Git::config).arg(&worktree.path).arg(head.as_str()).text().map(drop)
+    }
+
+    /// Commits the files of `folder` as they are, less the ignored ones, through the private index file `index`.
+    pub fn snapshot(&self, folder: &Path, index: &Path) -> Result<Oid> {
+        index.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let turn = fs::File::create(index.with_added_extension("turn"))?;
+        turn.lock()?;
+        // Nobody else uses this index now, so a lock on it was left by a kill.
+        remove_all(&index.with_added_extension("lock"))?;
+        if !self.dir.join("refs").exists() {
+            fs::create_dir_all(&self.dir)?;
+            self.git(["init", "--quiet", "--bare", "--template="]).text()?;
+        }
+        let files = Worktree { path: folder.to_owned(), git_dir: self.dir.clone(), index: index.to_owned() };
+        // A tracked file counts even if a rule would ignore it.
+        if !index.exists()
+            && let Ok(head) = Git::new(folder, ["rev-parse", "--verify", "HEAD"]).text()
+        {
+            files.set_index(&Oid::new(head))?;
+        }
+        let state: Vec<_> = index.parent().into_iter().chain([&*self.dir]).collect();
+        let is_state = |path: &Path| state.iter().any(|own| *own != folder && folder.join(path).starts_with(own));
+        self.checkpoint(&files.stage(files.status()?, is_state)?, &[])
+    }
+}
+
+impl Worktree {
+    pub fn new(path: PathBuf, git_dir: PathBuf) -> Self {
+        Self { index: git_dir.join("index"), path, git_dir }
+    }
+
+    pub(super) fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Git {
+        let git = Git::new(&self.path, args).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.path);
+        SETTINGS.into_iter().fold(git, Git::config).env("GIT_INDEX_FILE", &self.index)
+    }
+
+    pub fn exists(&self) -> bool {
+        self.path.is_dir() && self.git_dir.join("HEAD").is_file()
+    }
+
+    /// Makes `HEAD`, the index and the tracked files those of `commit`.
+    pub fn check_out(&self, commit: &Oid) -> Result<()> {
+        self.git(["checkout", "--quiet", "--force", "--detach", commit.as_str(), "--"]).text().map(drop)
+    }
+
+    /// Makes the index and the tracked files those of `content`.
+    pub fn set_files(&self, content: &Oid) -> Result<()> {
+        self.git(["read-tree", "--reset", "-u", content.as_str()]).text().map(drop)
+    }
+
+    pub fn set_index(&self, content: &Oid) -> Result<()> {
+        self.git(["read-tree", "--reset", content.as_str()]).text().map(drop)
+    }
+
+    /// Detaches `HEAD` at `commit`. A branch that it was on stays where it is.
+    pub fn set_head(&self, commit: &Oid) -> Result<()> {
+        self.git(["update-ref", "--no-deref", "HEAD", commit.as_str()]).text().map(drop)
+    }
+
+    pub fn head(&self) -> Result<Oid> {
+        self.git(["rev-parse", "--verify", "HEAD"]).text().map(Oid::new)
+    }
+
+    /// Undoes what a command's own use of git may have done to the worktree's bookkeeping. The files stay as they are.
+    pub fn reclaim(&self, head: &Oid) -> Result<()> {
+        self.relink()?;
+        UNFINISHED.iter().try_for_each(|name| remove_all(&self.git_dir.join(name)))?;
+        self.set_head(head)?;
+        // Any other letter marks a file whose edits git was told to overlook, or a conflict.
+        let entries = self.git(["ls-files", "-z", "-v"]).bytes();
+        if !entries.is_ok_and(|entries| fields(&entries).all(|entry| entry.starts_with(b"H"))) {
+            remove_all(&self.index)?;
+            self.set_index(head)?;
+        }
+        Ok(())
+    }
+
+    /// Points the `.git` file at the git folder, for the commands that run there.
+    pub(super) fn relink(&self) -> io::Result<()> {
+        let link = self.path.join(".git");
+        remove_all(&link)?;
+        fs::write(link, [b"gitdir: ", self.git_dir.as_os_str().as_bytes(), b"\n"].concat())
+    }
+
+    pub fn status(&self) -> Result<Status> {
+        let options = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty", "--no-renames"];
+        // The index is ours, and a refreshed one spares the next call from reading the files again.
+        let git =
+            self.git(["status", "--porcelain=v1", "-z"].into_iter().chain(options)).env("GIT_OPTIONAL_LOCKS", "1");
+        let mut status = Status::default();
+        for entry in fields(&git.bytes()?) {
+            let &[in_index, in_folder, b' ', ref name @ ..] = entry else { continue };
+            status.staged |= !b" ?!".contains(&in_index);
+            match in_folder {
+                b'!' if name.ends_with(b"/") => status.ignored.push(path(name)),
+                b'!' | b' ' => {}
+                b'?' => status.untracked.push(path(name)),
+                b'D' => status.deleted.push(path(name)),
+                _ => status.modified.push(path(name)),
+            }
+        }
+        Ok(status)
+    }
+
+    /// Everything that is not tracked, ignored or not. A folder without a tracked file stands for all that is in it.
+    pub fn others(&self) -> Result<Vec<PathBuf>> {
+        Ok(fields(&self.git(["ls-files", "-z", "--others", "--directory"]).bytes()?).map(path).collect())
+    }
+
+    /// Brings the index up to the files, except for new ones that `skip` picks, and gives its tree.
+    pub fn stage(&self, mut status: Status, skip: impl Fn(&Path) -> bool) -> Result<Oid> {
+        let mut opened = Vec::new();
+        loop {
+            status.untracked.retain(|path| !skip(path));
+            let is_repository =
+                |path: &&PathBuf| path.as_os_str().as_bytes().ends_with(b"/") && !opened.contains(*path);
+            let repositories: Vec<_> = status.untracked.iter().filter(is_repository).cloned().collect();
+            if repositories.is_empty() {
+                break;
+            }
+            self.open(&repositories)?;
+            opened.extend(repositories);
+            status = self.status()?;
+        }
+        self.update_index(&["--force-remove"], &status.deleted)?;
+        self.update_index(&["--add", "--remove", "--replace"], &[status.modified, status.untracked].concat())?;
+        self.git(["write-tree"]).text().map(Oid::new)
+    }
+
+    /// git would record a new repository, as `cargo new` or `git clone` makes one, as a link without its files. Once
+    /// the index has an entry below it, it is an ordinary folder. That entry has no file, so staging drops it again.
+    fn open(&self, repositories: &[PathBuf]) -> Result<()> {
+        let start = format!("100644 {}\t", self.git(["hash-object", "-w", "--stdin"]).text()?);
+        let entry = |folder: &PathBuf| [start.as_bytes(), folder.as_os_str().as_bytes(), b".runner-entry\0"].concat();
+        let entries: Vec<_> = repositories.iter().flat_map(entry).collect();
+        self.git(["update-index", "--replace", "-z", "--index-info"]).stdin(entries).text().map(drop)
+    }
+
+    fn update_index(&self, options: &[&str], paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let list: Vec<_> = paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
+        self.git([&["update-index", "-z"], options, &["--stdin"]].concat()).stdin(list).text().map(drop)
+    }
+
+    /// Removes untracked files, and the folders that this leaves empty.
+    pub fn remove_files(&self, paths: &[PathBuf]) -> io::Result<()> {
+        for path in paths {
+            remove_all(&self.path.join(path))?;
+            let mut above = path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+            _ = above.try_for_each(|folder| fs::remove_dir(self.path.join(folder)));
+        }
+        Ok(())
+    }
+
+    /// A file that belongs in Git LFS, if no filter is set up to fetch it. git checks out its pointer and says nothing.
+    pub fn unfiltered_lfs_file(&self) -> Result<Option<String>> {
+        if self.git(["config", "--get-regexp", r"^filter\.lfs\.(process|smudge)$"]).ask()?.0 {
+            return Ok(None);
+        }
+        Ok(self.git(["ls-files", "-z", "--", ":(attr:filter=lfs)"]).fields()?.into_iter().next())
+    }
+}
+
+fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+fn path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// Removes a file or a folder, if it is there. It follows no link, and read-only folders do not stop it.
+pub fn remove_all(path: &Path) -> io::Result<()> {
+    // A slash at the end would make a link stand for its target.
+    let path: &Path = &path.components().collect::<PathBuf>();
+    let Ok(found) = path.symlink_metadata() else { return Ok(()) };
+    if !found.is_dir() {
+        return fs::remove_file(path);
+    }
+    fs::remove_dir_all(path).or_else(|_| {
+        fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;
+        fs::read_dir(path)?.try_for_each(|entry| remove_all(&entry?.path()))?;
+        fs::remove_dir(path)
+    })
+}

@@ -1,0 +1,92 @@
+//! Finding and signalling everything that a job started. On Linux that is every descendant, wherever it went. Other
+//! systems have no subreaper, so there it is the job's process group.
+
+pub use self::system::*;
+
+#[cfg(target_os = "linux")]
+mod system {
+    use std::collections::HashMap;
+    use std::ffi::CStr;
+    use std::path::PathBuf;
+    use std::{fs, io};
+
+    use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, getpid, kill_process, kill_process_group, waitid};
+
+    /// This very program, even if its file has been replaced since it started.
+    pub fn own_program() -> io::Result<PathBuf> {
+        Ok("/proc/self/exe".into())
+    }
+
+    /// Makes this process the parent of every orphan below it, under a name of its own.
+    pub fn adopt_orphans(name: &CStr) -> io::Result<()> {
+        rustix::thread::set_name(name)?;
+        Ok(rustix::process::set_child_subreaper(Some(getpid()))?)
+    }
+
+    pub fn any_left(_group: Pid) -> bool {
+        waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT).is_ok()
+    }
+
+    pub fn signal_all(group: Pid, signal: Signal) {
+        let (grouped, others): (Vec<_>, Vec<_>) =
+            descendants().into_iter().partition(|process| process.group == group.as_raw_nonzero().get());
+        // A signal to a group also reaches a member that was forked since the search.
+        if !grouped.is_empty() {
+            _ = kill_process_group(group, signal);
+        }
+        others.iter().filter_map(|process| Pid::from_raw(process.id)).for_each(|id| _ = kill_process(id, signal));
+    }
+
+    struct Process {
+        id: i32,
+        parent: i32,
+        group: i32,
+    }
+
+    fn descendants() -> Vec<Process> {
+        let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
+        let ids = fs::read_dir("/proc").into_iter().flatten().flatten();
+        for process in ids.filter_map(|entry| read(entry.file_name().to_str()?.parse().ok()?)) {
+            children.entry(process.parent).or_default().push(process);
+        }
+        let mut found = children.remove(&getpid().as_raw_nonzero().get()).unwrap_or_default();
+        let mut next = 0;
+        while let Some(process) = found.get(next) {
+            found.extend(children.remove(&process.id).unwrap_or_default());
+            next += 1;
+        }
+        found
+    }
+
+    fn read(id: i32) -> Option<Process> {
+        // The name, in parentheses, may hold any bytes. After it come the state, the parent and the group.
+        let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
+        let mut fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?.split_whitespace().skip(1);
+        Some(Process { id, parent: fields.next()?.parse().ok()?, group: fields.next()?.parse().ok()? })
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod system {
+    use std::ffi::CStr;
+    use std::io;
+    use std::path::PathBuf;
+
+    use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+
+    pub fn own_program() -> io::Result<PathBuf> {
+        std::env::current_exe()
+    }
+
+    pub fn adopt_orphans(_name: &CStr) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn any_left(group: Pid) -> bool {
+        test_kill_process_group(group).is_ok()
+    }
+
+    pub fn signal_all(group: Pid, signal: Signal) {
+        _ = kill_process_group(group, signal);
+    }
+}

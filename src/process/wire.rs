@@ -1,0 +1,80 @@
+//! The messages between the runner and a supervisor: two lengths, a JSON head, and a body of raw text.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
+use tokio::net::UnixStream;
+
+use super::{Ended, Source, Spec};
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    /// The secrets to mask from now on.
+    Mask(BTreeMap<String, String>),
+    /// The body is its standard input.
+    Start(Box<Spec>),
+    /// It means nothing to a supervisor whose job has just ended.
+    Stop,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    /// The id of the child, which is also that of its process group.
+    Started(i32),
+    /// The body has the lines.
+    Lines(Source),
+    /// The body is the captured output. A supervisor that is not `free` takes no further job.
+    Ended { ended: Ended, free: bool },
+}
+
+pub struct Channel {
+    socket: UnixStream,
+    received: Vec<u8>,
+}
+
+impl Channel {
+    pub fn new(socket: std::os::unix::net::UnixStream) -> io::Result<Self> {
+        socket.set_nonblocking(true)?;
+        Ok(Self { socket: UnixStream::from_std(socket)?, received: Vec::new() })
+    }
+
+    pub async fn send(&mut self, head: &impl Serialize, body: &str) -> io::Result<()> {
+        let head = serde_json::to_vec(head)?;
+        let length = |bytes: usize| u32::try_from(bytes).map(u32::to_le_bytes).map_err(io::Error::other);
+        self.socket.write_all(&[&length(head.len())?[..], &length(body.len())?, &head].concat()).await?;
+        self.socket.write_all(body.as_bytes()).await
+    }
+
+    /// The next message, or an error once the other side has gone. Dropping the future loses nothing.
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<(T, String)> {
+        loop {
+            let wanted = match self.lengths() {
+                Some((head, body)) if self.received.len() >= 8 + head + body => return self.take(head, body),
+                Some((head, body)) => 8 + head + body - self.received.len(),
+                None => 0,
+            };
+            self.received.reserve_exact(wanted.max(4096));
+            if self.socket.read_buf(&mut self.received).await? == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+        }
+    }
+
+    fn lengths(&self) -> Option<(usize, usize)> {
+        let (head, rest) = self.received.split_first_chunk()?;
+        Some((u32::from_le_bytes(*head) as usize, u32::from_le_bytes(*rest.first_chunk()?) as usize))
+    }
+
+    /// The buffer itself becomes the body, so that a large one is neither copied nor kept.
+    fn take<T: DeserializeOwned>(&mut self, head: usize, body: usize) -> io::Result<(T, String)> {
+        let next = self.received.split_off(8 + head + body);
+        let mut message = std::mem::replace(&mut self.received, next);
+        let parsed = serde_json::from_slice(&message[8..8 + head])?;
+        message.drain(..8 + head);
+        message.shrink_to_fit();
+        Ok((parsed, String::from_utf8(message).map_err(io::Error::other)?))
+    }
+}
