@@ -33,6 +33,8 @@ pub trait Adapter: Sync {
 pub struct Vendor {
     /// Its name on npm.
     pub package: &'static str,
+    /// The version that the tests drive.
+    pub tested: &'static str,
     /// For `fast`, `standard` and `deep`.
     pub models: [&'static str; 3],
     /// The variables that take the place of its stored login, each with the account that then pays.

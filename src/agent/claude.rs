@@ -18,6 +18,7 @@ impl Adapter for Claude {
     fn vendor(&self) -> Option<&'static Vendor> {
         Some(&Vendor {
             package: "@anthropic-ai/claude-code",
+            tested: "2.1.358",
             models: ["haiku", "sonnet", "opus"],
             keys: &[
                 ("CLAUDE_CODE_USE_BEDROCK", "Amazon Bedrock"),

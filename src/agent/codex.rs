@@ -13,6 +13,7 @@ use super::reader::{Heard, Stream, text, tokens};
 use super::{Launch, envelope, probe};
 use crate::job::{Fault, Usage};
 use crate::policy::{Access, Effort};
+use crate::process::build_caches;
 
 pub struct Codex;
 
@@ -20,6 +21,7 @@ impl Adapter for Codex {
     fn vendor(&self) -> Option<&'static Vendor> {
         Some(&Vendor {
             package: "@openai/codex",
+            tested: "0.177.3",
             models: ["gpt-6-luna", "gpt-6.2-sol", "gpt-6.3-astra"],
             keys: &[("CODEX_API_KEY", "an API key")],
             homes: &["CODEX_HOME"],
@@ -56,7 +58,10 @@ impl Adapter for Codex {
         launch.option("model", &call.model);
         let writes = request.may_write() || !request.commands.is_empty();
         launch.option("sandbox", if writes { "workspace-write" } else { "read-only" });
-        for folder in launch.writable.clone().into_iter().filter(|_| writes) {
+        let caches = if request.commands.is_empty() { Vec::new() } else { build_caches(request.workspace) };
+        // It cannot leave a part of a folder out, and the one that holds the workspace holds the run's state too.
+        let caches = caches.into_iter().filter(|cache| cache.is_dir() && !request.workspace.starts_with(cache));
+        for folder in launch.writable.clone().into_iter().chain(caches).filter(|_| writes) {
             launch.option("add-dir", folder);
         }
         for feature in ["plugins", "apps", "unbounded_connection_retries"] {

@@ -25,6 +25,7 @@ impl Adapter for Gemini {
     fn vendor(&self) -> Option<&'static Vendor> {
         Some(&Vendor {
             package: "@google/gemini-cli",
+            tested: "0.72.0",
             models: ["flash-lite", "flash", "pro"],
             keys: &[
                 ("GEMINI_API_KEY", "an API key"),

@@ -20,9 +20,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use self::adapter::{Adapter, Request, Variables};
+use self::adapter::{Adapter, Request, Variables, Vendor};
 use self::pattern::Pattern;
 pub use self::pattern::check_command;
+pub use self::probe::version_number;
 pub use self::reader::{News, Reader};
 pub use crate::config::BUILT_IN;
 use crate::config::{AgentSettings, Config};
@@ -125,6 +126,13 @@ impl Agent {
                 file()
             ))
         })
+    }
+
+    /// How to get a newer version, if `version` is older than the one that is known to work.
+    pub fn upgrade(&self, version: &str) -> Option<String> {
+        let Vendor { package, tested, .. } = self.adapter().vendor()?;
+        (version_number(version)? < version_number(tested)?)
+            .then(|| format!("runner is tested with {tested}: run `npm install -g {package}@latest`"))
     }
 
     pub fn settings_digest(&self) -> String {

@@ -26,6 +26,7 @@ impl Adapter for Opencode {
     fn vendor(&self) -> Option<&'static Vendor> {
         Some(&Vendor {
             package: "opencode-ai",
+            tested: "1.19.5",
             models: ["anthropic/claude-haiku-5-5", "anthropic/claude-sonnet-5-5", "anthropic/claude-opus-5-5"],
             keys: &[
                 ("ANTHROPIC_API_KEY", "an Anthropic API key"),

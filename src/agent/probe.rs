@@ -71,3 +71,8 @@ fn hash_files(argv: &[OsString]) -> Result<String, String> {
     };
     Ok(format!("sha256:{}", digest::of_value(&files.map(hash).collect::<Result<Vec<_>, _>>()?)))
 }
+
+/// The number in what a program says of its version, such as `git version 2.39.5.windows.1`.
+pub fn version_number(said: &str) -> Option<semver::Version> {
+    said.split_whitespace().find_map(|word| word.split('.').take(3).collect::<Vec<_>>().join(".").parse().ok())
+}

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::envelope;
-use crate::job::{Answer, Call, Claim, Fault, Reply, Usage};
+use crate::job::{Answer, Call, Envelope, Fault, Reply, Usage};
 use crate::shape::Fields;
 
 const MOST_DENIALS: usize = 100;
@@ -246,8 +246,8 @@ impl Reader {
 
     fn verdict(&mut self, exit: Option<i32>, stderr: &str) -> Answer {
         let exited = |code| match stderr {
-            "" => format!("the agent exited with {code}"),
-            _ => format!("the agent exited with {code}: {stderr}"),
+            "" => format!("exit code {code}"),
+            _ => format!("exit code {code}: {stderr}"),
         };
         match (self.heard.end.take(), self.heard.retrying.take(), exit) {
             (Some(End::Fault(fault, detail)), ..) | (None, Some((fault, detail, _)), _) => {
@@ -256,14 +256,15 @@ impl Reader {
             (.., None) => Answer::None,
             (Some(End::Unfit(why)), ..) => Answer::Unfit { why, text: String::new() },
             (Some(End::Said(text)), _, Some(code)) => match envelope::find(&text, &self.outputs, &self.task) {
-                Ok(envelope) if code == 0 || matches!(envelope.status, Claim::Failed | Claim::Blocked) => {
-                    Answer::Envelope(envelope)
+                Ok(envelope) if code == 0 => Answer::Envelope(envelope),
+                Ok(Envelope { summary, .. }) => {
+                    Answer::Fault { fault: Fault::Crashed, detail: format!("{}; it had said: {summary}", exited(code)) }
                 }
                 Err(why) if code == 0 => {
                     let start = text.ceil_char_boundary(text.len().saturating_sub(UNFIT_BYTES));
                     Answer::Unfit { why, text: text[start..].to_owned() }
                 }
-                _ => Answer::Fault { fault: Fault::Crashed, detail: exited(code) },
+                Err(_) => Answer::Fault { fault: Fault::Crashed, detail: exited(code) },
             },
             (None, None, Some(code)) => Answer::Fault { fault: self.heard.unexplained(), detail: exited(code) },
         }

@@ -1,5 +1,6 @@
 //! The command line: arguments and dispatch. Each command's file owns its arguments and its wiring.
 
+mod doctor;
 mod exit;
 mod init;
 mod inspect;
@@ -34,6 +35,8 @@ enum Command {
     Init(init::InitArgs),
     /// List the pipelines that can be started, with their inputs
     List,
+    /// Check git, agents, gh and containment, and spend nothing
+    Doctor,
     /// Find every mistake in pipelines, without running anything
     Validate(validate::ValidateArgs),
     /// Show what a pipeline would do, and the command that launches exactly that
@@ -71,6 +74,7 @@ fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
     match command {
         Command::Init(args) => init::init(args, json),
         Command::List => list::list(json),
+        Command::Doctor => doctor::doctor(json),
         Command::Completions { shell } => completions(shell),
         Command::Validate(args) => validate::validate(&args, json),
         Command::Plan(args) => plan::plan(args, json),
