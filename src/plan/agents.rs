@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Agent, Outline, Plan, all_clear};
-use crate::agent;
 use crate::config::Config;
 use crate::problem::{Problem, Problems};
+use crate::{agent, process};
 
 /// Pins each agent of the outline's workers, and adds its limits and billing to them.
 pub(super) fn find(
@@ -27,6 +27,12 @@ pub(super) fn find(
         staff.billing = agent.billing(&worker.pass_env);
     }
     all_clear(problems)?;
+    if let Some(why) = process::containment().err().filter(|_| !pinned.is_empty()) {
+        warnings.push(
+            Problem::warning("no-containment", format!("agents and checks cannot be contained here: {why}"))
+                .help("their changes are still held against the profiles, but they can write wherever you can"),
+        );
+    }
     Ok(pinned)
 }
 

@@ -97,3 +97,29 @@ pub fn find(store: &Store, prefix: &str) -> Result<Plan, Problem> {
         _ => Err(unknown(format!("several plans have a fingerprint that starts with {prefix}"))),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST_FORMAT: &str = include_str!("../../tests/fixtures/plan-format-1.json");
+
+    fn read(text: &str) -> Result<Plan, Problem> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, text).unwrap();
+        Plan::read(file.path())
+    }
+
+    #[test]
+    fn a_plan_of_the_first_format_still_opens() {
+        let plan = read(FIRST_FORMAT).unwrap();
+        assert_eq!(plan.root().resources.as_ref().unwrap().workers["coder"].commands, ["cargo *"]);
+        assert_eq!(read(std::str::from_utf8(&plan.to_bytes()).unwrap()).unwrap(), plan);
+    }
+
+    #[test]
+    fn a_newer_or_damaged_plan_is_named() {
+        assert!(read(r#"{"format": 2}"#).unwrap_err().help.unwrap().contains("newer runner"));
+        assert!(read(&FIRST_FORMAT[..200]).unwrap_err().message.contains("damaged"));
+    }
+}

@@ -1,0 +1,216 @@
+//! The formats that know nothing of their content: YAML, JSON and text. The others build on them.
+
+use std::io;
+use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use serde::Serialize as _;
+use serde_json::{Map, Value};
+
+use super::{Edit, Files};
+use crate::problem::{Key, KeyPath, Place, Problem, Source, suggest};
+use crate::yaml;
+
+/// The text of a file.
+pub fn source(path: &str, files: &dyn Files) -> Result<Arc<Source>, Problem> {
+    files.read(path).map(|bytes| Source::decode(path, &bytes)).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => {
+            let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+            let names = files.list(folder).unwrap_or_default();
+            let near = crate::problem::nearest(name, names.iter().map(String::as_str));
+            Problem::error("missing-data", format!("there is no file `{path}`"))
+                .help(near.map_or("paths count from the top of the project".to_owned(), |near| suggest(name, [near])))
+        }
+        _ => Problem::error("missing-data", format!("cannot read `{path}`: {error}")),
+    })
+}
+
+/// A file as one text, with LF line ends, so that they do not count in a fingerprint.
+pub fn text(source: &Source) -> Value {
+    source.text.replace("\r\n", "\n").into()
+}
+
+pub fn json(source: &Arc<Source>) -> Result<Value, Problem> {
+    serde_json::from_str(&source.text).map_err(|error| {
+        let lines = source.text.split_inclusive('\n').take(error.line().saturating_sub(1));
+        let at = source.text.floor_char_boundary(lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1));
+        Problem::error("json", format!("this is not valid JSON: {error}")).at(source, Place::Bytes(at..at))
+    })
+}
+
+/// Changes a file's text with `change`, and gives it back in the encoding that it came in, with any byte order mark.
+pub fn rewrite(
+    file: &str,
+    current: Option<&[u8]>,
+    change: impl FnOnce(&Arc<Source>) -> Result<String, Problem>,
+) -> Result<Vec<u8>, Problem> {
+    let current = current.unwrap_or_default();
+    let (encoding, mark) = Encoding::for_bom(current).map_or((None, 0), |(encoding, mark)| (Some(encoding), mark));
+    let encode = |text: &str| -> Vec<u8> {
+        let mark = current[..mark].iter().copied();
+        match encoding {
+            Some(wide) if wide == UTF_16LE => mark.chain(text.encode_utf16().flat_map(u16::to_le_bytes)).collect(),
+            Some(wide) if wide == UTF_16BE => mark.chain(text.encode_utf16().flat_map(u16::to_be_bytes)).collect(),
+            _ => mark.chain(text.bytes()).collect(),
+        }
+    };
+    let source = Source::decode(file, current);
+    if encode(&source.text) != current {
+        let message = format!("`{file}` is not UTF-8 or UTF-16 text, so an edit would damage it");
+        return Err(Problem::error("cannot-edit", message).help("it was left as it is; save it as UTF-8"));
+    }
+    change(&source).map(|text| encode(&text))
+}
+
+pub fn edit_text(source: &Arc<Source>, edit: &Edit) -> Result<String, Problem> {
+    if edit.select.is_some() || !edit.set.is_empty() {
+        return Err(refused(source, "a text file has no keys to select or set").help("give the step a `format`"));
+    }
+    let added = match &edit.append {
+        None | Some(Value::Null) => String::new(),
+        Some(Value::String(text)) => text.clone(),
+        Some(other) => other.to_string(),
+    };
+    Ok(starting_text(source, edit).text.clone() + &with_line_ends_of(source, &added))
+}
+
+pub fn edit_yaml(source: &Arc<Source>, edit: &Edit) -> Result<String, Problem> {
+    let source = starting_text(source, edit);
+    let document = applied(&source, yaml::parse(&source)?, edit)?;
+    yaml::edit(&source, &document)
+}
+
+/// JSON has no comments to keep, so it is written anew, with the indent that it had.
+pub fn edit_json(source: &Arc<Source>, edit: &Edit) -> Result<String, Problem> {
+    let source = starting_text(source, edit);
+    let old = if source.text.trim().is_empty() { Value::Null } else { json(&source)? };
+    let new = applied(&source, old.clone(), edit)?;
+    if new == old && !source.text.trim().is_empty() {
+        return Ok(source.text.clone());
+    }
+    let second = source.text.lines().nth(1).unwrap_or_default();
+    let indent = Some(&second[..second.len() - second.trim_start_matches([' ', '\t']).len()]).filter(|i| !i.is_empty());
+    let format = serde_json::ser::PrettyFormatter::with_indent(indent.unwrap_or("  ").as_bytes());
+    let mut bytes = Vec::new();
+    new.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, format)).map_err(|e| refused(&source, e))?;
+    Ok(with_line_ends_of(&source, &format!("{}\n", String::from_utf8_lossy(&bytes))))
+}
+
+/// What `set` and `append` start from: the edit's own `text`, or else the file.
+fn starting_text(source: &Arc<Source>, edit: &Edit) -> Arc<Source> {
+    let replaced = |text: &String| Arc::new(Source { name: source.name.clone(), text: with_line_ends_of(source, text) });
+    edit.text.as_ref().map_or_else(|| Arc::clone(source), replaced)
+}
+
+fn with_line_ends_of(source: &Source, text: &str) -> String {
+    if source.text.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text.to_owned() }
+}
+
+fn applied(source: &Arc<Source>, mut document: Value, edit: &Edit) -> Result<Value, Problem> {
+    let selected = path(&KeyPath::default(), edit.select.as_deref().unwrap_or_default(), &document);
+    apply(&mut document, &selected, edit).map_err(|why| refused(source, why))?;
+    Ok(document)
+}
+
+/// Applies `set` and `append` at `selected`. A list extends a list by its items; anything else adds one item.
+pub fn apply(document: &mut Value, selected: &KeyPath, edit: &Edit) -> Result<(), String> {
+    for (key, value) in &edit.set {
+        *reach(document, &path(selected, key, document))? = value.clone();
+    }
+    let appends: Vec<_> = match &edit.append {
+        None => Vec::new(),
+        Some(Value::Object(lists)) => lists.iter().map(|(key, more)| (path(selected, key, document), more)).collect(),
+        Some(more) => vec![(selected.clone(), more)],
+    };
+    for (at, more) in appends {
+        let more = more.as_array().map_or(std::slice::from_ref(more), Vec::as_slice);
+        if more.is_empty() {
+            continue;
+        }
+        match reach(document, &at)? {
+            Value::Array(list) => list.extend_from_slice(more),
+            empty @ Value::Null => *empty = more.into(),
+            _ => return Err(format!("`{at}` is not a list, so nothing can be appended to it")),
+        }
+    }
+    Ok(())
+}
+
+/// The path that `written`, such as `a.b[0]`, names from `from`. A key that exists as written is never split.
+fn path(from: &KeyPath, written: &str, document: &Value) -> KeyPath {
+    let (from, written) = written.strip_prefix('/').map_or((from.clone(), written), |rest| (KeyPath::default(), rest));
+    if from.key(written).find(document).is_some() {
+        return from.key(written);
+    }
+    written.split(['.', '[']).filter(|part| !part.is_empty()).fold(from, |path, part| {
+        match part.strip_suffix(']').map(|inner| (inner.parse(), inner)) {
+            Some((Ok(index), _)) => path.index(index),
+            Some((Err(_), name)) => path.key(name.trim_matches(['"', '\''])),
+            None => path.key(part),
+        }
+    })
+}
+
+/// The value at `path`. Missing keys are made on the way; missing items are not.
+fn reach<'a>(document: &'a mut Value, path: &KeyPath) -> Result<&'a mut Value, String> {
+    path.0.iter().enumerate().try_fold(document, |here, (depth, key)| {
+        if here.is_null() && matches!(key, Key::Name(_)) {
+            *here = Value::Object(Map::new());
+        }
+        let next = match (here, key) {
+            (Value::Object(map), Key::Name(name)) => Some(map.entry(name).or_insert(Value::Null)),
+            (Value::Array(items), Key::Index(index)) => items.get_mut(*index),
+            _ => None,
+        };
+        next.ok_or_else(|| format!("there is no `{}` to edit", KeyPath(path.0[..=depth].to_vec())))
+    })
+}
+
+pub fn refused(source: &Arc<Source>, why: impl ToString) -> Problem {
+    Problem::error("cannot-edit", why.to_string()).at(source, Place::File)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::Format;
+    use super::*;
+
+    fn edit(select: Option<&str>, set: Value, append: Option<Value>) -> Edit {
+        Edit { select: select.map(Into::into), set: serde_json::from_value(set).unwrap(), append, text: None }
+    }
+
+    #[test]
+    fn an_edit_keeps_the_encoding_the_mark_and_the_line_ends() {
+        let change = edit(Some("a[0]"), json!({"b": "好"}), Some(json!({"/log": "x", "more": [1, 2]})));
+        let before = "\u{feff}a: # 注\r\n  - b: 1\r\nlog: []\r\n";
+        let after = "\u{feff}a: # 注\r\n  - b: 好\r\n    more:\r\n      - 1\r\n      - 2\r\nlog:\r\n  - x\r\n";
+        let encodings: [fn(&str) -> Vec<u8>; 2] =
+            [|text| text.into(), |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect()];
+        for encode in encodings {
+            assert_eq!(Format::Yaml.edit("f", Some(&encode(before)), &change).unwrap(), encode(after));
+        }
+    }
+
+    #[test]
+    fn a_file_in_another_encoding_is_refused_and_not_mangled() {
+        let problems = Format::Text.edit("f", Some(b"\xd6\xd0\n"), &edit(None, json!({}), Some(json!("x")))).unwrap_err();
+        assert!(problems[0].message.contains("not UTF-8"));
+    }
+
+    #[test]
+    fn json_keeps_its_order_and_indent_and_a_missing_file_is_made() {
+        let change = edit(None, json!({"a.b": true}), None);
+        let edited = Format::Json.edit("f", Some(b"{\n\t\"z\": 1\n}"), &change).unwrap();
+        assert_eq!(String::from_utf8(edited).unwrap(), "{\n\t\"z\": 1,\n\t\"a\": {\n\t\t\"b\": true\n\t}\n}\n");
+        assert_eq!(Format::Yaml.edit("f", None, &change).unwrap(), b"a:\n  b: true\n");
+    }
+
+    #[test]
+    fn what_is_not_there_or_no_list_is_named() {
+        let refusal = |edit| Format::Yaml.edit("f", Some(b"a: [1]\nb: 2\n"), &edit).unwrap_err().remove(0).message;
+        assert_eq!(refusal(edit(Some("a[3]"), json!({"x": 1}), None)), "there is no `a[3]` to edit");
+        assert!(refusal(edit(None, json!({}), Some(json!({"b": 1})))).contains("`b` is not a list"));
+    }
+}
