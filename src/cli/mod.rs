@@ -9,6 +9,7 @@ mod logs;
 mod output;
 mod plan;
 mod test;
+mod tickets;
 mod validate;
 
 use std::process::ExitCode;
@@ -41,6 +42,8 @@ enum Command {
     Validate(validate::ValidateArgs),
     /// Show what a pipeline would do, and the command that launches exactly that
     Plan(plan::ShowArgs),
+    /// Show how the tickets of a folder or a GitHub issue are read
+    Tickets(tickets::TicketsArgs),
     /// Show where a run stands and what it needs
     Status(inspect::StatusArgs),
     /// List this project's runs, newest first
@@ -78,6 +81,7 @@ fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
         Command::Completions { shell } => completions(shell),
         Command::Validate(args) => validate::validate(&args, json),
         Command::Plan(args) => plan::plan(args, json),
+        Command::Tickets(args) => tickets::tickets(args, json),
         Command::Schema(args) => validate::schema(&args),
         Command::Status(args) => inspect::status(args, json),
         Command::Runs => inspect::runs(json),

@@ -11,6 +11,7 @@ mod repository;
 mod route;
 mod sight;
 mod stored;
+mod tickets;
 mod units;
 mod walk;
 
@@ -27,6 +28,7 @@ use self::repository::Origin;
 pub use self::route::{Route, route};
 use self::sight::Sight;
 pub use self::stored::{find, save};
+pub use self::tickets::{fetch_tickets, names_tracker};
 use self::units::Units;
 pub use self::walk::{MOST_ITEMS, item_key};
 use crate::config::Config;
@@ -91,8 +93,8 @@ fn make_from(old: Option<&Plan>, request: &Request, store: &Store, config: &Conf
         _ => BTreeMap::new(),
     };
     let sight = sight.with("earlier", template::value(&earlier));
-    walk::require(&loaded, &sight)?;
     units.resolve_root(&loaded, values, &sight)?;
+    walk::require(&loaded, &sight.clone().with("models", template::value(&units.model_names())))?;
     warnings.append(&mut units.warnings);
 
     let context = sight.context();

@@ -65,6 +65,14 @@ impl<'a> Units<'a> {
         self.add(StepPath::default(), loaded, Some(resources), None, sight)
     }
 
+    /// What a `tier` of the root may be: the names of its tiers, then their models.
+    pub fn model_names(&self) -> indexmap::IndexSet<&str> {
+        let root = self.units.get(&StepPath::default()).and_then(|root| root.resources.as_ref());
+        let tiers = root.into_iter().flat_map(|resources| &resources.tiers);
+        let models = tiers.clone().flat_map(|tier| tier.models.values());
+        tiers.map(|tier| &tier.name).chain(models).map(String::as_str).collect()
+    }
+
     /// Resources with their vars and data, and `sight` with both added.
     fn read(
         &mut self,
