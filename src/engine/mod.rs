@@ -1,1 +1,271 @@
-//! engine
+//! Runs a plan. The engine owns the graph, the verdicts, the budget, the journal and the branches; an [`Executor`]
+//! only makes attempts, and an [`Observer`] only watches.
+//!
+//! Everything happens on one thread, in one future. Waits come in one order, so none can deadlock: prerequisites, the
+//! item's seat, the workspace, the provider, the permit. Nothing that runs is ever dropped; it is cancelled and awaited.
+
+mod admission;
+mod attempt;
+mod call;
+mod check;
+mod command;
+mod compound;
+mod conduct;
+mod data;
+mod flow;
+mod for_each;
+mod gate;
+mod integrate;
+mod item_branch;
+mod ledger;
+mod parallel;
+mod parking;
+mod provider;
+mod publish;
+mod recheck;
+mod recovery;
+mod repository;
+mod rounds;
+mod run_view;
+mod schedule;
+mod scope;
+mod seen;
+mod settle;
+mod tracker;
+mod uses;
+mod walk;
+mod watch;
+mod worker;
+mod workspace;
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
+use std::pin::pin;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use self::admission::Admission;
+use self::ledger::Ledger;
+use self::parking::Parking;
+pub use self::recovery::{Steering, find_step};
+pub use self::run_view::Reporter;
+use self::run_view::RunView;
+pub use self::watch::event_of;
+use crate::ids::{RunStatus, StepPath};
+use crate::job::{Executor, Progress, Secrets};
+use crate::journal::{Event, Record, RunState, Stop, Writer};
+use crate::plan::{Plan, Resources};
+use crate::problem::Problem;
+use crate::redact::Redactor;
+use crate::store::{RunFolder, Store};
+use crate::template::{self, Context};
+
+/// Is told what happens, as it happens.
+pub trait Observer {
+    /// `state` has just taken `record` in.
+    fn recorded(&self, record: &Record, state: &RunState);
+
+    fn progressed(&self, step: &StepPath, progress: &Progress);
+}
+
+/// What an engine is made from. The caller owns the run.
+pub struct Parts {
+    pub plan: Arc<Plan>,
+    pub store: Store,
+    pub folder: RunFolder,
+    pub journal: (Writer, RunState),
+    pub executor: Box<dyn Executor>,
+    pub secrets: Secrets,
+    pub observer: Rc<dyn Observer>,
+    pub reporter: Reporter,
+    pub jobs: usize,
+    /// The phase after which the run parks.
+    pub until: Option<String>,
+    /// Stops the run.
+    pub halt: CancellationToken,
+    /// Stops the checkpoint that runs when the run stops, too.
+    pub abort: CancellationToken,
+}
+
+pub struct Engine {
+    plan: Arc<Plan>,
+    store: Store,
+    folder: RunFolder,
+    ledger: Ledger,
+    executor: Box<dyn Executor>,
+    observer: Rc<dyn Observer>,
+    admission: Admission,
+    parking: Parking,
+    view: Arc<RunView>,
+    until: Option<String>,
+    /// The names of the secrets that are set.
+    secrets: BTreeSet<String>,
+
+    halt: CancellationToken,
+    abort: CancellationToken,
+    /// The halt came from `runner cancel`.
+    cancelled: Cell<bool>,
+    /// The last walk is over.
+    closing: Cell<bool>,
+    /// Why the run cannot go on at all.
+    fatal: RefCell<Option<String>>,
+
+    /// The steps that this walk left waiting.
+    parked: RefCell<HashSet<StepPath>>,
+    /// The number of the latest record among the results that this walk has passed.
+    newest_seen: Cell<u64>,
+    /// The checks that a `publish` found stale in this walk.
+    stale: RefCell<BTreeSet<StepPath>>,
+    /// Grows whenever something may have changed content.
+    work: Cell<u64>,
+    /// For each check that was run again, `work` at that time.
+    rechecked: RefCell<HashMap<StepPath, u64>>,
+
+    logins: RefCell<HashMap<String, provider::Login>>,
+    /// The branches that people had checked out when the run was resumed.
+    checked_out: RefCell<HashMap<String, PathBuf>>,
+    side_lanes: RefCell<BTreeSet<String>>,
+    porcelain: tokio::sync::OnceCell<bool>,
+    snapshots: tokio::sync::Mutex<()>,
+    /// By the address of a pipeline's resources: their values for templates, converted once.
+    constants: RefCell<HashMap<*const Resources, Context>>,
+}
+
+/// Why a run ended without a stop in its journal.
+#[derive(Debug)]
+pub enum Refusal {
+    /// Nothing was started.
+    Invalid(Problem),
+    /// The journal could not be written.
+    Journal(String),
+}
+
+impl Engine {
+    pub fn new(parts: Parts) -> Self {
+        let Parts {
+            plan,
+            store,
+            folder,
+            journal: (writer, state),
+            executor,
+            secrets,
+            observer,
+            reporter,
+            jobs,
+            until,
+            halt,
+            abort,
+        } = parts;
+        let admission = Admission::new(jobs, &state);
+        let ledger = Ledger::new(writer, state, Redactor::new(&secrets), Rc::clone(&observer));
+        let view = RunView {
+            state: ledger.state.clone(),
+            reporter,
+            position: Default::default(),
+            blank: false.into(),
+            touched: false.into(),
+        };
+        Self {
+            plan,
+            store,
+            folder,
+            ledger,
+            executor,
+            observer,
+            admission,
+            parking: Parking::default(),
+            view: Arc::new(view),
+            until,
+            secrets: secrets.into_keys().collect(),
+            halt,
+            abort,
+            cancelled: Cell::default(),
+            closing: Cell::default(),
+            fatal: RefCell::default(),
+            parked: RefCell::default(),
+            newest_seen: Cell::default(),
+            stale: RefCell::default(),
+            work: Cell::default(),
+            rechecked: RefCell::default(),
+            logins: RefCell::default(),
+            checked_out: RefCell::default(),
+            side_lanes: RefCell::default(),
+            porcelain: tokio::sync::OnceCell::new(),
+            snapshots: tokio::sync::Mutex::default(),
+            constants: RefCell::default(),
+        }
+    }
+
+    /// Takes the run as far as it can go. With `steering` it is taken over from an earlier owner first.
+    pub async fn run(&self, steering: Option<Steering>) -> Result<RunStatus, Refusal> {
+        self.drive(async {
+            if let Some(steering) = steering {
+                self.admission.set_caps(steering.caps);
+                recovery::resume(self, steering).await?;
+            }
+            Ok(conduct::run(self).await.status)
+        })
+        .await
+    }
+
+    /// Stops a run that has no owner, and saves what its killed steps left.
+    pub async fn cancel(&self) -> Result<RunStatus, Refusal> {
+        self.drive(async {
+            let earlier = self.ledger.state.read().stop.clone();
+            if let Err(flow::Break::Error(why)) = recovery::salvage(self).await {
+                return Err(Problem::error("recovery", format!("cannot save the run's edits: {why}")));
+            }
+            let (status, unsettled) = (RunStatus::Cancelled, earlier.as_ref().is_none_or(|stop| stop.unsettled));
+            conduct::abandon(self, "cancelled", |_, step| {
+                step.status.is_parked() || step.status == crate::ids::Status::Running
+            });
+            self.ledger.record(Event::Stopped(Stop {
+                status,
+                reason: Some("cancelled".to_owned()),
+                unsettled,
+                ..earlier.unwrap_or_default()
+            }));
+            Ok(status)
+        })
+        .await
+    }
+
+    /// Looks at the run's state.
+    pub fn with_state<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {
+        look(&self.ledger.state.read())
+    }
+
+    /// Polls `work` and the watcher, and syncs the journal whenever they have nothing more to do.
+    async fn drive<T>(&self, work: impl Future<Output = Result<T, Problem>>) -> Result<T, Refusal> {
+        let (mut work, mut watcher) = (pin!(work), pin!(watch::forever(self)));
+        let outcome = std::future::poll_fn(|task| {
+            let polled = work.as_mut().poll(task);
+            let _ = watcher.as_mut().poll(task);
+            if !self.ledger.flush() {
+                self.halt.cancel();
+            }
+            polled
+        });
+        match (outcome.await, self.ledger.failure()) {
+            (_, Some(failure)) => Err(Refusal::Journal(failure)),
+            (outcome, None) => outcome.map_err(Refusal::Invalid),
+        }
+    }
+
+    fn note_work(&self) {
+        self.work.set(self.work.get() + 1);
+    }
+
+    /// What every step of a pipeline sees, wherever it stands.
+    fn constants(&self, resources: &Resources) -> Context {
+        let make = || {
+            let run = minijinja::Value::from_dyn_object(Arc::clone(&self.view));
+            let context = Context::default().with("run", run).with("earlier", template::value(&self.plan.earlier));
+            context.with("vars", template::value(&resources.vars)).with("data", template::value(&resources.data))
+        };
+        self.constants.borrow_mut().entry(std::ptr::from_ref(resources)).or_insert_with(make).clone()
+    }
+}

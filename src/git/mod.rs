@@ -2,6 +2,7 @@
 
 mod history;
 mod merge;
+pub mod remote;
 mod submodule;
 mod worktree;
 

@@ -152,6 +152,9 @@ pub struct Start {
     pub branch: Option<String>,
     /// The lane in which a kill would leave its edits.
     pub lane: Option<String>,
+    /// If it is interrupted, a person must say whether it had its effect.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reconcile: bool,
     /// The command as shell text that can be run again.
     pub command: Option<String>,
     /// Items and steps of a `parallel`: those that it waited for.

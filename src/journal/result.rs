@@ -98,6 +98,11 @@ pub struct Receipt {
     pub denials: Vec<String>,
     pub answer: Answer,
     pub conversation: Option<String>,
+    /// The archived copies of the step's artifacts, and the globs that matched nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<PathBuf>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_artifacts: Vec<String>,
     pub host: Option<String>,
 }
 

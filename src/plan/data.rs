@@ -88,7 +88,7 @@ impl Plan {
 }
 
 /// An absolute path without `.` and `..`. Links are not followed.
-pub(super) fn normalised(path: &Path) -> PathBuf {
+pub fn normalised(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut plain, component| {
         match component {
             Component::ParentDir => drop(plain.pop()),

@@ -100,8 +100,9 @@ impl<'a> History<'a> {
             let tip = self.branches.get(name).cloned();
             let commit = tip.clone().unwrap_or_else(|| branch.head.clone());
             let stopped = unfinished.get(path);
-            let edits = stopped.and_then(|step| step.edits.clone()).filter(|edits| self.has(edits));
-            let lane = stopped.filter(|step| step.status == Status::Running).and_then(|step| step.start.lane.clone());
+            let edits = stopped.and_then(|(_, step)| step.edits.clone()).filter(|edits| self.has(edits));
+            let killed = stopped.filter(|(_, step)| step.status == Status::Running);
+            let killed = killed.and_then(|&(path, step)| Some((step.start.lane.clone()?, path.clone())));
 
             let has_work = commit != *base && (tip.is_some() || self.has(&commit));
             let since = state.header.base.as_ref().unwrap_or(base);
@@ -113,13 +114,13 @@ impl<'a> History<'a> {
                 continue;
             } else if item.status.passed() && commit == branch.head {
                 EarlierState::Verified
-            } else if has_work || edits.is_some() || lane.is_some() {
+            } else if has_work || edits.is_some() || killed.is_some() {
                 EarlierState::Unfinished
             } else {
                 continue;
             };
             let (run, version, branch, base) = (state.header.run.clone(), version.clone(), name.clone(), base.clone());
-            found.insert(key.clone(), Earlier { run, state: state_now, version, branch, base, commit, edits, lane });
+            found.insert(key.clone(), Earlier { run, state: state_now, version, branch, base, commit, edits, killed });
         }
         Ok(())
     }
@@ -179,12 +180,12 @@ impl<'a> History<'a> {
 }
 
 /// By item: the step inside it that was stopped while it could have been editing.
-fn unfinished_steps(state: &RunState) -> HashMap<StepPath, &StepState> {
+fn unfinished_steps(state: &RunState) -> HashMap<StepPath, (&StepPath, &StepState)> {
     let was_editing = |step: &StepState| {
         let was_killed = step.status == Status::Running && step.in_flight && step.start.lane.is_some();
         step.edits.is_some() || was_killed && matches!(step.start.kind, StepKind::Worker | StepKind::Run)
     };
     let is_item = |path: &StepPath| state.steps.get(path).is_some_and(|step| step.start.remembered.is_some());
     let stopped = state.steps.iter().filter(|(_, step)| was_editing(step));
-    stopped.filter_map(|(path, step)| Some((path.ancestors().find(is_item)?, step))).collect()
+    stopped.filter_map(|(path, step)| Some((path.ancestors().find(is_item)?, (path, step)))).collect()
 }

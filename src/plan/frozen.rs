@@ -140,8 +140,8 @@ pub struct Earlier {
     pub commit: Oid,
     /// Edits of a step that was interrupted, as a commit on `commit`.
     pub edits: Option<Oid>,
-    /// The lane of a step that was killed, whose edits nobody has salvaged yet.
-    pub lane: Option<String>,
+    /// The lane and path of a step that was killed, whose edits nobody has salvaged yet.
+    pub killed: Option<(String, StepPath)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

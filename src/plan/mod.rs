@@ -20,7 +20,7 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 pub use self::changes::changes;
-pub use self::data::{Folder, fetch, within_project};
+pub use self::data::{Folder, fetch, normalised, within_project};
 pub use self::frozen::*;
 pub use self::inputs::bind_inputs;
 pub use self::outline::*;

@@ -37,6 +37,12 @@ mod system {
         others.iter().filter_map(|process| Pid::from_raw(process.id)).for_each(|id| _ = kill_process(id, signal));
     }
 
+    /// Whether the process `ancestor` started this one, at any remove. Supervisors adopt orphans, so none slips out.
+    pub fn descends_from(ancestor: u32) -> bool {
+        let mut line = std::iter::successors(read(getpid().as_raw_nonzero().get()), |process| read(process.parent));
+        line.any(|process| process.parent.cast_unsigned() == ancestor)
+    }
+
     struct Process {
         id: i32,
         parent: i32,
@@ -80,6 +86,10 @@ mod system {
 
     pub fn adopt_orphans(_name: &CStr) -> io::Result<()> {
         Ok(())
+    }
+
+    pub fn descends_from(ancestor: u32) -> bool {
+        std::os::unix::process::parent_id() == ancestor
     }
 
     pub fn any_left(group: Pid) -> bool {

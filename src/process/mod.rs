@@ -8,6 +8,7 @@
 //! Rejected: process groups alone (agents call `setsid`), and `PDEATHSIG` (it follows the spawning thread, and reaches
 //! no grandchild).
 
+mod awake;
 mod caches;
 mod child;
 mod contain;
@@ -23,8 +24,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::awake::stay_awake;
 pub use self::caches::{build_caches, cache_variables};
 pub use self::contain::{Bounds, containment};
+pub use self::family::descends_from;
 pub use self::output::Source;
 pub use self::pool::{Event, Supervisors, kill_now};
 pub use self::presence::await_sweeps;

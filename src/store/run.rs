@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead as _, BufReader};
+use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -26,7 +27,7 @@ impl Ownership {
     /// Takes the lock at `path`, unless another process has it.
     pub fn take(path: &Path) -> io::Result<Option<Self>> {
         path.parent().map_or(Ok(()), make_private)?;
-        let file = File::options().create(true).append(true).open(path)?;
+        let file = File::options().create(true).append(true).mode(0o600).open(path)?;
         // Whoever only looks whether the lock is taken holds it for an instant.
         for _ in 0..10 {
             match file.try_lock() {
@@ -75,7 +76,16 @@ impl RunFolder {
 
     /// Becomes the run's owner, unless it has one.
     pub fn own(&self) -> io::Result<Option<Ownership>> {
-        Ownership::take(&self.path.join("lock"))
+        let ownership = Ownership::take(&self.path.join("lock"))?;
+        if ownership.is_some() {
+            fs::write(self.path.join("lock"), std::process::id().to_string())?;
+        }
+        Ok(ownership)
+    }
+
+    /// The id of the process that owns the run, if one does.
+    pub fn owner(&self) -> Option<u32> {
+        fs::read_to_string(self.path.join("lock")).ok().filter(|_| self.is_live())?.parse().ok()
     }
 
     pub fn is_live(&self) -> bool {

@@ -1,0 +1,263 @@
+//! The calls of one worker step: what the agent is told, and what follows an answer that is no verdict on the work.
+
+use jiff::Timestamp;
+
+use super::attempt::{self, Attempt};
+use super::flow::{Break, Flow};
+use super::provider::{self, Candidate};
+use super::scope::Scope;
+use super::worker::Task;
+use crate::ids::{Oid, Status};
+use crate::job::{Action, Answer, Call, Edits, Ending, Envelope, Fault, Outcome, Usage};
+use crate::journal::{Event, Receipt, Start, StepResult};
+use crate::pipeline::Step;
+use crate::plan;
+
+/// The most of a diff that is added to a prompt.
+const MOST_DIFF: usize = 200_000;
+
+pub enum Called {
+    Answered(Box<Receipt>, Envelope),
+    Failed(Box<StepResult>),
+}
+
+/// An answer that did not fit, which the agent gets one request to restate.
+struct Misfit {
+    why: String,
+    text: String,
+    /// The agent that gave it, and its conversation.
+    conversation: Option<(String, String)>,
+}
+
+/// Calls the agent, or those that stand in for it, until there is a verdict. `edits` follows the step's edits.
+pub async fn until_answered(
+    scope: &Scope<'_>,
+    step: &Step,
+    task: &Task<'_>,
+    start: Start,
+    edits: &mut Option<Oid>,
+) -> Flow<Called> {
+    let candidates = provider::candidates(scope, task);
+    let mut start = Some(start);
+    let base = start.as_ref().and_then(|start| start.base.clone()).unwrap_or_default();
+    let (mut misfit, mut faults, mut losses) = (None::<Misfit>, 0, 0);
+    loop {
+        let (candidate, permit) = provider::choose(scope, &candidates, faults).await?;
+        start.take().into_iter().for_each(|start| scope.begin(start));
+        let conversation = misfit.as_ref().and_then(|misfit| misfit.conversation.clone());
+        let conversation = conversation.filter(|(agent, _)| *agent == candidate.worker.agent).map(|(_, id)| id);
+        let prompt = match &misfit {
+            Some(misfit) if conversation.is_some() => restate(misfit),
+            _ => compose(scope, task, edits.is_some(), misfit.as_ref()).await?,
+        };
+        // Other steps ran while the prompt was put together, and may have taken the last call of the budget.
+        scope.require_budget(true)?;
+        let (call, receipt) = prepare(scope, step, task, candidate, prompt, conversation)?;
+        let site = scope.site(if task.writes() { Edits::Keep } else { Edits::Undo }, edits.clone());
+        let timeout = task.timeout.map_or(task.worker.timeout, |span| span.0);
+        let (commands_before, job) = (scope.workspace.commands.get(), Attempt::new(site, Action::Agent(call), timeout));
+        let job = Attempt { artifacts: task.artifacts.clone(), call: Some(receipt.clone()), ..job };
+        let outcome = attempt::make(scope, &permit, job).await?;
+        drop(permit);
+        if scope.workspace.is_here() {
+            // A command that ran beside a reading worker may be what changed the folder.
+            let alone = commands_before.0 == commands_before.1 && scope.workspace.commands.get() == commands_before;
+            let now = scope.engine.snapshot().await?;
+            *edits = (alone && !scope.engine.changed_files(&base, &now).await?.is_empty()).then_some(now);
+        } else if outcome.candidate.is_some() || (task.writes() && outcome.reply.is_some()) {
+            edits.clone_from(&outcome.candidate);
+        }
+        let (ending, tail) = (outcome.ending.clone(), outcome.tail.clone());
+        let receipt = Box::new(complete(scope, receipt, outcome));
+        // What a reading worker changed is never carried on: it is a violation now, or it was already undone.
+        let kept = edits.clone().filter(|_| task.writes() || matches!(receipt.answer, Answer::Envelope(_)));
+        if scope.state(|state| Some(state.attempts)) == Some(receipt.attempt) {
+            scope.record(Event::Called { path: scope.path.clone(), receipt: receipt.clone(), edits: kept.clone() });
+        }
+        let failed = |status, summary: String, detail| {
+            Ok(Called::Failed(Box::new(StepResult { detail, ..StepResult::new(status, summary) })))
+        };
+        let agent = &receipt.agent;
+        match (&receipt.answer, &ending) {
+            (Answer::Envelope(envelope), _) => {
+                provider::answered(scope, agent);
+                return Ok(Called::Answered(receipt.clone(), envelope.clone()));
+            }
+            (_, Ending::Cancelled) => return attempt::interrupted(scope, true, kept).await,
+            (_, Ending::Lost(_)) if scope.reconcile => return scope.park(attempt::reconcile_question(scope)),
+            (_, Ending::Lost(_)) if losses + 1 < attempt::MOST_LOSSES => losses += 1,
+            (_, Ending::Broken(_) | Ending::Lost(_) | Ending::Exited(126 | 127)) => {
+                return failed(Status::Error, format!("the agent {agent} {}", attempt::describe(&ending)), tail);
+            }
+            _ if !task.writes() && edits.is_some() => return failed(Status::Failed, String::new(), tail),
+            (Answer::Unfit { why, text }, _) if misfit.is_none() => {
+                let conversation = receipt.conversation.clone().map(|id| (agent.clone(), id));
+                misfit = Some(Misfit { why: why.clone(), text: text.clone(), conversation });
+            }
+            (Answer::Unfit { why, text }, _) => {
+                return failed(
+                    Status::Failed,
+                    format!("the answer does not fit, also when restated: {why}"),
+                    text.clone(),
+                );
+            }
+            (Answer::Fault { fault: Fault::StaleConversation, .. }, _)
+                if misfit.as_ref().is_some_and(|m| m.conversation.is_some()) =>
+            {
+                misfit.iter_mut().for_each(|misfit| misfit.conversation = None);
+                let text =
+                    format!("{agent} had forgotten the conversation of {}, so a fresh one was started.", scope.path);
+                scope.record(Event::Noted { text });
+            }
+            (Answer::Fault { fault: Fault::Budget, .. }, _) => {
+                attempt::set_aside(scope, "out of budget", kept).await?;
+                return scope.park_for(scope.engine.admission.usd_shortage());
+            }
+            (
+                Answer::Fault { fault: fault @ (Fault::Limit { .. } | Fault::Login { .. } | Fault::Passing), detail },
+                _,
+            ) => {
+                faults += 1;
+                provider::note_fault(scope, agent, fault, detail, faults);
+            }
+            (Answer::Fault { fault: Fault::TooLong, detail }, _) => {
+                let summary =
+                    format!("the prompt is too long for {}, so it is not sent again: {detail}", receipt.model);
+                return failed(Status::Error, summary, tail);
+            }
+            (Answer::Fault { fault: Fault::Launch | Fault::StaleConversation, detail }, _) => {
+                return failed(Status::Error, format!("the agent {agent} could not start: {detail}"), tail);
+            }
+            (Answer::Fault { fault: Fault::Crashed, detail }, Ending::Exited(_) | Ending::Signalled(_)) => {
+                return failed(Status::Failed, format!("the agent {agent} gave up: {detail}"), tail);
+            }
+            _ => {
+                return failed(
+                    Status::Failed,
+                    format!("the agent {agent} {} without an answer", attempt::describe(&ending)),
+                    tail,
+                );
+            }
+        }
+    }
+}
+
+/// The call, and its receipt as it stands beforehand. A stand-in brings its agent and model, never its rights.
+fn prepare(
+    scope: &Scope<'_>,
+    step: &Step,
+    task: &Task<'_>,
+    candidate: &Candidate<'_>,
+    prompt: String,
+    conversation: Option<String>,
+) -> Flow<(Call, Receipt)> {
+    let (tiers, own, agent) = (&scope.resources.tiers, task.worker, &candidate.worker.agent);
+    let mut route =
+        plan::route(tiers, candidate.worker, step.tier.as_ref(), task.effort, scope.failed_rounds, &scope.context)?;
+    if candidate.name != task.name {
+        route.reason =
+            format!("fallback for {}, whose agent {} is unavailable; {}", task.name, own.agent, route.reason);
+    }
+    let planned = scope.engine.plan.agents.get(agent);
+    let planned =
+        planned.ok_or_else(|| Break::Error(format!("the plan did not expect the agent {agent} to be started")))?;
+    let call = Call {
+        agent: agent.clone(),
+        agent_version: planned.version.clone(),
+        model: route.model.clone(),
+        effort: route.effort,
+        access: own.access,
+        commands: own.commands.clone(),
+        web: own.web,
+        pass_env: candidate.worker.pass_env.clone(),
+        prompt,
+        outputs: step.outputs.clone().unwrap_or_default(),
+        idle_timeout: own.idle_timeout,
+        max_usd: scope.engine.admission.usd_left(),
+        conversation,
+    };
+    let attempt = attempt::next_number(scope);
+    let receipt = Receipt {
+        id: format!("{}/{}#{attempt}", scope.engine.folder.id, scope.path),
+        step: scope.path.clone(),
+        attempt,
+        worker: candidate.name.to_owned(),
+        agent: agent.clone(),
+        tier: route.tier,
+        model: route.model,
+        effort: route.effort,
+        reason: route.reason,
+        started: Timestamp::now(),
+        ended: None,
+        usage: Usage::default(),
+        denials: Vec::new(),
+        answer: Answer::None,
+        conversation: None,
+        artifacts: Vec::new(),
+        missing_artifacts: Vec::new(),
+        host: None,
+    };
+    Ok((call, receipt))
+}
+
+/// The receipt once the call is over. One that was cut off has no end, because nobody knows how far it got.
+fn complete(scope: &Scope<'_>, mut receipt: Receipt, outcome: Outcome) -> Receipt {
+    if let Some(reply) = outcome.reply {
+        (receipt.answer, receipt.usage) = (reply.answer, reply.usage);
+        (receipt.denials, receipt.conversation) = (reply.denials, reply.conversation);
+    }
+    let answered = matches!(receipt.answer, Answer::Envelope(_));
+    if answered && !matches!(outcome.ending, Ending::Exited(0) | Ending::Cancelled) {
+        receipt.answer = Answer::None;
+    }
+    Receipt {
+        ended: (answered || !matches!(outcome.ending, Ending::Cancelled | Ending::Lost(_))).then(Timestamp::now),
+        usage: scope.engine.admission.settle(&scope.path, receipt.usage),
+        artifacts: outcome.artifacts,
+        missing_artifacts: outcome.missing_artifacts,
+        host: outcome.host,
+        ..receipt
+    }
+}
+
+/// The step's prompt, and after it what only the engine knows.
+async fn compose(scope: &Scope<'_>, task: &Task<'_>, has_edits: bool, misfit: Option<&Misfit>) -> Flow<String> {
+    let mut parts = vec![task.prompt.clone()];
+    if let Some(from) = task.diff_from.clone() {
+        parts.push(diff_since(scope, from).await?);
+    }
+    for (question, note) in scope.state(|state| Some(state.answers.clone())).unwrap_or_default() {
+        let note = note.unwrap_or_else(|| "Go ahead.".to_owned());
+        let question = question.map(|question| format!("You stopped with: {question}\n\n")).unwrap_or_default();
+        parts.push(format!("## A note from a person\n\n{question}They say: {note}"));
+    }
+    if let Some(misfit) = misfit {
+        parts.push(format!("## Your last answer\n\n{}\n\n{}", misfit.text, restate(misfit)));
+    } else if has_edits {
+        parts.push("## Work in progress\n\nAn earlier attempt at this task stopped short. Its edits are in the workspace: go on from them.".to_owned());
+    }
+    Ok(parts.join("\n\n"))
+}
+
+fn restate(misfit: &Misfit) -> String {
+    format!(
+        "Your answer could not be read: {}. Do no more work. Restate your final answer in the required form.",
+        misfit.why
+    )
+}
+
+async fn diff_since(scope: &Scope<'_>, from: String) -> Flow<String> {
+    let (now, name) = (scope.content().await?, from.clone());
+    let diff = scope.engine.git(move |git| {
+        git.commit(&from)?.map(|from| Ok((git.patch(&from, &now)?, git.changed_files(&from, &now)?))).transpose()
+    });
+    let (mut patch, files) = diff.await?.ok_or_else(|| format!("`diff_from` names `{name}`, which is not a commit"))?;
+    if patch.is_empty() {
+        return Ok("## The changes\n\nNo file has changed.".to_owned());
+    }
+    if patch.len() > MOST_DIFF {
+        patch.truncate(patch.floor_char_boundary(MOST_DIFF));
+        patch += &format!("\n[The diff is cut here. Read the files themselves: {}]", files.join(", "));
+    }
+    Ok(format!("## The changes\n\n<diff>\n{patch}\n</diff>"))
+}

@@ -1,0 +1,158 @@
+//! `check` steps: commands that measure, and the evidence that they leave.
+
+use std::rc::Rc;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::attempt;
+use super::command::{self, Given};
+use super::flow::{Break, Flow};
+use super::scope::Scope;
+use super::seen::Seen;
+use super::workspace::Workspace;
+use crate::digest;
+use crate::ids::{Oid, Status};
+use crate::job::{Edits, Ending, Outcome, Purpose};
+use crate::journal::{Evidence, Start, StepResult};
+use crate::pipeline::{Command, Expect, OptionalSetting as _, Span, Step};
+use crate::policy::Globs;
+
+/// The most times that a failing check is run again.
+const MOST_RERUNS: u32 = 5;
+
+#[derive(Serialize)]
+struct Check {
+    command: Given,
+    expect: Expect,
+    at: Option<(String, Globs)>,
+    min_tests: Option<u64>,
+    reruns: u32,
+    covers: Option<Globs>,
+    expires: Option<Span>,
+}
+
+impl Check {
+    fn render(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Self> {
+        let context = &scope.context;
+        let at = step.at.as_ref().map(|at| Flow::Ok((scope.render(&at.commit)?, at.keep.resolve(context)?)));
+        Ok(Self {
+            command: Given::render(scope, step, command, Purpose::Measure)?,
+            expect: step.expect.resolve(context)?.unwrap_or_default(),
+            at: at.transpose()?,
+            min_tests: step.min_tests.resolve(context)?,
+            reruns: step.reruns.resolve(context)?.unwrap_or_default().min(MOST_RERUNS),
+            covers: step.covers.resolve(context)?,
+            expires: step.expires.resolve(context)?,
+        })
+    }
+
+    fn judge(&self, outcome: Outcome) -> StepResult {
+        let ran_to_its_end = matches!(outcome.ending, Ending::Exited(_) | Ending::Signalled(_));
+        let (exited_well, missing) = (outcome.ending == Ending::Exited(0), outcome.missing_artifacts.clone());
+        let tail = outcome.tail.clone();
+        let mut result = command::conclude(Outcome { missing_artifacts: Vec::new(), ..outcome });
+        if result.status == Status::Error || !ran_to_its_end {
+            return result;
+        }
+        let (ran, broke) =
+            result.tests.as_ref().map(|tests| (tests.total - tests.skipped, tests.failed + tests.errors)).unzip();
+        let counts = result
+            .tests
+            .as_ref()
+            .map(|t| format!("{} passed, {} failed, {} skipped", t.passed, t.failed + t.errors, t.skipped));
+        let fails = !exited_well || broke.is_some_and(|broke| broke > 0);
+        let (status, words) = match (ran, self.min_tests, self.expect) {
+            _ if self.min_tests.is_none() && result.tests.as_ref().is_some_and(|tests| tests.total == 0) => {
+                (Status::Error, "the check found no tests".to_owned())
+            }
+            (Some(ran), Some(least), _) if ran < least => {
+                (Status::Failed, format!("{ran} tests ran, and min_tests is {least}"))
+            }
+            (.., Expect::Fail) if fails => (Status::Ok, "failed, as expected".to_owned()),
+            (.., Expect::Fail) => (Status::Failed, "the command passed, but it was expected to fail".to_owned()),
+            _ if !exited_well => (Status::Failed, std::mem::take(&mut result.summary)),
+            _ if fails => (Status::Failed, "the command exited with 0, but its report has failures".to_owned()),
+            _ => (Status::Ok, "passed".to_owned()),
+        };
+        result.summary = counts.map_or_else(|| words.clone(), |counts| format!("{words} ({counts})"));
+        (result.status, result.detail) = (status, if status == Status::Ok { String::new() } else { tail });
+        if status == Status::Ok {
+            command::miss_artifacts(&mut result, &missing);
+        }
+        result
+    }
+}
+
+pub async fn run(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Seen> {
+    let (check, key) = scope.keyed(step, || Check::render(scope, step, command))?;
+    if let Some(known) = scope.recall(&key) {
+        return Ok(known);
+    }
+    // A check is safe to repeat whatever the steps around it are, unless it says otherwise itself.
+    let scope = &Scope { reconcile: scope.reconcile && step.on_interrupt.is_some(), ..scope.clone() };
+    if let Some(decision) = attempt::reconcile(scope)? {
+        return Ok(
+            scope.finish(&key, StepResult::new(Status::Warning, format!("done, says {}; not evidence", decision.by)))
+        );
+    }
+    attempt::require_secrets(scope)?;
+    let _shared = scope.share().await;
+    let Some((revision, keep)) = check.at.clone() else { return measure(scope, step, &check, &key).await };
+    let elsewhere = Workspace::scratch(overlay(scope, revision, keep).await?, scope.side_lane());
+    let scope = Scope { workspace: Rc::new(elsewhere), ..scope.clone() };
+    let measured = measure(&scope, step, &check, &key).await;
+    scope.engine.release(&scope.workspace.lane).await;
+    measured
+}
+
+/// A commit with the files of `revision`, and over them the current ones that match `keep`.
+async fn overlay(scope: &Scope<'_>, revision: String, keep: Globs) -> Flow<Oid> {
+    let (head, name) = (scope.head_for("`at`")?, revision.clone());
+    let overlaid = scope.engine.git(move |git| {
+        let Some(commit) = git.commit(revision.trim())? else { return Ok(None) };
+        let tree = git.with_files_from(&commit, &head, |path| keep.matches(path))?;
+        git.checkpoint(&tree, &[&commit]).map(Some)
+    });
+    overlaid.await?.ok_or_else(|| Break::Error(format!("`at` names `{name}`, which is not a commit")))
+}
+
+async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Flow<Seen> {
+    let permit = scope.admit(false).await?;
+    let command = check.command.as_shell();
+    scope.begin(Start { command: Some(command.clone()), reconcile: scope.reconcile, ..scope.start(step, key)? });
+    let mut reruns = 0;
+    let mut result = loop {
+        let outcome = check.command.execute(scope, &permit, scope.site(Edits::Undo, None)).await?;
+        if outcome.ending == Ending::Cancelled {
+            return attempt::interrupted(scope, false, None).await;
+        }
+        let result = check.judge(outcome);
+        if result.status != Status::Failed || reruns == check.reruns {
+            break result;
+        }
+        reruns += 1;
+    };
+    drop(permit);
+    command::read_outputs(step, &mut result);
+    let flaky = reruns > 0 && result.status.passed();
+    if flaky {
+        (result.status, result.summary) =
+            (Status::Warning, format!("flaky: {} only on run {}", result.summary, reruns + 1));
+    }
+    (result.base, result.commit) = (scope.head(), scope.head());
+    // In the current folder nothing is undone, so the content that stands is what the check left.
+    let commit = scope.content().await?;
+    let invocation = &check.command.invocation;
+    result.evidence = Some(Evidence {
+        command,
+        identity: digest::of_value(&(invocation, &check.covers, check.min_tests))[..16].to_owned(),
+        branch: scope.workspace.branch().map(str::to_owned),
+        commit,
+        covers: check.covers.clone(),
+        expires_at: check.expires.and_then(|span| Timestamp::now().checked_add(span.0).ok()),
+        historical: check.expect == Expect::Fail || scope.workspace.is_scratch() || scope.in_checkpoint,
+        flaky,
+    });
+    Ok(scope.finish(key, result))
+}

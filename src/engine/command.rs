@@ -1,0 +1,198 @@
+//! `run` steps, and what they share with checks: rendering a command, running it, and reading how it ended.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::admission::Permit;
+use super::attempt::{self, Attempt};
+use super::flow::{Break, Flow, Halt};
+use super::scope::Scope;
+use super::seen::Seen;
+use crate::ids::Status;
+use crate::job::{Action, Edits, Ending, Invocation, Outcome, Program, Purpose, Site};
+use crate::journal::{Start, StepResult};
+use crate::pipeline::{Command, OptionalSetting as _, Span, Step};
+use crate::policy::Globs;
+use crate::shape::Shape;
+
+/// A command step with its values filled in.
+#[derive(Serialize)]
+pub struct Given {
+    pub invocation: Invocation,
+    pub artifacts: Globs,
+    timeout: Option<Span>,
+}
+
+impl Given {
+    pub fn render(scope: &Scope<'_>, step: &Step, command: &Command, purpose: Purpose) -> Flow<Self> {
+        let env = step.env.iter().flatten().map(|(name, value)| Ok((name.clone(), scope.render(value)?)));
+        let invocation = Invocation {
+            program: command.resolve(&scope.context)?,
+            env: env.collect::<Flow<_>>()?,
+            stdin: step.stdin.as_ref().map(|text| scope.render(text)).transpose()?,
+            dir: scope.render_optional(&step.dir)?,
+            purpose,
+            junit: scope.render_optional(&step.junit)?,
+            coverage: scope.render_optional(&step.coverage)?,
+        };
+        let artifacts = step.artifacts.resolve(&scope.context)?.unwrap_or_default();
+        Ok(Self { invocation, artifacts, timeout: step.timeout.resolve(&scope.context)? })
+    }
+
+    /// Shell text that runs the command again from the top of the project.
+    pub fn as_shell(&self) -> String {
+        let Invocation { program, env, stdin, dir, .. } = &self.invocation;
+        if env.is_empty() && stdin.is_none() && dir.is_none() {
+            return program.to_string();
+        }
+        let words = |words: &[&str]| Program::Argv(words.iter().map(ToString::to_string).collect());
+        let cd = dir.iter().map(|dir| format!("{} &&", words(&["cd", dir])));
+        let feed = stdin.iter().map(|text| format!("{} |", words(&["printf", "%s", text])));
+        let env = env.iter().map(|(name, value)| format!("{name}={}", words(&[value])));
+        let program = match program {
+            Program::Shell(text) => words(&["sh", "-e", "-c", text.trim_end()]).to_string(),
+            argv => argv.to_string(),
+        };
+        cd.chain(feed).chain(env).chain([program]).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Runs the command, again if its host is lost and it is safe to repeat.
+    pub async fn execute(&self, scope: &Scope<'_>, permit: &Permit<'_>, site: Site) -> Result<Outcome, Halt> {
+        let (started, ended) = scope.workspace.commands.get();
+        scope.workspace.commands.set((started + 1, ended));
+        let timeout = self.timeout.map_or(attempt::DEFAULT_TIMEOUT, |span| span.0);
+        let mut tries = 0;
+        let outcome = loop {
+            let job = Attempt::new(site.clone(), Action::Command(self.invocation.clone()), timeout);
+            let outcome = attempt::make(scope, permit, Attempt { artifacts: self.artifacts.clone(), ..job }).await;
+            tries += 1;
+            let lost = outcome.as_ref().is_ok_and(|outcome| matches!(outcome.ending, Ending::Lost(_)));
+            if !lost || scope.reconcile || tries == attempt::MOST_LOSSES {
+                break outcome;
+            }
+        };
+        let (started, ended) = scope.workspace.commands.get();
+        scope.workspace.commands.set((started, ended + 1));
+        outcome
+    }
+}
+
+pub async fn run(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Seen> {
+    let purpose = if step.service == Some(true) { Purpose::Serve } else { Purpose::Act };
+    let (given, key) = scope.keyed(step, || Given::render(scope, step, command, purpose))?;
+    if let Some(known) = scope.recall(&key) {
+        return Ok(known);
+    }
+    let done = attempt::reconcile(scope)?;
+    let _hold = if scope.workspace.is_here() {
+        (None, Some(scope.share().await))
+    } else {
+        (Some(scope.hold_alone().await?), None)
+    };
+    let carry = scope.carried_edits().await?;
+    if let Some(decision) = done {
+        return scope.land(step, &key, attempt::done_by(decision), carry).await;
+    }
+    attempt::require_secrets(scope)?;
+    let permit = scope.admit(false).await?;
+    let lane = scope.head().map(|_| scope.workspace.lane.clone());
+    scope.begin(Start {
+        lane,
+        command: Some(given.as_shell()),
+        reconcile: scope.reconcile,
+        ..scope.start(step, &key)?
+    });
+    let outcome = given.execute(scope, &permit, scope.site(Edits::Keep, carry.clone())).await?;
+    drop(permit);
+    scope.engine.note_work();
+    let edits = outcome.candidate.clone();
+    match outcome.ending {
+        Ending::Cancelled => return attempt::interrupted(scope, false, edits.or(carry)).await,
+        Ending::Lost(_) if scope.reconcile => return scope.park(attempt::reconcile_question(scope)),
+        _ => {}
+    }
+    let mut result = conclude(outcome);
+    read_outputs(step, &mut result);
+    match scope.land(step, &key, result, edits.clone()).await {
+        Err(Break::Halt(Halt::Stopped)) if scope.state(|state| state.result.clone()).is_none() => {
+            attempt::interrupted(scope, false, edits).await
+        }
+        landed => landed,
+    }
+}
+
+/// The result of a command that should exit with 0 and leave its artifacts.
+pub fn conclude(outcome: Outcome) -> StepResult {
+    let status = match outcome.ending {
+        Ending::Exited(0) => Status::Ok,
+        Ending::Exited(126 | 127) | Ending::Broken(_) | Ending::Lost(_) => Status::Error,
+        _ => Status::Failed,
+    };
+    let last_words =
+        outcome.tail.lines().next_back().filter(|_| status == Status::Error).map(|line| format!(": {line}"));
+    let mut result = StepResult {
+        status,
+        stdout: outcome.stdout,
+        exit_code: if let Ending::Exited(code) = outcome.ending { Some(code) } else { None },
+        tests: outcome.tests,
+        coverage: outcome.coverage,
+        artifacts: outcome.artifacts,
+        host: outcome.host,
+        ..StepResult::default()
+    };
+    if status == Status::Ok {
+        miss_artifacts(&mut result, &outcome.missing_artifacts);
+    } else {
+        result.summary =
+            format!("the command {}{}", attempt::describe(&outcome.ending), last_words.unwrap_or_default());
+        result.detail = outcome.tail;
+    }
+    result
+}
+
+/// Fails a result for the artifacts that its step did not leave.
+pub fn miss_artifacts(result: &mut StepResult, missing: &[String]) {
+    if !missing.is_empty() {
+        (result.status, result.summary) =
+            (Status::Failed, format!("no file matches the artifact {}", missing.join(", ")));
+    }
+}
+
+/// Takes the outputs that the step declares from the JSON that its command printed.
+pub fn read_outputs(step: &Step, result: &mut StepResult) {
+    let Some(fields) = step.outputs.as_ref().filter(|_| result.status.passed()) else { return };
+    // A tool may chatter before it prints its result on a line of its own.
+    let last_line = result.stdout.trim_end().lines().next_back().unwrap_or_default();
+    let printed =
+        serde_json::from_str::<Value>(&result.stdout).or_else(|error| serde_json::from_str(last_line).or(Err(error)));
+    let outputs = printed.map_err(|error| format!("it is not JSON: {error}"));
+    match outputs.and_then(|printed| Shape::Record(fields.clone()).take(&printed, "outputs")) {
+        Ok(outputs) => result.outputs = outputs,
+        Err(why) => {
+            (result.status, result.summary) = (Status::Error, format!("cannot read the command's output: {why}"))
+        }
+    }
+}
+
+/// Looks for the artifacts of a step that has no process of its own, and archives them.
+pub async fn require_artifacts(scope: &Scope<'_>, step: &Step, result: &mut StepResult) -> Flow<()> {
+    let Some(artifacts) = step.artifacts.resolve(&scope.context)?.filter(|globs| !globs.is_empty()) else {
+        return Ok(());
+    };
+    let (program, env) = (Program::Shell(":".to_owned()), BTreeMap::new());
+    let nothing =
+        Invocation { program, env, stdin: None, dir: None, purpose: Purpose::Measure, junit: None, coverage: None };
+    let _shared = scope.share().await;
+    let job = Attempt::new(scope.site(Edits::Undo, None), Action::Command(nothing), attempt::DEFAULT_TIMEOUT);
+    let outcome = attempt::aside(scope, Attempt { artifacts, ..job }).await?;
+    match outcome.ending {
+        Ending::Exited(0) => result.artifacts = outcome.artifacts,
+        Ending::Cancelled => return Err(Halt::Stopped.into()),
+        ending => return Err(Break::Error(format!("looking for the artifacts {}", attempt::describe(&ending)))),
+    }
+    miss_artifacts(result, &outcome.missing_artifacts);
+    result.exit_code = (!outcome.missing_artifacts.is_empty()).then_some(1);
+    Ok(())
+}

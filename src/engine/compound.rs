@@ -1,0 +1,128 @@
+//! What all steps with steps inside share: their base, their squash, their revert and their result.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::flow::Flow;
+use super::scope::Scope;
+use super::seen::{Inside, Seen};
+use super::workspace::Sealed;
+use super::{command, walk};
+use crate::ids::{Oid, Status, StepKind};
+use crate::journal::{Start, StepResult};
+use crate::pipeline::{OnFailure, Publish, Step, Template};
+
+/// What the steps inside a step came to, before the step itself has its result.
+pub struct Body {
+    pub result: StepResult,
+    pub inside: Inside,
+    /// A message to squash under, where the step has none of its own.
+    pub commit: Option<String>,
+}
+
+impl Body {
+    pub fn passed() -> Self {
+        Self::new(Status::Ok, "")
+    }
+
+    pub fn new(status: Status, summary: impl Into<String>) -> Self {
+        Self { result: StepResult::new(status, summary), inside: Inside::default(), commit: None }
+    }
+
+    /// Takes its status and its reasons from the step `name`, which ended it.
+    pub fn ended_by(mut self, name: &str, result: &StepResult) -> Self {
+        self.result.status = result.status;
+        self.result.summary = format!("{name}: {}", result.summary);
+        self.result.detail.clone_from(&result.detail);
+        self
+    }
+}
+
+/// Starts the step, unless it has started before, and gives the scope for the steps inside it.
+pub async fn open<'e>(scope: &Scope<'e>, step: &Step) -> Flow<Scope<'e>> {
+    open_as(scope, step, scope.start(step, "")?).await
+}
+
+pub async fn open_as<'e>(scope: &Scope<'e>, step: &Step, mut start: Start) -> Flow<Scope<'e>> {
+    // An item that was held up has a start without a base.
+    if scope.state(|state| state.began.filter(|_| state.start.base.is_some() || start.base.is_none())).is_none() {
+        if scope.workspace.is_here() && any_inside(step, &|inner| inner.worker.is_some() || inner.r#use.is_some()) {
+            start.base = Some(scope.engine.snapshot().await?);
+        }
+        scope.begin(start);
+    }
+    if scope.kind != StepKind::Item {
+        let base = scope.state(|state| state.start.base.clone());
+        let running = StepResult { status: Status::Running, base, ..StepResult::default() };
+        scope.frame.insert(&step.id, Arc::new(Seen::new(&scope.path, running)));
+    }
+    let squashed = scope.squashed || will_squash(scope, &step.commit, step.children());
+    Ok(Scope { squashed, needs: Vec::new(), ..scope.clone() })
+}
+
+fn any_inside(step: &Step, test: &impl Fn(&Step) -> bool) -> bool {
+    test(step) || step.children().any(|child| any_inside(child, test))
+}
+
+/// Whether the commits of `steps` are sure to be squashed under `message` before anyone else gets them.
+pub fn will_squash<'a>(
+    scope: &Scope<'_>,
+    message: &Option<Template>,
+    steps: impl IntoIterator<Item = &'a Step>,
+) -> bool {
+    let pushes = |step: &Step| matches!(step.publish.as_deref(), Some(Publish::Push(_) | Publish::Pr(_)));
+    !matches!(scope.render_optional(message), Ok(None)) && !steps.into_iter().any(|step| any_inside(step, &pushes))
+}
+
+/// Gives the step its result. If nothing inside it has run since it last had one, that one stands.
+pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
+    let Body { mut result, inside, commit } = body;
+    // Only closing can fail a step whose steps passed, and that verdict is as final as any other.
+    let stands = |known: &StepResult| {
+        (known.status, &known.summary, &known.outputs) == (result.status, &result.summary, &result.outputs)
+            || (result.status.passed() && known.status == Status::Failed && known.exit_code.is_some())
+    };
+    if let Some(known) = scope.recall("").filter(|known| stands(&known.result) && scope.has_tip(&known.result)) {
+        return Ok(Seen { inside, ..known });
+    }
+    if result.status.passed() {
+        command::require_artifacts(scope, step, &mut result).await?;
+    }
+    result.base = scope.state(|state| state.start.base.clone());
+    if scope.workspace.is_here() {
+        let changed = inside.children.iter().flat_map(|child| &child.result.changed_files);
+        result.changed_files = changed.cloned().collect::<BTreeSet<_>>().into_iter().collect();
+        if result.status == Status::Failed && !result.changed_files.is_empty() {
+            result.rescue = Some(scope.rescue(&scope.engine.snapshot().await?).await?);
+        }
+        return Ok(Seen { inside, ..scope.finish("", result) });
+    }
+    let message = if result.status.passed() { scope.render_optional(&step.commit)?.or(commit) } else { None };
+    let reverts = walk::on_failure(scope, step)? == OnFailure::Revert;
+    let _alone = if message.is_some() || reverts { Some(scope.hold_alone().await?) } else { None };
+    let mut to = None;
+    if let Some(message) = message {
+        match scope.squash(&message).await? {
+            Some(Sealed::Commit(commit)) => to = Some(commit),
+            Some(Sealed::Refused(refusal)) => refusal.fail(&mut result),
+            None => {}
+        }
+    }
+    if reverts && result.status == Status::Failed {
+        to = revert(scope, &mut result).await?;
+    }
+    result.commit = to.clone().or_else(|| scope.tip()).or_else(|| result.base.clone());
+    if let (Some(base), Some(commit), false) = (&result.base, &result.commit, result.reverted) {
+        result.changed_files = scope.engine.changed_files(base, commit).await?;
+    }
+    Ok(Seen { inside, ..scope.finish_at("", result, to).await? })
+}
+
+/// Saves the step's commits under a rescue ref, and gives the commit that has the branch without them.
+async fn revert(scope: &Scope<'_>, result: &mut StepResult) -> Flow<Option<Oid>> {
+    result.reverted = true;
+    let (Some(head), Some(to)) = (scope.head(), scope.without_own_commits().await?) else { return Ok(None) };
+    result.changed_files = scope.engine.changed_files(&to, &head).await?;
+    result.rescue = Some(scope.rescue(&head).await?);
+    Ok(Some(to))
+}

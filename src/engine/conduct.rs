@@ -1,0 +1,254 @@
+//! A run from its first walk to its stop: phases, checkpoints, walking again, the squash, and how it ended.
+
+use std::sync::Arc;
+
+use super::compound::{self, Body};
+use super::flow::{Break, Flow, Halt};
+use super::scope::Scope;
+use super::seen::{Seen, Shortfall};
+use super::workspace::Sealed;
+use super::{Engine, recheck, uses, walk};
+use crate::ids::{RunStatus, Status, StepKind, StepPath};
+use crate::journal::{AskKind, Event, StepResult, StepState, Stop};
+
+/// Takes the run as far as it can go, and records its stop.
+pub async fn run(engine: &Engine) -> Stop {
+    let (mut scope, mut stop) = settle(engine).await;
+    engine.closing.set(true);
+    let mut work = engine.work.get();
+    if squash(&scope, &mut stop).await {
+        // A hook may have rewritten files.
+        (scope, stop) = settle_again(engine, scope, stop).await;
+        work = engine.work.get();
+    }
+    abandon_unreached(engine, &stop);
+    stop.verified = verified(engine, &stop).await;
+    let name = format!("stop-{}", engine.ledger.state.read().stops + 1);
+    engine.view.stand(&engine.view.position().phase, Some(stop.clone()));
+    let _ = checkpoint(&Scope { cancel: engine.abort.clone(), ..scope.clone() }, &name, false).await;
+    if engine.work.get() != work {
+        squash(&scope, &mut stop).await;
+        (scope, stop) = settle_again(engine, scope, stop).await;
+        stop.verified = verified(engine, &stop).await;
+    }
+    if scope.workspace.is_here() && !engine.ledger.state.read().evidence().is_empty() {
+        stop.snapshot = engine.snapshot().await.ok();
+    }
+    let is_over = matches!(stop.status, RunStatus::Succeeded | RunStatus::Partial | RunStatus::Failed);
+    let own = scope.workspace.branch().filter(|_| is_over).map(str::to_owned);
+    for lane in engine.side_lanes.take().into_iter().chain(own) {
+        engine.release(&lane).await;
+    }
+    if let Some(reason) = engine.fatal.take() {
+        stop = Stop { status: RunStatus::Failed, reason: Some(reason), verified: false, unsettled: true, ..stop };
+    }
+    engine.ledger.record(Event::Stopped(stop.clone()));
+    stop
+}
+
+fn delivers(stop: &Stop) -> bool {
+    matches!(stop.status, RunStatus::Succeeded | RunStatus::Partial)
+}
+
+async fn verified(engine: &Engine, stop: &Stop) -> bool {
+    (delivers(stop) || stop.status == RunStatus::Waiting) && recheck::is_verified(engine).await.unwrap_or_default()
+}
+
+fn failed(reason: String) -> Stop {
+    Stop { status: RunStatus::Failed, reason: Some(reason), ..Stop::default() }
+}
+
+/// Walks until nothing calls for another walk: no evidence is stale, and no decision has come that nobody waited for.
+async fn settle(engine: &Engine) -> (Scope<'_>, Stop) {
+    loop {
+        let mut scope = Scope::root(engine);
+        let pipeline = &engine.plan.root().pipeline;
+        scope.squashed = compound::will_squash(&scope, &pipeline.commit, &pipeline.phases);
+        engine.parked.take();
+        engine.newest_seen.set(0);
+        engine.admission.pauses.set(0);
+        let walked = phases(&scope).await;
+        let stop = conclude(&scope, walked);
+        engine.read_inbox();
+        let stale = recheck::invalidate(engine, engine.stale.take().into_iter().collect());
+        let decided = || {
+            engine
+                .ledger
+                .state
+                .read()
+                .gates()
+                .iter()
+                .any(|(path, step, _)| step.decision.is_some() && engine.parked.borrow().contains(*path))
+        };
+        let again = match stop.status {
+            _ if engine.halt.is_cancelled() => Ok(false),
+            _ if stale || decided() => Ok(true),
+            _ if delivers(&stop) => recheck::at_end(engine).await,
+            _ => Ok(false),
+        };
+        match again {
+            Ok(true) => {}
+            Ok(false) => return (scope, stop),
+            Err(error) => return (scope.clone(), conclude(&scope, Err(error))),
+        }
+    }
+}
+
+/// Settles once more if what happened after the last walk left evidence stale.
+async fn settle_again<'e>(engine: &'e Engine, scope: Scope<'e>, stop: Stop) -> (Scope<'e>, Stop) {
+    if delivers(&stop) && recheck::at_end(engine).await.unwrap_or_default() {
+        settle(engine).await
+    } else {
+        (scope, stop)
+    }
+}
+
+async fn phases(scope: &Scope<'_>) -> Flow<Body> {
+    let (engine, phases) = (scope.engine, &scope.engine.plan.root().pipeline.phases);
+    if let (Some(branch), Some(base), None) = (scope.workspace.branch(), &engine.plan.base, scope.head()) {
+        engine.make_branch(branch, base).await?;
+    }
+    engine.view.stand(phases.first().map_or("", |first| &first.id), None);
+    let work = std::cell::Cell::new(engine.work.get());
+    let walked = walk::sequence_with(scope, phases, async |place, seen: &Seen| {
+        if seen.status() != Status::Skipped {
+            checkpoint(scope, &phases[place].id, engine.work.get() != work.get()).await?;
+        }
+        work.set(engine.work.get());
+        let Some(next) = phases.get(place + 1) else { return Ok(()) };
+        if engine.until.as_ref() == Some(&phases[place].id) {
+            let held = scope.clone().at(scope.path.child(&next.id), next.kind().name());
+            if held.state(|state| state.result.clone()).is_none() {
+                held.ask(held.question(
+                    AskKind::Until,
+                    "Stopped as asked",
+                    format!("--until {} was given", phases[place].id),
+                    "",
+                ));
+                engine.parked.borrow_mut().insert(held.path.clone());
+                return Err(Halt::Parked);
+            }
+        }
+        engine.view.stand(&next.id, None);
+        Ok(())
+    });
+    Ok(walked.await?)
+}
+
+/// Runs the checkpoint steps under `name`. Those that ran before are recalled, unless `anew` says that work was done.
+async fn checkpoint(scope: &Scope<'_>, name: &str, anew: bool) -> Result<(), Halt> {
+    let (engine, steps) = (scope.engine, &scope.engine.plan.root().pipeline.checkpoint);
+    let Some(first) = steps.first() else { return Ok(()) };
+    let path = StepPath::new("@checkpoint").indexed(name);
+    let ran_at = engine.ledger.step(&path.child(&first.id), |state| state.result.as_ref().map(|_| state.finished_at));
+    if ran_at.is_some_and(|ran_at| anew || (name.starts_with("stop-") && ran_at < engine.newest_seen.get())) {
+        engine.ledger.record(Event::Invalidated { paths: vec![path.clone()], why: "the run has moved on".to_owned() });
+    }
+    let (records, newest) = (engine.ledger.state.read().records, engine.newest_seen.get());
+    let inner = Scope { in_checkpoint: true, ..scope.nested() }.at(path, StepKind::Steps);
+    let walked = walk::sequence(&inner, steps).await;
+    engine.newest_seen.set(newest);
+    let trouble = match walked {
+        Err(Halt::Stopped) => return Err(Halt::Stopped),
+        Err(_) => Some("it could not go on by itself".to_owned()),
+        Ok(body) => matches!(body.result.status, Status::Failed | Status::Error).then_some(body.result.summary),
+    };
+    if let Some(why) = trouble.filter(|_| engine.ledger.state.read().records != records) {
+        engine.ledger.record(Event::Noted { text: format!("The checkpoint at {name} failed: {why}") });
+    }
+    Ok(())
+}
+
+/// How the run stands after a walk.
+fn conclude(scope: &Scope<'_>, walked: Flow<Body>) -> Stop {
+    let engine = scope.engine;
+    let stopped = |status, reason: &str| Stop { status, reason: Some(reason.to_owned()), ..Stop::default() };
+    let waiting = || {
+        let state = engine.ledger.state.read();
+        let gates = state.gates();
+        let gate = gates.iter().find(|(path, ..)| engine.parked.borrow().contains(*path));
+        stopped(RunStatus::Waiting, gate.map_or("a person is needed", |(.., ask)| &ask.title))
+    };
+    let body = match walked {
+        Ok(body) => body,
+        Err(Break::Error(why)) => return failed(why),
+        Err(Break::Halt(Halt::Stopped)) if engine.cancelled.get() => return stopped(RunStatus::Cancelled, "cancelled"),
+        Err(Break::Halt(Halt::Stopped)) => return stopped(RunStatus::Interrupted, "interrupted"),
+        Err(Break::Halt(_)) => return waiting(),
+    };
+    let short = |seen: &&Arc<Seen>| seen.shortfall() == body.inside.shortfall;
+    let why_short = body
+        .inside
+        .children
+        .iter()
+        .find(short)
+        .map(|seen| format!("{}: {}", seen.path, innermost(seen).result.summary));
+    let mut stop = match (body.result.status, body.inside.shortfall) {
+        (_, Some(Shortfall::Waiting)) => waiting(),
+        (Status::Failed | Status::Error, _) => failed(body.result.summary),
+        (_, Some(Shortfall::Failed)) => failed(why_short.unwrap_or_default()),
+        (_, Some(Shortfall::Partial)) => Stop { status: RunStatus::Partial, reason: why_short, ..Stop::default() },
+        (_, None) => Stop { status: RunStatus::Succeeded, ..Stop::default() },
+    };
+    match uses::outputs(scope, &engine.plan.root().pipeline) {
+        Ok(outputs) => stop.outputs = outputs,
+        Err(Break::Error(why)) if delivers(&stop) => return failed(why),
+        Err(_) => {}
+    }
+    stop
+}
+
+/// The list of items that a step's shortfall comes from.
+fn innermost(seen: &Seen) -> &Seen {
+    let inner = seen.inside.children.iter().find(|child| child.shortfall() == seen.shortfall());
+    inner.map_or(seen, |inner| innermost(inner))
+}
+
+/// Squashes the run's commits under the pipeline's `commit`, and says whether the branch moved.
+async fn squash(scope: &Scope<'_>, stop: &mut Stop) -> bool {
+    let last_mover = scope
+        .workspace
+        .branch()
+        .and_then(|name| scope.engine.ledger.state.read().branches.get(name)?.moves.last()?.0.clone());
+    // With no step as the last mover, the commits are a person's, or were pushed, or are squashed already.
+    if !delivers(stop) || last_mover.is_none_or(|by| by == scope.path) {
+        return false;
+    }
+    let squashed = async {
+        let Some(message) = scope.render_optional(&scope.engine.plan.root().pipeline.commit)? else { return Ok(false) };
+        match (Scope { squashed: false, ..scope.clone() }).squash(&message).await? {
+            Some(Sealed::Commit(commit)) => scope.advance(commit).await.map(|()| true),
+            Some(Sealed::Refused(refusal)) => {
+                let mut result = StepResult::default();
+                refusal.fail(&mut result);
+                Err(Break::Error(super::seen::feedback(&result)))
+            }
+            None => Ok(false),
+        }
+    };
+    squashed.await.unwrap_or_else(|error| {
+        *stop = conclude(scope, Err(error));
+        false
+    })
+}
+
+/// Cancels what an earlier walk left unfinished and the last one no longer reached.
+fn abandon_unreached(engine: &Engine, stop: &Stop) {
+    let is_cut_short = matches!(stop.status, RunStatus::Interrupted | RunStatus::Cancelled);
+    let why = if is_cut_short { "stopped" } else { "the run did not come back to it" };
+    abandon(engine, why, |path, step| {
+        step.status == Status::Running
+            || (step.status.is_parked() && !is_cut_short && !engine.parked.borrow().contains(path))
+    });
+}
+
+/// Cancels the steps that `wanted` picks. They keep their edits.
+pub fn abandon(engine: &Engine, why: &str, wanted: impl Fn(&StepPath, &StepState) -> bool) {
+    let cancel = |(path, step): (&StepPath, &StepState)| {
+        let (kind, summary, edits) = (step.start.kind, why.to_owned(), step.edits.clone());
+        Event::Suspended { path: path.clone(), kind, status: Status::Cancelled, summary, edits, rescue: None }
+    };
+    let events: Vec<_> =
+        engine.ledger.state.read().steps.iter().filter(|(path, step)| wanted(path, step)).map(cancel).collect();
+    events.into_iter().for_each(|event| engine.ledger.record(event));
+}

@@ -1,0 +1,160 @@
+//! `read` and `write`: data at run time, on the branch or in the user's checkout.
+
+use std::fs;
+use std::io::{self, Write as _};
+use std::path::Path;
+
+use super::flow::{Break, Flow};
+use super::scope::Scope;
+use super::seen::Seen;
+use crate::formats::{Edit, Files, Format};
+use crate::git::Repo;
+use crate::ids::{Oid, Status};
+use crate::journal::{Start, StepResult};
+use crate::pipeline::{Read, Side, Step, Write};
+use crate::problem::Problems;
+use crate::{digest, plan, template};
+
+/// A commit, as formats see it.
+struct Committed<'a>(&'a Repo, &'a Oid);
+
+impl Committed<'_> {
+    fn inside(path: &str) -> io::Result<String> {
+        const TOP: &str = "/project";
+        let plain = plan::normalised(&Path::new(TOP).join(path));
+        Ok(plain.strip_prefix(TOP).map_err(|_| io::ErrorKind::NotFound)?.to_string_lossy().into_owned())
+    }
+}
+
+impl Files for Committed<'_> {
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        self.0.file(self.1, &Self::inside(path)?)?.ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    fn list(&self, folder: &str) -> io::Result<Vec<String>> {
+        self.0.folder(self.1, &Self::inside(folder)?)?.ok_or(io::ErrorKind::NotFound.into())
+    }
+}
+
+pub async fn read(scope: &Scope<'_>, step: &Step, read: &Read) -> Flow<Seen> {
+    let ((source, side), key) =
+        scope.keyed(step, || Ok((scope.render(&read.source)?, read.from.resolve(&scope.context)?)))?;
+    if let Some(known) = scope.recall(&key) {
+        return Ok(known);
+    }
+    let _shared = scope.share().await;
+    let (store, head, summary) =
+        (scope.engine.store.clone(), scope.head().filter(|_| side == Side::Branch), format!("read {source}"));
+    let (format, optional) = (read.format, read.optional);
+    let reading = scope.engine.blocking(move || match &head {
+        Some(head) => plan::fetch(&store, format, &source, optional, &Committed(&store.objects(), head)),
+        None => plan::fetch(&store, format, &source, optional, &plan::Folder(&store.project)),
+    });
+    let result = match reading.await {
+        Ok(reading) => StepResult { outputs: reading.value, ..StepResult::new(Status::Ok, summary) },
+        // What a worker wrote badly, or not at all, is work that the next round can mend.
+        Err(problems) => StepResult::new(Status::Failed, super::flow::describe(&problems)),
+    };
+    Ok(scope.finish(&key, result))
+}
+
+pub async fn write(scope: &Scope<'_>, step: &Step, write: &Write) -> Flow<Seen> {
+    let context = &scope.context;
+    let ((file, side, edit), key) = scope.keyed(step, || {
+        let set = write.set.iter().map(|(name, value)| Ok((name.clone(), template::fill(value, context)?)));
+        let edit = Edit {
+            select: scope.render_optional(&write.select)?,
+            set: set.collect::<Flow<_>>()?,
+            append: write.append.as_ref().map(|value| template::fill(value, context)).transpose()?,
+            text: write.text.as_ref().map(|text| scope.render(text)).transpose()?,
+        };
+        Ok((scope.render(&write.file)?, write.to.resolve(context)?, edit))
+    })?;
+    if let Some(known) = scope.recall(&key) {
+        return Ok(known);
+    }
+    let plan = &scope.engine.plan;
+    let file = plan::within_project(&plan.project, &file)?;
+    if side == Side::Checkout && !plan.checkout_writes.contains(&file) {
+        return Err(Break::Error(format!(
+            "the plan does not list {file} among the files of the checkout that may be written"
+        )));
+    }
+    let format = write.format.unwrap_or_else(|| Format::of_file(&file));
+    let apply = |current: Option<&[u8]>| format.edit(&file, current, &edit);
+    let result = StepResult::new(Status::Ok, format!("wrote {file}"));
+    scope.engine.note_work();
+    if side == Side::Checkout || scope.workspace.is_here() {
+        // In the current folder, a worker that ran meanwhile would be blamed for the edit.
+        let _alone = if scope.workspace.is_here() { Some(scope.hold_alone().await?) } else { None };
+        edit_checkout(scope, scope.start(step, &key)?, &file, apply).await?;
+        return Ok(scope.finish(&key, result));
+    }
+    let _alone = scope.hold_alone().await?;
+    let (head, path) = (scope.head_for("`write`")?, file.clone());
+    let (base, name) = (head.clone(), path.clone());
+    let current = scope.engine.git(move |git| git.file(&base, &name)).await?;
+    let bytes = apply(current.as_deref())?;
+    let changes = current.as_ref() != Some(&bytes);
+    let edits = scope
+        .engine
+        .git(move |git| changes.then(|| git.checkpoint(&git.with_file(&head, &path, bytes)?, &[&head])).transpose());
+    scope.land(step, &key, result, edits.await?).await
+}
+
+/// Edits a file of the user's checkout exactly once, whether the run is killed or a person saves the file meanwhile.
+pub async fn edit_checkout(
+    scope: &Scope<'_>,
+    start: Start,
+    file: &str,
+    apply: impl Fn(Option<&[u8]>) -> Result<Vec<u8>, Problems>,
+) -> Flow<()> {
+    let path = scope.engine.plan.project.join(file);
+    let failed = |error: io::Error| Break::Error(format!("cannot write {file}: {error}"));
+    let read = || match fs::read(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).map_err(failed),
+    };
+    let intended = scope
+        .state(|state| state.start.writes.clone().filter(|_| state.start.key == start.key && state.began.is_some()));
+    let mut current = read()?;
+    if intended.is_some() && intended == current.as_ref().map(digest::of_bytes) {
+        return Ok(());
+    }
+    loop {
+        let bytes = apply(current.as_deref())?;
+        if current.as_ref() == Some(&bytes) {
+            return Ok(());
+        }
+        scope.begin(Start { writes: Some(digest::of_bytes(&bytes)), ..start.clone() });
+        scope.engine.ledger.synced().await?;
+        let staged = stage(&scope.engine.plan.project, &path, &bytes).map_err(failed)?;
+        let latest = read()?;
+        if latest == current {
+            return staged.0.persist(staged.1).map(drop).map_err(|error| failed(error.error));
+        }
+        current = latest;
+    }
+}
+
+/// The new bytes on disk beside the file that they will replace, with its permissions, and that file's real path.
+fn stage(project: &Path, path: &Path, bytes: &[u8]) -> io::Result<(tempfile::NamedTempFile, std::path::PathBuf)> {
+    use std::os::unix::fs::PermissionsExt as _;
+
+    let real = |path: &Path| {
+        path.ancestors().find_map(|known| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?)))
+    };
+    let target: std::path::PathBuf = real(path).ok_or(io::ErrorKind::NotFound)?.components().collect();
+    if !target.starts_with(project.canonicalize()?) {
+        return Err(io::Error::other("a link leads out of the project"));
+    }
+    let folder = target.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    if let Ok(existing) = fs::metadata(&target) {
+        file.as_file().set_permissions(existing.permissions())?;
+    }
+    file.write_all(bytes)?;
+    file.as_file().sync_data()?;
+    Ok((file, target))
+}

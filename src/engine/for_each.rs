@@ -1,0 +1,240 @@
+//! `for_each`: the same steps for each item of a list, in the order that the items' needs and conflicts allow.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use minijinja::Value;
+use minijinja::value::ValueKind;
+
+use super::compound::{self, Body};
+use super::flow::{Break, Flow, Halt};
+use super::schedule::{self, History, Seat, Task};
+use super::scope::Scope;
+use super::seen::{Item, Seen, Shortfall, feedback};
+use super::{item_branch, walk};
+use crate::ids::{Status, StepKind};
+use crate::journal::{Event, Start, StepResult};
+use crate::pipeline::{Expression, ForEach, OptionalSetting as _, Step};
+use crate::{order, plan, template};
+
+/// An item before it runs.
+struct Entry {
+    key: String,
+    item: Value,
+    needs: Vec<String>,
+}
+
+/// An item once it has ended, or parked.
+type Ended = (Arc<Item>, Arc<Seen>);
+
+pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
+    let (entries, tasks) = list(scope, each)?;
+    let limit = each.concurrency.resolve(&scope.context)?.map_or(scope.engine.admission.jobs, usize::from);
+    let branches = each.worktree.resolve(&scope.context)?;
+    let ended = RefCell::new(vec![None::<Ended>; entries.len()]);
+    let halts = schedule::run(&tasks, limit, async |place, seat| {
+        let needed = tasks[place].needs.iter().filter_map(|&need| ended.borrow()[need].clone()).collect();
+        let (item, halt) = Box::pin(run_item(scope, each, &entries[place], needed, branches, seat)).await;
+        let passed = item.1.status().passed();
+        ended.borrow_mut()[place] = Some(item);
+        (halt, passed)
+    });
+    let halt = halts.await.into_iter().flatten().flatten().max();
+    if let Some(halt) = halt.filter(|&halt| halt != Halt::Parked) {
+        return Err(halt.into());
+    }
+    let mut ended = ended.take();
+    for place in order::sorted(&tasks.iter().map(|task| task.needs.clone()).collect::<Vec<_>>()) {
+        if ended[place].is_none() {
+            let behind = tasks[place].needs.iter().filter_map(|&need| ended[need].as_ref().map(|(item, _)| item));
+            let holder =
+                behind.filter(|item| !item.result.status.passed()).min_by_key(|item| item.result.status.is_parked());
+            ended[place] = holder.cloned().map(|holder| hold(scope, each, &entries[place], &holder));
+        }
+    }
+    if halt.is_some() && !each.partial {
+        return Err(Halt::Parked.into());
+    }
+    Ok(sum_up(ended.into_iter().flatten().collect(), each.partial, "passed"))
+}
+
+/// Evaluates the list, and each item's key, needs and conflicts.
+fn list(scope: &Scope<'_>, each: &ForEach) -> Flow<(Vec<Entry>, Vec<Task>)> {
+    let items = template::evaluate_shared(&each.items, &scope.context)?;
+    let is_list = matches!(items.kind(), ValueKind::Seq | ValueKind::Iterable);
+    let items = items.try_iter().ok().filter(|_| is_list).ok_or_else(|| format!("`{}` is not a list", each.items.0))?;
+    let (mut entries, mut tasks, mut places) = (Vec::new(), Vec::new(), HashMap::new());
+    for (place, item) in items.enumerate() {
+        if place == plan::MOST_ITEMS {
+            return Err(Break::Error(format!("`{}` has more than {} items", each.items.0, plan::MOST_ITEMS)));
+        }
+        let context = scope.context.clone().with(item_name(each), item.clone());
+        let key = plan::item_key(each, place, &item, &context)?;
+        if places.insert(key.clone(), place).is_some() {
+            return Err(Break::Error(format!("two items have the key `{key}`")));
+        }
+        let conflicts = texts(&each.conflicts, &context)?;
+        // These may be an agent's guesses, and a file's name need not be a valid glob.
+        let literally =
+            || conflicts.iter().map(|path| globset::escape(path).replace('\\', "")).collect::<Vec<_>>().try_into();
+        let footprint =
+            conflicts.clone().try_into().or_else(|_| literally()).map_err(|error| format!("`conflicts`: {error}"))?;
+        let history = scope.engine.ledger.step(&scope.path.indexed(&key), |state| match state.status {
+            Status::Skipped => None,
+            _ if state.result.is_some() => Some(History::Finished),
+            _ => Some(History::Begun),
+        });
+        tasks.push(Task { needs: Vec::new(), footprint, history: history.unwrap_or_default() });
+        entries.push(Entry { key, item, needs: texts(&each.needs, &context)? });
+    }
+    for (entry, task) in entries.iter().zip(&mut tasks) {
+        let unknown = |need| format!("the item `{}` needs `{need}`, which is not among the items", entry.key);
+        task.needs = entry
+            .needs
+            .iter()
+            .map(|need| places.get(need).copied().ok_or_else(|| unknown(need)))
+            .collect::<Result<_, _>>()?;
+    }
+    match order::cycles(&tasks.iter().map(|task| task.needs.clone()).collect::<Vec<_>>()).first() {
+        Some(cycle) => {
+            let keys: Vec<_> = cycle.iter().map(|&place| entries[place].key.as_str()).collect();
+            Err(Break::Error(format!("these items need one another in a cycle: {}", keys.join(", "))))
+        }
+        None => Ok((entries, tasks)),
+    }
+}
+
+fn item_name(each: &ForEach) -> &str {
+    each.name.as_deref().unwrap_or("item")
+}
+
+/// Evaluates an expression that gives a list of keys or paths. `none` is an empty list.
+fn texts(expression: &Option<Expression>, context: &template::Context) -> Flow<Vec<String>> {
+    let Some(expression) = expression else { return Ok(Vec::new()) };
+    let texts: Option<Vec<crate::pipeline::Text>> = serde_json::from_value(template::evaluate(expression, context)?)
+        .map_err(|error| format!("`{}` is not a list of texts: {error}", expression.0))?;
+    Ok(texts.into_iter().flatten().map(|text| text.0).collect())
+}
+
+fn item_scope<'e>(scope: &Scope<'e>, each: &ForEach, entry: &Entry) -> Scope<'e> {
+    let item = scope
+        .nested()
+        .nested()
+        .at(scope.path.indexed(&entry.key), StepKind::Item)
+        .seeing(item_name(each), entry.item.clone());
+    Scope { needs: entry.needs.iter().map(|need| scope.path.indexed(need)).collect(), ..item }
+}
+
+/// An item that is a map with a `title` or a `name` goes by that in reports.
+fn item_start(scope: &Scope<'_>, entry: &Entry) -> Start {
+    let name = ["title", "name"].iter().find_map(|field| entry.item.get_attr(field).ok()?.as_str().map(str::to_owned));
+    Start { name, ..scope.start(&Step::default(), "").unwrap_or_default() }
+}
+
+async fn run_item(
+    outer: &Scope<'_>,
+    each: &ForEach,
+    entry: &Entry,
+    needed: Vec<Ended>,
+    own_branch: bool,
+    seat: Seat,
+) -> (Ended, Option<Halt>) {
+    let mut scope = Scope { seat: Some(seat), ..item_scope(outer, each, entry) };
+    let walked = async {
+        let mut start = item_start(&scope, entry);
+        if own_branch {
+            let needed: Vec<_> = needed.into_iter().map(|(item, _)| item).collect();
+            if let Some(failure) = item_branch::enter(&mut scope, each, &entry.key, &needed, &mut start).await? {
+                return Ok(scope.finish("", failure));
+            }
+        }
+        walk_item(&scope, each, start).await
+    };
+    let (seen, halt) = match walked.await {
+        Ok(seen) => (seen, None),
+        Err(Break::Error(why)) => (scope.finish("", StepResult::new(Status::Error, why)), None),
+        Err(Break::Halt(halt)) => {
+            let (status, base) = (walk::suspend(&scope, halt), scope.state(|state| state.start.base.clone()));
+            (
+                Seen::new(&scope.path, StepResult { status, base, commit: scope.head(), ..StepResult::default() }),
+                Some(halt),
+            )
+        }
+    };
+    if seen.inside.children.is_empty() && halt.is_none() {
+        each.steps.iter().for_each(|step| walk::pass_over(&scope, &scope.path, step));
+    }
+    let branch = scope.workspace.branch().filter(|&branch| Some(branch) != outer.workspace.branch()).map(str::to_owned);
+    if branch.is_some() {
+        scope.engine.release(&scope.workspace.lane).await;
+    }
+    (as_item(&scope, entry, branch, seen), halt)
+}
+
+async fn walk_item(scope: &Scope<'_>, each: &ForEach, start: Start) -> Flow<Seen> {
+    let plain = Step::default();
+    let inner = compound::open_as(scope, &plain, start).await?;
+    // Seen from inside an item, the `for_each` starts where the item does.
+    let base =
+        scope.state(|state| state.start.base.clone()).or_else(|| scope.frame.get(scope.path.id())?.result.base.clone());
+    let running = Seen::new(&scope.path, StepResult { status: Status::Running, base, ..StepResult::default() });
+    scope.frame.outer().inspect(|around| around.insert(scope.path.id(), Arc::new(running)));
+    compound::close(scope, &plain, walk::sequence(&inner, &each.steps).await?).await
+}
+
+fn as_item(scope: &Scope<'_>, entry: &Entry, branch: Option<String>, seen: Seen) -> Ended {
+    let (key, item, needs) = (entry.key.clone(), entry.item.clone(), entry.needs.clone());
+    let item = Item { key, item, needs, branch, result: Arc::clone(&seen.result), steps: scope.frame.own_steps() };
+    (Arc::new(item), Arc::new(seen))
+}
+
+/// Records an item that cannot start, because of `holder`.
+fn hold(outer: &Scope<'_>, each: &ForEach, entry: &Entry, holder: &Item) -> Ended {
+    let scope = item_scope(outer, each, entry);
+    each.steps.iter().for_each(|step| walk::pass_over(&scope, &scope.path, step));
+    if scope.state(|_| Some(())).is_none() {
+        scope.begin(Start { base: None, branch: None, ..item_start(&scope, entry) });
+    }
+    let seen = if holder.result.status.is_parked() {
+        let (status, summary) = (Status::Waiting, format!("it waits for {}", holder.key));
+        scope.engine.parked.borrow_mut().insert(scope.path.clone());
+        if scope.state(|state| Some(state.status)) != Some(status) {
+            let (path, kind, summary) = (scope.path.clone(), scope.kind, summary.clone());
+            scope.record(Event::Suspended { path, kind, status, summary, edits: None, rescue: None });
+        }
+        Seen::new(&scope.path, StepResult::new(status, summary))
+    } else {
+        scope.finish("", StepResult::new(Status::Skipped, format!("it needs {}, which did not pass", holder.key)))
+    };
+    as_item(&scope, entry, None, seen)
+}
+
+/// What a list of items came to. With `partial`, those that passed are enough to go on with.
+pub fn sum_up(ended: Vec<Ended>, partial: bool, verb: &str) -> Body {
+    let with =
+        |wanted: fn(Status) -> bool| ended.iter().map(|(item, _)| item).filter(move |item| wanted(item.result.status));
+    let (passed, waiting) = (with(Status::passed).count(), with(Status::is_parked).count());
+    let bad: Vec<_> = with(|status| matches!(status, Status::Failed | Status::Error)).collect();
+    let mut body = Body::new(Status::Ok, format!("{passed} of {} {verb}", ended.len()));
+    if !bad.is_empty() {
+        let keys: Vec<_> = bad.iter().take(10).map(|item| item.key.as_str()).collect();
+        body.result.summary += &format!("; not {}{}", keys.join(", "), if bad.len() > keys.len() { ", …" } else { "" });
+        let told: Vec<_> =
+            bad.iter().take(10).map(|item| format!("{}: {}", item.key, feedback(&item.result))).collect();
+        body.result.detail = told.join("\n\n");
+        body.result.status =
+            if bad.iter().any(|item| item.result.status == Status::Error) { Status::Error } else { Status::Failed };
+    }
+    let own = if waiting > 0 {
+        Some(Shortfall::Waiting)
+    } else {
+        (!bad.is_empty()).then_some(if passed > 0 { Shortfall::Partial } else { Shortfall::Failed })
+    };
+    if partial && own.is_some() {
+        body.result.status = Status::Warning;
+    }
+    body.inside.shortfall = ended.iter().filter_map(|(_, seen)| seen.shortfall()).chain(own.filter(|_| partial)).max();
+    (body.inside.items, body.inside.children) = ended.into_iter().unzip();
+    body
+}

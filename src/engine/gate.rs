@@ -1,0 +1,109 @@
+//! Gates: questions for a person, and the decisions that answer them.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::flow::{Flow, Halt};
+use super::scope::Scope;
+use super::seen::Seen;
+use crate::ids::Status;
+use crate::job::Program;
+use crate::journal::{Ask, AskKind, Decision, Event, StepResult, StepState};
+use crate::pipeline::{GateKind, OptionalSetting as _, Parks, Setting, Span, Step};
+use crate::policy::Globs;
+
+#[derive(Serialize)]
+struct Gate {
+    ask: Ask,
+    covers: Option<Globs>,
+    expires: Option<Span>,
+}
+
+impl Gate {
+    fn render(scope: &Scope<'_>, step: &Step, kind: &Setting<GateKind>) -> Flow<Self> {
+        let soft = kind.resolve(&scope.context)? == GateKind::Soft;
+        let title = scope.render_optional(&step.name)?.unwrap_or_else(|| step.id.clone());
+        let mut ask = Ask {
+            kind: if soft { AskKind::SignOff } else { AskKind::Gate },
+            reason: scope.render_optional(&step.reason)?.unwrap_or_else(|| title.clone()),
+            title,
+            who: scope.render_optional(&step.who)?.unwrap_or_else(|| "whoever launched the run".to_owned()),
+            options: step.options.resolve(&scope.context)?.unwrap_or_default(),
+            needs_note: step.needs_note == Some(true),
+            next: String::new(),
+        };
+        ask.next = approval_command(scope, &ask);
+        Ok(Self { ask, covers: step.covers.resolve(&scope.context)?, expires: step.expires.resolve(&scope.context)? })
+    }
+
+    /// Why an approval no longer holds, if it does not.
+    async fn lapse(&self, scope: &Scope<'_>, decision: &Decision) -> Flow<Option<&'static str>> {
+        let expiry = self.expires.and_then(|span| decision.made.checked_add(span.0).ok());
+        if expiry.is_some_and(|expiry| expiry < Timestamp::now()) {
+            return Ok(Some("the approval has expired"));
+        }
+        let Some(seen) = &decision.commit else { return Ok(None) };
+        let changed = scope.engine.differs(seen, &scope.content().await?, self.covers.as_ref()).await?;
+        Ok(changed.then_some("the content has changed since it was approved"))
+    }
+}
+
+/// The command that approves `ask`.
+pub fn approval_command(scope: &Scope<'_>, ask: &Ask) -> String {
+    let mut words = vec!["runner", "approve", scope.engine.folder.id.as_str(), scope.path.as_str()];
+    words.extend(ask.options.first().into_iter().flat_map(|option| ["--choose", option]));
+    words.extend(ask.needs_note.then_some(["--note", "REASON"]).into_iter().flatten());
+    words.extend((ask.kind != AskKind::SignOff).then_some("--resume"));
+    Program::Argv(words.into_iter().map(str::to_owned).collect()).to_string()
+}
+
+pub async fn run(scope: &Scope<'_>, step: &Step, kind: &Setting<GateKind>) -> Flow<Seen> {
+    let (gate, key) = scope.keyed(step, || Gate::render(scope, step, kind))?;
+    if let Some(known) = scope.recall(&key) {
+        return Ok(known);
+    }
+    let is_open = |state: &StepState| state.start.key == key && (state.status.is_parked() || state.decision.is_some());
+    let asked = scope.state(|state| state.ask.as_ref().map(|ask| ask.kind).filter(|_| is_open(state)));
+    if asked != Some(gate.ask.kind) {
+        scope.begin(scope.start(step, &key)?);
+        scope.ask(gate.ask.clone());
+    }
+    if gate.ask.kind == AskKind::SignOff {
+        return Ok(scope.finish(&key, StepResult::new(Status::Ok, gate.ask.reason)));
+    }
+    loop {
+        let decision = decided(scope, step.parks == Some(Parks::Run)).await?;
+        let lapse = if decision.approved { gate.lapse(scope, &decision).await? } else { None };
+        let Some(why) = lapse else { return Ok(scope.finish(&key, outcome(&gate.ask, decision))) };
+        let ask = Ask { reason: format!("{}\n(Asked again: {why}.)", gate.ask.reason), ..gate.ask.clone() };
+        scope.record(Event::Asked { path: scope.path.clone(), kind: scope.kind, ask });
+    }
+}
+
+/// The result of a step that a decision ends.
+pub fn outcome(ask: &Ask, decision: Decision) -> StepResult {
+    let Decision { approved, note, choice, by, .. } = decision;
+    let said: String = choice.iter().chain(&note).map(|words| format!(": {words}")).collect();
+    let (status, verb) = if approved { (Status::Ok, "approved") } else { (Status::Failed, "rejected") };
+    let detail = if approved { String::new() } else { format!("The question was: {}", ask.reason) };
+    StepResult { detail, note, choice, ..StepResult::new(status, format!("{verb} by {by}{said}")) }
+}
+
+/// Waits for the answer to the step's question. Meanwhile its item gives up its seat, unless the whole run waits.
+pub async fn decided(scope: &Scope<'_>, whole_run: bool) -> Result<Decision, Halt> {
+    let decision = || scope.state(|state| state.decision.clone());
+    if let Some(decision) = decision() {
+        return Ok(decision);
+    }
+    let pauses = &scope.engine.admission.pauses;
+    let seat = scope.seat.as_ref().filter(|_| !whole_run);
+    pauses.set(pauses.get() + usize::from(whole_run));
+    seat.inspect(|seat| seat.vacate());
+    let decision = scope.wait_until(decision).await?;
+    pauses.set(pauses.get() - usize::from(whole_run));
+    scope.engine.parking.wake();
+    if let Some(seat) = seat {
+        seat.retake().await;
+    }
+    Ok(decision)
+}

@@ -1,0 +1,242 @@
+//! `integrate`: lands the branches of a `for_each` one after another, and names any that breaks the whole.
+//!
+//! All items are picked and the whole is checked once. Only if that fails is the first item that breaks it looked for,
+//! by halving. The branch moves only to commits that lie at or below one that passed.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::compound::Body;
+use super::flow::{Break, Flow};
+use super::scope::Scope;
+use super::seen::{Item, Seen, Shortfall};
+use super::{for_each, settle, walk};
+use crate::ids::{Oid, Status, StepKind};
+use crate::journal::{Evidence, StepResult};
+use crate::order;
+use crate::pipeline::{Integrate, Settle, Step};
+
+struct Landing<'a, 'e> {
+    scope: &'a Scope<'e>,
+    rules: Settle,
+    check: Option<Step>,
+    /// By key: each item's verdict so far.
+    verdicts: HashMap<String, Seen>,
+}
+
+pub async fn run(scope: &Scope<'_>, integrate: &Integrate) -> Flow<Body> {
+    scope.head_for("`integrate`")?;
+    let from =
+        scope.frame.get(&integrate.from).ok_or_else(|| format!("there is no earlier step `{}`", integrate.from))?;
+    let items = in_order(
+        from.inside.items.iter().filter(|item| item.result.status.passed() && item.branch.is_some()).collect(),
+    );
+    let mut landing = Landing {
+        scope,
+        rules: Settle { regenerate: integrate.regenerate.clone(), resolve: integrate.resolve.clone() },
+        check: integrate.check.clone().map(|check| Step {
+            id: "check".to_owned(),
+            check: Some(check),
+            ..Step::default()
+        }),
+        verdicts: HashMap::new(),
+    };
+    for item in &items {
+        let known =
+            landing.scope_of(item).recall(&tip(item).to_string()).filter(|known| known.status() != Status::Skipped);
+        landing.verdicts.extend(known.map(|known| (item.key.clone(), known)));
+    }
+    if landing.verdicts.len() < items.len() {
+        let _alone = scope.hold_alone().await?;
+        if let Some(failure) = landing.land(&items).await? {
+            return Ok(Body::passed().ended_by("the branch fails the check before any item is added", &failure));
+        }
+    }
+    let whole = landing.check_whole().await?;
+    let ended = items.iter().filter_map(|item| {
+        let seen = landing.verdicts.remove(&item.key)?;
+        Some((Arc::new(Item { result: Arc::clone(&seen.result), ..Item::clone(item) }), Arc::new(seen)))
+    });
+    let mut body = for_each::sum_up(ended.collect(), true, "landed");
+    if body.inside.shortfall == Some(Shortfall::Failed) {
+        body.result.status = Status::Failed;
+    }
+    if let Some(whole) = whole.filter(|whole| !whole.status().passed()) {
+        body = body.ended_by("check", &whole.result);
+    }
+    Ok(body)
+}
+
+fn in_order(items: Vec<&Arc<Item>>) -> Vec<Arc<Item>> {
+    let places: HashMap<_, _> = items.iter().enumerate().map(|(place, item)| (&item.key, place)).collect();
+    let needs: Vec<_> =
+        items.iter().map(|item| item.needs.iter().filter_map(|key| places.get(key).copied()).collect()).collect();
+    order::sorted(&needs).into_iter().map(|place| Arc::clone(items[place])).collect()
+}
+
+fn tip(item: &Item) -> Oid {
+    item.result.commit.clone().unwrap_or_default()
+}
+
+/// An item picked on top of those before it, or why it could not be.
+type Picked<'a> = (&'a Item, Result<Oid, Box<StepResult>>);
+
+impl<'e> Landing<'_, 'e> {
+    fn scope_of(&self, item: &Item) -> Scope<'e> {
+        self.scope.clone().at(self.scope.path.indexed(&item.key), StepKind::Item)
+    }
+
+    /// Gives every item its verdict. If the branch fails the check by itself, no item is blamed and that is returned.
+    async fn land(&mut self, items: &[Arc<Item>]) -> Flow<Option<Arc<StepResult>>> {
+        loop {
+            let head = self.scope.head_for("`integrate`")?;
+            let chain = self.pick_all(items, &head).await?;
+            let commits: Vec<_> = chain
+                .iter()
+                .enumerate()
+                .filter_map(|(place, (_, picked))| Some((place, picked.as_ref().ok()?)))
+                .collect();
+            let mut culprit = None;
+            let (mut good, mut unknown) = (0, commits.len());
+            // The first try is of everything. Later ones halve what lies between the last pass and the first failure.
+            let mut next = unknown.checked_sub(1);
+            while let Some(middle) = next {
+                match self.try_commit(commits[middle].1).await? {
+                    Some(failure) => (culprit, unknown) = (Some((commits[middle].0, failure)), middle),
+                    None => good = middle + 1,
+                }
+                next = (good < unknown).then(|| good.midpoint(unknown - 1));
+            }
+            if culprit.is_some()
+                && good == 0
+                && let Some(failure) = self.try_commit(&head).await?
+            {
+                return Ok(Some(failure));
+            }
+            let sound = culprit.as_ref().map_or(chain.len(), |(place, _)| *place);
+            for (item, picked) in &chain[..sound] {
+                self.give_verdict(item, picked.clone()).await?;
+            }
+            let Some((place, failure)) = culprit else { return Ok(None) };
+            let summary = format!("it passes alone, but breaks the whole: {}", failure.summary);
+            let failure = StepResult { detail: failure.detail.clone(), ..StepResult::new(Status::Failed, summary) };
+            self.give_verdict(chain[place].0, Err(Box::new(failure))).await?;
+        }
+    }
+
+    /// Picks each item that has no verdict on top of the last one that could be picked.
+    async fn pick_all<'i>(&self, items: &'i [Arc<Item>], head: &Oid) -> Flow<Vec<Picked<'i>>> {
+        let (mut chain, mut onto) = (Vec::new(), head.clone());
+        let mut left_out: Vec<_> =
+            self.verdicts.iter().filter(|(_, seen)| !seen.status().passed()).map(|(key, _)| key).collect();
+        for item in items.iter().filter(|item| !self.verdicts.contains_key(&item.key)) {
+            let picked = match item.needs.iter().find(|need| left_out.contains(need)) {
+                Some(need) => {
+                    Err(Box::new(StepResult::new(Status::Skipped, format!("it needs {need}, which was left out"))))
+                }
+                None => {
+                    settle::pick(
+                        &self.scope_of(item),
+                        &self.rules,
+                        &self.unlanded_since(item).await?,
+                        &tip(item),
+                        &onto,
+                    )
+                    .await?
+                }
+            };
+            match &picked {
+                Ok(commit) => onto = commit.clone(),
+                Err(failure) if failure.status == Status::Error => {
+                    return Err(Break::Error(format!("{}: {}", item.key, failure.summary)));
+                }
+                Err(_) => left_out.push(&item.key),
+            }
+            chain.push((&**item, picked));
+        }
+        Ok(chain)
+    }
+
+    /// Where the item's own commits begin, less any that landed before its branch grew.
+    async fn unlanded_since(&self, item: &Item) -> Flow<Oid> {
+        let base = item.result.base.clone().unwrap_or_default();
+        let landed = self.scope_of(item).state(|state| state.status.passed().then(|| Oid::new(&state.start.key)));
+        let (Some(landed), tip) = (landed, tip(item)) else { return Ok(base) };
+        Ok(self.scope.engine.git(move |git| Ok(if git.is_ancestor(&landed, &tip)? { landed } else { base })).await?)
+    }
+
+    async fn give_verdict(&mut self, item: &Item, picked: Result<Oid, Box<StepResult>>) -> Flow<()> {
+        let (scope, head) = (self.scope_of(item), self.scope.head_for("`integrate`")?);
+        let result = match picked {
+            Ok(commit) => StepResult {
+                changed_files: scope.engine.changed_files(&head, &commit).await?,
+                summary: if commit == head {
+                    "it adds nothing".to_owned()
+                } else {
+                    format!("landed as {}", commit.short())
+                },
+                status: Status::Ok,
+                base: Some(head),
+                commit: Some(commit),
+                ..StepResult::default()
+            },
+            Err(failure) => *failure,
+        };
+        let to = result.commit.clone();
+        self.verdicts.insert(item.key.clone(), scope.finish_at(tip(item).as_str(), result, to).await?);
+        Ok(())
+    }
+
+    /// Where a try of `commit` is journalled. The same content is tried once, whichever commit holds it.
+    async fn trial(&self, commit: &Oid) -> Flow<Scope<'e>> {
+        let named = commit.clone();
+        let tree = self.scope.engine.git(move |git| git.tree(&named)).await?;
+        Ok(settle::aside(self.scope, commit).at(self.scope.path.child("try").indexed(tree.short()), self.scope.kind))
+    }
+
+    /// The check's failure on `commit`, in a fresh worktree.
+    async fn try_commit(&self, commit: &Oid) -> Flow<Option<Arc<StepResult>>> {
+        let Some(check) = &self.check else { return Ok(None) };
+        let trial = self.trial(commit).await?;
+        let seen = walk::step(&trial, check).await?;
+        trial.engine.release(&trial.workspace.lane).await;
+        match seen.status() {
+            Status::Error => Err(Break::Error(format!("check: {}", seen.result.summary))),
+            status => Ok((!status.passed()).then(|| Arc::clone(&seen.result))),
+        }
+    }
+
+    /// The evidence for the branch as it now stands. A try that passed on the same content is that evidence.
+    async fn check_whole(&self) -> Flow<Option<Arc<Seen>>> {
+        let Some(check) = self.check.as_ref().filter(|_| self.verdicts.values().any(|seen| seen.status().passed()))
+        else {
+            return Ok(None);
+        };
+        let fresh = Rc::new(self.scope.workspace.in_lane(self.scope.side_lane()));
+        let scope = Scope { workspace: fresh, ..self.scope.nested() };
+        let (head, own) =
+            (scope.head_for("`integrate`")?, scope.clone().at(scope.path.child(&check.id), StepKind::Check));
+        let tried = self.trial(&head).await?.path.child(&check.id);
+        let tried = scope.engine.ledger.step(&tried, |state| Some((state.start.key.clone(), state.result.clone()?)));
+        let asked_again = own.state(|state| Some(state.status)) == Some(Status::Cancelled);
+        let covered = own.state(|state| state.result.as_ref()?.commit.clone()).as_ref() == Some(&head);
+        if let Some((key, result)) = tried.filter(|(_, result)| result.status.passed() && !asked_again && !covered) {
+            let branch = scope.workspace.branch().map(str::to_owned);
+            let evidence = result.evidence.clone().map(|tried| Evidence {
+                branch,
+                commit: head.clone(),
+                historical: false,
+                ..tried
+            });
+            own.finish(
+                &key,
+                StepResult { base: Some(head.clone()), commit: Some(head), evidence, ..StepResult::clone(&result) },
+            );
+        }
+        let _shared = self.scope.share().await;
+        let seen = walk::step(&scope, check).await;
+        scope.engine.release(&scope.workspace.lane).await;
+        Ok(Some(seen?))
+    }
+}

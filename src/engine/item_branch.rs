@@ -1,0 +1,114 @@
+//! An item's own branch: where it starts, and what it takes over from an earlier run.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::flow::Flow;
+use super::scope::Scope;
+use super::seen::Item;
+use super::settle::{self, Settled};
+use super::workspace::Workspace;
+use crate::ids::{Oid, Status, safe_name};
+use crate::journal::{Event, Start, StepResult};
+use crate::pipeline::{ForEach, Settle};
+use crate::plan::{Earlier, EarlierState};
+use crate::template;
+
+/// Moves `scope` onto the item's branch, which is made if this is its first start. It gives the item's failure if the
+/// branch cannot be made.
+pub async fn enter(
+    scope: &mut Scope<'_>,
+    each: &ForEach,
+    key: &str,
+    needed: &[Arc<Item>],
+    start: &mut Start,
+) -> Flow<Option<StepResult>> {
+    let (name, rules) = (name(scope, key), each.merge.clone().unwrap_or_default());
+    let outer = scope.head_for("`worktree: true`")?;
+    let made = scope.engine.ledger.state.read().branches.get(&name).map(|branch| branch.base.clone());
+    let base = match made.clone() {
+        Some(base) => base,
+        None => match merge_needs(scope, &rules, outer, needed).await? {
+            Ok(base) => base,
+            Err(failure) => return Ok(Some(*failure)),
+        },
+    };
+    if made.is_none() {
+        scope.engine.make_branch(&name, &base).await?;
+    }
+    // No step around the item squashes this branch's commits.
+    (scope.workspace, scope.squashed) = (Rc::new(Workspace::on_branch(name.clone())), false);
+    (start.base, start.branch) = (Some(base.clone()), Some(name));
+    let Some(version) = &each.take_over else { return Ok(None) };
+    let version = template::evaluate_shared(version, &scope.context)?.to_string();
+    start.remembered = Some((key.to_owned(), version));
+    let is_fresh = scope.state(|state| state.start.base.clone()).is_none() && scope.head().as_ref() == Some(&base);
+    let earlier =
+        scope.engine.plan.earlier.get(key).filter(|earlier| is_fresh && earlier.state != EarlierState::Merged);
+    let Some(earlier) = earlier else { return Ok(None) };
+    match take_over(scope, &rules, earlier, &base).await? {
+        Ok(tip) => scope.advance(tip).await?,
+        Err(failure) if earlier.state == EarlierState::Verified => {
+            scope.begin(start.clone());
+            return Ok(Some(StepResult {
+                summary: format!("taking over {}: {}", earlier.branch, failure.summary),
+                ..*failure
+            }));
+        }
+        Err(failure) => {
+            let text = format!(
+                "{} starts afresh, because {} cannot be taken over: {}",
+                scope.path, earlier.branch, failure.summary
+            );
+            scope.record(Event::Noted { text });
+        }
+    }
+    Ok(None)
+}
+
+fn name(scope: &Scope<'_>, key: &str) -> String {
+    let each = scope.path.parent().unwrap_or_default();
+    let own = if each == each.definition() {
+        format!("{}-{}", each.as_str().replace('/', "."), safe_name(key))
+    } else {
+        scope.path.slug()
+    };
+    format!("runner/{}-{own}", scope.engine.folder.id)
+}
+
+/// A commit that has the work of all the item's prerequisites.
+async fn merge_needs(scope: &Scope<'_>, rules: &Settle, outer: Oid, needed: &[Arc<Item>]) -> Flow<Settled> {
+    let mut tips = needed.iter().filter_map(|item| Some((item.result.commit.clone()?, &item.key)));
+    let Some((mut merged, _)) = tips.next() else { return Ok(Ok(outer)) };
+    for (tip, key) in tips {
+        let (ours, theirs) = (merged.clone(), tip.clone());
+        let contained =
+            scope.engine.git(move |git| Ok((git.is_ancestor(&theirs, &ours)?, git.is_ancestor(&ours, &theirs)?)));
+        merged = match contained.await? {
+            (true, _) => merged,
+            (_, true) => tip,
+            _ => match settle::merge(scope, rules, &merged, &tip, &format!("Merge {key} for {}", scope.path)).await? {
+                Ok(commit) => commit,
+                Err(failure) => {
+                    let summary = format!("its prerequisite {key} does not merge with the others: {}", failure.summary);
+                    return Ok(Err(Box::new(StepResult { summary, status: Status::Failed, ..*failure })));
+                }
+            },
+        };
+    }
+    Ok(Ok(merged))
+}
+
+/// The earlier item's commits on the new base, and after them any edits that it was interrupted with.
+async fn take_over(scope: &Scope<'_>, rules: &Settle, earlier: &Earlier, base: &Oid) -> Flow<Settled> {
+    let salvaged = match &earlier.killed {
+        Some((lane, step)) => scope.engine.salvage(lane, step).await?,
+        None => None,
+    };
+    let mut tip = earlier.commit.clone();
+    if let Some(edits) = salvaged.or(earlier.edits.clone()) {
+        let message = format!("Keep the unfinished edits of {}", earlier.run);
+        tip = scope.engine.git(move |git| git.commit_as_user(&edits, &[&tip], &message)).await?;
+    }
+    settle::pick(scope, rules, &earlier.base, &tip, base).await
+}

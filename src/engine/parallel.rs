@@ -1,0 +1,70 @@
+//! `parallel`: steps that run at once, ordered only by their `needs`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::compound::Body;
+use super::flow::{Flow, Halt};
+use super::schedule::{self, Task};
+use super::scope::Scope;
+use super::seen::{Frame, Seen};
+use super::walk;
+use crate::ids::Status;
+use crate::order;
+use crate::pipeline::Step;
+
+pub async fn run(scope: &Scope<'_>, steps: &[Step]) -> Flow<Body> {
+    let places: HashMap<_, _> = steps.iter().enumerate().map(|(place, step)| (step.id.as_str(), place)).collect();
+    let needs_of =
+        |step: &Step| step.needs.iter().flatten().filter_map(|id| places.get(id.as_str()).copied()).collect();
+    let needs: Vec<Vec<usize>> = steps.iter().map(needs_of).collect();
+    let tasks: Vec<_> = needs.iter().map(|needs| Task { needs: needs.clone(), ..Task::default() }).collect();
+    let ended = Frame::inside(&scope.frame);
+    let frames = std::cell::RefCell::new(vec![None::<Arc<Frame>>; steps.len()]);
+    // A command that only waits for a permit gains nothing by being started early, and costs memory.
+    let only_commands = steps.iter().all(|step| step.run.is_some() || step.check.is_some());
+    let limit = if only_commands { scope.engine.admission.jobs.saturating_mul(2) } else { usize::MAX };
+    let results = schedule::run(&tasks, limit, async |place, _| {
+        // Where several siblings have a step with one id inside, the one in a sibling that is needed wins.
+        let needed = Frame::inside(&ended);
+        needs[place].iter().filter_map(|&need| frames.borrow()[need].clone()).for_each(|frame| needed.absorb(&frame));
+        let paths = needs[place].iter().map(|&need| scope.path.child(&steps[need].id)).collect();
+        let branch = Scope { seat: None, needs: paths, ..scope.clone() }.in_frame(Frame::inside(&needed));
+        let walked = walk::step(&branch, &steps[place]).await;
+        ended.absorb(&branch.frame);
+        frames.borrow_mut()[place] = Some(Arc::clone(&branch.frame));
+        let passed = walked.as_ref().is_ok_and(|seen| walk::lets_through(&branch, &steps[place], seen));
+        (walked.map(|seen| (seen, passed)), passed)
+    });
+    let mut results = results.await;
+    frames.take().iter().flatten().for_each(|frame| scope.frame.absorb(frame));
+    for place in order::sorted(&needs) {
+        if results[place].is_none() {
+            let behind = needs[place].iter().filter_map(|&need| Some((need, results[need].as_ref()?)));
+            let failed = behind.clone().find(|(_, result)| matches!(result, Ok((_, false))));
+            let halt = behind.filter_map(|(_, result)| result.as_ref().err().copied()).max().unwrap_or(Halt::Parked);
+            let why = failed.map(|(need, _)| format!("it needs `{}`, which did not pass", steps[need].id));
+            results[place] = Some(why.map(|why| (walk::skip(scope, &steps[place], why), false)).ok_or(halt));
+        }
+    }
+    let results: Vec<Result<(Arc<Seen>, bool), Halt>> = results.into_iter().flatten().collect();
+    if let Some(halt) = results.iter().filter_map(|result| result.as_ref().err()).max() {
+        return Err((*halt).into());
+    }
+    let ended: Vec<_> = results.into_iter().flatten().collect();
+    let mut body = Body::passed();
+    let stoppers = ended.iter().filter(|(_, passed)| !passed).map(|(seen, _)| seen);
+    let worst = [Status::Error, Status::Failed, Status::Withheld]
+        .into_iter()
+        .find_map(|status| stoppers.clone().find(|seen| seen.status() == status));
+    if let Some(worst) = worst {
+        body = body.ended_by(worst.path.id(), &worst.result);
+        // The next round should hear of every failure, not of one at a time.
+        for other in stoppers.filter(|seen| seen.status() == Status::Failed && seen.path != worst.path) {
+            body.result.detail += &format!("\n\n{}: {}", other.path.id(), super::seen::feedback(&other.result));
+        }
+    }
+    body.inside.children = ended.into_iter().map(|(seen, _)| seen).collect();
+    body.inside.shortfall = body.inside.children.iter().filter_map(|seen| seen.shortfall()).max();
+    Ok(body)
+}

@@ -1,0 +1,123 @@
+//! Providers that are unavailable: falling back, waiting for a reset, and giving up on an expired login.
+//!
+//! A wait is journalled for the agent, so all steps share it and it survives a restart. It ends by the wall clock,
+//! which goes on while a laptop sleeps.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::admission::Permit;
+use super::flow::{Flow, Halt};
+use super::scope::Scope;
+use super::worker::Task;
+use crate::job::Fault;
+use crate::journal::{AskKind, Event};
+use crate::plan::Worker;
+
+/// A step parks after this many faults, or rather than wait longer than this.
+const MOST_FAULTS: u32 = 12;
+const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(24);
+
+/// A profile that can make a step's call.
+pub struct Candidate<'a> {
+    pub name: &'a str,
+    pub worker: &'a Worker,
+}
+
+/// How often an agent has said in a row that its login has expired, and how to sign in.
+#[derive(Default)]
+pub struct Login {
+    refusals: u32,
+    remedy: String,
+}
+
+/// The step's own profile, and then its fallbacks.
+pub fn candidates<'a>(scope: &'a Scope<'_>, task: &'a Task<'_>) -> Vec<Candidate<'a>> {
+    let names = std::iter::once(&task.name).chain(&task.worker.fallback);
+    names.filter_map(|name| Some(Candidate { name, worker: scope.resources.workers.get(name)? })).collect()
+}
+
+/// The first candidate whose agent is available, with a permit. No permit is held while it waits for one to be.
+pub async fn choose<'a, 'e>(
+    scope: &Scope<'e>,
+    candidates: &'a [Candidate<'a>],
+    faults: u32,
+) -> Flow<(&'a Candidate<'a>, Permit<'e>)> {
+    let engine = scope.engine;
+    let signed_out = |candidate: &Candidate<'_>| {
+        let logins = engine.logins.borrow();
+        logins.get(&candidate.worker.agent).filter(|login| login.refusals > 1).map(|login| login.remedy.clone())
+    };
+    let wait = |candidate: &Candidate<'_>| {
+        engine
+            .ledger
+            .state
+            .read()
+            .waits
+            .get(&candidate.worker.agent)
+            .filter(|(until, _)| *until > Timestamp::now())
+            .cloned()
+    };
+    let available = || candidates.iter().find(|candidate| signed_out(candidate).is_none() && wait(candidate).is_none());
+    loop {
+        if available().is_some() && faults < MOST_FAULTS {
+            let permit = scope.admit(true).await?;
+            match available() {
+                Some(candidate) => return Ok((candidate, permit)),
+                None => continue,
+            }
+        }
+        let signed_in = candidates.iter().filter(|candidate| signed_out(candidate).is_none());
+        let soonest = signed_in.filter_map(|candidate| Some((wait(candidate)?, &candidate.worker.agent))).min();
+        match (soonest, candidates.iter().find_map(|candidate| Some((&candidate.worker.agent, signed_out(candidate)?))))
+        {
+            (Some(((until, why), agent)), _)
+                if faults >= MOST_FAULTS || until.duration_since(Timestamp::now()) > LONGEST_WAIT =>
+            {
+                let reason = format!("{agent} is unavailable until {until} at the earliest: {why}");
+                return scope.park(scope.question(AskKind::Provider, "The provider is unavailable", reason, ""));
+            }
+            (None, Some((agent, remedy))) if available().is_none() => {
+                return scope.park(scope.question(AskKind::Login, format!("{agent} is not signed in"), remedy, ""));
+            }
+            _ if faults >= MOST_FAULTS => {
+                let reason = format!("{faults} calls in a row ended in a fault of the provider's");
+                return scope.park(scope.question(AskKind::Provider, "The provider is unavailable", reason, ""));
+            }
+            _ => {}
+        }
+        scope.require_budget(true)?;
+        let _busy = engine.parking.busy();
+        scope.cancel.run_until_cancelled(tokio::time::sleep(Duration::from_millis(250))).await.ok_or(Halt::Stopped)?;
+    }
+}
+
+/// Has every step keep away from `agent` for as long as its fault calls for. This is the step's `faults`-th.
+pub fn note_fault(scope: &Scope<'_>, agent: &str, fault: &Fault, detail: &str, faults: u32) {
+    let after = |seconds: i64| Timestamp::now() + SignedDuration::from_secs(seconds);
+    let doubling = |first: i64, most: i64| after((first << (faults - 1).min(16)).min(most));
+    let (until, what) = match fault {
+        // A reset that has already passed by our clock may not have by the provider's.
+        Fault::Limit { resets_at: Some(reset) } => (doubling(1, 300).max(*reset), "a usage limit"),
+        Fault::Limit { resets_at: None } => (doubling(15, 1800), "a usage limit"),
+        Fault::Login { remedy } => {
+            let mut logins = scope.engine.logins.borrow_mut();
+            let login = logins.entry(agent.to_owned()).or_default();
+            *login = Login { refusals: login.refusals + 1, remedy: format!("{detail}; {remedy}") };
+            if login.refusals > 1 {
+                return;
+            }
+            (after(2), "a refused login")
+        }
+        _ => (doubling(2, 300), "a fault of the provider's"),
+    };
+    if scope.engine.ledger.state.read().waits.get(agent).is_none_or(|(known, _)| *known < until) {
+        scope.record(Event::ProviderWait { agent: agent.to_owned(), until, why: format!("{what}: {detail}") });
+    }
+}
+
+/// Notes that `agent` works.
+pub fn answered(scope: &Scope<'_>, agent: &str) {
+    scope.engine.logins.borrow_mut().remove(agent);
+}

@@ -1,0 +1,138 @@
+//! `publish`: granted writes to the remote and the forge. Each looks at what is already there, so it is safe to repeat.
+
+use serde::Serialize;
+
+use super::flow::{Break, Flow, Halt};
+use super::scope::Scope;
+use super::seen::Seen;
+use super::{recheck, tracker};
+use crate::forge::GitHub;
+use crate::git::remote::Remote;
+use crate::ids::{Oid, Status};
+use crate::journal::{Event, Move, StepResult};
+use crate::pipeline::{Publish, Remark, Step, Template};
+
+/// A `publish` with its values filled in and masked.
+#[derive(Clone, Serialize)]
+enum Delivery {
+    Push { branch: String, into: Option<String> },
+    PullRequest { branch: String, base: String, title: String, body: String, draft: bool },
+    Remark(tracker::Remark),
+}
+
+impl Delivery {
+    fn render(scope: &Scope<'_>, publish: &Publish) -> Flow<Self> {
+        let text =
+            |template: &Template| Flow::Ok(scope.engine.ledger.redactor.mask(&scope.render(template)?).into_owned());
+        let branch = |template| {
+            let branch = scope.render_optional(template)?.or(scope.workspace.branch().map(str::to_owned));
+            branch.ok_or_else(|| {
+                Break::Error("there is no branch to publish: this run works in the current folder".to_owned())
+            })
+        };
+        let remark = |remark: &Remark, closes| {
+            let (data, id) = (remark.data.clone(), scope.render_optional(&remark.id)?);
+            Ok(Self::Remark(tracker::Remark { data, id, body: text(&remark.body)?, closes }))
+        };
+        match publish {
+            Publish::Push(push) => {
+                Ok(Self::Push { branch: branch(&push.branch)?, into: scope.render_optional(&push.into)? })
+            }
+            Publish::Pr(request) => {
+                let plan = &scope.engine.plan;
+                let base =
+                    scope.render_optional(&request.base)?.or(plan.base_branch.clone()).or(plan.default_branch.clone());
+                Ok(Self::PullRequest {
+                    branch: branch(&request.branch)?,
+                    base: base
+                        .ok_or("the run did not start from a branch, so the pull request needs a `base`".to_owned())?,
+                    title: text(&request.title)?,
+                    body: text(&request.body)?,
+                    draft: request.draft.resolve(&scope.context)?,
+                })
+            }
+            Publish::Comment(comment) => remark(comment, false),
+            Publish::Close(close) => remark(close, true),
+        }
+    }
+
+    fn branch(&self) -> Option<&str> {
+        match self {
+            Self::Push { branch, .. } | Self::PullRequest { branch, .. } => Some(branch),
+            Self::Remark(_) => None,
+        }
+    }
+}
+
+pub async fn run(scope: &Scope<'_>, step: &Step, publish: &Publish) -> Flow<Seen> {
+    let (delivery, key) = scope.keyed(step, || Delivery::render(scope, publish))?;
+    let head_of = |branch: &str| {
+        let head = scope.engine.ledger.state.read().branches.get(branch).map(|branch| branch.head.clone());
+        head.ok_or_else(|| Break::Error(format!("`{branch}` is not one of this run's branches, so it is not pushed")))
+    };
+    // It is repeated if a step before it has run again since and the branch has moved, never for what came after it.
+    let outdated = scope.state(|state| Some(state.finished_at < scope.engine.newest_seen.get())) == Some(true);
+    let head = delivery.branch().map(head_of).transpose()?;
+    if let Some(known) = scope.recall(&key).filter(|known| !outdated || known.result.commit == head) {
+        return Ok(known);
+    }
+    let _shared = scope.share().await;
+    let commit = delivery.branch().map(head_of).transpose()?;
+    if recheck::before_delivery(scope.engine, delivery.branch().or(scope.workspace.branch())).await? {
+        return Err(Halt::Stale.into());
+    }
+    let _permit = scope.admit(false).await?;
+    let start = scope.start(step, &key)?;
+    scope.begin(start.clone());
+    if let Some((branch, commit)) = delivery.branch().zip(commit.clone()) {
+        // From here on others may have these commits, so no squash or revert may rewrite them.
+        scope.record(Event::Moved {
+            path: None,
+            moved: Move { branch: branch.to_owned(), from: Some(commit.clone()), to: commit },
+        });
+    }
+    scope.engine.ledger.synced().await?;
+    let delivered = match delivery {
+        Delivery::Remark(remark) => tracker::deliver(scope, start, remark).await?,
+        to_remote => {
+            let (plan, commit) = (std::sync::Arc::clone(&scope.engine.plan), commit.clone().unwrap_or_default());
+            let repo = scope.engine.store.objects();
+            scope.engine.blocking(move || deliver(&plan, &repo, to_remote, &commit)).await
+        }
+    };
+    let result = delivered.unwrap_or_else(|why| StepResult::new(Status::Failed, why));
+    Ok(scope.finish(&key, StepResult { commit, ..result }))
+}
+
+fn deliver(
+    plan: &crate::plan::Plan,
+    repo: &crate::git::Repo,
+    delivery: Delivery,
+    commit: &Oid,
+) -> Result<StepResult, String> {
+    let known = plan.remote.as_ref().ok_or("the repository has no remote to push to")?;
+    let remote = Remote { repo, checkout: &plan.project, name: &known.name };
+    let pushed =
+        |branch: &str| remote.push(commit, branch).map_err(|error| format!("{branch} was not pushed: {error}"));
+    match delivery {
+        Delivery::Push { into: Some(target), branch } => {
+            let default = remote.default_branch().map_err(|error| error.to_string())?;
+            if [&plan.default_branch, &default].into_iter().flatten().any(|default| *default == target) {
+                return Err(format!("{target} is the default branch, which is never pushed to"));
+            }
+            let merged = remote.merge_into(commit, &target, &format!("Merge {branch} into {target}"));
+            merged.map_err(|error| format!("{branch} was not merged into {target}: {error}"))?;
+            Ok(StepResult::new(Status::Ok, format!("merged {branch} into {}/{target}", known.name)))
+        }
+        Delivery::Push { branch, .. } => {
+            pushed(&branch).map(|()| StepResult::new(Status::Ok, format!("pushed {branch} to {}", known.name)))
+        }
+        Delivery::PullRequest { branch, base, title, body, draft } => {
+            pushed(&branch)?;
+            let url = GitHub::new(&plan.project, Some(&known.url)).pull_request(&branch, &base, &title, &body, draft);
+            let url = url.map_err(|error| format!("{branch} is pushed, but its pull request is not open: {error}"))?;
+            Ok(StepResult { url: Some(url.clone()), ..StepResult::new(Status::Ok, url) })
+        }
+        Delivery::Remark(_) => Err("a remark goes to the tracker".to_owned()),
+    }
+}

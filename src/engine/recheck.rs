@@ -1,0 +1,136 @@
+//! Evidence is about content. This finds the checks that no longer hold, and invalidates them so that the next walk
+//! runs them again where they stand, inside whatever loop can mend a failure.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::Engine;
+use super::flow::Flow;
+use crate::ids::{Status, StepKind, StepPath};
+use crate::journal::{Event, Evidence, RunState};
+
+/// A check that stands.
+struct Standing {
+    path: StepPath,
+    evidence: Evidence,
+    passed: bool,
+    /// A step around it failed, so nothing is delivered on its strength.
+    abandoned: bool,
+    lost_artifacts: bool,
+}
+
+fn standing(state: &RunState) -> Vec<Standing> {
+    let failed = |path: StepPath| {
+        state.steps.get(&path).is_some_and(|step| matches!(step.status, Status::Failed | Status::Error))
+    };
+    let current = state.evidence().into_iter().filter(|(.., evidence)| !evidence.historical);
+    let checks = current.map(|(path, step, evidence)| Standing {
+        path: path.clone(),
+        evidence: evidence.clone(),
+        passed: step.status.passed(),
+        abandoned: path.ancestors().any(failed),
+        lost_artifacts: step.result.iter().flat_map(|result| &result.artifacts).any(|file| !file.exists()),
+    });
+    checks.collect()
+}
+
+/// Whether the content that a check covers is no longer what it measured. `snapshot` is taken once, if at all.
+async fn content_changed(engine: &Engine, evidence: &Evidence, snapshot: &mut Option<crate::ids::Oid>) -> Flow<bool> {
+    let head =
+        evidence.branch.as_ref().and_then(|name| Some(engine.ledger.state.read().branches.get(name)?.head.clone()));
+    let now = match head.or(snapshot.clone()) {
+        Some(now) => now,
+        None => snapshot.insert(engine.snapshot().await?).clone(),
+    };
+    Ok(engine.differs(&evidence.commit, &now, evidence.covers.as_ref()).await?)
+}
+
+/// The checks that are due. `watched` says whose content is looked at, and `wanted` which are considered at all.
+async fn due(
+    engine: &Engine,
+    wanted: impl Fn(&Standing) -> bool,
+    watched: impl Fn(&Evidence) -> bool,
+) -> Flow<Vec<StepPath>> {
+    let checks = standing(&engine.ledger.state.read());
+    let (mut due, mut snapshot) = (Vec::new(), None);
+    for check in checks.into_iter().filter(wanted) {
+        // Only new work makes a check due twice. Otherwise one that expires at once would never let the run end.
+        if engine.rechecked.borrow().get(&check.path) == Some(&engine.work.get()) {
+            continue;
+        }
+        let lapsed = check.lost_artifacts || check.evidence.expires_at.is_some_and(|expiry| expiry <= Timestamp::now());
+        if (check.passed && lapsed)
+            || (watched(&check.evidence) && content_changed(engine, &check.evidence, &mut snapshot).await?)
+        {
+            due.push(check.path);
+        }
+    }
+    Ok(due)
+}
+
+/// Invalidates the checks at `paths`, and says whether there were any.
+pub fn invalidate(engine: &Engine, paths: Vec<StepPath>) -> bool {
+    engine.rechecked.borrow_mut().extend(paths.iter().map(|path| (path.clone(), engine.work.get())));
+    let any = !paths.is_empty();
+    if any {
+        engine
+            .ledger
+            .record(Event::Invalidated { paths, why: "its evidence no longer holds, so it runs again".to_owned() });
+    }
+    any
+}
+
+/// On resume, only content that someone else changed counts. The run's own changes are half done, and it checks
+/// them before it delivers anything. A check that failed gets another chance on what a person mended.
+pub async fn on_resume(engine: &Engine, touched: &BTreeSet<Option<String>>) -> Flow<()> {
+    let paths = due(engine, |_| true, |evidence| touched.contains(&evidence.branch)).await?;
+    invalidate(engine, paths);
+    Ok(())
+}
+
+/// Notes the checks of `branch` that must run again before it is published, and says whether there are any.
+pub async fn before_delivery(engine: &Engine, branch: Option<&str>) -> Flow<bool> {
+    let wanted = |check: &Standing| check.passed && !check.abandoned && check.evidence.branch.as_deref() == branch;
+    let paths = due(engine, wanted, |_| true).await?;
+    let any = !paths.is_empty();
+    engine.stale.borrow_mut().extend(paths);
+    Ok(any)
+}
+
+/// Invalidates every check that must run again before the run ends, and says whether there were any.
+pub async fn at_end(engine: &Engine) -> Flow<bool> {
+    Ok(invalidate(engine, due(engine, |check| check.passed && !check.abandoned, |_| true).await?))
+}
+
+/// Whether each delivered branch has a check that passed on its content, and none that failed. Delivered are the
+/// run's branch and those of the items that passed. One that holds no work needs no check, unless none holds any.
+pub async fn is_verified(engine: &Engine) -> Flow<bool> {
+    let (checks, delivered) = {
+        let state = engine.ledger.state.read();
+        let items = state.steps.values().filter(|step| step.start.kind == StepKind::Item && step.status.passed());
+        let names = items.filter_map(|step| step.start.branch.clone()).map(Some).chain([state.header.branch.clone()]);
+        let has_work = |name: &Option<String>| {
+            name.as_ref().and_then(|name| state.branches.get(name)).is_none_or(|b| b.base != b.head)
+        };
+        (
+            standing(&state),
+            names.map(|name| (name.clone(), has_work(&name))).collect::<std::collections::BTreeMap<_, _>>(),
+        )
+    };
+    let (mut proven, mut snapshot) = (BTreeSet::new(), None);
+    for check in checks.iter().filter(|check| delivered.contains_key(&check.evidence.branch)) {
+        if !check.passed || content_changed(engine, &check.evidence, &mut snapshot).await? {
+            return Ok(false);
+        }
+        proven.extend(
+            check.evidence.covers.as_ref().is_none_or(|covers| !covers.is_empty()).then_some(&check.evidence.branch),
+        );
+    }
+    // An item's work is also proven once it has landed on a branch that is.
+    let landed = proven.contains(&engine.ledger.state.read().header.branch) && {
+        let state = engine.ledger.state.read();
+        state.steps.values().any(|step| step.start.kind == StepKind::Integrate && step.status.passed())
+    };
+    Ok(!proven.is_empty() && delivered.iter().all(|(name, has_work)| !has_work || landed || proven.contains(name)))
+}

@@ -1,0 +1,183 @@
+//! Taking a run over again: its branches held against the journal, killed steps' edits saved, and a person's steering.
+
+use std::collections::BTreeSet;
+
+use super::flow::{Break, Flow};
+use super::scope::Scope;
+use super::{Engine, attempt, recheck};
+use crate::ids::{Oid, Status, StepKind, StepPath};
+use crate::journal::{Caps, Decision, Event, Move, RunState};
+use crate::problem::{Problem, suggest};
+
+/// What a person asks for with a resume.
+#[derive(Debug, Clone)]
+pub struct Steering {
+    pub grants: BTreeSet<String>,
+    pub caps: Caps,
+    pub redo: Vec<StepPath>,
+    pub done: Vec<StepPath>,
+    /// Who says so, with their note.
+    pub word: Decision,
+}
+
+/// The step that `name` means: a path, or an id that only one of `among` has.
+pub fn find_step<'a>(
+    name: &str,
+    among: impl Iterator<Item = &'a StepPath> + Clone,
+    what: &str,
+) -> Result<StepPath, Problem> {
+    let by_path = among.clone().find(|path| path.as_str() == name);
+    let by_id: Vec<_> = among.clone().filter(|path| path.id() == name && path.index().is_none()).collect();
+    match (by_path, &by_id[..]) {
+        (Some(path), _) | (None, &[path]) => Ok(path.clone()),
+        (None, []) => Err(Problem::error("unknown-step", format!("the run has no {what} `{name}`"))
+            .help(suggest(name, among.map(StepPath::as_str)))),
+        (None, several) => Err(Problem::error("unknown-step", format!("`{name}` is ambiguous: give the path"))
+            .help(suggest("", several.iter().map(|path| path.as_str())))),
+    }
+}
+
+/// What has to happen to a branch before the run can go on.
+enum Repair {
+    /// The journal has a move that git never made, or the branch is gone.
+    Finish(Move),
+    /// A person committed on it.
+    Adopt(Move),
+}
+
+/// Holds each branch against the journal. Nothing is changed, so a refusal leaves the run as it was.
+async fn survey(engine: &Engine) -> Result<Vec<Repair>, Problem> {
+    let (branches, cut_short) = {
+        let state = engine.ledger.state.read();
+        let last = |(name, branch): (&String, &crate::journal::Branch)| {
+            (name.clone(), branch.head.clone(), branch.moves.last().and_then(|(_, moved)| moved.from.clone()))
+        };
+        (state.branches.iter().map(last).collect::<Vec<_>>(), state.stop.as_ref().is_none_or(|stop| stop.unsettled))
+    };
+    if branches.is_empty() {
+        return Ok(Vec::new());
+    }
+    let prefix = format!("refs/heads/runner/{}*", engine.folder.id);
+    let surveyed = engine.git(move |git| {
+        let listed = git.git(["for-each-ref", "--format=%(refname:strip=2) %(objectname)", &prefix]).text()?;
+        let actual: std::collections::HashMap<_, _> = listed.lines().filter_map(|line| line.split_once(' ')).collect();
+        let mut repairs = Vec::new();
+        for (branch, head, previous) in branches {
+            let found = actual.get(branch.as_str()).map(|&id| Oid::new(id));
+            repairs.push(match found {
+                Some(found) if found == head => continue,
+                found if found.is_none() || (cut_short && found == previous) => {
+                    Ok(Repair::Finish(Move { branch, from: found, to: head }))
+                }
+                Some(found) if git.is_ancestor(&head, &found)? => {
+                    Ok(Repair::Adopt(Move { branch, from: Some(head), to: found }))
+                }
+                _ => Err((branch, head)),
+            });
+        }
+        Ok(repairs)
+    });
+    let rewritten = |(branch, head): (String, Oid)| {
+        Problem::error(
+            "rewritten-history",
+            format!("the history of {branch} was rewritten: it no longer has {}", head.short()),
+        )
+        .help(format!("merge {head} into the branch, or put it back with `git branch --force {branch} {head}`"))
+    };
+    let repairs = surveyed.await.map_err(|error| Problem::error("git", error.to_string()))?;
+    repairs.into_iter().map(|repair| repair.map_err(rewritten)).collect()
+}
+
+/// Makes the run ready for its next walk.
+pub async fn resume(engine: &Engine, steering: Steering) -> Result<(), Problem> {
+    let repairs = survey(engine).await?;
+    let before = engine.ledger.state.read().stop.as_ref().and_then(|stop| stop.snapshot.clone());
+    let (fingerprint, grants, caps) = (engine.plan.fingerprint.clone(), steering.grants.clone(), steering.caps);
+    // The repairs come first: once the run counts as resumed, a kill would make a parked run look cut short.
+    let mut touched = BTreeSet::new();
+    let recovered = async {
+        for repair in repairs {
+            match repair {
+                Repair::Finish(Move { branch, from, to }) => {
+                    engine.git(move |git| git.move_branch(&branch, from.as_ref(), &to)).await?
+                }
+                Repair::Adopt(moved) => drop(
+                    touched
+                        .insert(Some(moved.branch.clone()))
+                        .then(|| engine.ledger.record(Event::Moved { path: None, moved })),
+                ),
+            }
+        }
+        engine.ledger.record(Event::Resumed { fingerprint, grants, caps });
+        if let Some(before) = before
+            && engine.differs(&before, &engine.snapshot().await?, None).await?
+        {
+            touched.insert(None);
+        }
+        if engine.store.repo.is_some() {
+            engine.checked_out.replace(engine.git(|git| git.checked_out()).await?.into_iter().collect());
+        }
+        salvage(engine).await?;
+        steer(engine, steering);
+        recheck::on_resume(engine, &touched).await
+    };
+    recovered.await.map_err(|error| match error {
+        Break::Error(why) => Problem::error("recovery", format!("cannot take the run over: {why}")),
+        Break::Halt(_) => Problem::error("recovery", "cannot take the run over"),
+    })
+}
+
+/// Saves the edits of every step whose process was killed.
+pub async fn salvage(engine: &Engine) -> Flow<()> {
+    let killed: Vec<_> = {
+        let state = engine.ledger.state.read();
+        let killed = state
+            .steps
+            .iter()
+            .filter(|(_, step)| step.status == Status::Running && step.in_flight && !step.start.kind.is_compound());
+        killed.map(|(path, step)| (path.clone(), step.start.clone(), step.edits.clone())).collect()
+    };
+    let root = Scope::root(engine);
+    for (path, start, journalled) in killed {
+        let found = match (&start.lane, &start.base) {
+            (Some(lane), _) => engine.salvage(lane, &path).await?,
+            (None, Some(base)) if root.workspace.is_here() && start.kind == StepKind::Worker => {
+                let now = engine.snapshot().await?;
+                engine.differs(base, &now, None).await?.then_some(now)
+            }
+            _ => None,
+        };
+        attempt::set_aside(&root.clone().at(path, start.kind), "interrupted", found.or(journalled)).await?;
+    }
+    Ok(())
+}
+
+fn steer(engine: &Engine, steering: Steering) {
+    let Steering { redo, done, word, .. } = steering;
+    let retried = retryable(&engine.ledger.state.read());
+    for (paths, why) in [(retried, "it is tried again"), (redo.clone(), "a person asked for it again")] {
+        if !paths.is_empty() {
+            engine.ledger.record(Event::Invalidated { paths, why: why.to_owned() });
+        }
+    }
+    for path in &done {
+        let kind = engine.ledger.step(path, |step| Some(step.start.kind)).unwrap_or_default();
+        let scope = Scope::root(engine).at(path.clone(), kind);
+        scope.ask(attempt::reconcile_question(&scope));
+    }
+    for path in done.into_iter().chain(redo.into_iter().filter(|_| word.note.is_some())) {
+        engine.ledger.record(Event::Decided { path, decision: word.clone() });
+    }
+}
+
+/// Steps whose outcome says nothing about the work: those that could not run, and deliveries that were refused.
+fn retryable(state: &RunState) -> Vec<StepPath> {
+    let steps = state.steps.iter().filter(|(path, step)| {
+        let refused = step.status == Status::Failed && step.start.kind == StepKind::Publish;
+        (refused || step.status == Status::Error)
+            && !step.start.kind.is_compound()
+            && state.stands(path)
+            && !path.as_str().starts_with('@')
+    });
+    steps.map(|(path, _)| path.clone()).collect()
+}

@@ -1,0 +1,99 @@
+//! The engine's dealings with git and the executor, each off the runtime's thread and counted as work.
+
+use super::Engine;
+use super::flow::{Flow, Halt};
+use super::scope::Scope;
+use crate::git::{self, Repo};
+use crate::ids::{Oid, StepPath};
+use crate::journal::{Event, Move};
+use crate::policy::Globs;
+
+impl Engine {
+    pub(super) async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+        let _busy = self.parking.busy();
+        tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    }
+
+    pub(super) async fn git<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Repo) -> git::Result<T> + Send + 'static,
+    ) -> git::Result<T> {
+        let repo = self.store.objects();
+        self.blocking(move || work(&repo)).await
+    }
+
+    pub(super) async fn changed_files(&self, from: &Oid, to: &Oid) -> git::Result<Vec<String>> {
+        if from == to {
+            return Ok(Vec::new());
+        }
+        let (from, to) = (from.clone(), to.clone());
+        self.git(move |git| git.changed_files(&from, &to)).await
+    }
+
+    /// Whether two commits differ in what `covers` matches, or without it in anything.
+    pub(super) async fn differs(&self, from: &Oid, to: &Oid, covers: Option<&Globs>) -> git::Result<bool> {
+        Ok(self.changed_files(from, to).await?.iter().any(|path| covers.is_none_or(|covers| covers.matches(path))))
+    }
+
+    /// A commit of the project's folder as it is now, on no branch.
+    pub(super) async fn snapshot(&self) -> git::Result<Oid> {
+        let _one_at_a_time = self.snapshots.lock().await;
+        let (project, index) = (self.plan.project.clone(), self.folder.path.join("snapshot.index"));
+        self.git(move |git| git.snapshot(&project, &index)).await
+    }
+
+    pub(super) async fn commits_need_porcelain(&self) -> git::Result<bool> {
+        let project = self.plan.project.clone();
+        self.porcelain.get_or_try_init(|| self.git(move |git| git.commits_need_porcelain(&project))).await.copied()
+    }
+
+    pub(super) async fn rescue(&self, step: &StepPath, commit: &Oid) -> git::Result<String> {
+        let name = format!("refs/runner/{}/rescue/{}-{}", self.folder.id, step.slug(), commit.short());
+        let commit = commit.clone();
+        self.git(move |git| git.set_ref(&name, &commit).map(|()| name)).await
+    }
+
+    pub(super) async fn make_branch(&self, name: &str, base: &Oid) -> Result<(), Halt> {
+        let moved = Move { branch: name.to_owned(), from: None, to: base.clone() };
+        self.ledger.record(Event::Moved { path: None, moved: moved.clone() });
+        self.make_move(moved).await
+    }
+
+    /// Makes a move that has been recorded. If git refuses, someone else moved the branch, and the run must not go on.
+    pub(super) async fn make_move(&self, moved: Move) -> Result<(), Halt> {
+        self.note_work();
+        self.ledger.synced().await?;
+        let Move { branch, from, to } = moved.clone();
+        let Err(error) = self.git(move |git| git.move_branch(&branch, from.as_ref(), &to)).await else { return Ok(()) };
+        let kept = self.rescue(&StepPath::new(&moved.branch), &moved.to).await.unwrap_or_else(|_| moved.to.to_string());
+        self.fatal.replace(Some(format!(
+            "{} could not be moved, so nothing more is done; the work is in {kept}: {error}",
+            moved.branch
+        )));
+        self.halt.cancel();
+        Err(Halt::Stopped)
+    }
+
+    pub(super) async fn salvage(&self, lane: &str, step: &StepPath) -> Result<Option<Oid>, String> {
+        let _busy = self.parking.busy();
+        self.executor.salvage(lane, step).await
+    }
+
+    /// Lets go of a lane, once the journal has whatever it held.
+    pub(super) async fn release(&self, lane: &str) {
+        let _busy = self.parking.busy();
+        if self.ledger.synced().await.is_ok() {
+            self.executor.release(lane).await;
+        }
+    }
+}
+
+impl Scope<'_> {
+    /// A commit with the files that the workspace holds now.
+    pub async fn content(&self) -> Flow<Oid> {
+        match self.head() {
+            Some(head) => Ok(head),
+            None => Ok(self.engine.snapshot().await?),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Loops: rounds of steps, each told why the last one failed.
+
+use minijinja::Value;
+
+use super::compound::Body;
+use super::flow::Flow;
+use super::scope::Scope;
+use super::seen::{Seen, feedback};
+use super::walk;
+use crate::ids::Status;
+use crate::job::Answer;
+use crate::journal::Event;
+use crate::pipeline::Loop;
+use crate::template::{self, value};
+
+/// How many rounds in a row must fail alike before a loop gives up early.
+const ALIKE: usize = 3;
+
+pub async fn run(scope: &Scope<'_>, rounds: &Loop) -> Flow<Body> {
+    let max = rounds.max.resolve(&scope.context)?.get();
+    let (mut history, mut children, mut traces) = (Vec::<Value>::new(), Vec::new(), Vec::new());
+    let (mut told, mut failed_rounds) = (String::new(), scope.failed_rounds);
+    let mut number = 0;
+    let (mut body, last) = loop {
+        number += 1;
+        if scope.state(|state| Some(state.round)).unwrap_or_default() < number {
+            scope.record(Event::Round { path: scope.path.clone(), number, feedback: told.clone() });
+        }
+        let round = Scope { failed_rounds, ..in_round(scope, number, number, max, &told, &history) };
+        let walked = walk::sequence(&round, &rounds.steps).await;
+        let mut body = walked.inspect_err(|_| scope.frame.absorb(&round.frame))?;
+        failed_rounds += u32::from(body.result.status == Status::Failed);
+        if let Some(until) = rounds.until.as_ref().filter(|_| body.result.status.passed())
+            && !template::holds(until, &round.context)?
+        {
+            (body.result.status, body.result.summary) = (Status::Failed, format!("`{}` is not yet true", until.trim()));
+        }
+        told = feedback(&body.result);
+        let fields = [("number", value(&number)), ("status", value(&body.result.status)), ("feedback", value(&told))];
+        history.push(Value::from_pairs(fields.into_iter().chain([("steps", round.frame.own_steps())])));
+        traces.push(Trace::of(&body));
+        children.append(&mut body.inside.children);
+        if body.result.status != Status::Failed || number == max || is_stuck(&traces) {
+            break (body, round);
+        }
+    };
+    scope.frame.absorb(&last.frame);
+    let took = if number == 1 { "1 round".to_owned() } else { format!("{number} rounds") };
+    if body.result.status == Status::Failed {
+        let why =
+            if number < max { format!("{took} failed alike and changed nothing") } else { format!("{took} ran out") };
+        body.result.summary = format!("{why}; {}", body.result.summary);
+        if !rounds.exhausted.is_empty() {
+            let after = Scope { failed_rounds, ..in_round(scope, "exhausted", number, max, &told, &history) };
+            let walked = walk::sequence(&after, &rounds.exhausted).await;
+            scope.frame.absorb(&after.frame);
+            let mut ending = walked?;
+            children.append(&mut ending.inside.children);
+            body.inside.shortfall = ending.inside.shortfall;
+            match ending.result.status {
+                Status::Ok | Status::Warning => body.result.status = Status::Warning,
+                Status::Withheld => {}
+                _ => body = body.ended_by(&why, &ending.result),
+            }
+        }
+    } else if body.result.status.passed() {
+        body.result.summary = format!("passed in {took}");
+    }
+    (body.result.rounds, body.inside.rounds, body.inside.children) = (Some(number), history, children);
+    Ok(body)
+}
+
+fn in_round<'e>(
+    scope: &Scope<'e>,
+    index: impl std::fmt::Display,
+    number: u32,
+    max: u32,
+    told: &str,
+    history: &[Value],
+) -> Scope<'e> {
+    let fields = [
+        ("number", value(&number)),
+        ("max", value(&max)),
+        ("feedback", told.into()),
+        ("history", history.to_vec().into()),
+    ];
+    scope.nested().at(scope.path.indexed(index), scope.kind).seeing("round", Value::from_pairs(fields))
+}
+
+/// What a round did, as far as that tells whether another could go differently.
+#[derive(Default)]
+struct Trace {
+    /// Where it ended, which models it asked, and what its steps gave.
+    course: Vec<String>,
+    asked_an_agent: bool,
+    /// It changed a file or heard from a person.
+    moved: bool,
+}
+
+impl Trace {
+    fn of(body: &Body) -> Self {
+        let mut trace = Self::default();
+        body.inside.children.iter().for_each(|step| trace.add(step));
+        trace
+    }
+
+    fn add(&mut self, step: &Seen) {
+        let result = &step.result;
+        self.course.push(format!("{} {} {} {:?}", step.path.id(), result.status, result.outputs, result.tests));
+        for receipt in
+            step.receipts.iter().filter(|receipt| !matches!(receipt.answer, Answer::Fault { .. } | Answer::None))
+        {
+            self.asked_an_agent = true;
+            self.course.push(format!("{} {:?}", receipt.model, receipt.effort));
+        }
+        self.moved |=
+            !result.changed_files.is_empty() && !result.reverted || result.note.is_some() || result.choice.is_some();
+        step.inside.children.iter().for_each(|child| self.add(child));
+    }
+}
+
+/// Whether the loop only pays for the same failure again. A loop with no agent in it may be waiting for something.
+fn is_stuck(traces: &[Trace]) -> bool {
+    traces.last_chunk::<ALIKE>().is_some_and(|[first, later @ ..]| {
+        first.asked_an_agent && later.iter().all(|trace| !trace.moved && trace.course == first.course)
+    })
+}

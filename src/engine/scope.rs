@@ -1,0 +1,219 @@
+//! Where a step stands: what it can see, where it works, and what the steps around it have laid down.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
+
+use super::Engine;
+use super::flow::{Flow, Halt};
+use super::schedule::Seat;
+use super::seen::{Frame, Seen};
+use super::workspace::Workspace;
+use crate::digest;
+use crate::ids::{StepKind, StepPath};
+use crate::journal::{Ask, AskKind, Event, Move, Start, StepResult, StepState};
+use crate::pipeline::{Step, Template};
+use crate::plan::Resources;
+use crate::template::{self, Context};
+
+#[derive(Clone)]
+pub struct Scope<'e> {
+    pub engine: &'e Engine,
+    pub path: StepPath,
+    pub kind: StepKind,
+    pub resources: &'e Resources,
+    pub context: Context,
+    pub frame: Arc<Frame>,
+    pub workspace: Rc<Workspace>,
+    pub cancel: CancellationToken,
+    /// When the nearest timeout around the step runs out, and how long that timeout is.
+    pub deadline: Option<(Instant, Duration)>,
+    pub secrets: Vec<String>,
+    /// A missing secret parks the step instead of breaking it.
+    pub waits_for_secrets: bool,
+    /// An interrupted process may have had an effect outside.
+    pub reconcile: bool,
+    /// A step around this one will squash its commits, so they are only checkpoints.
+    pub squashed: bool,
+    pub failed_rounds: u32,
+    /// The place that the step's item holds among those that may run at once.
+    pub seat: Option<Seat>,
+    /// The siblings or items that the step waited for.
+    pub needs: Vec<StepPath>,
+    /// It is part of a checkpoint, which runs whatever else is held up.
+    pub in_checkpoint: bool,
+}
+
+impl<'e> Scope<'e> {
+    /// The scope of the run itself.
+    pub fn root(engine: &'e Engine) -> Self {
+        let resources = engine.plan.root().resources.as_ref().expect("only a used pipeline inherits");
+        let branch = engine.ledger.state.read().header.branch.clone();
+        let scope = Self {
+            engine,
+            path: StepPath::default(),
+            kind: StepKind::Steps,
+            resources,
+            context: Context::default(),
+            frame: Arc::default(),
+            workspace: Rc::new(branch.map_or_else(Workspace::here, Workspace::on_branch)),
+            cancel: engine.halt.clone(),
+            deadline: None,
+            secrets: Vec::new(),
+            waits_for_secrets: false,
+            reconcile: false,
+            squashed: false,
+            failed_rounds: 0,
+            seat: None,
+            needs: Vec::new(),
+            in_checkpoint: false,
+        };
+        scope.in_pipeline(resources, &engine.plan.inputs)
+    }
+
+    /// The scope at the top of a pipeline, which sees nothing of the steps, rounds and items around it.
+    pub fn in_pipeline(&self, resources: &'e Resources, inputs: &Map<String, Value>) -> Self {
+        let context = self.engine.constants(resources).with("inputs", template::value(inputs));
+        Self { resources, context, ..self.clone() }.in_frame(Arc::default())
+    }
+
+    pub fn in_frame(mut self, frame: Arc<Frame>) -> Self {
+        self.context = self.context.with("steps", minijinja::Value::from_dyn_object(Arc::clone(&frame)));
+        Self { frame, ..self }
+    }
+
+    /// This scope with a frame of its own.
+    pub fn nested(&self) -> Self {
+        self.clone().in_frame(Frame::inside(&self.frame))
+    }
+
+    pub fn seeing(mut self, name: &str, value: minijinja::Value) -> Self {
+        self.context = self.context.with(name, value);
+        self
+    }
+
+    pub fn at(self, path: StepPath, kind: StepKind) -> Self {
+        Self { path, kind, ..self }
+    }
+
+    pub fn render(&self, template: &str) -> Flow<String> {
+        Ok(template::render(template, &self.context)?)
+    }
+
+    /// Renders a key that may be left out. Blank text counts as leaving it out.
+    pub fn render_optional(&self, template: &Option<Template>) -> Flow<Option<String>> {
+        let text = template.as_ref().map(|template| self.render(template)).transpose()?;
+        Ok(text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
+    }
+
+    /// Renders what a step is given, with the key under which its result is recalled.
+    pub fn keyed<T: Serialize>(&self, step: &Step, render: impl Fn() -> Flow<T>) -> Flow<(T, String)> {
+        let run = &self.engine.view;
+        run.touched.store(false, Ordering::Relaxed);
+        let given = render()?;
+        let mut key = if run.touched.load(Ordering::Relaxed) {
+            run.blank.store(true, Ordering::Relaxed);
+            let steady = render().ok();
+            run.blank.store(false, Ordering::Relaxed);
+            digest::of_value(&(step, steady))
+        } else {
+            digest::of_value(&(step, &given))
+        };
+        key.truncate(24);
+        Ok((given, key))
+    }
+
+    /// Looks at this step's state, if the run has met it.
+    pub fn state<T>(&self, look: impl FnOnce(&StepState) -> Option<T>) -> Option<T> {
+        self.engine.ledger.step(&self.path, look)
+    }
+
+    pub fn record(&self, event: Event) {
+        self.engine.ledger.record(event);
+    }
+
+    /// The step's recorded result, if it was recorded under `key`.
+    pub fn recall(&self, key: &str) -> Option<Seen> {
+        let state = self.engine.ledger.state.read();
+        let step = state.steps.get(&self.path).filter(|step| step.start.key == key)?;
+        let receipts = step.calls.iter().map(|&call| state.calls[call].clone()).collect();
+        let seen = Seen { receipts, ..Seen::new(&self.path, step.result.clone()?) };
+        self.engine.newest_seen.set(self.engine.newest_seen.get().max(step.finished_at));
+        Some(seen)
+    }
+
+    /// What every step's [`Start`] has.
+    pub fn start(&self, step: &Step, key: &str) -> Flow<Start> {
+        Ok(Start {
+            kind: self.kind,
+            name: self.render_optional(&step.name)?,
+            key: key.to_owned(),
+            base: self.head(),
+            branch: self.workspace.branch().map(str::to_owned),
+            needs: self.needs.clone(),
+            ..Start::default()
+        })
+    }
+
+    pub fn begin(&self, start: Start) {
+        self.record(Event::Started { path: self.path.clone(), start });
+    }
+
+    /// Records the step's outcome, unless that is exactly what is already recorded.
+    pub fn finish(&self, key: &str, result: StepResult) -> Seen {
+        self.finish_moving(key, result, None)
+    }
+
+    pub fn finish_moving(&self, key: &str, result: StepResult, moved: Option<Move>) -> Seen {
+        let (path, kind) = (self.path.clone(), self.kind);
+        let mut event = Event::Finished { path, kind, key: key.to_owned(), result: Box::new(result), moved };
+        self.engine.ledger.mask_event(&mut event);
+        let known = self.recall(key);
+        match (&event, known) {
+            (Event::Finished { result, moved: None, .. }, Some(known)) if **result == *known.result => known,
+            _ => {
+                self.record(event);
+                self.recall(key).unwrap_or_default()
+            }
+        }
+    }
+
+    /// A question of this step's that `resume` answers, with any further flags.
+    pub fn question(&self, kind: AskKind, title: impl Into<String>, reason: impl Into<String>, flags: &str) -> Ask {
+        Ask {
+            kind,
+            title: title.into(),
+            reason: reason.into(),
+            who: "whoever launched the run".to_owned(),
+            options: Vec::new(),
+            needs_note: false,
+            next: format!("runner resume {} {flags}", self.engine.folder.id).trim_end().to_owned(),
+        }
+    }
+
+    /// Records a question, unless it is the one that the step already waits on.
+    pub fn ask(&self, ask: Ask) {
+        let mut event = Event::Asked { path: self.path.clone(), kind: self.kind, ask };
+        self.engine.ledger.mask_event(&mut event);
+        let open = self.state(|step| step.ask.clone().filter(|_| step.status.is_parked() && step.decision.is_none()));
+        if !matches!(&event, Event::Asked { ask, .. } if Some(ask) == open.as_ref()) {
+            self.record(event);
+        }
+    }
+
+    /// Parks the step on a question that only a later resume can answer.
+    pub fn park<T>(&self, ask: Ask) -> Flow<T> {
+        self.ask(ask);
+        Err(Halt::Parked.into())
+    }
+
+    /// The step's path as one word of a shell command.
+    pub fn quoted_path(&self) -> String {
+        crate::job::Program::Argv(vec![self.path.to_string()]).to_string()
+    }
+}

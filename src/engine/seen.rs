@@ -1,0 +1,225 @@
+//! Steps as later steps see them: `steps.ID`, its rounds and its items.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use indexmap::IndexMap;
+use minijinja::Value;
+use minijinja::value::{Enumerator, Object};
+
+use crate::ids::{Status, StepPath};
+use crate::journal::{Receipt, StepResult};
+use crate::template::value;
+
+/// What a step that let the run go on still leaves undone. Where several apply, the greatest stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shortfall {
+    Partial,
+    Failed,
+    Waiting,
+}
+
+/// A step that the walk has passed.
+#[derive(Debug, Clone, Default)]
+pub struct Seen {
+    pub path: StepPath,
+    pub result: Arc<StepResult>,
+    /// The outputs that it declares, which are `none` until it has them.
+    pub declared: Vec<String>,
+    pub receipts: Vec<Receipt>,
+    pub inside: Inside,
+}
+
+/// What the steps inside a step came to.
+#[derive(Debug, Clone, Default)]
+pub struct Inside {
+    pub children: Vec<Arc<Seen>>,
+    pub rounds: Vec<Value>,
+    pub items: Vec<Arc<Item>>,
+    pub shortfall: Option<Shortfall>,
+}
+
+impl Seen {
+    pub fn new(path: &StepPath, result: impl Into<Arc<StepResult>>) -> Self {
+        Self { path: path.clone(), result: result.into(), ..Self::default() }
+    }
+
+    pub fn status(&self) -> Status {
+        self.result.status
+    }
+
+    /// What it leaves undone for the run as a whole. A failure is the business of the steps around it.
+    pub fn shortfall(&self) -> Option<Shortfall> {
+        self.inside.shortfall.filter(|&shortfall| self.status() != Status::Failed || shortfall == Shortfall::Waiting)
+    }
+
+    /// Its own agent calls, and those of all the steps inside it.
+    pub fn all_receipts(&self) -> Vec<&Receipt> {
+        self.receipts.iter().chain(self.inside.children.iter().flat_map(|child| child.all_receipts())).collect()
+    }
+}
+
+/// A failure as the next round is told of it.
+pub fn feedback(result: &StepResult) -> String {
+    match result.status {
+        Status::Failed | Status::Error => format!("{}\n\n{}", result.summary, result.detail).trim_end().to_owned(),
+        _ => String::new(),
+    }
+}
+
+const STEP_FIELDS: &[&str] = &[
+    "status",
+    "summary",
+    "outputs",
+    "stdout",
+    "exit_code",
+    "base",
+    "commit",
+    "changed_files",
+    "tests",
+    "coverage",
+    "note",
+    "choice",
+    "risks",
+    "artifacts",
+    "rescue",
+    "url",
+    "feedback",
+    "receipts",
+    "rounds",
+    "items",
+];
+
+impl Object for Seen {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let result = &self.result;
+        let text = |text: &Option<String>| Value::from(text.as_deref().unwrap_or_default());
+        Some(match key.as_str()? {
+            "status" => value(&result.status),
+            "summary" => value(&result.summary),
+            "outputs" if result.outputs.is_null() && !self.declared.is_empty() => {
+                Value::from_pairs(self.declared.iter().map(|name| (name.as_str(), ())))
+            }
+            "outputs" => value(&result.outputs),
+            "stdout" => value(&result.stdout),
+            "exit_code" => value(&result.exit_code),
+            "base" => value(&result.base),
+            "commit" => value(&result.commit),
+            "changed_files" => value(&result.changed_files),
+            "tests" => value(&result.tests),
+            "coverage" => value(&result.coverage),
+            "note" => text(&result.note),
+            "choice" => text(&result.choice),
+            "risks" => value(&result.risks),
+            "artifacts" => value(&result.artifacts),
+            "rescue" => text(&result.rescue),
+            "url" => text(&result.url),
+            "feedback" => feedback(result).into(),
+            "receipts" => self.all_receipts().into_iter().map(receipt).collect(),
+            "rounds" => self.inside.rounds.clone().into(),
+            "items" => self.inside.items.iter().map(|item| Value::from_dyn_object(Arc::clone(item))).collect(),
+            _ => return None,
+        })
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Str(STEP_FIELDS)
+    }
+}
+
+/// A receipt with every field present, also those that the journal leaves out when they are not set.
+fn receipt(receipt: &Receipt) -> Value {
+    let Receipt {
+        id, step, attempt, worker, agent, tier, model, effort, reason, started, ended, usage, denials, ..
+    } = receipt;
+    value(&serde_json::json!({
+        "id": id, "step": step, "attempt": attempt, "worker": worker, "agent": agent, "tier": tier, "model": model,
+        "effort": effort, "reason": reason, "started": started, "ended": ended, "usage": usage, "denials": denials,
+    }))
+}
+
+/// One item of a `for_each` or an `integrate`.
+#[derive(Debug, Clone)]
+pub struct Item {
+    pub key: String,
+    pub item: Value,
+    /// The keys of its prerequisites.
+    pub needs: Vec<String>,
+    pub branch: Option<String>,
+    pub result: Arc<StepResult>,
+    pub steps: Value,
+}
+
+impl Object for Item {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        Some(match key.as_str()? {
+            "key" => value(&self.key),
+            "item" => self.item.clone(),
+            "status" => value(&self.result.status),
+            "summary" => value(&self.result.summary),
+            "branch" => value(&self.branch),
+            "base" => value(&self.result.base),
+            "commit" => value(&self.result.commit),
+            "steps" => self.steps.clone(),
+            _ => return None,
+        })
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Str(&["key", "item", "status", "summary", "branch", "base", "commit", "steps"])
+    }
+}
+
+/// The steps that can be seen from somewhere: its own, and behind them those of the frames around it. Templates look
+/// steps up here, so nothing is copied for them.
+#[derive(Debug, Default)]
+pub struct Frame {
+    outer: Option<Arc<Frame>>,
+    own: Mutex<IndexMap<String, Arc<Seen>>>,
+}
+
+impl Frame {
+    pub fn inside(outer: &Arc<Self>) -> Arc<Self> {
+        Arc::new(Self { outer: Some(Arc::clone(outer)), own: Mutex::default() })
+    }
+
+    pub fn outer(&self) -> Option<&Self> {
+        self.outer.as_deref()
+    }
+
+    fn own(&self) -> MutexGuard<'_, IndexMap<String, Arc<Seen>>> {
+        self.own.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn get(&self, id: &str) -> Option<Arc<Seen>> {
+        let own = self.own().get(id).cloned();
+        own.or_else(|| self.outer.as_ref()?.get(id))
+    }
+
+    pub fn insert(&self, id: &str, seen: Arc<Seen>) {
+        self.own().insert(id.to_owned(), seen);
+    }
+
+    /// Takes on the steps that are `other`'s own.
+    pub fn absorb(&self, other: &Self) {
+        let steps = other.own().clone();
+        self.own().extend(steps);
+    }
+
+    /// Its own steps as a map. It holds no frame, so a step may keep it without keeping itself alive.
+    pub fn own_steps(&self) -> Value {
+        Value::from_pairs(self.own().iter().map(|(id, seen)| (id.as_str(), Value::from_dyn_object(Arc::clone(seen)))))
+    }
+}
+
+impl Object for Frame {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.get(key.as_str()?).map(Value::from_dyn_object)
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        let frames = std::iter::successors(Some(self), |frame| frame.outer.as_ref());
+        let ids: indexmap::IndexSet<_> =
+            frames.flat_map(|frame| frame.own().keys().cloned().collect::<Vec<_>>()).collect();
+        Enumerator::Values(ids.into_iter().map(Value::from).collect())
+    }
+}

@@ -1,0 +1,154 @@
+//! Cherry-picks and merges whose conflicts are settled: generated files made again, the rest left to a worker.
+//!
+//! No branch moves here. The steps that settle a conflict are journalled under the tree that they start from, so the
+//! same conflict is never paid for twice.
+
+use std::rc::Rc;
+
+use super::flow::Flow;
+use super::scope::Scope;
+use super::walk;
+use super::workspace::{Sealed, Workspace};
+use crate::git::Merged;
+use crate::ids::{Oid, Status};
+use crate::journal::StepResult;
+use crate::pipeline::{Regenerate, Settle, Step, Text};
+use crate::template::value;
+
+/// A commit, or why there is none.
+pub type Settled = Result<Oid, Box<StepResult>>;
+
+/// What follows a resolver's own prompt.
+const CONFLICTS: &str = "\n\nThese files hold conflict markers. Settle each so that the intent of both sides \
+                         survives, and leave no marker:\n{% for file in conflicts %}- {{ file }}\n{% endfor %}";
+
+/// The commits from `base` to `tip`, each made again on top of `onto`. Those that `onto` already has are left out.
+pub async fn pick(scope: &Scope<'_>, rules: &Settle, base: &Oid, tip: &Oid, onto: &Oid) -> Flow<Settled> {
+    if base == onto {
+        return Ok(Ok(tip.clone()));
+    }
+    let (mut before, mut onto, (from, to)) = (base.clone(), onto.clone(), (base.clone(), tip.clone()));
+    for (commit, message) in scope.engine.git(move |git| git.commits(&from, &to)).await? {
+        let sides = (before.clone(), commit.clone(), onto.clone());
+        let applied = scope.engine.git(move |git| Ok((git.apply(&sides.0, &sides.1, &sides.2)?, git.tree(&sides.2)?)));
+        let (merged, unchanged) = applied.await?;
+        if merged.tree != unchanged || !merged.conflicts.is_empty() {
+            let content = match settle(scope, rules, merged, &onto, Some((&before, &commit))).await? {
+                Ok(content) => content,
+                failure => return Ok(failure),
+            };
+            if !scope.engine.changed_files(&onto, &content).await?.is_empty() {
+                match aside(scope, &onto).seal(&content, &onto, &message).await? {
+                    Sealed::Commit(commit) => onto = commit,
+                    Sealed::Refused(refusal) => {
+                        let mut failure = Box::<StepResult>::default();
+                        refusal.fail(&mut failure);
+                        return Ok(Err(failure));
+                    }
+                }
+            }
+        }
+        before = commit;
+    }
+    Ok(Ok(onto))
+}
+
+/// A merge commit of two branches.
+pub async fn merge(scope: &Scope<'_>, rules: &Settle, ours: &Oid, theirs: &Oid, message: &str) -> Flow<Settled> {
+    let (sides, message) = ((ours.clone(), theirs.clone()), message.to_owned());
+    let parents = sides.clone();
+    let merged = scope.engine.git(move |git| git.merge(&sides.0, &sides.1)).await?;
+    match settle(scope, rules, merged, ours, None).await? {
+        Ok(content) => Ok(Ok(scope
+            .engine
+            .git(move |git| git.commit_as_user(&content, &[&parents.0, &parents.1], &message))
+            .await?)),
+        failure => Ok(failure),
+    }
+}
+
+/// `scope`, working on `commit` in a lane that no branch uses.
+pub fn aside<'e>(scope: &Scope<'e>, commit: &Oid) -> Scope<'e> {
+    let lane = scope.side_lane();
+    scope.engine.side_lanes.borrow_mut().insert(lane.clone());
+    Scope { workspace: Rc::new(Workspace::scratch(commit.clone(), lane)), ..scope.nested() }
+}
+
+/// The content of a merge with nothing left to settle. `change` is what was applied, if it was one commit.
+async fn settle(
+    scope: &Scope<'_>,
+    rules: &Settle,
+    merged: Merged,
+    ours: &Oid,
+    change: Option<(&Oid, &Oid)>,
+) -> Flow<Settled> {
+    let mut generators = rules.regenerate.resolve(&scope.context)?;
+    // Even where git merged a generated file without complaint, the result is not what its generator would make.
+    let mut contested = merged.conflicts.clone();
+    if let Some((before, after)) = change.filter(|_| !generators.is_empty()) {
+        let theirs = scope.engine.changed_files(before, after).await?;
+        contested
+            .extend(scope.engine.changed_files(before, ours).await?.into_iter().filter(|path| theirs.contains(path)));
+    }
+    generators.retain(|generator| contested.iter().any(|path| generator.paths.matches(path)));
+    let is_generated =
+        |generators: &[Regenerate], path: &str| generators.iter().any(|generator| generator.paths.matches(path));
+    let conflicts: Vec<_> = merged.conflicts.iter().filter(|path| !is_generated(&generators, path)).cloned().collect();
+    if conflicts.is_empty() && generators.is_empty() {
+        return Ok(Ok(merged.tree));
+    }
+    let failure = |why: String| {
+        Ok(Err(Box::new(StepResult::new(Status::Failed, format!("it conflicts in {}{why}", conflicts.join(", "))))))
+    };
+    let resolver = match rules.resolve.as_ref().filter(|_| !conflicts.is_empty()) {
+        Some(resolve) => {
+            let prompt = Text(format!("{}{CONFLICTS}", resolve.prompt.as_deref().unwrap_or_default()));
+            Some(Step {
+                id: "resolve".to_owned(),
+                worker: Some(resolve.worker.clone()),
+                prompt: Some(prompt),
+                ..Step::default()
+            })
+        }
+        None if !conflicts.is_empty() => return failure(String::new()),
+        None => None,
+    };
+    let regenerate = generators.iter().enumerate().map(|(index, generator)| {
+        let id = if index == 0 { "regenerate".to_owned() } else { format!("regenerate_{}", index + 1) };
+        Step { id, run: Some(generator.run.clone()), ..Step::default() }
+    });
+    let steps: Vec<_> = resolver.into_iter().chain(regenerate).collect();
+    let (parent, sides) = (ours.clone(), change.map(|(_, after)| after.clone()));
+    let prepared = scope.engine.git(move |git| {
+        let tree = git.with_files_from(&merged.tree, &parent, |path| {
+            is_generated(&generators, path) && contested.iter().any(|file| file == path)
+        })?;
+        // Markers name commits, which differ from one walk to the next. The sides' trees do not.
+        let sides = (git.tree(&parent)?, sides.map(|after| git.tree(&after)).transpose()?);
+        Ok((git.checkpoint(&tree, &[&parent])?, crate::digest::of_value(&sides)))
+    });
+    let (start, identity) = prepared.await?;
+    let path = scope.path.child("merge").indexed(&identity[..8]);
+    let scope =
+        Scope { squashed: true, ..aside(scope, &start) }.at(path, scope.kind).seeing("conflicts", value(&conflicts));
+    for step in &steps {
+        let seen = walk::step(&scope, step).await?;
+        if !seen.status().passed() {
+            let summary = format!("its conflicts were not settled: {}: {}", step.id, seen.result.summary);
+            return Ok(Err(Box::new(StepResult {
+                detail: seen.result.detail.clone(),
+                ..StepResult::new(seen.status(), summary)
+            })));
+        }
+        scope.workspace.follow(&seen.result);
+    }
+    scope.engine.release(&scope.workspace.lane).await;
+    let (content, files) = (scope.head().unwrap_or(start), conflicts.clone());
+    let settled = content.clone();
+    let marked = scope.engine.git(move |git| {
+        let texts = files.iter().map(|path| git.file(&settled, path)).collect::<Result<Vec<_>, _>>()?;
+        let is_marker = |line: &[u8]| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ");
+        Ok(texts.iter().flatten().any(|text| text.split(|&byte| byte == b'\n').any(is_marker)))
+    });
+    if marked.await? { failure(", and the resolver left markers".to_owned()) } else { Ok(Ok(content)) }
+}

@@ -1,0 +1,40 @@
+//! `use`: another pipeline's phases, run in this one's workspace.
+
+use serde_json::{Map, Value};
+
+use super::compound::{self, Body};
+use super::flow::{Break, Flow};
+use super::scope::Scope;
+use super::walk;
+use crate::pipeline::{Pipeline, Step};
+use crate::{plan, template};
+
+pub async fn run(scope: &Scope<'_>, step: &Step) -> Flow<Body> {
+    let unit = scope.engine.plan.units.get(&scope.path.definition());
+    let unit = unit.ok_or_else(|| Break::Error("the plan did not expect this pipeline to be used".to_owned()))?;
+    let (pipeline, resources) = (&unit.pipeline, unit.resources.as_ref().unwrap_or(scope.resources));
+    let given =
+        step.with.iter().flatten().map(|(name, value)| Ok((name.clone(), template::fill(value, &scope.context)?)));
+    let inputs = plan::bind_inputs(pipeline, given.collect::<Flow<_>>()?, &scope.engine.constants(resources))?;
+    let mut inner = scope.in_pipeline(resources, &inputs);
+    inner.squashed |= compound::will_squash(&inner, &pipeline.commit, &pipeline.phases);
+    let mut body = walk::sequence(&inner, &pipeline.phases).await?;
+    match outputs(&inner, pipeline) {
+        Ok(outputs) => body.result.outputs = Value::Object(outputs),
+        Err(error) if body.result.status.passed() => return Err(error),
+        Err(_) => {}
+    }
+    if body.result.status.passed() {
+        body.commit = inner.render_optional(&pipeline.commit)?;
+    }
+    Ok(body)
+}
+
+/// Evaluates a pipeline's `outputs` at its end.
+pub fn outputs(scope: &Scope<'_>, pipeline: &Pipeline) -> Flow<Map<String, Value>> {
+    let evaluate = |(name, expression): (&String, &crate::pipeline::Expression)| {
+        let value = template::evaluate(expression, &scope.context);
+        Ok((name.clone(), value.map_err(|error| Break::Error(format!("output `{name}`: {error}")))?))
+    };
+    pipeline.outputs.iter().map(evaluate).collect()
+}

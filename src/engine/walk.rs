@@ -1,0 +1,226 @@
+//! The recursive walk: the keys that all steps share, sequences, and the choice of what runs a step.
+//!
+//! A resume is the same walk over a journal that is not empty. Every step asks the ledger before it acts, so finished
+//! work is recalled, and conditions and assertions are simply evaluated again.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures::FutureExt as _;
+use futures::future::LocalBoxFuture;
+
+use super::compound::{self, Body};
+use super::flow::{Break, Flow, Halt};
+use super::scope::Scope;
+use super::seen::Seen;
+use super::{check, command, data, for_each, gate, integrate, parallel, publish, rounds, uses, worker};
+use crate::ids::{Status, StepPath};
+use crate::journal::{AskKind, Event, StepResult};
+use crate::pipeline::{Kind, OnFailure, OnInterrupt, OnWithheld, OptionalSetting as _, Step};
+use crate::template;
+
+/// Walks one step inside `outer`, and makes it visible to those after it.
+pub fn step<'a>(outer: &'a Scope<'a>, step: &'a Step) -> LocalBoxFuture<'a, Result<Arc<Seen>, Halt>> {
+    async move {
+        let mut scope = outer.clone().at(outer.path.child(&step.id), step.kind().name());
+        scope.engine.parking.stir();
+        let entered = enter(&mut scope, step).await;
+        pass_over_unreached(&scope, step);
+        let seen = match entered {
+            Ok(seen) => seen,
+            Err(Break::Error(why)) => scope.finish("", StepResult::new(Status::Error, why)),
+            Err(Break::Halt(halt)) => {
+                let status = suspend(&scope, halt);
+                let base = scope.state(|state| state.start.base.clone());
+                show(&scope, step, Seen::new(&scope.path, StepResult { status, base, ..StepResult::default() }));
+                return Err(halt);
+            }
+        };
+        Ok(show(&scope, step, seen))
+    }
+    .boxed_local()
+}
+
+/// Applies the common keys, and runs the step if they let it.
+async fn enter(scope: &mut Scope<'_>, step: &Step) -> Flow<Seen> {
+    if scope.cancel.is_cancelled() {
+        return Err(Halt::Stopped.into());
+    }
+    if let Some(condition) = &step.when
+        && !template::holds(condition, &scope.context)?
+    {
+        return Ok(scope.finish("", StepResult::new(Status::Skipped, format!("`{}` is false", condition.trim()))));
+    }
+    if let Some(withheld) = withhold(scope, step)? {
+        return Ok(withheld);
+    }
+    on_failure(scope, step)?;
+    scope.secrets.extend(step.secrets.resolve(&scope.context)?.into_iter().flatten());
+    scope.waits_for_secrets |= step.on_withheld == Some(OnWithheld::Wait);
+    scope.reconcile =
+        step.on_interrupt.map_or(scope.reconcile || step.grant.is_some(), |on| on == OnInterrupt::Reconcile);
+    if let Some(limit) = step.timeout.resolve(&scope.context)?.filter(|_| scope.kind.is_compound()) {
+        scope.deadline = scope.deadline.into_iter().chain([(Instant::now() + limit.0, limit.0)]).min();
+    }
+    let scope = &*scope;
+    // Each kind's future is boxed, so that a step that waits holds no more memory than its own kind needs.
+    match step.kind() {
+        Kind::Run(program) => Box::pin(command::run(scope, step, program)).await,
+        Kind::Check(program) => Box::pin(check::run(scope, step, program)).await,
+        Kind::Worker(name) => Box::pin(worker::run(scope, step, name)).await,
+        Kind::Assert(condition) => assert(scope, step, condition),
+        Kind::Gate(kind) => Box::pin(gate::run(scope, step, kind)).await,
+        Kind::Read(read) => Box::pin(data::read(scope, step, read)).await,
+        Kind::Write(write) => Box::pin(data::write(scope, step, write)).await,
+        Kind::Publish(what) => Box::pin(publish::run(scope, step, what)).await,
+        _ => Box::pin(around(scope, step)).await,
+    }
+}
+
+/// Runs a step that has steps inside it.
+async fn around(scope: &Scope<'_>, step: &Step) -> Flow<Seen> {
+    let inner = compound::open(scope, step).await?;
+    let body = match step.kind() {
+        Kind::Parallel(steps) => parallel::run(&inner, steps).await?,
+        Kind::Loop(rounds) => rounds::run(&inner, rounds).await?,
+        Kind::ForEach(each) => for_each::run(&inner, each).await?,
+        Kind::Integrate(integrate) => integrate::run(&inner, integrate).await?,
+        Kind::Use(_) => uses::run(&inner, step).await?,
+        _ => sequence(&inner, step.steps.as_deref().unwrap_or_default()).await?,
+    };
+    compound::close(scope, step, body).await
+}
+
+fn assert(scope: &Scope<'_>, step: &Step, condition: &str) -> Flow<Seen> {
+    let name = scope.render_optional(&step.name)?;
+    let result = if template::holds(condition, &scope.context)? {
+        StepResult::new(Status::Ok, name.unwrap_or_else(|| condition.trim().to_owned()))
+    } else {
+        let message = scope.render_optional(&step.message)?;
+        StepResult::new(Status::Failed, message.unwrap_or_else(|| format!("`{}` is false", condition.trim())))
+    };
+    Ok(scope.finish("", result))
+}
+
+/// The step's result, if a grant that it needs was not given.
+fn withhold(scope: &Scope<'_>, step: &Step) -> Flow<Option<Seen>> {
+    let implied = step.publish.iter().flat_map(|publish| publish.grants()).copied();
+    let needed = step.grant.as_deref().into_iter().chain(implied);
+    let missing: Vec<_> =
+        needed.filter(|grant| !scope.engine.ledger.state.read().header.grants.contains(*grant)).collect();
+    if missing.is_empty() {
+        return Ok(None);
+    }
+    let flags = format!("--allow {}", missing.join(","));
+    let reason = format!("`{}` needs {flags}, which was not given", step.id);
+    if step.on_withheld == Some(OnWithheld::Wait) {
+        let title = scope.render_optional(&step.name)?.unwrap_or_else(|| "A permission is missing".to_owned());
+        return scope.park(scope.question(AskKind::Grant, title, reason, &flags));
+    }
+    Ok(Some(scope.finish("", StepResult::new(Status::Withheld, reason))))
+}
+
+pub fn on_failure(scope: &Scope<'_>, step: &Step) -> Flow<OnFailure> {
+    match step.on_failure.resolve(&scope.context)?.unwrap_or_default() {
+        OnFailure::Revert if scope.workspace.is_here() => {
+            Err(Break::Error("`on_failure: revert` needs a worktree: in the current folder nothing is undone".into()))
+        }
+        choice => Ok(choice),
+    }
+}
+
+/// Whether what comes after `step` may run, now that it has ended as `seen`.
+pub fn lets_through(scope: &Scope<'_>, step: &Step, seen: &Seen) -> bool {
+    match seen.status() {
+        Status::Failed => on_failure(scope, step).is_ok_and(|choice| choice != OnFailure::Fail),
+        // A step that only had a withheld step inside it ended that one's sequence, not its own.
+        Status::Withheld => step.publish.is_some() || !seen.inside.children.is_empty(),
+        status => status != Status::Error,
+    }
+}
+
+/// Records that a step stopped short, unless its own record already says so, and gives its status.
+pub fn suspend(scope: &Scope<'_>, halt: Halt) -> Status {
+    let status = if halt == Halt::Parked { Status::Waiting } else { Status::Cancelled };
+    if halt == Halt::Parked {
+        scope.engine.parked.borrow_mut().insert(scope.path.clone());
+    }
+    if let Some(edits) = scope.state(|state| (state.status == Status::Running).then(|| state.edits.clone())) {
+        let summary = if halt == Halt::Stopped { "stopped" } else { "" }.to_owned();
+        scope.record(Event::Suspended {
+            path: scope.path.clone(),
+            kind: scope.kind,
+            status,
+            summary,
+            edits,
+            rescue: None,
+        });
+    }
+    status
+}
+
+fn show(scope: &Scope<'_>, step: &Step, mut seen: Seen) -> Arc<Seen> {
+    if seen.result.outputs.is_null() {
+        let used = step.r#use.as_ref().and_then(|_| scope.engine.plan.units.get(&seen.path.definition()));
+        let of_use = used.into_iter().flat_map(|unit| unit.pipeline.outputs.keys());
+        seen.declared = step.outputs.iter().flat_map(|fields| fields.keys()).chain(of_use).cloned().collect();
+    }
+    let seen = Arc::new(seen);
+    scope.frame.insert(&step.id, Arc::clone(&seen));
+    seen
+}
+
+/// Makes a step that is not reached, and all that can be seen of its inside, visible as skipped.
+pub fn pass_over(outer: &Scope<'_>, parent: &StepPath, step: &Step) {
+    let path = parent.child(&step.id);
+    if step.for_each.is_none() {
+        step.children().for_each(|child| pass_over(outer, &path, child));
+    }
+    show(outer, step, Seen { path, ..Seen::default() });
+}
+
+/// Makes the steps inside `step` that the walk did not reach visible as skipped.
+fn pass_over_unreached(scope: &Scope<'_>, step: &Step) {
+    if step.for_each.is_none() {
+        let reached = |child: &Step| scope.frame.get(&child.id).is_some_and(|seen| seen.path.is_within(&scope.path));
+        step.children().filter(|child| !reached(child)).for_each(|child| pass_over(scope, &scope.path, child));
+    }
+}
+
+/// Runs steps one after another. The first failure ends them.
+pub async fn sequence(scope: &Scope<'_>, steps: &[Step]) -> Result<Body, Halt> {
+    sequence_with(scope, steps, async |_, _| Ok(())).await
+}
+
+/// A sequence that calls `between` with the place of each step after which it goes on.
+pub async fn sequence_with(
+    scope: &Scope<'_>,
+    steps: &[Step],
+    between: impl AsyncFn(usize, &Seen) -> Result<(), Halt>,
+) -> Result<Body, Halt> {
+    let mut body = Body::passed();
+    for (index, current) in steps.iter().enumerate() {
+        let rest = &steps[index + 1..];
+        let leave = || rest.iter().for_each(|later| pass_over(scope, &scope.path, later));
+        let seen = step(scope, current).await.inspect_err(|_| leave())?;
+        let goes_on = lets_through(scope, current, &seen);
+        body.inside.shortfall = body.inside.shortfall.max(seen.shortfall());
+        body.inside.children.push(Arc::clone(&seen));
+        if !goes_on {
+            leave();
+            if seen.status() == Status::Withheld {
+                rest.iter().for_each(|later| drop(skip(scope, later, format!("`{}` was withheld", current.id))));
+            }
+            return Ok(body.ended_by(&current.id, &seen.result));
+        }
+        between(index, &seen).await.inspect_err(|_| leave())?;
+    }
+    Ok(body)
+}
+
+/// Records that a step inside `outer` does not run.
+pub fn skip(outer: &Scope<'_>, step: &Step, why: String) -> Arc<Seen> {
+    pass_over(outer, &outer.path, step);
+    let scope = outer.clone().at(outer.path.child(&step.id), step.kind().name());
+    show(&scope, step, scope.finish("", StepResult::new(Status::Skipped, why)))
+}

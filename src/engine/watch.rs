@@ -1,0 +1,66 @@
+//! What goes on beside the walk: messages from other processes, the clock, and noticing that only waiters are left.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use super::Engine;
+use crate::journal::{Event, RunState};
+use crate::store::Message;
+
+const TICK: Duration = Duration::from_millis(100);
+/// How long nothing may stir before the run counts as at rest.
+const REST: Duration = Duration::from_millis(15);
+/// The wall clock running this far ahead of running time means that the machine slept.
+const SLEEP: Duration = Duration::from_secs(30);
+
+pub async fn forever(engine: &Engine) {
+    let mut clocks = (Instant::now(), SystemTime::now());
+    loop {
+        let rest = engine.parking.rest();
+        if rest.is_some() {
+            tokio::time::sleep(REST).await;
+        } else {
+            let _ = tokio::time::timeout(TICK, engine.parking.resting.notified()).await;
+        }
+        let gap = clocks.1.elapsed().unwrap_or_default().saturating_sub(clocks.0.elapsed());
+        clocks = (Instant::now(), SystemTime::now());
+        if gap > SLEEP {
+            engine.ledger.record(Event::Slept { time: gap });
+        }
+        if engine.admission.time_left() == Some(Duration::ZERO) {
+            engine.admission.out_of_time.cancel();
+        }
+        engine.read_inbox();
+        if rest.is_some() && engine.parking.rest() == rest {
+            engine.parking.release();
+        }
+    }
+}
+
+/// The record that a message calls for. A decision on a question that is no longer open calls for none.
+pub fn event_of(message: Message, state: &RunState) -> Option<Event> {
+    let Message::Decide { path, decision } = message else { return None };
+    let step = state.steps.get(&path)?;
+    let is_open = step.ask.as_ref()?.kind.takes_decision() && step.decision.is_none();
+    is_open.then_some(Event::Decided { path, decision })
+}
+
+impl Engine {
+    /// Takes in the messages that wait. Once the run is closing, decisions are left for the next owner.
+    pub(super) fn read_inbox(&self) {
+        for (file, message) in self.folder.inbox() {
+            if matches!(message, Message::Cancel) {
+                self.cancelled.set(true);
+                self.halt.cancel();
+            } else if self.closing.get() {
+                continue;
+            }
+            let event = event_of(message, &self.ledger.state.read());
+            event.into_iter().for_each(|event| self.ledger.record(event));
+            if self.ledger.flush() {
+                // If the file stays, its message is taken again and then calls for nothing.
+                let _ = std::fs::remove_file(file);
+            }
+            self.parking.wake();
+        }
+    }
+}

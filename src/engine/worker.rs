@@ -1,0 +1,198 @@
+//! `worker` steps: calling an agent until it has answered, and judging the answer against the real diff.
+//!
+//! Each call is journalled with its answer and its edits, so that a resume never pays again for an answer that came.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::call::{self, Called};
+use super::flow::{Break, Flow};
+use super::scope::Scope;
+use super::seen::Seen;
+use super::{attempt, command, gate};
+use crate::ids::{Oid, Status};
+use crate::job::{Answer, Claim, Envelope};
+use crate::journal::{Ask, AskKind, Receipt, Start, StepResult};
+use crate::pipeline::{OptionalSetting as _, Span, Step, Template};
+use crate::plan::Worker;
+use crate::policy::{Access, Effort, Globs, PathRules};
+use crate::problem::suggest;
+
+/// A worker step with its values filled in. The model is not among them: finished work stays finished whoever did it.
+#[derive(Serialize)]
+pub struct Task<'a> {
+    pub name: String,
+    #[serde(skip)]
+    pub worker: &'a Worker,
+    pub prompt: String,
+    pub diff_from: Option<String>,
+    pub rules: PathRules,
+    pub artifacts: Globs,
+    pub effort: Option<Effort>,
+    pub timeout: Option<Span>,
+}
+
+impl<'a> Task<'a> {
+    fn render(scope: &Scope<'a>, step: &Step, name: &Template) -> Flow<Self> {
+        let (name, workers, context) = (scope.render(name)?, &scope.resources.workers, &scope.context);
+        let unknown = || format!("there is no worker `{name}`: {}", suggest(&name, workers.keys().map(String::as_str)));
+        let worker = workers.get(&name).ok_or_else(unknown)?;
+        let rules = PathRules {
+            access: worker.access,
+            paths: worker.paths.clone().into_iter().chain(step.paths.resolve(context)?).collect(),
+            protect: [worker.protect.clone()].into_iter().chain(step.protect.resolve(context)?).collect(),
+        };
+        Ok(Self {
+            name,
+            worker,
+            prompt: scope.render(step.prompt.as_deref().unwrap_or_default())?,
+            diff_from: scope.render_optional(&step.diff_from)?,
+            rules,
+            artifacts: step.artifacts.resolve(context)?.unwrap_or_default(),
+            effort: step.effort.resolve(context)?,
+            timeout: step.timeout.resolve(context)?,
+        })
+    }
+
+    pub fn writes(&self) -> bool {
+        self.worker.access == Access::Write
+    }
+}
+
+/// How a step's work came to an end.
+enum Verdict {
+    Answered(Box<Receipt>, Envelope),
+    Settled(Box<StepResult>),
+}
+
+pub async fn run(scope: &Scope<'_>, step: &Step, name: &Template) -> Flow<Seen> {
+    let (task, key) = scope.keyed(step, || Task::render(scope, step, name))?;
+    if let Some(known) = scope.recall(&key) {
+        return Ok(known);
+    }
+    let done = attempt::reconcile(scope)?;
+    let mut verdict = match done {
+        Some(decision) => Some(Verdict::Settled(Box::new(attempt::done_by(decision)))),
+        None => recorded_answer(scope, &key),
+    };
+    loop {
+        if let Some(ask) =
+            scope.state(|state| state.ask.clone().filter(|ask| ask.kind == AskKind::Blocked && state.start.key == key))
+        {
+            if scope.state(|state| state.decision.clone()).is_none() {
+                scope.ask(ask.clone());
+            }
+            let decision = gate::decided(scope, false).await?;
+            verdict = (!decision.approved).then(|| Verdict::Settled(Box::new(gate::outcome(&ask, decision))));
+        }
+        let _hold =
+            if task.writes() { (Some(scope.hold_alone().await?), None) } else { (None, Some(scope.share().await)) };
+        let (base, mut edits) = starting_point(scope, &key).await?;
+        let verdict = match verdict.take() {
+            Some(verdict) => verdict,
+            None => {
+                attempt::require_secrets(scope)?;
+                let lane = (task.writes() && !scope.workspace.is_here()).then(|| scope.workspace.lane.clone());
+                let start =
+                    Start { base: Some(base.clone()), lane, reconcile: scope.reconcile, ..scope.start(step, &key)? };
+                match call::until_answered(scope, step, &task, start, &mut edits).await? {
+                    Called::Answered(receipt, envelope) => Verdict::Answered(receipt, envelope),
+                    Called::Failed(result) => Verdict::Settled(result),
+                }
+            }
+        };
+        let changed = match &edits {
+            Some(edits) => scope.engine.changed_files(&base, edits).await?,
+            None => Vec::new(),
+        };
+        let result = match (verdict, violation(&task.rules, &changed)) {
+            (_, Some(violation)) => violation,
+            (Verdict::Settled(result), None) => *result,
+            (Verdict::Answered(_, envelope), None) if envelope.status == Claim::Blocked => {
+                attempt::set_aside(scope, "blocked", edits).await?;
+                scope.ask(blocked(scope, step, &task, envelope)?);
+                continue;
+            }
+            (Verdict::Answered(receipt, envelope), None) => accept(*receipt, envelope),
+        };
+        scope.engine.note_work();
+        if !scope.workspace.is_here() {
+            return scope.land(step, &key, result, edits).await;
+        }
+        let mut result = StepResult { base: Some(base), changed_files: changed, reverted: false, ..result };
+        if let Some(edits) = edits.filter(|_| !result.status.passed()) {
+            result.rescue = Some(scope.rescue(&edits).await?);
+            result.summary += " (nothing is undone in the current folder)";
+        }
+        return Ok(scope.finish(&key, result));
+    }
+}
+
+/// The answer of the step's last call, if the run stopped before it was judged.
+fn recorded_answer(scope: &Scope<'_>, key: &str) -> Option<Verdict> {
+    let state = scope.engine.ledger.state.read();
+    let step = state.steps.get(&scope.path).filter(|step| step.start.key == key)?;
+    let receipt = &state.calls[*step.calls.last()?];
+    let Answer::Envelope(envelope) = &receipt.answer else { return None };
+    Some(Verdict::Answered(Box::new(receipt.clone()), envelope.clone()))
+}
+
+/// What the step's diff is taken from, and the edits that it already has.
+async fn starting_point(scope: &Scope<'_>, key: &str) -> Flow<(Oid, Option<Oid>)> {
+    if let Some(head) = scope.head() {
+        return Ok((head, scope.carried_edits().await?));
+    }
+    let now = scope.engine.snapshot().await?;
+    let earlier =
+        scope.state(|state| state.start.base.clone().zip(state.edits.clone()).filter(|_| state.start.key == key));
+    let Some((base, edits)) = earlier else { return Ok((now, None)) };
+    // Whatever else changed in the folder while the step was stopped is not its doing.
+    let own = scope.engine.changed_files(&base, &edits).await?;
+    let current = now.clone();
+    let without_own = scope.engine.git(move |git| {
+        git.checkpoint(&git.with_files_from(&current, &base, |path| own.iter().any(|file| file == path))?, &[])
+    });
+    Ok((without_own.await?, Some(now)))
+}
+
+/// The failure of a step that changed what it may not. Its edits never reach the branch.
+fn violation(rules: &PathRules, changed: &[String]) -> Option<StepResult> {
+    let broken: Vec<_> =
+        changed.iter().filter_map(|path| Some(format!("{path} ({})", rules.violation(path)?))).collect();
+    let more = if broken.len() > 5 { format!(" and {} more", broken.len() - 5) } else { String::new() };
+    let named = broken.get(..broken.len().min(5)).filter(|named| !named.is_empty())?.join(", ");
+    Some(StepResult {
+        detail: "None of this step's edits were accepted. Do the work without changing those files.".to_owned(),
+        reverted: true,
+        ..StepResult::new(Status::Failed, format!("changed what it may not: {named}{more}"))
+    })
+}
+
+fn accept(receipt: Receipt, envelope: Envelope) -> StepResult {
+    let Envelope { status, summary, risks, outputs, .. } = envelope;
+    let status = match status {
+        Claim::Ok => Status::Ok,
+        Claim::Warning => Status::Warning,
+        Claim::Failed | Claim::Blocked => Status::Failed,
+    };
+    let mut result =
+        StepResult { risks, artifacts: receipt.artifacts, host: receipt.host, ..StepResult::new(status, summary) };
+    if status == Status::Failed {
+        let outputs = outputs.iter().map(|(name, value)| format!("{name}: {value:#}"));
+        result.detail =
+            outputs.chain(result.risks.iter().map(|risk| format!("risk: {risk}"))).collect::<Vec<_>>().join("\n");
+    } else {
+        command::miss_artifacts(&mut result, &receipt.missing_artifacts);
+    }
+    if !outputs.is_empty() {
+        result.outputs = Value::Object(outputs);
+    }
+    result
+}
+
+fn blocked(scope: &Scope<'_>, step: &Step, task: &Task<'_>, envelope: Envelope) -> Result<Ask, Break> {
+    let title = scope.render_optional(&step.name)?.unwrap_or_else(|| format!("The worker `{}` is blocked", task.name));
+    let mut ask = scope.question(AskKind::Blocked, title, envelope.summary, "");
+    ask.next = gate::approval_command(scope, &ask);
+    Ok(ask)
+}
