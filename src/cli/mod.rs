@@ -1,13 +1,20 @@
 //! The command line: arguments and dispatch. Each command's file owns its arguments and its wiring.
 
+mod detach;
+mod dialogue;
 mod doctor;
 mod exit;
 mod init;
 mod inspect;
+mod launch;
 mod list;
 mod logs;
 mod output;
+mod own;
 mod plan;
+mod preflight;
+mod resume;
+mod steer;
 mod test;
 mod tickets;
 mod validate;
@@ -44,6 +51,16 @@ enum Command {
     Plan(plan::ShowArgs),
     /// Show how the tickets of a folder or a GitHub issue are read
     Tickets(tickets::TicketsArgs),
+    /// Start a run of the plan that you reviewed
+    Launch(launch::LaunchArgs),
+    /// Go on with a run that is parked, was interrupted or could not run a step
+    Resume(resume::ResumeArgs),
+    /// Let a run past a gate, or sign a soft gate off
+    Approve(steer::DecideArgs),
+    /// Say no at a gate. In a loop, the next round is told your note
+    Reject(steer::DecideArgs),
+    /// Stop a run and keep its work
+    Cancel(steer::CancelArgs),
     /// Show where a run stands and what it needs
     Status(inspect::StatusArgs),
     /// List this project's runs, newest first
@@ -83,6 +100,11 @@ fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
         Command::Plan(args) => plan::plan(args, json),
         Command::Tickets(args) => tickets::tickets(args, json),
         Command::Schema(args) => validate::schema(&args),
+        Command::Launch(args) => launch::launch(args, json),
+        Command::Resume(args) => resume::resume(args, json),
+        Command::Approve(args) => steer::decide(args, true, json),
+        Command::Reject(args) => steer::decide(args, false, json),
+        Command::Cancel(args) => steer::cancel(&args, json),
         Command::Status(args) => inspect::status(args, json),
         Command::Runs => inspect::runs(json),
         Command::Logs(args) => logs::logs(args, json),

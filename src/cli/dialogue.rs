@@ -1,0 +1,65 @@
+//! Questions at a terminal. The end of input, like an empty answer, never agrees to anything.
+
+use std::io::{self, IsTerminal as _, Write as _};
+
+use super::exit::{Exit, Failure};
+use super::steer::{self, Word};
+use crate::journal::{self, Ask, AskKind};
+use crate::report::{diagnostics, printable};
+use crate::store::{RunFolder, Store};
+
+pub fn is_possible() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// A line that is not blank.
+fn ask(question: &str) -> Option<String> {
+    write!(io::stderr(), "{question} ").ok()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
+    let line = runtime.block_on(async {
+        // A run that came before has taken the signals over for good, so they have to be heeded here too.
+        let (signalled, _) = super::own::stop_on_signals().ok()?;
+        let line = signalled.run_until_cancelled(tokio::task::spawn_blocking(|| io::stdin().lines().next())).await;
+        line.unwrap_or_else(|| std::process::exit(Exit::Interrupted as i32)).ok()??.ok()
+    })?;
+    Some(line.trim().to_owned()).filter(|line| !line.is_empty())
+}
+
+pub fn confirm(question: &str) -> bool {
+    ask(&format!("{question} [y/N]")).is_some_and(|answer| matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Offers each gate that a parked run waits at, and says whether any was decided.
+pub fn answer_gates(store: &Store, folder: &RunFolder) -> Result<bool, Failure> {
+    if !is_possible() || steer::refuse_steps(folder).is_err() {
+        return Ok(false);
+    }
+    let state = journal::read(&folder.journal())?;
+    let mut decided = false;
+    for (path, question) in steer::undecided(&state).into_iter().filter(|(_, ask)| ask.kind != AskKind::SignOff) {
+        while let Some(word) = hear(path.as_str(), question) {
+            match steer::deliver(store, folder, &state, path, word) {
+                Ok(_) => {
+                    decided = true;
+                    break;
+                }
+                Err(failure) => diagnostics::show(&failure.problems),
+            }
+        }
+    }
+    Ok(decided)
+}
+
+fn hear(path: &str, question: &Ask) -> Option<Word> {
+    let answer = ask(&format!("\n{}: [a]pprove, [r]eject, or Enter to decide later?", printable(path)))?.to_lowercase();
+    let approved = match answer.as_str() {
+        "a" | "approve" => true,
+        "r" | "reject" => false,
+        _ => return None,
+    };
+    let options =
+        question.options.iter().zip(1..).map(|(option, number)| format!("  {number}. {}\n", printable(option)));
+    let options: String = options.collect();
+    let choice = (approved && !options.is_empty()).then(|| ask(&format!("{options}Which?"))).flatten();
+    Some(Word { approved, choice, note: ask("A note, if any:") })
+}

@@ -1,0 +1,65 @@
+//! What can be found out for free before a run spends or detaches: logins, secrets, and access for granted writes.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize as _;
+
+use crate::agent;
+use crate::config::Config;
+use crate::forge::GitHub;
+use crate::formats::tickets::Backlog;
+use crate::git::remote::Remote;
+use crate::job::Secrets;
+use crate::pipeline::Publish;
+use crate::plan::{Plan, Planned};
+use crate::problem::{Problem, Problems};
+use crate::store::Store;
+
+pub fn check(planned: &Planned, secrets: &Secrets, store: &Store, config: &Config) -> Result<(), Problems> {
+    let (plan, needs) = (&planned.plan, planned.needs());
+    let logins: BTreeSet<_> = needs.workers.iter().map(|worker| (&worker.agent, &worker.pass_env)).collect();
+    let signed_out = logins
+        .into_iter()
+        .filter_map(|(name, pass_env)| agent::find(name, config).and_then(|agent| agent.check_login(pass_env)).err());
+    let unset = needs.secrets.iter().filter(|name| !secrets.contains_key(*name)).map(|name| {
+        Problem::error("missing-secret", format!("the secret {name} is not set"))
+            .help(format!("export {name} where you launch the run"))
+    });
+    let mut problems: Problems = signed_out.chain(unset).collect();
+    if needs.publishes.iter().any(|publish| matches!(publish, Publish::Push(_) | Publish::Pr(_))) {
+        problems.extend(push_access(plan, store).err());
+    }
+    if needs.publishes.iter().any(|publish| uses_forge(plan, publish)) {
+        let forge = GitHub::new(&plan.project, plan.remote.as_ref().map(|remote| remote.url.as_str()));
+        problems.extend(
+            forge
+                .check_access()
+                .err()
+                .map(|error| Problem::error("no-access", format!("a granted write needs GitHub: {error}"))),
+        );
+    }
+    if problems.is_empty() { Ok(()) } else { Err(problems) }
+}
+
+fn push_access(plan: &Plan, store: &Store) -> Result<(), Problem> {
+    let (Some(remote), Some(base)) = (&plan.remote, &plan.base) else {
+        let problem = Problem::error("no-access", "pushing is granted, but the repository has no remote");
+        return Err(problem.help("add one with `git remote add origin URL`"));
+    };
+    Remote { repo: &store.objects(), checkout: &plan.project, name: &remote.name }.check_access(base).map_err(|error| {
+        Problem::error("no-access", format!("pushing is granted, but {} does not let you push: {error}", remote.name))
+            .help("mend the remote or its credentials so that git needs no prompt, or leave the grant out")
+    })
+}
+
+fn uses_forge(plan: &Plan, publish: &Publish) -> bool {
+    let is_local = |name: &String| {
+        let data = plan.units.values().filter_map(|unit| unit.resources.as_ref()?.data.get(name));
+        data.filter_map(|value| Backlog::deserialize(value).ok()).all(|backlog| backlog.local)
+    };
+    match publish {
+        Publish::Push(_) => false,
+        Publish::Pr(_) => true,
+        Publish::Comment(remark) | Publish::Close(remark) => !remark.data.as_ref().is_some_and(is_local),
+    }
+}
