@@ -5,3 +5,7 @@
 mod support;
 
 mod doctor;
+mod items;
+mod launch;
+mod resume;
+mod steps;

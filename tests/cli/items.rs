@@ -1,0 +1,175 @@
+//! `parallel`, `for_each` and `integrate`.
+
+use serde_json::json;
+
+use crate::support::{Sandbox, eventually};
+
+/// Shell that waits until `$OUT/$1` exists, so that a test can prove an order without timing anything.
+const AWAIT: &str = r#"#!/bin/sh
+for _ in $(seq 1200); do [ -e "$OUT/$1" ] && exit 0; sleep 0.1; done; exit 1"#;
+
+fn sandbox() -> Sandbox {
+    let project = Sandbox::new();
+    project.program("await", AWAIT);
+    project
+}
+
+/// A pipeline that builds `items` on branches of their own, each by its `does`, and then has `more`.
+fn branches(items: &str, more: &str) -> String {
+    format!(
+        r#"vars: {{items: {items}}}
+phases:
+  - id: build
+    for_each:
+      items: vars.items
+      key: item.id
+      needs: item.needs | default([])
+      worktree: true
+      partial: true
+      steps: [{{id: work, run: {{from: item.does}}, commit: "Do {{{{ item.id }}}}"}}]
+{more}"#
+    )
+}
+
+#[test]
+fn a_parallel_step_starts_when_its_own_needs_pass_and_a_failure_skips_only_dependants() {
+    let project = sandbox();
+    project.pipeline(
+        r#"phases:
+  - id: all
+    parallel:
+      - {id: slow, check: await late}
+      - {id: quick, check: 'true'}
+      - {id: late, needs: [quick], check: 'touch "$OUT/late"'}
+      - {id: bad, check: 'false'}
+      - {id: behind, needs: [bad, quick], check: 'true'}"#,
+    );
+    let ran = project.launch(&[]).exits(1);
+    assert_eq!(
+        ["slow", "late", "bad", "behind"].map(|id| ran.step(&format!("all/{id}"))["status"].clone()),
+        ["ok", "ok", "failed", "skipped"]
+    );
+}
+
+#[test]
+fn there_is_no_barrier_between_waves_and_an_item_starts_from_its_prerequisites() {
+    let project = sandbox();
+    project.pipeline(&branches(
+        r#"[{id: slow, does: "await joined; touch slow"}, {id: a, does: touch a}, {id: b, needs: [a], does: touch b},
+            {id: c, needs: [a], does: touch c}, {id: d, needs: [b, c], does: 'test -f b -a -f c; touch d "$OUT/joined"'}]"#,
+        "  - {id: land, integrate: {from: build, check: test -f d}}",
+    ));
+    let ran = project.launch(&[]).exits(0);
+    assert_eq!(
+        project.git(&["log", "--reverse", "--format=%s", &ran.field("branch")]),
+        "Start\nDo slow\nDo a\nDo b\nDo c\nDo d"
+    );
+    assert_eq!(ran.json()["verified"], true);
+}
+
+#[test]
+fn items_with_overlapping_paths_never_run_together() {
+    let project = sandbox();
+    project.pipeline(
+        r#"vars: {files: [src, src/a.rs, "src/*.rs"]}
+phases:
+  - id: each
+    for_each:
+      items: vars.files
+      conflicts: "[item]"
+      steps: [{id: work, check: 'mkdir "$OUT/busy"; sleep 0.2; rmdir "$OUT/busy"'}]"#,
+    );
+    project.launch(&[]).exits(0);
+}
+
+#[test]
+fn the_item_that_breaks_the_whole_is_named_and_left_out_with_its_dependants() {
+    let project = sandbox();
+    project.pipeline(&branches(
+        "[{id: a, does: touch a}, {id: b, does: touch b}, {id: c, does: touch c}, {id: d, needs: [c], does: touch d},
+          {id: e, does: echo e > a}, {id: f, does: touch f}, {id: g, does: 'false'}]",
+        "  - {id: land, integrate: {from: build, check: 'test ! -f a -o ! -f c'}}",
+    ));
+    let ran = project.launch(&[]).exits(5);
+    assert_eq!(project.git(&["diff", "--name-only", "main", &ran.field("branch")]), "a\nb\nf");
+    assert_eq!(
+        ["c", "d", "e"].map(|key| ran.step(&format!("land[{key}]"))["status"].clone()),
+        ["failed", "skipped", "failed"]
+    );
+    assert!(ran.step("land[c]")["summary"].as_str().unwrap().contains("breaks the whole"));
+    assert!(ran.step("land[e]")["summary"].as_str().unwrap().contains("conflicts in a"));
+}
+
+#[test]
+fn generated_files_are_made_again_and_a_worker_settles_the_rest() {
+    let project = sandbox();
+    project.write("index", "").write("notes", "start\n").commit("Add an index");
+    project.agent(r#"printf %s "$PROMPT" > "$OUT/prompt"; echo both > notes; answer ok settled"#);
+    project.pipeline(&branches(
+        "[{id: a, does: 'touch a.part; ls *.part > index; echo a > notes'}, {id: b, does: 'touch b.part; ls *.part > index; echo b > notes'}]",
+        "  - id: land
+    integrate: {from: build, regenerate: [{paths: [index], run: ls *.part > index}], resolve: {worker: merger, prompt: Settle it.}}
+workers: {merger: {access: write}}",
+    ));
+    let ran = project.launch(&[]).exits(0);
+    assert_eq!([project.delivered(&ran, "index"), project.delivered(&ran, "notes")], ["a.part\nb.part", "both"]);
+    assert!(project.output("prompt").contains("- notes") && !project.output("prompt").contains("- index"));
+
+    project.agent("answer ok 'nothing to do'");
+    project.launch(&[]).exits(5).says("left markers");
+}
+
+const GATED: &str = r#"vars: {items: [{id: asks}, {id: behind, needs: [asks]}, {id: free}]}
+phases:
+  - id: build
+    for_each:
+      items: vars.items
+      key: item.id
+      needs: item.needs | default([])
+      concurrency: 1
+      worktree: true
+      partial: true
+      steps:
+        - {id: ask, when: item.id == 'asks', gate: hard, reason: Which way?}
+        - {id: work, run: 'echo "$ID" >> "$OUT/ran"; touch "$ID"; [ ! -e "$OUT/hold" ] || await release', env: {ID: "{{ item.id }}"}}
+  - {id: land, integrate: {from: build}}"#;
+
+#[test]
+fn a_waiting_item_holds_only_its_dependants_and_lands_later() {
+    let project = sandbox();
+    let ran = project.pipeline(GATED).launch(&[]).exits(3);
+    assert_eq!(project.git(&["diff", "--name-only", "main", &ran.field("branch")]), "free");
+    assert_eq!(ran.step("build[behind]")["status"], "waiting");
+    project.runner(&["approve", &ran.field("run"), "ask", "--resume"]).exits(0);
+    assert_eq!(project.git(&["diff", "--name-only", "main", &ran.field("branch")]), "asks\nbehind\nfree");
+    assert_eq!(project.output("ran"), "free\nasks\nbehind\n");
+}
+
+#[test]
+fn a_decision_reaches_a_live_run() {
+    let project = sandbox();
+    std::fs::write(project.out.join("hold"), "").unwrap();
+    let running = project.pipeline(GATED).spawn(&["launch", "test", "--yes", "--json"]);
+    eventually("the free item runs", || project.output("ran") == "free\n");
+    project.runner(&["approve", "latest", "build[asks]/ask", "--note", "Left"]).exits(0);
+    std::fs::write(project.out.join("release"), "").unwrap();
+    let ran = crate::support::Ran::from(running.wait_with_output().unwrap()).exits(0);
+    assert_eq!(ran.step("build[asks]/ask")["status"], "ok");
+}
+
+#[test]
+fn bad_lists_are_errors_that_name_the_cause() {
+    let project = sandbox();
+    for (items, cause) in [
+        (json!([{"id": "a", "needs": ["b"]}, {"id": "b", "needs": ["a"]}]), "cycle: a, b"),
+        (json!([{"id": "a", "needs": ["z"]}]), "not among the items"),
+        (json!([{"id": "a", "needs": []}, {"id": "a", "needs": []}]), "two items have the key"),
+    ] {
+        project.write("items.json", items.to_string()).commit("List the items").pipeline(
+            "phases:
+  - {id: list, read: {source: items.json, format: json}}
+  - {id: each, for_each: {items: steps.list.outputs, key: item.id, needs: item.needs, steps: [{id: work, run: 'true'}]}}",
+        );
+        project.launch(&[]).exits(1).says(cause);
+    }
+}
