@@ -71,7 +71,7 @@ impl fmt::Display for KeyPath {
 }
 
 /// Where in its file a problem lies.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub enum Place {
     /// The file as a whole.
     #[default]

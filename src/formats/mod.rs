@@ -82,6 +82,11 @@ impl Format {
         }
     }
 
+    /// Whether [`Format::read`] can give secrets, which steps may then list without their being declared.
+    pub fn can_hold_secrets(self) -> bool {
+        self.is_configuration() && !matches!(self, Self::Yaml | Self::Json)
+    }
+
     /// Whether it is configuration, which a command may come from when it is read at plan time.
     pub fn is_configuration(self) -> bool {
         matches!(self, Self::Yaml | Self::Json)

@@ -103,7 +103,8 @@ impl Loader<'_> {
         // A section whose entries are all commented out says nothing.
         let sections = ["inputs", "vars", "data", "workers", "budget", "plan", "outputs"];
         top.retain(|key, value| !(key.starts_with("x-") || value.is_null() && sections.contains(&key.as_str())));
-        let document = Value::Object(top);
+        let mut document = Value::Object(top);
+        self.problems.extend(super::spelling::restore(&source, &mut document));
         let own = Layer::new(location.clone(), Arc::clone(&source), &document);
 
         let at = Place::Value(KeyPath::default().key("extends"));

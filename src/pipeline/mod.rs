@@ -5,6 +5,7 @@ mod kinds;
 mod load;
 mod origins;
 mod profile;
+mod spelling;
 mod step;
 mod structure;
 mod validate;

@@ -57,6 +57,11 @@ impl Origins {
         [&self.own].into_iter().chain(&self.bases)
     }
 
+    /// Whether any of the files has this top-level key.
+    pub fn has(&self, key: &str) -> bool {
+        self.layers().any(|layer| layer.outline.get(key).is_some())
+    }
+
     /// The file that gave the value at `path`.
     pub fn layer(&self, path: &KeyPath) -> &Layer {
         let path = self.as_written(path);

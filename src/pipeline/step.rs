@@ -57,7 +57,7 @@ pub struct Step {
     pub junit: Option<Template>,
     /// `check`: the LCOV or Cobertura file that it writes, which gives `coverage`. Blank means none.
     pub coverage: Option<Template>,
-    /// `check` with `junit`: it fails if fewer tests ran. A report with no tests is an error unless this is 0.
+    /// `check` with `junit`: it fails if fewer tests ran. Left out, a report with no tests is an error.
     pub min_tests: Option<Setting<u64>>,
     /// `check`: whether the command should pass or fail.
     pub expect: Option<Setting<Expect>>,

@@ -2,6 +2,7 @@
 //!
 //! Only what a pipeline's author wrote is ever compiled. Values are inserted as they are and never looked at again.
 
+pub mod analysis;
 mod convert;
 mod filters;
 

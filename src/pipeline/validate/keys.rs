@@ -1,0 +1,119 @@
+//! Which keys belong to which kind of step. A key that would have no effect is refused.
+
+use super::{Checker, fixed};
+use crate::ids::StepKind::{self, *};
+use crate::pipeline::{GateKind, Step};
+use crate::problem::{KeyPath, Problem};
+
+const COMMANDS: &[StepKind] = &[Run, Check];
+const WORK: &[StepKind] = &[Run, Check, Worker, Steps, Parallel, Loop, ForEach, Integrate, Use];
+const COMMITTING: &[StepKind] = &[Run, Worker, Write, Steps, Parallel, Loop, ForEach, Integrate, Use];
+
+/// The keys of `step` that not every kind takes, each with the kinds that do.
+fn particular_keys(step: &Step) -> Vec<(&'static str, &'static [StepKind])> {
+    let mut keys = Vec::new();
+    macro_rules! only {
+        ($($($key:ident)+ => $kinds:expr;)+) => {$($(
+            keys.extend(step.$key.as_ref().map(|_| (stringify!($key), $kinds as &'static [StepKind])));
+        )+)+};
+    }
+    only! {
+        timeout artifacts secrets on_interrupt => WORK;
+        commit => COMMITTING;
+        env stdin dir => COMMANDS;
+        outputs => &[Run, Check, Worker];
+        service => &[Run];
+        junit coverage min_tests expect at reruns => &[Check];
+        covers expires => &[Check, Gate];
+        prompt prompt_file diff_from tier effort paths protect => &[Worker];
+        message => &[Assert];
+        reason who options needs_note parks => &[Gate];
+        with => &[Use];
+    }
+    keys
+}
+
+impl Checker<'_> {
+    /// Checks that the step has one kind, and only keys that take effect on it.
+    pub(super) fn keys(&mut self, step: &Step, at: &KeyPath, in_parallel: bool) {
+        let (kinds, keys): (Vec<_>, _) = (step.kinds().map(|kind| kind.name()).collect(), particular_keys(step));
+        let kind = match kinds[..] {
+            [kind] => kind,
+            [] if self.loaded.damage.explains_missing(at, "") => return,
+            [] => {
+                let help = match keys.iter().find(|(_, kinds)| kinds.len() == 1) {
+                    Some((key, kinds)) => format!("with `{key}`, it needs `{}`", kinds[0]),
+                    None => "add one of `run`, `check`, `worker`, `assert`, `gate`, `steps`, `parallel`, `loop`, `for_each`, \
+                             `integrate`, `read`, `write`, `use` and `publish`"
+                        .to_owned(),
+                };
+                return self.at_key(
+                    at,
+                    Problem::error("step-kind", format!("the step `{}` does nothing", step.id)).help(help),
+                );
+            }
+            [first, second, ..] => {
+                let (key, help) = match (first, second) {
+                    (Steps, Loop | ForEach) => (first, format!("indent `steps`, so that it is inside `{second}`")),
+                    _ => (second, "make two steps of it".to_owned()),
+                };
+                let problem =
+                    Problem::error("step-kind", format!("the step `{}` is both `{first}` and `{second}`", step.id));
+                return self.at_key(&at.key(&key.to_string()), problem.help(help));
+            }
+        };
+        for (key, kinds) in keys.into_iter().filter(|(_, kinds)| !kinds.contains(&kind)) {
+            let problem = match kinds {
+                _ if kind == Worker && ["env", "dir"].contains(&key) => crate::pipeline::structure::forbidden(key),
+                _ => {
+                    let names: Vec<_> = kinds.iter().take(3).map(|kind| format!("`{kind}`")).collect();
+                    let more = if kinds.len() > 3 { ", and on steps with steps inside" } else { "" };
+                    Problem::error("misplaced-key", format!("`{key}` has no effect on this `{kind}` step"))
+                        .help(format!("it belongs on {}{more}", names.join(" or ")))
+                }
+            };
+            self.at_key(&at.key(key), problem);
+        }
+
+        let is_soft = fixed(&step.gate) == Some(&GateKind::Soft);
+        let can_be_withheld = step.grant.is_some()
+            || step.secrets.is_some()
+            || kind == Publish
+            || kind.is_compound()
+            || self.resources.inside_secrets;
+        let soft = "a soft gate holds nothing up; write `gate: hard`";
+        let idle = [
+            (
+                "needs",
+                step.needs.is_some() && !in_parallel,
+                "steps run in order, unless they are siblings in a `parallel`",
+            ),
+            (
+                "min_tests",
+                kind == Check && step.min_tests.is_some() && step.junit.is_none(),
+                "tests are counted from the `junit` file; name it",
+            ),
+            (
+                "on_withheld",
+                step.on_withheld.is_some() && !can_be_withheld,
+                "only a step with a `grant` or `secrets` can be withheld",
+            ),
+            ("parks", is_soft && step.parks.is_some(), soft),
+            ("covers", is_soft && step.covers.is_some(), soft),
+            ("expires", is_soft && step.expires.is_some(), soft),
+        ];
+        for (key, _, help) in idle.into_iter().filter(|(_, is_idle, _)| *is_idle) {
+            self.idle(at, key, help);
+        }
+    }
+
+    /// Refuses a key that needs another, which the map at `at` does not have.
+    pub(super) fn idle(&mut self, at: &KeyPath, key: &str, help: &str) {
+        if !self.loaded.damage.explains_missing(at, "") {
+            self.at_key(
+                &at.key(key),
+                Problem::error("misplaced-key", format!("`{key}` has no effect here")).help(help),
+            );
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! What can be seen from one place in a pipeline, and why the rest cannot.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
+
+use crate::order;
+use crate::pipeline::{Loaded, Step};
+use crate::problem::{Problem, nearest, suggest};
+use crate::template::analysis::{Guard, Names, Type};
+
+/// The names that the language gives meaning to.
+pub const RESERVED: [&str; 7] = ["inputs", "vars", "data", "steps", "run", "round", "earlier"];
+
+/// When a template is rendered. Each sees what the ones before it see.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// Before data is read.
+    Sources,
+    /// Before earlier runs are looked up.
+    Inputs,
+    Plan,
+    Run,
+}
+
+/// A step that later ones can refer to.
+pub struct Seen<'a> {
+    pub step: &'a Step,
+    pub shape: Type,
+    /// The branch that it is in of each `parallel` around it.
+    branches: Vec<usize>,
+}
+
+/// A `parallel` whose steps are being checked.
+struct Fork {
+    needs: Vec<Vec<usize>>,
+    dependants: Vec<Vec<usize>>,
+    current: usize,
+    /// For each branch that was asked about: which ones wait for it, directly or not.
+    waiting: RefCell<HashMap<usize, Vec<bool>>>,
+}
+
+pub struct Scope<'a> {
+    loaded: &'a Loaded,
+    pub stage: Stage,
+    /// Innermost last.
+    pub names: Vec<(String, Type)>,
+    pub planned_run: Type,
+    pub guards: Vec<HashSet<Guard>>,
+    /// It is not known where the template will be rendered, so any name may exist.
+    pub open: bool,
+    seen: Vec<Seen<'a>>,
+    by_id: HashMap<&'a str, Vec<usize>>,
+    forks: Vec<Fork>,
+    /// Every id of the pipeline, with the `for_each` that hides it. Only a mistake needs this.
+    everywhere: OnceCell<HashMap<&'a str, Option<&'a str>>>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(loaded: &'a Loaded, planned_run: Type) -> Self {
+        let (names, guards, seen, by_id, forks, everywhere) = Default::default();
+        Self { loaded, stage: Stage::Plan, names, planned_run, guards, open: false, seen, by_id, forks, everywhere }
+    }
+
+    pub fn show(&mut self, step: &'a Step, shape: Type) {
+        self.by_id.entry(&step.id).or_default().push(self.seen.len());
+        self.seen.push(Seen { step, shape, branches: self.forks.iter().map(|fork| fork.current).collect() });
+    }
+
+    /// A mark for [`Scope::since`] and [`Scope::hide`].
+    pub fn mark(&self) -> usize {
+        self.seen.len()
+    }
+
+    /// The steps shown since `mark`, as a map by their ids.
+    pub fn since(&self, mark: usize) -> Type {
+        Type::record(self.seen[mark..].iter().map(|seen| (seen.step.id.as_str(), seen.shape.clone())))
+    }
+
+    pub fn hide(&mut self, mark: usize) {
+        for seen in self.seen.drain(mark..) {
+            self.by_id.get_mut(seen.step.id.as_str()).map(Vec::pop);
+        }
+    }
+
+    pub fn fork(&mut self, needs: Vec<Vec<usize>>) {
+        self.forks.push(Fork { dependants: order::dependants(&needs), needs, current: 0, waiting: RefCell::default() });
+    }
+
+    pub fn enter_branch(&mut self, branch: usize) {
+        self.forks.iter_mut().last().into_iter().for_each(|fork| fork.current = branch);
+    }
+
+    /// Ends the innermost `parallel`, which began at `mark`. What follows sees all its branches.
+    pub fn join(&mut self, mark: usize) {
+        self.forks.pop();
+        self.seen[mark..].iter_mut().for_each(|seen| seen.branches.truncate(self.forks.len()));
+    }
+
+    /// The nearest earlier step with this id.
+    pub fn find(&self, id: &str) -> Option<&Seen<'a>> {
+        let is_visible =
+            |seen: &&Seen| self.forks.iter().zip(&seen.branches).all(|(fork, &branch)| fork.has_waited_for(branch));
+        self.by_id.get(id)?.iter().rev().map(|&index| &self.seen[index]).find(is_visible)
+    }
+
+    fn everywhere(&self) -> &HashMap<&'a str, Option<&'a str>> {
+        self.everywhere.get_or_init(|| {
+            let pipeline = &self.loaded.pipeline;
+            let mut pending: Vec<_> =
+                pipeline.phases.iter().chain(&pipeline.checkpoint).map(|step| (step, None)).collect();
+            let mut all = HashMap::new();
+            while let Some((step, hidden_by)) = pending.pop() {
+                all.insert(step.id.as_str(), hidden_by);
+                let hidden_by = step.for_each.as_ref().map(|_| step.id.as_str()).or(hidden_by);
+                pending.extend(step.children().map(|child| (child, hidden_by)));
+            }
+            all
+        })
+    }
+}
+
+impl Fork {
+    fn has_waited_for(&self, branch: usize) -> bool {
+        if branch == self.current || self.needs[self.current].contains(&branch) {
+            return true;
+        }
+        let search = || {
+            let (mut waiting, mut pending) = (vec![false; self.needs.len()], vec![branch]);
+            while let Some(next) = pending.pop() {
+                pending.extend(
+                    self.dependants[next].iter().filter(|&&later| !std::mem::replace(&mut waiting[later], true)),
+                );
+            }
+            waiting
+        };
+        let mut known = self.waiting.borrow_mut();
+        if known.len() > 1_000 {
+            known.clear();
+        }
+        known.entry(branch).or_insert_with(search)[self.current]
+    }
+}
+
+impl Names for Scope<'_> {
+    fn name(&self, name: &str) -> Result<Type, Problem> {
+        let (known_from, why) = match name {
+            "run" if self.stage < Stage::Run => return Ok(self.planned_run.clone()),
+            "steps" | "round" => (Stage::Run, "this is settled at plan time, from `inputs`, `vars` and `data`"),
+            "earlier" => (Stage::Plan, "earlier runs are looked up only after this is settled"),
+            "data" => (
+                Stage::Inputs,
+                "a source can depend on `inputs` and `vars`; to follow one file to another, use a `read` step",
+            ),
+            _ => (Stage::Sources, ""),
+        };
+        if self.stage < known_from {
+            return Err(Problem::error("plan-time", format!("`{name}` is not known yet")).help(why));
+        }
+        if let Some((_, found)) = self.names.iter().rev().find(|(known, _)| known == name) {
+            return Ok(found.clone());
+        }
+        if self.open {
+            return Ok(Type::default());
+        }
+        let names = || self.names.iter().map(|(name, _)| name.as_str());
+        let (pipeline, is_step) = (&self.loaded.pipeline, self.by_id.contains_key(name));
+        let holders = [
+            ("inputs", pipeline.inputs.contains_key(name)),
+            ("vars", pipeline.vars.contains_key(name)),
+            ("data", pipeline.data.contains_key(name)),
+            ("steps", is_step),
+        ];
+        let help = match (name, holders.iter().find(|(_, holds)| *holds)) {
+            (_, Some((holder, _))) => format!("did you mean `{holder}.{name}`?"),
+            ("round", _) => "only the steps of a `loop` see it; pass it to a used pipeline in `with`".to_owned(),
+            ("null" | "nil", _) => "write `none`".to_owned(),
+            ("env" | "secrets", _) => {
+                "templates cannot read the environment; a command reads `$NAME` itself".to_owned()
+            }
+            ("yes" | "no" | "on" | "off", _) => "write `true` or `false`".to_owned(),
+            _ if nearest(name, names()).is_some() => suggest(name, names()),
+            _ => format!("{}; text needs quotes", suggest(name, names())),
+        };
+        Err(Problem::error("unknown-name", format!("there is no `{name}` here")).help(help))
+    }
+
+    fn step(&self, id: &str) -> Result<Type, Problem> {
+        if let Some(seen) = self.find(id) {
+            return Ok(seen.shape.clone());
+        }
+        if self.open || self.loaded.damage.lost_step(id) || self.everywhere().contains_key("") {
+            return Ok(Type::default());
+        }
+        let help = match self.everywhere().get(id) {
+            None => {
+                let recent = self.seen.iter().rev().take(300).map(|seen| seen.step.id.as_str());
+                let visible: indexmap::IndexSet<_> = recent.collect();
+                return Err(
+                    Problem::error("unknown-step", format!("there is no step `{id}`")).help(suggest(id, visible))
+                );
+            }
+            Some(Some(each)) if self.find(each).is_some_and(|seen| !is_enclosing(seen)) => {
+                format!("it runs for each item of `{each}`; read `steps.{each}.items[0].steps.{id}`")
+            }
+            _ if !self.forks.is_empty() => {
+                "a step sees those before it, and in a `parallel` only the siblings that it `needs`".to_owned()
+            }
+            _ if self.name("round").is_ok() => {
+                format!("a step sees only those before it; the last round's is `round.history[-1].steps.{id}`")
+            }
+            _ => "a step sees only those before it; move one of them".to_owned(),
+        };
+        Err(Problem::error("unknown-step", format!("the step `{id}` cannot be seen from here")).help(help))
+    }
+
+    fn is_guarded(&self, guard: &Guard) -> bool {
+        self.guards.iter().any(|guards| guards.contains(guard))
+    }
+}
+
+/// Whether the step is still running where it is seen.
+pub fn is_enclosing(seen: &Seen) -> bool {
+    matches!(&seen.shape.kind, crate::template::analysis::Kind::Record(fields) if fields.get("summary").is_none())
+}

@@ -1,0 +1,306 @@
+//! One step: its common keys, and the kinds that have no steps inside.
+
+use std::collections::{HashMap, HashSet};
+
+use super::shapes::of_run;
+use super::{Checker, Want, fixed, is_identifier, literals};
+use crate::formats::Format;
+use crate::ids::StepPath;
+use crate::pipeline::{Kind, OnFailure, Publish, Side, Step, Write};
+use crate::problem::{KeyPath, Problem, suggest};
+use crate::shape::Shape;
+use crate::template::analysis::{self, Names as _, Origin, Type};
+use crate::template::is_template;
+
+const MOST_RERUNS: u32 = 5;
+
+/// The fields of `steps.ID` that one step has differently from others.
+pub type Fields = Vec<(&'static str, Type)>;
+
+impl<'a> Checker<'a> {
+    pub(super) fn sequence(&mut self, steps: &'a [Step], at: &KeyPath, parent: &StepPath) {
+        self.ids(steps, at, &mut HashSet::new());
+        self.in_order(steps, at, parent);
+    }
+
+    pub(super) fn in_order(&mut self, steps: &'a [Step], at: &KeyPath, parent: &StepPath) {
+        let mut earlier: HashMap<&str, &Step> = HashMap::new();
+        for (index, step) in steps.iter().enumerate() {
+            let at = at.index(index);
+            let failed = step.when.as_deref().and_then(awaited_failure).and_then(|id| earlier.get(id));
+            if let Some(failed) = failed.filter(|failed| ends_on_failure(failed)) {
+                let problem = Problem::warning(
+                    "never-runs",
+                    format!("`{}` never runs: a failure of `{}` ends the sequence", step.id, failed.id),
+                );
+                self.at_value(&at.key("when"), problem.help(format!("add `on_failure: continue` to `{}`", failed.id)));
+            }
+            let always_fails = |before: &&Step| {
+                before.when.is_none() && ends_on_failure(before) && before.assert.as_deref() == Some("false")
+            };
+            if let Some(before) = steps[..index].last().filter(always_fails) {
+                let problem =
+                    Problem::warning("never-runs", format!("`{}` never runs: `{}` always fails", step.id, before.id));
+                self.at_key(&at, problem.help(format!("give `{}` a `when`", before.id)));
+            }
+            self.step(step, &at, parent, false);
+            earlier.insert(&step.id, step);
+        }
+    }
+
+    /// Checks the ids of some siblings, and adds them to `taken`.
+    pub(super) fn ids(&mut self, steps: &'a [Step], at: &KeyPath, taken: &mut HashSet<&'a str>) {
+        for (index, id) in steps.iter().map(|step| step.id.as_str()).enumerate() {
+            let problem = if !is_identifier(id) {
+                let plain = slug::slugify(id).replace('-', "_");
+                let plain = if is_identifier(&plain) { plain } else { format!("step_{plain}") };
+                Problem::error("bad-name", format!("`{id:.60}` is not an id"))
+                    .help(format!("use letters, digits and `_`, as in `{plain:.60}`; a title goes in `name`"))
+            } else if !taken.insert(id) {
+                Problem::error("duplicate-id", format!("an earlier sibling is called `{id}` too"))
+                    .help("rename one of them")
+            } else {
+                continue;
+            };
+            self.at_value(&at.index(index).key("id"), problem);
+        }
+    }
+
+    pub(super) fn step(&mut self, step: &'a Step, at: &KeyPath, parent: &StepPath, in_parallel: bool) {
+        self.keys(step, at, in_parallel);
+        let when = step.when.as_ref().map(|when| self.condition(when, &at.key("when"))).unwrap_or_default();
+        if when.always == Some(false) {
+            let problem =
+                Problem::warning("never-runs", format!("`{}` never runs: its condition is always false", step.id));
+            self.at_value(
+                &at.key("when"),
+                problem.help("remove the step, or make the condition depend on `inputs` or `vars`"),
+            );
+        }
+        self.scope.guards.push(when.guards);
+        let inside_secrets = self.resources.inside_secrets;
+        self.common_keys(step, at);
+
+        let mut fields = self.declared(step, at);
+        if step.kinds().any(|kind| kind.name().is_compound()) {
+            self.scope.show(step, self.shapes.enclosing.clone());
+        }
+        for kind in step.kinds() {
+            fields.extend(self.kind(step, kind, at, &parent.child(&step.id)));
+        }
+        // On a step with steps inside, these are rendered after those have run.
+        self.templates(at, [("commit", step.commit.as_ref())]);
+        self.setting(at, "artifacts", &step.artifacts, Want::List);
+
+        self.resources.inside_secrets = inside_secrets;
+        self.scope.guards.pop();
+        let is_sound = step.kinds().count() == 1 && !self.loaded.damage.explains_missing(at, "outputs");
+        let shape = if is_sound { self.shapes.step.with(fields) } else { self.shapes.any_step.clone() };
+        self.scope.show(step, shape);
+    }
+
+    fn common_keys(&mut self, step: &Step, at: &KeyPath) {
+        self.templates(at, [("name", step.name.as_ref())]);
+        self.setting(at, "timeout", &step.timeout, Want::Text);
+        self.setting(at, "on_failure", &step.on_failure, Want::Text);
+        self.setting(at, "covers", &step.covers, Want::List);
+        self.setting(at, "expires", &step.expires, Want::Text);
+        self.setting(at, "secrets", &step.secrets, Want::List);
+        self.refuse_here(step.commit.is_some(), &at.key("commit"), "commits");
+        self.refuse_here(fixed(&step.on_failure) == Some(&OnFailure::Revert), &at.key("on_failure"), "undoes edits");
+        self.resources.inside_secrets |= step.secrets.is_some();
+        for (index, name) in literals(step.secrets.as_ref()) {
+            let Some(known) = self.resources.secrets.as_ref().filter(|known| !known.contains(name)) else { continue };
+            let help = match crate::problem::nearest(name, known.iter().copied()) {
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None => format!("declare it at the top: `secrets: [{name}]`"),
+            };
+            self.at_value(
+                &at.key("secrets").index(index),
+                Problem::error("unknown-secret", format!("there is no secret `{name}`")).help(help),
+            );
+        }
+        if let Some(grant) = step.grant.as_ref().filter(|grant| !is_identifier(&grant.replace(['-', '.', ':'], "_"))) {
+            let problem = Problem::error("bad-name", format!("`{grant:.60}` is not the name of a grant"));
+            self.at_value(&at.key("grant"), problem.help("write one word, which people give to `--allow`"));
+        }
+    }
+
+    /// The fields that a step's own keys give it.
+    pub(super) fn declared(&self, step: &Step, at: &KeyPath) -> Fields {
+        let of_shape = |key, shape: Shape| match self.loaded.damage.touches(&at.key(key)) {
+            true => of_run(analysis::Kind::Any),
+            false => Type::of_shape(&shape, &Origin::Run.into()),
+        };
+        let choices =
+            fixed(&step.options).map(|options| Shape::Choice(options.iter().cloned().chain([String::new()]).collect()));
+        let fields = [
+            ("outputs", step.outputs.as_ref().map(|outputs| of_shape("outputs", Shape::Record(outputs.clone())))),
+            ("outputs", step.read.as_ref().map(|read| of_shape("read", read.format.shape()))),
+            ("outputs", step.r#use.as_ref().map(|_| of_run(analysis::Kind::Any))),
+            ("tests", step.junit.as_ref().map(|_| self.shapes.tests.clone())),
+            ("coverage", step.coverage.as_ref().map(|_| self.shapes.coverage.clone())),
+            ("choice", choices.map(|choices| of_shape("options", choices))),
+        ];
+        fields.into_iter().filter_map(|(name, field)| Some((name, field?))).collect()
+    }
+
+    fn kind(&mut self, step: &'a Step, kind: Kind<'a>, at: &KeyPath, path: &StepPath) -> Fields {
+        match kind {
+            Kind::Run(command) => self.command_step(step, "run", command, at),
+            Kind::Check(command) => {
+                self.command_step(step, "check", command, at);
+                self.check_keys(step, at);
+            }
+            Kind::Worker(name) => {
+                if step.prompt.is_none() && step.prompt_file.is_none() {
+                    self.missing(at, "prompt", "a worker needs `prompt` or `prompt_file`", "say what it is to do");
+                }
+                self.start_worker(name, [&step.prompt, &step.prompt_file], step.tier.as_ref(), at);
+                step.tier.iter().for_each(|tier| self.tier(tier, &at.key("tier")));
+                self.templates(at, [("diff_from", step.diff_from.as_ref())]);
+                self.setting(at, "effort", &step.effort, Want::Text);
+                self.setting(at, "paths", &step.paths, Want::List);
+                self.setting(at, "protect", &step.protect, Want::List);
+            }
+            Kind::Assert(condition) => {
+                let guards = self.condition(condition, &at.key("assert")).guards;
+                self.scope.guards.push(guards);
+                self.templates(at, [("message", step.message.as_ref())]);
+                self.scope.guards.pop();
+            }
+            Kind::Gate(gate) => {
+                self.setting(at, "gate", gate, Want::Text);
+                self.setting(at, "options", &step.options, Want::List);
+                self.templates(at, [("reason", step.reason.as_ref()), ("who", step.who.as_ref())]);
+            }
+            Kind::Read(read) => {
+                self.template(&read.source, &at.key("read").key("source"));
+                self.setting(&at.key("read"), "from", &read.from, Want::Text);
+            }
+            Kind::Write(write) => self.write(write, &at.key("write")),
+            Kind::Publish(publish) => self.publish(publish, &at.key("publish")),
+            Kind::Steps(steps) => {
+                self.not_empty(steps, &at.key("steps"));
+                self.sequence(steps, &at.key("steps"), path);
+            }
+            Kind::Parallel(steps) => self.parallel(steps, &at.key("parallel"), path),
+            Kind::Loop(rounds) => return vec![("rounds", self.rounds(rounds, &at.key("loop"), path))],
+            Kind::ForEach(each) => return vec![("items", self.for_each(each, &at.key("for_each"), path))],
+            Kind::Integrate(integrate) => return vec![("items", self.integrate(integrate, &at.key("integrate")))],
+            Kind::Use(_) => return vec![("outputs", self.used(step, at, path))],
+        }
+        Vec::new()
+    }
+
+    fn check_keys(&mut self, step: &Step, at: &KeyPath) {
+        self.templates(at, [("junit", step.junit.as_ref()), ("coverage", step.coverage.as_ref())]);
+        self.setting(at, "min_tests", &step.min_tests, Want::Number);
+        self.setting(at, "expect", &step.expect, Want::Text);
+        self.setting(at, "reruns", &step.reruns, Want::Number);
+        if fixed(&step.reruns).is_some_and(|reruns| *reruns > MOST_RERUNS) {
+            let problem = Problem::error("bad-value", format!("a check is run again at most {MOST_RERUNS} times"));
+            self.at_value(&at.key("reruns"), problem.help("to wait for something, use a `loop`"));
+        }
+        if let Some(other) = &step.at {
+            let at = at.key("at");
+            self.refuse_here(true, &at, "checks out another commit");
+            self.template(&other.commit, &at.key("commit"));
+            self.setting(&at, "keep", &other.keep, Want::List);
+        }
+    }
+
+    fn write(&mut self, write: &Write, at: &KeyPath) {
+        let file = self.template(&write.file, &at.key("file"));
+        self.templates(at, [("select", write.select.as_ref()), ("text", write.text.as_ref())]);
+        self.setting(at, "to", &write.to, Want::Text);
+        write.set.iter().for_each(|(key, value)| drop(self.value(value, &at.key("set").key(key))));
+        write.append.iter().for_each(|value| drop(self.value(value, &at.key("append"))));
+
+        if fixed(&write.to) == Some(&Side::Checkout) && file.trust.origin == Origin::Run {
+            let problem = Problem::error("plan-time", "the plan must list a file that is written in the checkout");
+            self.at_value(
+                &at.key("file"),
+                problem.help("name it from `inputs`, `vars` and `data`, or write it `to: branch`"),
+            );
+        }
+        let edits =
+            [("set", !write.set.is_empty()), ("append", write.append.is_some()), ("select", write.select.is_some())];
+        let first_edit = edits.iter().find(|(_, is_set)| *is_set).map(|(key, _)| *key);
+        let format = write
+            .format
+            .or_else(|| (!write.file.trim_end().ends_with('}')).then(|| Format::of_file(write.file.trim())));
+        match (first_edit, &write.text) {
+            (None | Some("select"), None) => {
+                self.missing(at, "set", "`write` needs `set`, `append` or `text`", "say what to write")
+            }
+            (Some(key), Some(_)) => self.idle(at, key, "`text` replaces the whole file; keep one of the two"),
+            (Some("set"), None) if format == Some(Format::Text) => {
+                self.idle(at, "set", "a text file has no keys; name its `format`, or use `text` or `append`")
+            }
+            _ => {}
+        }
+    }
+
+    fn publish(&mut self, publish: &Publish, at: &KeyPath) {
+        match publish {
+            Publish::Push(push) => {
+                self.refuse_here(true, &at.key("push"), "has a branch to push");
+                self.templates(&at.key("push"), [("branch", push.branch.as_ref()), ("into", push.into.as_ref())]);
+            }
+            Publish::Pr(pr) => {
+                let at = at.key("pr");
+                self.refuse_here(true, &at, "has a branch for a pull request");
+                self.templates(
+                    &at,
+                    [
+                        ("title", Some(&pr.title)),
+                        ("body", Some(&pr.body)),
+                        ("branch", pr.branch.as_ref()),
+                        ("base", pr.base.as_ref()),
+                    ],
+                );
+                self.setting(&at, "draft", &pr.draft, Want::Bool);
+            }
+            Publish::Comment(remark) | Publish::Close(remark) => {
+                let at = at.key(publish.grants()[0]);
+                self.templates(&at, [("id", remark.id.as_ref()), ("body", Some(&remark.body))]);
+                let Ok(Type { kind: analysis::Kind::Record(data), .. }) = self.scope.name("data") else { return };
+                match &remark.data {
+                    Some(name) if data.get(name).is_none() => {
+                        let help = if is_template(name) {
+                            "write the bare name".to_owned()
+                        } else {
+                            suggest(name, data.names())
+                        };
+                        self.at_value(
+                            &at.key("data"),
+                            Problem::error("unknown-field", format!("`data` has no `{name}`")).help(help),
+                        );
+                    }
+                    None if remark.id.is_none() => self.missing(
+                        &at,
+                        "id",
+                        "this names no ticket",
+                        "give an `id`, the `data` with the tickets, or both",
+                    ),
+                    _ => {}
+                }
+            }
+        }
+    }
+}
+
+fn ends_on_failure(step: &Step) -> bool {
+    step.on_failure.is_none() || fixed(&step.on_failure) == Some(&OnFailure::Fail)
+}
+
+/// The step that must have failed for `condition` to hold.
+fn awaited_failure(condition: &str) -> Option<&str> {
+    let mut parts = condition.split(" and ").filter(|_| !condition.contains(" or ") && !condition.contains(['(', '|']));
+    parts.find_map(|part| {
+        let (reference, status) = part.split_once("==")?;
+        let id = reference.trim().strip_prefix("steps.")?.strip_suffix(".status")?;
+        (status.trim().trim_matches(['\'', '"']) == "failed").then_some(id)
+    })
+}

@@ -1,0 +1,349 @@
+//! A pipeline's top-level keys: what it declares, and the settings that are settled at plan time.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::commands::{SHELL_HELP, names_ours};
+use super::scope::Stage;
+use super::workers::Staff;
+use super::{Checker, Want, fixed, is_identifier, literals};
+use crate::ids::StepPath;
+use crate::pipeline::{Input, InputKind, Setting, Workspace};
+use crate::problem::{KeyPath, Place, Problem, suggest};
+use crate::template::analysis::{Kind, Origin, Trust, Type, stray_template};
+use crate::template::is_template;
+
+/// What a pipeline's steps draw on. A used pipeline starts from its caller's.
+#[derive(Clone, Default)]
+pub struct Resources<'a> {
+    pub vars: Type,
+    pub data: Type,
+    pub staff: Staff<'a>,
+    /// `None` where not all of them are known before a plan is made.
+    pub secrets: Option<HashSet<&'a str>>,
+    /// The run works in the current folder.
+    pub here: bool,
+    /// The run is sure to have no `memory`.
+    pub forgets: bool,
+    /// A step around this one lists secrets.
+    pub inside_secrets: bool,
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn root(&mut self) {
+        let (pipeline, top) = (&self.loaded.pipeline, KeyPath::default());
+        if pipeline.inherit {
+            // Without its caller, all that is known of what a part draws on is that it exists.
+            self.declarations(&|_| Trust::default());
+        } else {
+            self.resources.secrets = Some(HashSet::new());
+            self.resources.staff = Staff::bundled();
+            self.resources.here = fixed(&pipeline.workspace) == Some(&Workspace::Here);
+            self.resources.forgets = pipeline.memory.is_none();
+            self.declarations(&|_| Origin::Plan.into());
+            self.settings();
+        }
+        self.body();
+        self.sequence(&pipeline.checkpoint, &top.key("checkpoint"), &StepPath::new("@checkpoint"));
+    }
+
+    /// Checks everything that is settled before a step runs. `given` says where each input's value comes from.
+    pub(super) fn declarations(&mut self, given: &dyn Fn(&str) -> Trust) {
+        let (pipeline, top) = (&self.loaded.pipeline, KeyPath::default());
+        self.header();
+        if !pipeline.inherit {
+            self.resources.vars = self.vars();
+            let data = pipeline.data.iter().map(|(name, data)| {
+                let origin = if data.format.is_configuration() { Origin::Configuration } else { Origin::Plan };
+                (name, Type::of_shape(&data.format.shape(), &origin.into()))
+            });
+            self.resources.data = self.unless_damaged("data", Type::record(data));
+        }
+        let inputs = |trust: &dyn Fn(&str) -> Trust| {
+            Type::record(pipeline.inputs.iter().map(|(name, input)| (name, input_type(input, trust(name)))))
+        };
+        self.scope.names = vec![
+            ("inputs".to_owned(), self.unless_damaged("inputs", inputs(given))),
+            ("vars".to_owned(), self.resources.vars.clone()),
+            ("data".to_owned(), self.resources.data.clone()),
+            ("steps".to_owned(), Type::new(Kind::Steps(self.shapes.any_step.clone().into()), Origin::Run)),
+            ("run".to_owned(), self.shapes.run.clone()),
+            ("earlier".to_owned(), self.shapes.earlier.clone()),
+        ];
+
+        self.scope.stage = Stage::Sources;
+        for (name, data) in &pipeline.data {
+            self.template(&data.source, &top.key("data").key(name).key("source"));
+        }
+        self.scope.stage = Stage::Inputs;
+        let defaults = pipeline
+            .inputs
+            .iter()
+            .map(|(name, input)| (name.as_str(), self.input(input, &top.key("inputs").key(name))));
+        let defaults: IndexMap<_, _> = defaults.collect();
+        self.scope.names[0].1 = self.unless_damaged("inputs", inputs(&|name| given(name).and(&defaults[name])));
+
+        self.scope.stage = Stage::Plan;
+        self.secrets();
+        self.staff();
+        for (index, required) in pipeline.plan.require.iter().enumerate() {
+            let at = top.key("plan").key("require").index(index);
+            let guards = self.condition(&required.assert, &at.key("assert")).guards;
+            self.scope.guards.push(guards);
+            self.template(&required.message, &at.key("message"));
+            self.scope.guards.pop();
+        }
+        for (index, note) in pipeline.plan.notes.iter().enumerate() {
+            self.templates(
+                &top.key("plan").key("notes").index(index),
+                [("title", Some(&note.title)), ("text", Some(&note.text))],
+            );
+        }
+    }
+
+    /// Checks the phases and what is evaluated after them, and gives the type of the `outputs`.
+    pub(super) fn body(&mut self) -> Type {
+        let (pipeline, top) = (&self.loaded.pipeline, KeyPath::default());
+        self.scope.stage = Stage::Run;
+        if pipeline.phases.is_empty() {
+            self.missing(&top, "phases", "the pipeline has no `phases`", "add a list of steps under `phases`");
+        }
+        self.sequence(&pipeline.phases, &top.key("phases"), &StepPath::default());
+        self.templates(&top, [("commit", pipeline.commit.as_ref())]);
+        self.refuse_here(pipeline.commit.is_some(), &top.key("commit"), "commits");
+        let outputs =
+            pipeline.outputs.iter().map(|(name, value)| (name, self.expression(value, &top.key("outputs").key(name))));
+        let outputs = Type::record(outputs);
+        self.unless_damaged("outputs", outputs)
+    }
+
+    fn header(&mut self) {
+        let (pipeline, top) = (&self.loaded.pipeline, KeyPath::default());
+        match pipeline.version {
+            1 => {}
+            0 => self.missing(&top, "version", "the pipeline needs `version: 1`", "add it as the first line"),
+            other => {
+                let problem = Problem::error("bad-value", format!("there is no version {other} of the language"));
+                self.at_value(&top.key("version"), problem.help("write `version: 1`"));
+            }
+        }
+        if pipeline.name.trim().is_empty() && !pipeline.inherit {
+            self.missing(
+                &top,
+                "name",
+                "the pipeline needs a `name`",
+                "add a short one; runs and branches are named after it",
+            );
+        }
+        let callers = [
+            "vars",
+            "data",
+            "models",
+            "workers",
+            "workspace",
+            "setup",
+            "budget",
+            "concurrency",
+            "memory",
+            "language",
+            "checkpoint",
+        ];
+        for key in callers.into_iter().filter(|key| pipeline.inherit && self.loaded.origins.has(key)) {
+            let problem =
+                Problem::error("misplaced-key", format!("a part with `inherit: true` has no `{key}` of its own"));
+            self.at_key(&top.key(key), problem.help("move it to the pipeline that uses this one"));
+        }
+    }
+
+    /// The settings of the run as a whole, which only the pipeline that is launched decides.
+    fn settings(&mut self) {
+        let (pipeline, top) = (&self.loaded.pipeline, KeyPath::default());
+        self.scope.stage = Stage::Inputs;
+        self.setting(&top, "workspace", &pipeline.workspace, Want::Text);
+        self.templates(&top, [("memory", pipeline.memory.as_ref())]);
+        self.scope.stage = Stage::Plan;
+        self.setting(&top, "concurrency", &pipeline.concurrency, Want::Number);
+        self.setting(&top, "language", &pipeline.language, Want::Text);
+        let (budget, at) = (&pipeline.budget, top.key("budget"));
+        self.setting(&at, "usd", &budget.usd, Want::Number);
+        self.setting(&at, "tokens", &budget.tokens, Want::Number);
+        self.setting(&at, "time", &budget.time, Want::Text);
+        self.setting(&at, "agent_calls", &budget.agent_calls, Want::Number);
+        if fixed(&budget.usd).is_some_and(|usd| *usd < 0.0) {
+            self.at_value(
+                &at.key("usd"),
+                Problem::error("bad-value", "a budget cannot be negative").help("for no cap, leave `usd` out"),
+            );
+        }
+        if let Some(setup) = &pipeline.setup {
+            let at = top.key("setup");
+            self.refuse_here(true, &at, "prepares a worktree");
+            setup.run.iter().for_each(|command| self.command(command, &at.key("run")));
+            self.setting(&at, "copy", &setup.copy, Want::List);
+            self.setting(&at, "cache", &setup.cache, Want::List);
+            self.setting(&at, "timeout", &setup.timeout, Want::Text);
+        }
+    }
+
+    pub(super) fn refuse_here(&mut self, asked: bool, at: &KeyPath, never: &str) {
+        if asked && self.resources.here {
+            let problem = Problem::error("needs-worktree", format!("a run in the current folder never {never}"));
+            self.at_key(at, problem.help("leave this out, or leave out `workspace: here`"));
+        }
+    }
+
+    /// A table that lost some of its names may have had any.
+    fn unless_damaged(&self, key: &str, table: Type) -> Type {
+        let (damage, top) = (&self.loaded.damage, KeyPath::default());
+        let lost = !self.loaded.origins.has(key)
+            && damage.explains_missing(&top, key)
+            && !self.loaded.origins.spellings.contains_key(&top.key(key));
+        if lost || damage.touches(&top.key(key)) { Type::default() } else { table }
+    }
+
+    fn vars(&mut self) -> Type {
+        let (vars, at) = (&self.loaded.pipeline.vars, KeyPath::default().key("vars"));
+        let callers = self.resources.vars.clone();
+        let vars = vars.iter().map(|(name, value)| match (value, &callers.kind) {
+            (Value::Null, Kind::Record(callers)) => (name, callers.get(name).cloned().unwrap_or_default()),
+            _ => (name, self.constant(value, &at.key(name))),
+        });
+        let vars = Type::record(vars);
+        self.unless_damaged("vars", vars)
+    }
+
+    /// The type of a var. One that looks like a template is flawed as a command, and suspect as anything else.
+    fn constant(&mut self, value: &Value, at: &KeyPath) -> Type {
+        let flawed = |kind, problem: Problem, place| {
+            Type::new(
+                kind,
+                Trust { flaw: Some(Rc::new(self.loaded.origins.locate(problem, place))), ..Trust::default() },
+            )
+        };
+        let kind = match value {
+            Value::Null => Kind::Any,
+            Value::Bool(_) => Kind::Bool,
+            Value::Number(_) => Kind::Number,
+            Value::String(text) => {
+                let Some(bytes) = stray_template(text, &|name| names_ours(name, &[])) else {
+                    return Type::new(Kind::Text, Trust::default());
+                };
+                let problem =
+                    Problem::error("unsafe-command", "a command in `vars` is never a template").help(SHELL_HELP);
+                let text = flawed(Kind::Text, problem, Place::Within(at.clone(), bytes.clone()));
+                let problem =
+                    Problem::warning("never-rendered", "`vars` are constants, so this stays as it is written");
+                self.within(at, bytes, problem.help("write the template where the value is used"));
+                return text;
+            }
+            Value::Array(items) => {
+                let items = items.iter().enumerate().map(|(index, item)| self.constant(item, &at.index(index)));
+                return Type::list(Type::any_of(items).unwrap_or_default());
+            }
+            Value::Object(map) if map.get("run").is_some_and(|run| run.get("from").is_some()) => {
+                let problem = Problem::error("unsafe-command", "a command in `vars` cannot have a `from` of its own");
+                return flawed(Kind::Any, problem.help("write the command out"), Place::Value(at.key("run")));
+            }
+            Value::Object(map) if map.is_empty() => Kind::Map(Rc::default()),
+            Value::Object(map) => {
+                return Type::record(map.iter().map(|(key, value)| (key, self.constant(value, &at.key(key)))));
+            }
+        };
+        Type::new(kind, Trust::default())
+    }
+
+    /// Checks an input, and says where its default comes from.
+    fn input(&mut self, input: &Input, at: &KeyPath) -> Trust {
+        let sure_of_kind = !self.loaded.damage.covers(&at.key("type"));
+        if input.kind == InputKind::Choice && input.options.is_empty() {
+            self.missing(at, "options", "a `choice` needs `options`", "list them, as in `options: [small, large]`");
+        } else if input.kind != InputKind::Choice && !input.options.is_empty() && sure_of_kind {
+            self.at_key(
+                &at.key("options"),
+                Problem::error("misplaced-key", "only a `choice` has `options`").help("add `type: choice`"),
+            );
+        }
+        let Some(default) = &input.default else { return Trust::default() };
+        if sure_of_kind {
+            self.fits_input(input, default, &at.key("default"));
+        }
+        self.value(default, &at.key("default")).trust
+    }
+
+    /// Holds a value that is written out against an input's type.
+    pub(super) fn fits_input(&mut self, input: &Input, value: &Value, at: &KeyPath) {
+        let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
+        let options = || input.options.iter().map(|option| &**option);
+        let fits = match (input.kind, value) {
+            (_, Value::Null) => true,
+            (_, Value::String(_)) if is_template(&text) => true,
+            (InputKind::Map, Value::Object(_) | Value::String(_))
+            | (InputKind::List, Value::Array(_) | Value::String(_)) => true,
+            (InputKind::Map | InputKind::List, _) | (_, Value::Array(_) | Value::Object(_)) => false,
+            (InputKind::String | InputKind::Path, _) => true,
+            (InputKind::Int, _) => text.parse::<i64>().is_ok(),
+            (InputKind::Number, _) => text.parse::<f64>().is_ok(),
+            (InputKind::Bool, _) => {
+                ["true", "false", "yes", "no", "on", "off", "1", "0"].contains(&&*text.to_lowercase())
+            }
+            (InputKind::Choice, _) => {
+                input.options.is_empty() || options().any(|option| option.eq_ignore_ascii_case(&text))
+            }
+        };
+        if !fits {
+            let help = if input.kind == InputKind::Choice {
+                suggest(&text, options())
+            } else {
+                "change the value, or the input's `type`".to_owned()
+            };
+            let problem =
+                Problem::error("bad-value", format!("`{text:.60}` does not fit an input of type `{}`", input.kind));
+            self.at_value(at, problem.help(help));
+        }
+    }
+
+    fn secrets(&mut self) {
+        let (pipeline, top) = (&self.loaded.pipeline, KeyPath::default());
+        self.setting(&top, "secrets", &pipeline.secrets, Want::List);
+        let names = literals(Some(&pipeline.secrets));
+        for (index, name) in &names {
+            self.variable_name(name, Place::Value(top.key("secrets").index(*index)));
+        }
+        let from_data = pipeline.data.values().any(|data| data.format.can_hold_secrets());
+        if from_data
+            || matches!(pipeline.secrets, Setting::Template(_))
+            || self.loaded.damage.touches(&top.key("secrets"))
+        {
+            self.resources.secrets = None;
+        }
+        self.resources.secrets.iter_mut().for_each(|known| known.extend(names.iter().map(|(_, name)| *name)));
+    }
+
+    pub(super) fn variable_name(&mut self, name: &str, place: Place) {
+        if !is_identifier(name) {
+            let problem = Problem::error(
+                "bad-name",
+                format!("`{:.40}` is not the name of a variable", name.split('=').next().unwrap_or(name)),
+            );
+            self.report(problem.help("give only the name, in letters, digits and `_`"), place);
+        }
+    }
+}
+
+fn input_type(input: &Input, trust: Trust) -> Type {
+    let any = || Rc::new(Type::new(Kind::Any, trust.clone()));
+    let kind = match input.kind {
+        InputKind::Choice if !input.options.is_empty() => {
+            Kind::Choice(input.options.iter().map(|option| option.0.clone()).collect())
+        }
+        InputKind::String | InputKind::Path | InputKind::Choice => Kind::Text,
+        InputKind::Int | InputKind::Number => Kind::Number,
+        InputKind::Bool => Kind::Bool,
+        InputKind::Map => Kind::Map(any()),
+        InputKind::List => Kind::List(any()),
+    };
+    Type::new(kind, trust)
+}

@@ -1,0 +1,145 @@
+//! Keeps the fixtures, the manual, the schemas and the code in step.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+use serde_json::Value;
+use walkdir::WalkDir;
+
+use crate::support::Sandbox;
+
+fn top() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// The files under `folder` whose names end in `ending`.
+fn files(folder: &str, ending: &str) -> Vec<PathBuf> {
+    let entries = WalkDir::new(top().join(folder)).sort_by_file_name().into_iter().flatten();
+    entries.map(walkdir::DirEntry::into_path).filter(|path| path.to_str().unwrap().ends_with(ending)).collect()
+}
+
+fn captures(pattern: &str, text: &str) -> BTreeSet<String> {
+    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
+}
+
+fn fixture_codes(ending: &str) -> BTreeSet<String> {
+    let name = |path: &PathBuf| path.file_name().unwrap().to_str().unwrap().replace(ending, "");
+    files("tests/fixtures/diagnostics", ending).iter().map(name).collect()
+}
+
+/// Under each line with a mistake, a bad fixture has `# => CODE | the text pointed at | words of the message or help`.
+#[test]
+fn each_bad_fixture_gives_exactly_the_problems_that_it_marks() {
+    let (sandbox, mut wrong) = (Sandbox::new(), Vec::new());
+    for path in files("tests/fixtures/diagnostics", ".bad.yaml") {
+        let text = fs::read_to_string(&path).unwrap();
+        let own_code = path.file_name().unwrap().to_str().unwrap().replace(".bad.yaml", "");
+        assert!(text.contains(&format!("# => {own_code} |")), "{own_code} does not show its own code");
+        let report = sandbox.runner(&["validate", "--strict", "--json", path.to_str().unwrap()]).exits(2).json();
+        let mut found = report["diagnostics"].as_array().unwrap().clone();
+        let mut marked = (0, "");
+        for (number, line) in (1..).zip(text.lines()) {
+            let Some(mark) = line.trim().strip_prefix("# => ") else {
+                marked = (number, line);
+                continue;
+            };
+            let [code, pointed_at, words] = mark.splitn(3, " | ").collect::<Vec<_>>()[..] else { panic!("{mark}") };
+            let fits = |one: &Value| {
+                let rest: String = marked.1.chars().skip(one["column"].as_u64().unwrap() as usize - 1).collect();
+                let said = format!("{} {}", one["message"].as_str().unwrap(), one["help"].as_str().unwrap());
+                one["code"] == code && one["line"] == marked.0 && rest.starts_with(pointed_at) && said.contains(words)
+            };
+            match found.iter().position(fits) {
+                Some(index) => drop(found.remove(index)),
+                None => wrong.push(format!("{own_code}:{} lacks {mark}", marked.0)),
+            }
+        }
+        wrong.extend(found.iter().map(|one| format!("{own_code} also gives {one}")));
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn each_good_fixture_is_valid_and_fits_the_schema() {
+    let schema = serde_json::from_str(&fs::read_to_string(top().join("schema/pipeline.schema.json")).unwrap()).unwrap();
+    let (schema, good) = (jsonschema::validator_for(&schema).unwrap(), files("tests/fixtures/diagnostics", ".good.yaml"));
+    let names = good.iter().map(|path| path.to_str().unwrap());
+    Sandbox::new().runner(&["validate", "--strict"].into_iter().chain(names).collect::<Vec<_>>()).exits(0);
+    let fits = |name: &str| {
+        let text = fs::read_to_string(top().join("tests/fixtures/diagnostics").join(name)).unwrap();
+        schema.is_valid(&serde_yaml::from_str(&text).unwrap())
+    };
+    assert!(["unsafe-command", "unknown-step", "plan-time", "unknown-pipeline"].iter().all(|code| fits(&format!("{code}.good.yaml"))));
+    assert!(!fits("unknown-key.bad.yaml"));
+}
+
+#[test]
+fn every_code_is_in_the_manual_and_those_of_validate_have_fixtures() {
+    let codes = |folders: &[&str]| -> BTreeSet<_> {
+        let sources = folders.iter().flat_map(|folder| files(folder, ".rs")).map(|path| fs::read_to_string(path).unwrap());
+        sources.flat_map(|text| captures(r#"Problem::(?:error|warning)\(\s*"([a-z-]+)""#, &text)).collect()
+    };
+    let manual = captures(r"(?m)^\| `([a-z-]+)` \|", &fs::read_to_string(top().join("docs/diagnostics.md")).unwrap());
+    let (all, nothing) = (codes(&["src"]), Vec::<&String>::new());
+    assert_eq!(Vec::from_iter(all.difference(&manual)), nothing, "add these to docs/diagnostics.md");
+    let source: String = files("src", ".rs").iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+    assert_eq!(Vec::from_iter(manual.iter().filter(|code| !source.contains(&format!("\"{code}\"")))), nothing, "nothing gives these");
+    let of_validate = codes(&["src/pipeline", "src/template", "src/yaml/read.rs", "src/yaml/explain.rs"]);
+    assert_eq!(fixture_codes(".bad.yaml"), of_validate);
+    assert_eq!(fixture_codes(".good.yaml"), of_validate);
+}
+
+#[test]
+fn the_schemas_are_not_stale() {
+    let sandbox = Sandbox::new();
+    let names = sandbox.runner(&["schema", "--list"]).exits(0).stdout;
+    for name in names.lines() {
+        let stored = fs::read_to_string(top().join(format!("schema/{name}.schema.json"))).unwrap_or_default();
+        let is_current = sandbox.runner(&["schema", name]).exits(0).stdout == stored;
+        assert!(is_current, "run: cargo run -- schema {name} > schema/{name}.schema.json");
+    }
+    assert_eq!(files("schema", ".schema.json").len(), names.lines().count());
+    sandbox.runner(&["schema", "pipelin"]).exits(2).says("did you mean `pipeline`?");
+}
+
+#[test]
+fn every_key_of_the_language_is_described_in_the_schema_and_in_the_manual() {
+    let schema = Sandbox::new().runner(&["schema"]).exits(0).json();
+    let manual = fs::read_to_string(top().join("docs/language.md")).unwrap();
+    let rules = schema["definitions"].as_object().unwrap().values().chain([&schema]);
+    let keys: Vec<_> = rules.filter_map(|rule| rule["properties"].as_object()).flatten().collect();
+    assert!(keys.len() > 100);
+    for (key, rule) in keys {
+        assert!(rule["description"].is_string(), "`{key}` has no description");
+        assert!(manual.contains(&format!("`{key}`")), "docs/language.md does not have `{key}`");
+    }
+}
+
+#[test]
+fn every_pipeline_that_we_ship_is_valid() {
+    let [pipelines, examples] = ["pipelines", "examples"].map(|folder| top().join(folder).to_str().unwrap().to_owned());
+    Sandbox::new().runner(&["validate", "--strict", &pipelines, &examples]).exits(0);
+}
+
+#[test]
+fn every_pipeline_in_the_manual_is_valid() {
+    let sandbox = Sandbox::new();
+    let mut count = 0;
+    for page in [files("README.md", ".md"), files("docs", ".md"), files("examples", "README.md")].concat() {
+        let text = fs::read_to_string(&page).unwrap();
+        for block in captures(r"(?s)```yaml\n((?:#[^\n]*\n)*version: 1\n.*?)```", &text) {
+            // A block that starts with its file's name can be used by the others.
+            let own = captures(r"^# (\.runner/\S+\.yaml)", &block).pop_first().map(|name| name.replace(".runner/", ""));
+            let folder = format!(".runner/{}", page.strip_prefix(top()).unwrap().display());
+            sandbox.write(&format!("{folder}/{}", own.unwrap_or(format!("{count}.yaml"))), &block);
+            for prompt in captures(r"prompt_file: ([\w./-]+)", &block) {
+                sandbox.write(&format!("{folder}/{prompt}"), "The task.\n");
+            }
+            count += 1;
+        }
+    }
+    assert!(count > 3);
+    sandbox.runner(&["validate", "--strict"]).exits(0);
+}
