@@ -119,7 +119,10 @@ impl Checker<'_> {
                 _ => {
                     let origin = self.template(item, &at).trust.origin;
                     let is_setting = item.split("{{").next().is_some_and(|fixed| fixed.contains('='));
-                    if matches!(place, Code::Data) || origin == Origin::Configuration || is_setting {
+                    if !matches!(place, Code::Launched | Code::Interpreted(_))
+                        || origin == Origin::Configuration
+                        || is_setting
+                    {
                         continue;
                     }
                     (
@@ -171,6 +174,11 @@ enum Code {
     /// An interpreter's option or script file. These are its options that take a script.
     Interpreted(&'static str),
     Script,
+    /// An argument of some other program.
+    Argument,
+    /// What follows an argument that names a shell, as in `docker exec web sh`.
+    AfterShell,
+    /// An argument of a script.
     Data,
 }
 
@@ -186,13 +194,14 @@ impl Code {
                 if takes_script { Self::Script } else { self }
             }
             Self::Script if is_option => self,
-            Self::Interpreted(_) | Self::Script => Self::Data,
-            // `docker exec web sh -c …` starts a shell too, wherever it stands.
+            Self::Interpreted(_) | Self::Script | Self::Data => Self::Data,
+            Self::AfterShell if is_option => Self::Interpreted("c").after(word),
+            Self::Argument | Self::AfterShell if among(SHELLS, word) => Self::AfterShell,
+            Self::Argument | Self::AfterShell => Self::Argument,
             _ if among(SHELLS, word) => Self::Interpreted("c"),
-            Self::Data => Self::Data,
             _ if among(LAUNCHERS, word) => Self::Launched,
             Self::Launched if is_option || word.contains('=') || word.starts_with(|c: char| c.is_ascii_digit()) => self,
-            _ => interpreter().map_or(Self::Data, Self::Interpreted),
+            _ => interpreter().map_or(Self::Argument, Self::Interpreted),
         }
     }
 }

@@ -64,28 +64,38 @@ fn each_bad_fixture_gives_exactly_the_problems_that_it_marks() {
 #[test]
 fn each_good_fixture_is_valid_and_fits_the_schema() {
     let schema = serde_json::from_str(&fs::read_to_string(top().join("schema/pipeline.schema.json")).unwrap()).unwrap();
-    let (schema, good) = (jsonschema::validator_for(&schema).unwrap(), files("tests/fixtures/diagnostics", ".good.yaml"));
+    let (schema, good) =
+        (jsonschema::validator_for(&schema).unwrap(), files("tests/fixtures/diagnostics", ".good.yaml"));
     let names = good.iter().map(|path| path.to_str().unwrap());
     Sandbox::new().runner(&["validate", "--strict"].into_iter().chain(names).collect::<Vec<_>>()).exits(0);
     let fits = |name: &str| {
         let text = fs::read_to_string(top().join("tests/fixtures/diagnostics").join(name)).unwrap();
         schema.is_valid(&serde_yaml::from_str(&text).unwrap())
     };
-    assert!(["unsafe-command", "unknown-step", "plan-time", "unknown-pipeline"].iter().all(|code| fits(&format!("{code}.good.yaml"))));
+    assert!(
+        ["unsafe-command", "unknown-step", "plan-time", "unknown-pipeline"]
+            .iter()
+            .all(|code| fits(&format!("{code}.good.yaml")))
+    );
     assert!(!fits("unknown-key.bad.yaml"));
 }
 
 #[test]
 fn every_code_is_in_the_manual_and_those_of_validate_have_fixtures() {
     let codes = |folders: &[&str]| -> BTreeSet<_> {
-        let sources = folders.iter().flat_map(|folder| files(folder, ".rs")).map(|path| fs::read_to_string(path).unwrap());
+        let sources =
+            folders.iter().flat_map(|folder| files(folder, ".rs")).map(|path| fs::read_to_string(path).unwrap());
         sources.flat_map(|text| captures(r#"Problem::(?:error|warning)\(\s*"([a-z-]+)""#, &text)).collect()
     };
     let manual = captures(r"(?m)^\| `([a-z-]+)` \|", &fs::read_to_string(top().join("docs/diagnostics.md")).unwrap());
     let (all, nothing) = (codes(&["src"]), Vec::<&String>::new());
     assert_eq!(Vec::from_iter(all.difference(&manual)), nothing, "add these to docs/diagnostics.md");
     let source: String = files("src", ".rs").iter().map(|path| fs::read_to_string(path).unwrap()).collect();
-    assert_eq!(Vec::from_iter(manual.iter().filter(|code| !source.contains(&format!("\"{code}\"")))), nothing, "nothing gives these");
+    assert_eq!(
+        Vec::from_iter(manual.iter().filter(|code| !source.contains(&format!("\"{code}\"")))),
+        nothing,
+        "nothing gives these"
+    );
     let of_validate = codes(&["src/pipeline", "src/template", "src/yaml/read.rs", "src/yaml/explain.rs"]);
     assert_eq!(fixture_codes(".bad.yaml"), of_validate);
     assert_eq!(fixture_codes(".good.yaml"), of_validate);

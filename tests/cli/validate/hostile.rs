@@ -19,7 +19,14 @@ fn yaml_surprise() {
 ",
     );
     let ran = sandbox.launch(&[]).exits(2);
-    let places = ["5:15 unknown-key", "6:25 duplicate-key", "7:29 misplaced-key", "8:31 unknown-step", "9:17 wrong-type", "11:24 cycle"];
+    let places = [
+        "5:15 unknown-key",
+        "6:25 duplicate-key",
+        "7:29 misplaced-key",
+        "8:31 unknown-step",
+        "9:17 wrong-type",
+        "11:24 cycle",
+    ];
     assert_eq!(found(&ran), places.map(|place| format!(".runner/test.yaml:{place}")));
     assert!(ran.json()["diagnostics"].as_array().unwrap().iter().all(|one| one["help"].is_string()));
     assert!(!sandbox.out.join("ran").exists());
@@ -60,7 +67,9 @@ phases:
 "#,
     );
     sandbox.launch(&["-i", &format!("task={hostile}")]).exits(0);
-    ["first", "second"].iter().for_each(|prompt| assert!(sandbox.output(prompt).contains(&format!("<{hostile}>")), "{prompt}"));
+    ["first", "second"]
+        .iter()
+        .for_each(|prompt| assert!(sandbox.output(prompt).contains(&format!("<{hostile}>")), "{prompt}"));
     ["env", "stdin", "argv", "args"].iter().for_each(|way| assert_eq!(sandbox.output(way), hostile, "{way}"));
 
     sandbox.pipeline("inputs: {task: {}}\nphases:\n  - id: unsafe\n    run: echo \"{{ inputs.task }}\"\n");
@@ -76,7 +85,10 @@ fn what_is_past_a_limit_is_refused() {
     refused(&format!("description: {}\n", "x".repeat(5 << 20)));
     refused(&format!("phases: [{}]\n", "{},".repeat(60_000)));
     refused(&format!("phases: [{{id: a, assert: 'vars{}'}}]\n", ".a".repeat(100_000)));
-    refused(&format!("phases: [{{id: a, gate: soft, reason: '{{% if 1 %}}{}{{% endif %}}'}}]\n", "{% elif 2 %}".repeat(20_000)));
+    refused(&format!(
+        "phases: [{{id: a, gate: soft, reason: '{{% if 1 %}}{}{{% endif %}}'}}]\n",
+        "{% elif 2 %}".repeat(20_000)
+    ));
 
     for level in 0..20 {
         let uses: String = (0..10).map(|copy| format!("{{id: u{copy}, use: wide{}.yaml}},", level + 1)).collect();
@@ -90,16 +102,22 @@ fn what_is_past_a_limit_is_refused() {
 
 #[test]
 fn ten_thousand_steps_are_well_inside_the_limits() {
-    let step = |n: usize| format!("  - {{id: s{n}, when: \"steps.s{}.status == 'ok'\", run: [echo, \"{{{{ run.id }}}}\"]}}\n", n - 1);
+    let step = |n: usize| {
+        format!("  - {{id: s{n}, when: \"steps.s{}.status == 'ok'\", run: [echo, \"{{{{ run.id }}}}\"]}}\n", n - 1)
+    };
     let steps: String = (1..10_000).map(step).collect();
-    Sandbox::new().pipeline(&format!("phases:\n  - {{id: s0, run: make}}\n{steps}")).runner(&["validate", "--strict"]).exits(0);
+    Sandbox::new()
+        .pipeline(&format!("phases:\n  - {{id: s0, run: make}}\n{steps}"))
+        .runner(&["validate", "--strict"])
+        .exits(0);
 }
 
 #[test]
 fn no_damage_to_a_pipeline_causes_a_panic() {
     let text = include_str!("../../fixtures/diagnostics/unknown-step.good.yaml").to_owned()
         + "inputs: {a: {type: choice, options: [x], default: x}}\nworkers: {w: {tier: [{tier: fast}]}}\n";
-    let pieces = ["{{", "}}", "{%", "[", "]", "{", "~", "*a", "&a ", "\"", "中", "-", ": ", "\n", "1.0", "<<", "\\", "|", ""];
+    let pieces =
+        ["{{", "}}", "{%", "[", "]", "{", "~", "*a", "&a ", "\"", "中", "-", ": ", "\n", "1.0", "<<", "\\", "|", ""];
     let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
     for case in 0..150 {
         let mut damaged = text.clone();

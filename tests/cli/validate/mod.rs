@@ -40,7 +40,11 @@ fn three_mistakes_give_three_errors_each_on_its_line_with_a_suggestion() {
     assert_eq!(ran.json()["ok"], false);
     assert_eq!(
         found(&ran),
-        [".runner/test.yaml:9:5 unknown-key", ".runner/test.yaml:13:36 unknown-field", ".runner/test.yaml:15:15 unsafe-command"]
+        [
+            ".runner/test.yaml:9:5 unknown-key",
+            ".runner/test.yaml:13:36 unknown-field",
+            ".runner/test.yaml:15:15 unsafe-command"
+        ]
     );
     let ran = sandbox.runner(&["validate"]).exits(2);
     insta::assert_snapshot!("three_mistakes", ran.stderr + &ran.stdout);
@@ -49,12 +53,20 @@ fn three_mistakes_give_three_errors_each_on_its_line_with_a_suggestion() {
 #[test]
 fn a_file_reads_the_same_however_it_was_saved() {
     let text = format!("# 标题\n\n---\nversion: 1\nname: test\n{THREE_MISTAKES}");
-    let utf16 = |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+    let utf16 =
+        |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect::<Vec<_>>();
     let sandbox = Sandbox::new();
-    let check = |bytes: &[u8]| sandbox.write("我的 流程/a b.YML", bytes).runner(&["validate", "我的 流程", "--json"]).exits(2).json();
+    let check = |bytes: &[u8]| {
+        sandbox.write("我的 流程/a b.YML", bytes).runner(&["validate", "我的 流程", "--json"]).exits(2).json()
+    };
     let clean = check(text.as_bytes());
     assert_eq!(clean["diagnostics"].as_array().unwrap().len(), 3);
-    for saved in [format!("\u{feff}{text}").into(), text.replace('\n', "\r\n").into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+    for saved in [
+        format!("\u{feff}{text}").into(),
+        text.replace('\n', "\r\n").into(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+    ] {
         assert_eq!(check(&saved), clean);
     }
 }
@@ -91,22 +103,36 @@ fn a_mistake_is_shown_in_the_file_that_made_it() {
     all.sort();
     assert_eq!(
         all,
-        [".runner/test.yaml:6:17 unknown-tier", "shared/base.yaml:4:26 unknown-key", "shared/part.yaml:4:22 unknown-worker", "shared/work.md:3:12 unknown-field"]
+        [
+            ".runner/test.yaml:6:17 unknown-tier",
+            "shared/base.yaml:4:26 unknown-key",
+            "shared/part.yaml:4:22 unknown-worker",
+            "shared/work.md:3:12 unknown-field"
+        ]
     );
 }
 
 #[test]
 fn a_mistake_in_an_anchor_is_reported_once() {
     let sandbox = Sandbox::new();
-    sandbox.pipeline("x-test: &test {id: test, check: make, timeout: soon}\nphases:\n  - *test\n  - {<<: *test, id: again}\n");
+    sandbox.pipeline(
+        "x-test: &test {id: test, check: make, timeout: soon}\nphases:\n  - *test\n  - {<<: *test, id: again}\n",
+    );
     assert_eq!(found(&sandbox.runner(&["validate", "--json"]).exits(2)), [".runner/test.yaml:3:48 bad-value"]);
 }
 
 #[test]
 fn a_part_may_run_a_command_only_if_its_caller_gives_it_configuration() {
     let sandbox = Sandbox::new();
-    sandbox.write(".runner/part.yaml", "version: 1\ninherit: true\ninputs: {it: {}}\nphases: [{id: go, run: {from: inputs.it}}]\n");
-    let caller = |value| format!("inputs: {{a: {{}}}}\nvars: {{a: make}}\nphases: [{{id: go, use: part.yaml, with: {{it: '{{{{ {value} }}}}'}}}}]\n");
+    sandbox.write(
+        ".runner/part.yaml",
+        "version: 1\ninherit: true\ninputs: {it: {}}\nphases: [{id: go, run: {from: inputs.it}}]\n",
+    );
+    let caller = |value| {
+        format!(
+            "inputs: {{a: {{}}}}\nvars: {{a: make}}\nphases: [{{id: go, use: part.yaml, with: {{it: '{{{{ {value} }}}}'}}}}]\n"
+        )
+    };
     sandbox.pipeline(&caller("vars.a")).runner(&["validate"]).exits(0).says("1 file");
     sandbox.pipeline(&caller("inputs.a"));
     assert_eq!(found(&sandbox.runner(&["validate", "--json"]).exits(2)), [".runner/part.yaml:4:31 unsafe-command"]);
@@ -119,7 +145,11 @@ fn folders_names_and_missing_files() {
     sandbox.pipeline("phases: [{id: a, run: make}]\n").write(".runner/more/base.yml", "extends: fix\n");
     sandbox.write(".runner/scenarios/one.yaml", "phases: []\n").write(".runner/settings.yaml", "colour: red\n");
     sandbox.runner(&["validate"]).exits(0).says("No mistakes in 2 files");
-    let from_below = sandbox.command(assert_cmd::cargo::cargo_bin!("runner")).arg("validate").current_dir(sandbox.repo.join(".runner/more")).output();
+    let from_below = sandbox
+        .command(assert_cmd::cargo::cargo_bin!("runner"))
+        .arg("validate")
+        .current_dir(sandbox.repo.join(".runner/more"))
+        .output();
     Ran::from(from_below.unwrap()).exits(0).says("2 files");
     sandbox.runner(&["validate", "fix", "test"]).exits(0);
     sandbox.runner(&["validate", "tset"]).exits(2).says("did you mean `test`?");
@@ -131,7 +161,10 @@ fn folders_names_and_missing_files() {
 fn warnings_fail_only_when_strict_and_become_annotations() {
     let sandbox = Sandbox::new();
     sandbox.write("a,b.yaml", "version: 1\nname: test\nphases:\n  - {id: a, when: false, run: make}\n");
-    assert_eq!(sandbox.runner(&["validate", "a,b.yaml", "--json"]).exits(0).json()["diagnostics"][0]["severity"], "warning");
+    assert_eq!(
+        sandbox.runner(&["validate", "a,b.yaml", "--json"]).exits(0).json()["diagnostics"][0]["severity"],
+        "warning"
+    );
     let ran = sandbox.runner(&["validate", "a,b.yaml", "--strict", "--format", "github"]).exits(2);
     let start = "::warning file=a%2Cb.yaml,line=4,col=19,title=never-runs::`a` never runs: its condition is always false%0Aremove";
     assert!(ran.stdout.starts_with(start), "{}", ran.stdout);
