@@ -98,7 +98,8 @@ pub fn edit_json(source: &Arc<Source>, edit: &Edit) -> Result<String, Problem> {
 
 /// What `set` and `append` start from: the edit's own `text`, or else the file.
 fn starting_text(source: &Arc<Source>, edit: &Edit) -> Arc<Source> {
-    let replaced = |text: &String| Arc::new(Source { name: source.name.clone(), text: with_line_ends_of(source, text) });
+    let replaced =
+        |text: &String| Arc::new(Source { name: source.name.clone(), text: with_line_ends_of(source, text) });
     edit.text.as_ref().map_or_else(|| Arc::clone(source), replaced)
 }
 
@@ -195,7 +196,8 @@ mod tests {
 
     #[test]
     fn a_file_in_another_encoding_is_refused_and_not_mangled() {
-        let problems = Format::Text.edit("f", Some(b"\xd6\xd0\n"), &edit(None, json!({}), Some(json!("x")))).unwrap_err();
+        let problems =
+            Format::Text.edit("f", Some(b"\xd6\xd0\n"), &edit(None, json!({}), Some(json!("x")))).unwrap_err();
         assert!(problems[0].message.contains("not UTF-8"));
     }
 

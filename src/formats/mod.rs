@@ -1,6 +1,7 @@
 //! The formats of data: for each one its shape, how it is read and how it is edited. Nothing here does I/O.
 
 pub mod coverage;
+mod generic;
 pub mod junit;
 pub mod tickets;
 
@@ -92,12 +93,21 @@ impl Format {
         matches!(self, Self::Yaml | Self::Json)
     }
 
-    pub fn read(self, _source: &str, _files: &dyn Files) -> Result<Reading, Problems> {
-        todo!()
+    pub fn read(self, source: &str, files: &dyn Files) -> Result<Reading, Problems> {
+        let plain = |value| Reading { value, ..Reading::default() };
+        match self {
+            Self::Yaml => Ok(plain(crate::yaml::parse(&generic::source(source, files)?)?)),
+            Self::Json => Ok(plain(generic::json(&generic::source(source, files)?)?)),
+            Self::Text => Ok(plain(generic::text(&*generic::source(source, files)?))),
+        }
     }
 
     /// The new bytes of `file`, which holds `current`. The result has been read again and compared with the intent.
-    pub fn edit(self, _file: &str, _current: Option<&[u8]>, _edit: &Edit) -> Result<Vec<u8>, Problems> {
-        todo!()
+    pub fn edit(self, file: &str, current: Option<&[u8]>, edit: &Edit) -> Result<Vec<u8>, Problems> {
+        Ok(generic::rewrite(file, current, |source| match self {
+            Self::Yaml => generic::edit_yaml(source, edit),
+            Self::Json => generic::edit_json(source, edit),
+            Self::Text => generic::edit_text(source, edit),
+        })?)
     }
 }

@@ -77,9 +77,15 @@ impl<'a> Checker<'a> {
     pub(super) fn rounds(&mut self, rounds: &'a Loop, at: &KeyPath, path: &StepPath) -> Type {
         self.setting(at, "max", &rounds.max, Want::Number);
         self.not_empty(&rounds.steps, &at.key("steps"));
-        let mut ids = HashSet::new();
-        self.ids(&rounds.steps, &at.key("steps"), &mut ids);
-        self.ids(&rounds.exhausted, &at.key("exhausted"), &mut ids);
+        self.ids(&rounds.steps, &at.key("steps"), &mut HashSet::new());
+        // An `exhausted` step may stand in for one of the round. They share a definition path, by which a used pipeline
+        // is found, so two that use one must be the same step.
+        let clashes = |step: &&Step| {
+            rounds.exhausted.iter().any(|other| other.id == step.id && other != *step)
+                && self.loaded.uses.keys().any(|used| used.is_within(&path.child(&step.id)))
+        };
+        let mut taken = rounds.steps.iter().filter(clashes).map(|step| step.id.as_str()).collect();
+        self.ids(&rounds.exhausted, &at.key("exhausted"), &mut taken);
 
         // Earlier rounds hold steps that have not been checked yet, so only what those declare is known of them.
         let (mut pending, mut earlier): (Vec<_>, _) = (rounds.steps.iter().collect(), HashMap::<&str, Type>::new());

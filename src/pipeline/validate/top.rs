@@ -89,6 +89,7 @@ impl<'a> Checker<'a> {
         self.scope.stage = Stage::Plan;
         self.secrets();
         self.staff();
+        self.scope.names.push(("models".to_owned(), Type::list(Type::new(Kind::Text, Origin::Plan))));
         for (index, required) in pipeline.plan.require.iter().enumerate() {
             let at = top.key("plan").key("require").index(index);
             let guards = self.condition(&required.assert, &at.key("assert")).guards;
@@ -96,6 +97,7 @@ impl<'a> Checker<'a> {
             self.template(&required.message, &at.key("message"));
             self.scope.guards.pop();
         }
+        self.scope.names.pop();
         for (index, note) in pipeline.plan.notes.iter().enumerate() {
             self.templates(
                 &top.key("plan").key("notes").index(index),
