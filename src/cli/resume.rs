@@ -157,7 +157,27 @@ fn steering(owned: &Owned, args: &ResumeArgs, mut caps: Caps) -> Result<Steering
         made: Timestamp::now(),
         commit: None,
     };
-    Ok(Steering { grants: state.header.grants.iter().chain(&args.allow).cloned().collect(), caps, redo, done, word })
+    Ok(Steering {
+        grants: state.header.grants.iter().chain(&args.allow).cloned().collect(),
+        caps,
+        redo,
+        done,
+        word,
+        remarks: updated_agents(&owned.plan, &state.notes),
+    })
+}
+
+/// Agents update themselves, which must not strand a parked run. The report says that it happened, once.
+fn updated_agents(plan: &plan::Plan, noted: &[String]) -> Vec<String> {
+    let config = Config::load().unwrap_or_default();
+    let updated = plan.agents.iter().filter_map(|(name, planned)| {
+        let version = crate::agent::find(name, &config).ok()?.version().ok().filter(|now| *now != planned.version)?;
+        Some(format!(
+            "The agent {name} was {:.40} in the plan, and {version:.40} when the run was resumed.",
+            planned.version
+        ))
+    });
+    updated.filter(|text| !noted.contains(text)).collect()
 }
 
 impl ResumeArgs {

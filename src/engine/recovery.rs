@@ -18,6 +18,8 @@ pub struct Steering {
     pub done: Vec<StepPath>,
     /// Who says so, with their note.
     pub word: Decision,
+    /// What the report should say about this resume.
+    pub remarks: Vec<String>,
 }
 
 /// The step that `name` means: a path, or an id that only one of `among` has.
@@ -118,6 +120,7 @@ pub async fn resume(engine: &Engine, steering: Steering) -> Result<(), Problem> 
             engine.checked_out.replace(engine.git(|git| git.checked_out()).await?.into_iter().collect());
         }
         salvage(engine).await?;
+        steering.remarks.iter().for_each(|text| engine.ledger.record(Event::Noted { text: text.clone() }));
         steer(engine, steering);
         recheck::on_resume(engine, &touched).await
     };

@@ -36,8 +36,13 @@ impl Repo {
 
     /// Moves a branch by compare-and-swap. With no `from` the branch must not exist.
     pub fn move_branch(&self, name: &str, from: Option<&Oid>, to: &Oid) -> Result<()> {
-        let name = format!("refs/heads/{name}");
-        self.git(["update-ref", "-m", "runner", &name, to.as_str(), from.map_or("", Oid::as_str)]).text().map(drop)
+        let reference = format!("refs/heads/{name}");
+        let update = self.git(["update-ref", "-m", "runner", &reference, to.as_str(), from.map_or("", Oid::as_str)]);
+        match update.config("core.filesRefLockTimeout=5000").text() {
+            // The git of an owner that was killed may have made this very move a moment ago.
+            Err(error) if self.branch(name)?.as_ref() != Some(to) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     pub fn set_ref(&self, name: &str, to: &Oid) -> Result<()> {
