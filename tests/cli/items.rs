@@ -86,7 +86,7 @@ phases:
 fn the_item_that_breaks_the_whole_is_named_and_left_out_with_its_dependants() {
     let project = sandbox();
     project.pipeline(&branches(
-        "[{id: a, does: touch a}, {id: b, does: touch b}, {id: c, does: touch c}, {id: d, needs: [c], does: touch d},
+        "[{id: a, does: echo a > a}, {id: b, does: touch b}, {id: c, does: touch c}, {id: d, needs: [c], does: touch d},
           {id: e, does: echo e > a}, {id: f, does: touch f}, {id: g, does: 'false'}]",
         "  - {id: land, integrate: {from: build, check: 'test ! -f a -o ! -f c'}}",
     ));
