@@ -1,5 +1,6 @@
 //! The command line: arguments and dispatch. Each command's file owns its arguments and its wiring.
 
+mod clean;
 mod detach;
 mod dialogue;
 mod doctor;
@@ -69,6 +70,8 @@ enum Command {
     Logs(logs::LogsArgs),
     /// Print a run's report
     Report(inspect::ReportArgs),
+    /// Remove idle worktrees and merged branches, and say why the rest stays
+    Clean(clean::CleanArgs),
     /// Print the JSON Schema of pipelines, for editors
     Schema(validate::SchemaArgs),
     /// Test pipelines with scenarios, which script the workers and pay no model
@@ -106,6 +109,7 @@ fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
         Command::Reject(args) => steer::decide(args, false, json),
         Command::Cancel(args) => steer::cancel(&args, json),
         Command::Status(args) => inspect::status(args, json),
+        Command::Clean(args) => clean::clean(args, json),
         Command::Runs => inspect::runs(json),
         Command::Logs(args) => logs::logs(args, json),
         Command::Report(args) => inspect::report(args, json),

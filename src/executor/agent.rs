@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::watch::{Listener, Signs, Watched};
-use super::{Attempt, Broken, blocking, bounds, files};
+use super::{Attempt, Broken, bounds, files};
 use crate::agent::{self, Launch};
 use crate::job::{Answer, Call, Ending, Fault, Outcome, PROMPT_FILE, Progress, Reply, Usage};
 use crate::process::{Source, Spec};
@@ -17,15 +17,6 @@ impl Attempt<'_> {
     pub(super) async fn agent(&self, call: &Call, workspace: &Path) -> Result<Outcome, Broken> {
         let (settings, redactor) = (&self.local.settings, &self.local.redactor);
         let agent = agent::find(&call.agent, &settings.config).map_err(explained)?;
-        let (agent, version) = blocking(move || Ok((agent.clone(), agent.version().map_err(explained)?))).await?;
-        if version != call.agent_version {
-            let (name, planned) = (&call.agent, &call.agent_version);
-            let help = "`runner resume --replan` adopts it";
-            return Err(
-                format!("the agent `{name}` is now {version}, and the plan was made with {planned}: {help}").into()
-            );
-        }
-
         let scratch = bounds::scratch()?;
         let mut launch = match agent.launch(call, scratch.path(), workspace) {
             Ok(launch) => launch,

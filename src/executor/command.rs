@@ -22,8 +22,8 @@ impl Attempt<'_> {
             spec.scratch = Some(scratch.to_owned());
         }
         if invocation.purpose == Purpose::Serve {
-            let marker = matches!(self.job.site, Site::Worktree(_)).then(|| pool::service_marker(workspace));
-            spec.stragglers = Stragglers::Keep { marker };
+            let markers = matches!(self.job.site, Site::Worktree(_)).then(|| pool::service_markers(workspace));
+            spec.stragglers = Stragglers::Keep { markers };
         }
         spec.env.extend(invocation.env.clone());
         spec.env.extend(self.own_variables());

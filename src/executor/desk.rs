@@ -79,7 +79,7 @@ impl Desk {
             let cache = Some(&checkout.setup.cache).filter(|_| self.claim.record.lane.is_none());
             let over_old = self.claim.tree.exists().then(|| self.lay_over(pool, base, target, cache));
             match over_old {
-                Some(laid) if laid.is_ok() || pool::service_in(self.path()).is_some() => laid?,
+                Some(laid) if laid.is_ok() || pool::has_service(self.path()) => laid?,
                 _ => self.lay_anew(pool, base, target)?,
             }
         }
@@ -289,10 +289,9 @@ impl Desk {
         Ok(self.claim.save()?)
     }
 
-    /// Whether removing the worktree would lose anything. It writes nothing but git's cache of the files.
+    /// Whether removing the worktree would lose anything. It changes neither the files nor their index.
     pub fn standing(&self, pool: &Pool) -> Standing {
         let (record, tree) = (&self.claim.record, &self.claim.tree);
-        let idle = Standing::Idle(record.run.clone().filter(|_| record.lane.is_some()));
         let has_edits = |layout: &Layout| -> Result<bool, Broken> {
             let scratch = tempfile::tempdir()?;
             let aside = crate::git::Worktree { index: scratch.path().join("index"), ..tree.clone() };
@@ -301,12 +300,13 @@ impl Desk {
             Ok(!pool.repo.changed_files(&layout.laid, &now)?.is_empty() || tree.edited_submodule()?.is_some())
         };
         match (&record.kept, record.writing.as_ref().zip(self.layout.as_ref())) {
-            _ if !tree.path.exists() => Standing::Idle(None),
-            (Some(why), _) => Standing::Unsaved(why.clone()),
+            _ if !tree.path.exists() => Standing::Free,
+            (Some(why), _) => Standing::Kept(why.clone()),
             (None, Some((writing, layout))) if has_edits(layout).unwrap_or(true) => {
-                Standing::Unsaved(format!("it has edits of `{}` that a resume would take up", writing.step))
+                Standing::Edited(writing.step.clone())
             }
-            _ => idle,
+            _ if record.lane.is_some() => Standing::Reserved,
+            _ => Standing::Free,
         }
     }
 }

@@ -86,7 +86,7 @@ impl Lanes {
                     let mut desk = seat.desk.take().map_or_else(|| pool.take_free().map(Desk::own), Ok)?;
                     if let Err(why) = desk.lay(pool, &run, &step, &wanted) {
                         // What is half laid holds nobody's work, and must not be left for the next job to trip over.
-                        if super::pool::service_in(desk.path()).is_none() {
+                        if !super::pool::has_service(desk.path()) {
                             _ = pool.remove(&desk.claim);
                         }
                         return Err(format!("cannot prepare a worktree: {why}").into());

@@ -20,7 +20,7 @@ use crate::ids::{Oid, RunId, StepPath};
 use crate::process;
 
 /// How often, and how far apart, something that another process may briefly hold is tried.
-const TRIES: u32 = 20;
+const TRIES: u32 = 30;
 const PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Pool {
@@ -64,24 +64,27 @@ pub struct Claim {
     pub file: File,
 }
 
-/// What stands in the way of removing a worktree.
+/// What a worktree is good for now.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Standing {
-    /// A runner has it now.
+    /// A runner has it.
     InUse,
-    /// Processes of a `service` step run in it. Ending the process with this id ends them.
-    Serving(String),
-    /// It holds work that is in no commit.
-    Unsaved(String),
-    /// Nothing does, although a resume of this run would have found its ignored files there.
-    Idle(Option<RunId>),
+    /// Processes of a `service` step run in it. Ending the processes with these ids ends them.
+    Serving(Vec<String>),
+    /// It was set aside, for this reason.
+    Kept(String),
+    /// It has edits of this step, its lane's last.
+    Edited(StepPath),
+    /// A lane that was never released would find its ignored files there.
+    Reserved,
+    Free,
 }
 
 pub(super) fn presence_folder(worktrees: &Path) -> PathBuf {
     worktrees.with_file_name("processes")
 }
 
-pub(super) fn service_marker(worktree: &Path) -> PathBuf {
+pub(super) fn service_markers(worktree: &Path) -> PathBuf {
     worktree.with_extension("service")
 }
 
@@ -89,10 +92,8 @@ pub(super) fn setup_file(worktree: &Path) -> PathBuf {
     worktree.with_extension("setup")
 }
 
-/// The id of the supervisor of the latest service that runs in a worktree.
-pub(super) fn service_in(worktree: &Path) -> Option<String> {
-    let marker = File::open(service_marker(worktree)).ok().filter(|marker| marker.try_lock().is_err())?;
-    Some(io::read_to_string(marker).ok()?.lines().last().unwrap_or_default().to_owned())
+pub(super) fn has_service(worktree: &Path) -> bool {
+    !process::services(&service_markers(worktree)).is_empty()
 }
 
 impl Pool {
@@ -107,8 +108,7 @@ impl Pool {
         let claim =
             retry(|| self.claim(&path)?.ok_or_else(|| format!("another runner is using {}", path.display()).into()))?;
         process::await_sweeps(&presence_folder(&self.folder))?;
-        // A killed runner's git runs on to its end. A lock that outlasts this wait is removed with the other leftovers.
-        _ = retry(|| if claim.tree.git_dir.join("index.lock").exists() { Err("locked".into()) } else { Ok(()) });
+        claim.await_git();
         Ok(Some(claim).filter(|claim| is_wanted(&claim.record)))
     }
 
@@ -116,8 +116,9 @@ impl Pool {
     pub(super) fn take_free(&self) -> Result<Claim, Broken> {
         let is_free = |record: &Record| record.lane.is_none() && record.kept.is_none();
         loop {
-            let free = self.paths().into_iter().filter(|path| is_free(&read(path)) && service_in(path).is_none());
+            let free = self.paths().into_iter().filter(|path| is_free(&read(path)) && !has_service(path));
             if let Some(claim) = free.filter_map(|path| self.claim(&path).ok()?).find(|claim| is_free(&claim.record)) {
+                claim.await_git();
                 return Ok(claim);
             }
             files::make_private(&self.folder)?;
@@ -167,7 +168,9 @@ impl Pool {
             remove_all(&tree.git_dir.join("gitdir"))?;
             remove_all(&tree.git_dir)?;
         }
-        [setup_file(&tree.path), service_marker(&tree.path), tree.path.clone()].iter().try_for_each(|it| remove_all(it))
+        [setup_file(&tree.path), service_markers(&tree.path), tree.path.clone()]
+            .iter()
+            .try_for_each(|it| remove_all(it))
     }
 
     pub(super) fn remove(&self, claim: &Claim) -> io::Result<()> {
@@ -177,22 +180,30 @@ impl Pool {
 
     /// The one lock under which worktrees are added and removed.
     fn turn(&self) -> io::Result<File> {
+        files::make_private(&self.folder)?;
         let folder = File::open(&self.folder)?;
         folder.lock().map(|()| folder)
     }
 
-    /// Tells `wanted` how each worktree stands, and removes those for which it says yes, unless they are busy.
-    pub fn sweep(&self, mut wanted: impl FnMut(&Path, Option<&RunId>, &Standing) -> bool) -> io::Result<()> {
+    /// Tells `doomed` how each worktree stands and whose it was last. One that is not busy is removed if it says so.
+    pub fn sweep(&self, mut doomed: impl FnMut(&Path, Option<&RunId>, Standing) -> bool) -> io::Result<()> {
         process::await_sweeps(&presence_folder(&self.folder))?;
         for path in self.paths() {
-            let Some(claim) = self.claim(&path).map_err(io::Error::other)? else {
-                wanted(&path, read(&path).run.as_ref(), &Standing::InUse);
+            let Some(desk) = self.claim(&path).map_err(io::Error::other)?.map(Desk::own) else {
+                doomed(&path, read(&path).run.as_ref(), Standing::InUse);
                 continue;
             };
-            let desk = Desk::own(claim);
-            let standing = service_in(&path).map_or_else(|| desk.standing(self), Standing::Serving);
-            if wanted(&path, desk.claim.record.run.as_ref(), &standing) && !matches!(standing, Standing::Serving(_)) {
+            let (run, services) = (desk.claim.record.run.as_ref(), process::services(&service_markers(&path)));
+            if !services.is_empty() {
+                doomed(&path, run, Standing::Serving(services));
+            } else if doomed(&path, run, desk.standing(self)) {
                 self.remove(&desk.claim)?;
+            }
+        }
+        // Where somebody deleted the state by hand, git still lists the worktrees.
+        for tree in self.repo.lost_worktrees(&self.folder) {
+            if !tree.path.with_extension("json").exists() && doomed(&tree.path, None, Standing::Free) {
+                self.unmake(&tree)?;
             }
         }
         Ok(())
@@ -200,6 +211,11 @@ impl Pool {
 }
 
 impl Claim {
+    /// A killed runner's git runs on to its end. A lock that outlasts this wait is removed with the other leftovers.
+    fn await_git(&self) {
+        _ = retry(|| if self.tree.git_dir.join("index.lock").exists() { Err("locked".into()) } else { Ok(()) });
+    }
+
     /// One write puts the record in place, so a kill never leaves half of one. Only the first line counts.
     pub fn save(&self) -> io::Result<()> {
         self.file.write_all_at(&[serde_json::to_vec(&self.record)?, vec![b'\n']].concat(), 0)

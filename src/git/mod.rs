@@ -4,6 +4,7 @@ mod history;
 mod merge;
 pub mod remote;
 mod submodule;
+mod target;
 mod worktree;
 
 use std::ffi::OsString;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use self::merge::Merged;
+pub use self::target::Target;
 pub use self::worktree::{Status, Worktree, remove_all};
 
 /// Variables through which an enclosing hook or agent could redirect git. `git rev-parse --local-env-vars` lists them.

@@ -79,6 +79,16 @@ impl Repo {
         SETTINGS.into_iter().fold(add, Git::config).arg(&worktree.path).arg(head.as_str()).text().map(drop)
     }
 
+    /// The worktrees directly in `folder` that git lists although their files are gone.
+    pub fn lost_worktrees(&self, folder: &Path) -> Vec<Worktree> {
+        let names = fs::read_dir(self.dir.join("worktrees")).into_iter().flatten().flatten();
+        let is_lost = |tree: &Worktree| {
+            let link = fs::read_to_string(tree.git_dir.join("gitdir")).unwrap_or_default();
+            Path::new(link.trim_end()) == tree.path.join(".git") && !tree.path.exists()
+        };
+        names.map(|name| self.worktree(folder.join(name.file_name()))).filter(is_lost).collect()
+    }
+
     /// Commits the files of `folder` as they are, less the ignored ones, through the private index file `index`.
     pub fn snapshot(&self, folder: &Path, index: &Path) -> Result<Oid> {
         index.parent().map_or(Ok(()), fs::create_dir_all)?;

@@ -30,7 +30,7 @@ pub use self::contain::{Bounds, containment};
 pub use self::family::descends_from;
 pub use self::output::Source;
 pub use self::pool::{Event, Supervisors, kill_now};
-pub use self::presence::await_sweeps;
+pub use self::presence::{await_sweeps, services};
 pub use self::supervisor::supervise_if_asked;
 
 /// One process to start.
@@ -59,8 +59,8 @@ pub struct Spec {
 pub enum Stragglers {
     #[default]
     Stop,
-    /// After exit 0 they live on. While they do, their supervisor has its id in `marker` and a shared lock on it.
-    Keep { marker: Option<PathBuf> },
+    /// After exit 0 they live on. While they do, their supervisor locks a file in `markers`, named by its id.
+    Keep { markers: Option<PathBuf> },
 }
 
 /// How a process ended. Nothing that it started is alive, unless it was to be kept.

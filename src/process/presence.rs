@@ -1,7 +1,8 @@
-//! Lets a runner wait until nothing of a killed one is alive.
+//! Who is still alive, told by locks: the supervisors of a killed runner, and those that keep a service.
 //!
 //! A runner locks two files. One it keeps to itself. The other it shares with its supervisors, so that lock lasts until
-//! the last of them has swept and gone. No process id is recorded, so none can be mistaken for a later process.
+//! the last of them has swept and gone. The kernel ends a lock with its holder, so a later
+//! process with the same id is never mistaken for it.
 
 use std::fs::{self, DirBuilder, File};
 use std::io;
@@ -53,6 +54,18 @@ pub fn await_sweeps(folder: &Path) -> io::Result<()> {
         forget(&path);
     }
     Ok(())
+}
+
+/// Says that this supervisor keeps a service, for as long as the file is open.
+pub fn mark_service(markers: &Path) -> io::Result<File> {
+    fs::create_dir_all(markers)?;
+    locked(File::create(markers.join(std::process::id().to_string()))?)
+}
+
+/// The ids of the supervisors that left a marker and still keep a service. SIGTERM to one stops its service.
+pub fn services(markers: &Path) -> Vec<String> {
+    let live = fs::read_dir(markers).into_iter().flatten().flatten().filter(|marker| is_locked(&marker.path()));
+    live.map(|marker| marker.file_name().to_string_lossy().into_owned()).collect()
 }
 
 fn locked(file: File) -> io::Result<File> {

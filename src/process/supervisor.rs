@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 use std::fs::{self, File};
-use std::io::{self, Write as _};
+use std::io;
 use std::os::fd::AsFd as _;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until};
 use super::child::{Child, Pipe};
 use super::output::{Output, Source};
 use super::wire::{Channel, Order, Report};
-use super::{Ended, Exit, Spec, Stragglers, family};
+use super::{Ended, Exit, Spec, Stragglers, family, presence};
 use crate::redact::Redactor;
 
 /// The hidden first argument that makes this program a supervisor.
@@ -127,10 +127,9 @@ impl Supervisor {
     /// Leaves the runner's service, and goes on logging for the processes that the job left until they end.
     async fn keep(&mut self, mut job: Job, stragglers: Stragglers) -> io::Result<()> {
         let _marker = match stragglers {
-            Stragglers::Keep { marker: Some(path) } => File::options().create(true).append(true).open(path).ok(),
+            Stragglers::Keep { markers: Some(folder) } => presence::mark_service(&folder).ok(),
             _ => None,
-        }
-        .inspect(|mut marker| _ = marker.lock_shared().and_then(|()| writeln!(marker, "{}", std::process::id())));
+        };
         // Standard output is the lock by which later runners would wait for this process.
         rustix::stdio::dup2_stdout(File::open("/dev/null")?)?;
         self.report_end(job.output.ended(Exit::Code(0)), false).await;

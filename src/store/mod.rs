@@ -1,6 +1,7 @@
 //! State on disk, under `$XDG_STATE_HOME/runner/`: for each project its plans, runs and worktrees. It is private to
 //! its owner.
 
+pub mod clean;
 mod run;
 
 use std::fs::{self, DirBuilder};

@@ -1,0 +1,76 @@
+//! Whether work has reached a commit, however it was taken: merged, squashed or cherry-picked.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+
+use super::{Git, Repo, Result};
+use crate::ids::Oid;
+
+/// How many of the target's latest commits are searched for a copy of an item's patch.
+const SEARCHED_COMMITS: &str = "--max-count=1000";
+
+/// A commit that work may have been delivered to.
+pub struct Target {
+    /// Borrows the repository's objects, so that trial merges write none there.
+    trial: Repo,
+    _folder: tempfile::TempDir,
+    commit: Oid,
+    tree: Oid,
+    /// By an earlier commit: the patches that the target has gained since.
+    patches: HashMap<Oid, HashSet<String>>,
+}
+
+impl Target {
+    pub fn new(repo: &Repo, commit: &Oid) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let hash = format!("--object-format={}", repo.git(["rev-parse", "--show-object-format"]).text()?);
+        Git::new(folder.path(), ["init", "--quiet", "--bare", "--template=", &hash]).text()?;
+        fs::write(
+            folder.path().join("objects/info/alternates"),
+            repo.dir.join("objects").as_os_str().as_encoded_bytes(),
+        )?;
+        if repo.dir.join("shallow").exists() {
+            fs::copy(repo.dir.join("shallow"), folder.path().join("shallow"))?;
+        }
+        let trial = Repo { dir: folder.path().to_owned() };
+        Ok(Self { trial, _folder: folder, commit: commit.clone(), tree: repo.tree(commit)?, patches: HashMap::new() })
+    }
+
+    /// Whether the repository still has this commit.
+    pub fn knows(&self, commit: &Oid) -> bool {
+        self.trial.commit(commit.as_str()).is_ok_and(|found| found.is_some())
+    }
+
+    /// Whether it has the work from `from` to `to`: merged, squashed or cherry-picked after `since`.
+    pub fn holds(&mut self, since: &Oid, from: &Oid, to: &Oid) -> Result<bool> {
+        if *since == self.commit || !self.knows(from) || !self.knows(since) {
+            return Ok(false);
+        }
+        if self.trial.is_ancestor(to, &self.commit)? {
+            return Ok(true);
+        }
+        if let Ok(applied) = self.trial.apply(from, to, &self.commit)
+            && applied.conflicts.is_empty()
+            && applied.tree == self.tree
+        {
+            return Ok(true);
+        }
+        // Later commits may have changed the same lines again. Then only the patch itself shows that it was taken.
+        let whole = self.patch_ids(&["diff-tree", "-p", from.as_str(), to.as_str()])?;
+        let each = self.patches_between(from, to)?;
+        if !self.patches.contains_key(since) {
+            self.patches.insert(since.clone(), self.patches_between(since, &self.commit)?);
+        }
+        Ok([whole, each].iter().any(|ids| !ids.is_empty() && ids.is_subset(&self.patches[since])))
+    }
+
+    fn patches_between(&self, from: &Oid, to: &Oid) -> Result<HashSet<String>> {
+        let plain = ["--no-merges", "--no-renames", "--no-color", "--no-ext-diff", "--format=commit %H"];
+        self.patch_ids(&[&["log", "-p", SEARCHED_COMMITS, &format!("{from}..{to}")][..], &plain].concat())
+    }
+
+    fn patch_ids(&self, show: &[&str]) -> Result<HashSet<String>> {
+        let ids = self.trial.git(["patch-id", "--stable"]).stdin(self.trial.git(show).bytes()?).text()?;
+        Ok(ids.lines().filter_map(|line| line.split(' ').next()).map(str::to_owned).collect())
+    }
+}
