@@ -59,7 +59,8 @@ fn comments_key_order_line_ends_and_the_folder_do_not_count() {
 fn a_change_starts_nothing_and_is_named() {
     let sandbox = project();
     let reviewed = fingerprint(&sandbox, &[]);
-    let refuses = |named: &str| drop(sandbox.runner(&["launch", "--fingerprint", &reviewed[..12]]).exits(4).says(named));
+    let refuses =
+        |named: &str| drop(sandbox.runner(&["launch", "--fingerprint", &reviewed[..12]]).exits(4).says(named));
     let tiers = "  fast: {fake: small}\n  standard: {fake: medium}\n";
     for (file, old, new, named) in [
         (1, "this", "that", "the prompt of the step `ask` (ask.md)"),

@@ -6,7 +6,9 @@ mod support;
 
 mod crash;
 mod doctor;
+mod fingerprint;
 mod items;
 mod launch;
+mod plan;
 mod resume;
 mod steps;

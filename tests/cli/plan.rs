@@ -114,18 +114,32 @@ fn what_would_fail_in_the_night_is_refused_with_its_cause() {
         format!("vars: {{l: {list}}}\nphases: [{{id: a, for_each: {each}}}]")
     };
     let write = |file: &str| {
-        format!("vars: {{f: '{file}'}}\nphases: [{{id: a, write: {{file: '{{{{ vars.f }}}}', text: x, to: checkout}}}}]")
+        format!(
+            "vars: {{f: '{file}'}}\nphases: [{{id: a, write: {{file: '{{{{ vars.f }}}}', text: x, to: checkout}}}}]"
+        )
     };
     let cases: Vec<(String, &[&str], &str)> = vec![
         (format!("vars: {{check: null}}\n{check}"), &[], "`vars.check` is not set"),
         (format!("data: {{d: {{source: READM.md, format: text}}}}\n{check}"), &[], "did you mean `README.md`?"),
-        (format!("plan: {{require: [{{assert: \"'pr' in run.grants\", message: Allow it.}}]}}\n{check}"), &[], "Allow it."),
+        (
+            format!("plan: {{require: [{{assert: \"'pr' in run.grants\", message: Allow it.}}]}}\n{check}"),
+            &[],
+            "Allow it.",
+        ),
         (check.to_owned(), &["--allow", "psuh"], "did you mean `push`?"),
         (check.to_owned(), &["--base", "mian"], "did you mean `main`?"),
         (format!("{worker}{call}"), &["--agent", "claude"], "npm install"),
         (format!("{worker}budget: {{usd: 5}}\n{call}"), &[], "`usd` is the only cap"),
-        (format!("inputs: {{t: {{}}}}\nworkers: {{w: {{tier: '{{{{ inputs.t }}}}'}}}}\n{call}"), &["-i", "t=huge"], "neither a tier"),
-        (format!("data: {{d: {{source: d.yaml, format: yaml}}}}\nworkers: '{{{{ data.d }}}}'\n{call}"), &[], "never rendered"),
+        (
+            format!("inputs: {{t: {{}}}}\nworkers: {{w: {{tier: '{{{{ inputs.t }}}}'}}}}\n{call}"),
+            &["-i", "t=huge"],
+            "neither a tier",
+        ),
+        (
+            format!("data: {{d: {{source: d.yaml, format: yaml}}}}\nworkers: '{{{{ data.d }}}}'\n{call}"),
+            &[],
+            "never rendered",
+        ),
         (format!("{here}phases: [{{id: a, run: 'true', commit: x}}]"), &[], "makes a commit"),
         (format!("{here}phases: [{{id: a, run: 'true', on_failure: revert}}]"), &[], "undoes edits"),
         ("phases: [{id: a, publish: {push: {}}}]".to_owned(), &["--allow", "push"], "no remote"),
@@ -201,7 +215,8 @@ fn two_hundred_items_fit_on_a_page() {
     );
     let item = |n: u32| json!({"id": n, "hard": n % 7 == 0, "after": if n > 1 { vec![n / 2] } else { vec![] }});
     sandbox.write("all.json", (1..=200).map(item).collect::<Value>().to_string());
-    let page = plan(&sandbox, &[]).exits(0).says("at most 200 agent calls").says("for 7, 14, 21, 28 and 24 more").stdout;
+    let page =
+        plan(&sandbox, &[]).exits(0).says("at most 200 agent calls").says("for 7, 14, 21, 28 and 24 more").stdout;
     let body = page.split("\nAgents\n").next().unwrap();
     assert!(body.lines().count() < 60 && body.lines().all(|line| line.chars().count() <= 80), "{page}");
 }
