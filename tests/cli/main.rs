@@ -6,6 +6,7 @@ mod support;
 
 mod crash;
 mod doctor;
+mod faults;
 mod fingerprint;
 mod items;
 mod launch;
