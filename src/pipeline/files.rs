@@ -7,7 +7,9 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
+use serde::Deserialize as _;
 
+use super::Pipeline;
 use crate::problem::{Place, Problem, Source, suggest};
 use crate::yaml;
 
@@ -54,8 +56,10 @@ pub fn is_entry_point(path: &Path) -> bool {
     let read = || yaml::parse(&Location::Disk(path.to_owned()).read(Path::new("")).ok()?).ok();
     is_yaml(path)
         && read().is_none_or(|top| {
-            let named = top["version"] == 1 && top["name"].is_string();
-            (named || top["phases"].is_array() || top["extends"].is_string()) && top["inherit"] != true
+            let has_steps = top["phases"].is_array() || top["extends"].is_string();
+            // Without steps it is a base that others extend, unless `phases` is only misspelt.
+            let is_broken = || top["version"] == 1 && top["name"].is_string() && Pipeline::deserialize(&top).is_err();
+            top["inherit"] != true && (has_steps || is_broken())
         })
 }
 

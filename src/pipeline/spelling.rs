@@ -13,21 +13,25 @@ const TEXT_KEYS: &str = "run check args options name description prompt stdin di
 
 /// Restores the spelling of numbers and booleans in text fields, and warns of a var that loses its own.
 pub fn restore(source: &Arc<Source>, document: &mut Value) -> Problems {
-    let odd_words = ["True", "TRUE", "False", "FALSE", "0x", "0o", "0b", "+", "-0"];
-    let look_at_all = odd_words.iter().any(|word| source.text.contains(word));
+    // Finding a value in the file means parsing it again, so that is done only if it may hold an odd spelling.
+    let text = &source.text;
+    let odd_boolean = ["True", "TRUE", "False", "FALSE"].iter().any(|word| text.contains(word));
+    let odd_integer = ["0x", "0o", "0b"].iter().any(|prefix| text.contains(prefix))
+        || text.split('+').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     let (locator, mut problems) = (Locator::new(source), Problems::new());
     each_scalar(document, &mut KeyPath::default(), &mut |path, value| {
         let is_var = matches!(path.0.first(), Some(Key::Name(top)) if top == "vars");
-        let may_differ = value.is_f64() || look_at_all && !is_var;
+        let may_differ = value.is_f64() || !is_var && if value.is_boolean() { odd_boolean } else { odd_integer };
         if !may_differ || !(is_var || takes_text(path)) {
             return;
         }
         let place = Place::Value(path.clone());
         let written = locator.span(&place).and_then(|span| source.text.get(span)).filter(|text| !text.starts_with('*'));
         let Some(written) = written.and_then(|text| text.split_whitespace().last()) else { return };
-        if !is_var {
+        let differs = written != value.to_string();
+        if !is_var && (differs || value.is_f64()) {
             *value = written.into();
-        } else if written.ends_with('0') && !written.starts_with("0.") && written != value.to_string() {
+        } else if differs && written.ends_with('0') && !written.starts_with("0.") {
             let problem = Problem::warning("number-spelling", format!("`{written}` is read as the number {value}"));
             problems.push(
                 problem.help(format!("if it is text, write \"{written}\"; if not, write {value}")).at(source, place),

@@ -5,6 +5,7 @@
 
 mod commands;
 mod compound;
+mod fork;
 mod keys;
 mod scope;
 mod shapes;

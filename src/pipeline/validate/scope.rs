@@ -1,12 +1,12 @@
 //! What can be seen from one place in a pipeline, and why the rest cannot.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use crate::order;
+use super::fork::Fork;
 use crate::pipeline::{Loaded, Step};
 use crate::problem::{Problem, nearest, suggest};
-use crate::template::analysis::{Guard, Names, Type};
+use crate::template::analysis::{Guard, Kind, Names, Type};
 
 /// The names that the language gives meaning to.
 pub const RESERVED: [&str; 7] = ["inputs", "vars", "data", "steps", "run", "round", "earlier"];
@@ -28,15 +28,6 @@ pub struct Seen<'a> {
     pub shape: Type,
     /// The branch that it is in of each `parallel` around it.
     branches: Vec<usize>,
-}
-
-/// A `parallel` whose steps are being checked.
-struct Fork {
-    needs: Vec<Vec<usize>>,
-    dependants: Vec<Vec<usize>>,
-    current: usize,
-    /// For each branch that was asked about: which ones wait for it, directly or not.
-    waiting: RefCell<HashMap<usize, Vec<bool>>>,
 }
 
 pub struct Scope<'a> {
@@ -63,7 +54,7 @@ impl<'a> Scope<'a> {
 
     pub fn show(&mut self, step: &'a Step, shape: Type) {
         self.by_id.entry(&step.id).or_default().push(self.seen.len());
-        self.seen.push(Seen { step, shape, branches: self.forks.iter().map(|fork| fork.current).collect() });
+        self.seen.push(Seen { step, shape, branches: self.forks.iter().map(|fork| fork.current()).collect() });
     }
 
     /// A mark for [`Scope::since`] and [`Scope::hide`].
@@ -83,11 +74,11 @@ impl<'a> Scope<'a> {
     }
 
     pub fn fork(&mut self, needs: Vec<Vec<usize>>) {
-        self.forks.push(Fork { dependants: order::dependants(&needs), needs, current: 0, waiting: RefCell::default() });
+        self.forks.push(Fork::new(needs));
     }
 
     pub fn enter_branch(&mut self, branch: usize) {
-        self.forks.iter_mut().last().into_iter().for_each(|fork| fork.current = branch);
+        self.forks.last_mut().into_iter().for_each(|fork| fork.enter(branch));
     }
 
     /// Ends the innermost `parallel`, which began at `mark`. What follows sees all its branches.
@@ -116,28 +107,6 @@ impl<'a> Scope<'a> {
             }
             all
         })
-    }
-}
-
-impl Fork {
-    fn has_waited_for(&self, branch: usize) -> bool {
-        if branch == self.current || self.needs[self.current].contains(&branch) {
-            return true;
-        }
-        let search = || {
-            let (mut waiting, mut pending) = (vec![false; self.needs.len()], vec![branch]);
-            while let Some(next) = pending.pop() {
-                pending.extend(
-                    self.dependants[next].iter().filter(|&&later| !std::mem::replace(&mut waiting[later], true)),
-                );
-            }
-            waiting
-        };
-        let mut known = self.waiting.borrow_mut();
-        if known.len() > 1_000 {
-            known.clear();
-        }
-        known.entry(branch).or_insert_with(search)[self.current]
     }
 }
 
@@ -220,5 +189,5 @@ impl Names for Scope<'_> {
 
 /// Whether the step is still running where it is seen.
 pub fn is_enclosing(seen: &Seen) -> bool {
-    matches!(&seen.shape.kind, crate::template::analysis::Kind::Record(fields) if fields.get("summary").is_none())
+    matches!(&seen.shape.kind, Kind::Record(fields) if fields.get("summary").is_none())
 }

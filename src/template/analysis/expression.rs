@@ -115,10 +115,7 @@ impl Analyser<'_> {
             return local.clone();
         }
         match self.names.name(name) {
-            Ok(found) => {
-                self.read = self.read.and(&found.trust);
-                found
-            }
+            Ok(found) => found,
             Err(_) if FUNCTIONS.contains(&name) => Type::default(),
             Err(problem) => {
                 let locals = self.locals.iter().flat_map(|locals| locals.keys().take(100).map(String::as_str));

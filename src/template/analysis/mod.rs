@@ -121,7 +121,7 @@ struct Analyser<'a> {
     names: &'a dyn Names,
     /// The template's own variables, innermost last.
     locals: Vec<indexmap::IndexMap<String, Type>>,
-    /// Everything that was read.
+    /// Of everything that may end up in the text.
     read: Trust,
     printed: Option<Type>,
     /// Mistakes that a guard, even a later one, excuses.

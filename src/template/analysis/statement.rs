@@ -18,14 +18,14 @@ impl Analyser<'_> {
                 }
                 self.body(&all.children);
             }
-            Stmt::EmitExpr(print) => self.printed = Some(self.expression(&print.expr)),
+            Stmt::EmitExpr(print) => self.printed = Some(self.printable(&print.expr)),
             Stmt::IfCond(branches) => {
                 self.tested(&branches.expr);
                 self.body(&branches.true_body);
                 self.body(&branches.false_body);
             }
             Stmt::ForLoop(each) => {
-                let over = self.expression(&each.iter);
+                let over = self.printable(&each.iter);
                 if let Some(noun) = over.kind.noun().filter(|_| matches!(over.kind, Kind::Bool | Kind::Number)) {
                     let problem = Problem::error("wrong-type", format!("`for` needs a list, but this is {noun}"));
                     self.report(extent(&each.iter), problem.help("to count, write `range(n)`"));
@@ -40,13 +40,13 @@ impl Analyser<'_> {
             }
             Stmt::WithBlock(block) => self.scoped(|inner| {
                 for (target, value) in &block.assignments {
-                    let value = inner.expression(value);
+                    let value = inner.printable(value);
                     inner.assign(target, value);
                 }
                 inner.body(&block.body);
             }),
             Stmt::Set(set) => {
-                let value = self.expression(&set.expr);
+                let value = self.printable(&set.expr);
                 self.assign(&set.target, value);
             }
             Stmt::SetBlock(set) => {
@@ -56,7 +56,7 @@ impl Analyser<'_> {
                 self.assign(&set.target, value);
             }
             Stmt::FilterBlock(block) => {
-                self.expression(&block.filter);
+                self.printable(&block.filter);
                 self.body(&block.body);
             }
             Stmt::AutoEscape(block) => self.body(&block.body),
@@ -66,7 +66,7 @@ impl Analyser<'_> {
                 self.macro_body(defined);
             }
             Stmt::CallBlock(block) => {
-                self.call(&block.call);
+                self.read = self.call(&block.call).trust.and(&self.read);
                 self.macro_body(&block.macro_decl);
             }
             Stmt::Do(call) => drop(self.call(&call.call)),
@@ -76,6 +76,13 @@ impl Analyser<'_> {
             Stmt::Extends(tag) => self.other_file(tag.span()),
             Stmt::EmitRaw(_) | Stmt::Continue(_) | Stmt::Break(_) => {}
         }
+    }
+
+    /// An expression whose value may end up in the template's text.
+    fn printable(&mut self, tree: &Expr) -> Type {
+        let value = self.expression(tree);
+        self.read = self.read.and(&value.trust);
+        value
     }
 
     fn body(&mut self, statements: &[Stmt]) {
@@ -89,7 +96,7 @@ impl Analyser<'_> {
     }
 
     fn macro_body(&mut self, defined: &Macro) {
-        defined.defaults.iter().for_each(|default| drop(self.expression(default)));
+        defined.defaults.iter().for_each(|default| drop(self.printable(default)));
         self.scoped(|inner| {
             defined.args.iter().for_each(|argument| inner.assign(argument, Type::default()));
             inner.bind("caller", Type::default());

@@ -153,3 +153,40 @@ fn every_pipeline_in_the_manual_is_valid() {
     assert!(count > 3);
     sandbox.runner(&["validate", "--strict"]).exits(0);
 }
+
+#[test]
+fn validation_knows_every_field_that_the_engine_shows() {
+    fn references(name: &str, value: &Value) -> Vec<String> {
+        match value {
+            Value::Object(map) => map.iter().flat_map(|(key, inner)| references(&format!("{name}.{key}"), inner)).collect(),
+            Value::Array(items) if !items.is_empty() => references(&format!("{name}[0]"), &items[0]),
+            _ => vec![format!("{{{{ {name} }}}}")],
+        }
+    }
+    let pipeline = |shown: &str| {
+        let steps = r#"workers: {reader: {}}
+phases:
+  - id: each
+    for_each: {items: "[1]", steps: [{id: ask, worker: reader, prompt: Look.}]}
+  - {id: note, gate: soft}
+  - id: test
+    check: echo '<testsuite><testcase name="a"/></testsuite>' > junit.xml
+    junit: junit.xml
+  - id: retry
+    loop:
+      max: 2
+      until: round.number == 2
+      steps:
+        - {id: show, when: round.number == 2, run: 'cat > "$OUT/shown"', stdin: "SHOWN"}
+"#;
+        steps.replace("SHOWN", shown)
+    };
+    let sandbox = Sandbox::new();
+    let all = "{{ [run, round, steps.each, steps.test] | tojson }}";
+    sandbox.agent("answer ok seen").pipeline(&pipeline(all)).launch(&[]).exits(0);
+    let shown: Vec<Value> = serde_json::from_str(&sandbox.output("shown")).unwrap();
+    let names = ["run", "round", "steps.each", "steps.test"];
+    let all: Vec<_> = names.iter().zip(&shown).flat_map(|(name, value)| references(name, value)).collect();
+    assert!(all.len() > 100);
+    sandbox.pipeline(&pipeline(&all.concat())).runner(&["validate", "--strict"]).exits(0);
+}

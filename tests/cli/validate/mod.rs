@@ -144,6 +144,7 @@ fn folders_names_and_missing_files() {
     sandbox.runner(&["validate"]).exits(2).says("runner init");
     sandbox.pipeline("phases: [{id: a, run: make}]\n").write(".runner/more/base.yml", "extends: fix\n");
     sandbox.write(".runner/scenarios/one.yaml", "phases: []\n").write(".runner/settings.yaml", "colour: red\n");
+    sandbox.write(".runner/team.yaml", "version: 1\nname: team\nworkers: {coder: {}}\n");
     sandbox.runner(&["validate"]).exits(0).says("No mistakes in 2 files");
     let from_below = sandbox
         .command(assert_cmd::cargo::cargo_bin!("runner"))
