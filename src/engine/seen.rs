@@ -56,6 +56,11 @@ impl Seen {
     pub fn all_receipts(&self) -> Vec<&Receipt> {
         self.receipts.iter().chain(self.inside.children.iter().flat_map(|child| child.all_receipts())).collect()
     }
+
+    fn all_violations(&self) -> Vec<&String> {
+        let inside = self.inside.children.iter().flat_map(|child| child.all_violations());
+        self.result.violations.iter().chain(inside).collect()
+    }
 }
 
 /// A failure as the next round is told of it.
@@ -82,6 +87,7 @@ const STEP_FIELDS: &[&str] = &[
     "risks",
     "artifacts",
     "rescue",
+    "violations",
     "url",
     "feedback",
     "receipts",
@@ -111,6 +117,7 @@ impl Object for Seen {
             "choice" => text(&result.choice),
             "risks" => value(&result.risks),
             "artifacts" => value(&result.artifacts),
+            "violations" => value(&self.all_violations()),
             "rescue" => text(&result.rescue),
             "url" => text(&result.url),
             "feedback" => feedback(result).into(),

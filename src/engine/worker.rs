@@ -164,6 +164,7 @@ fn violation(rules: &PathRules, changed: &[String]) -> Option<StepResult> {
     Some(StepResult {
         detail: "None of this step's edits were accepted. Do the work without changing those files.".to_owned(),
         reverted: true,
+        violations: broken,
         ..StepResult::new(Status::Failed, format!("changed what it may not: {named}{more}"))
     })
 }

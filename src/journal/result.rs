@@ -30,6 +30,9 @@ pub struct StepResult {
     pub commit: Option<Oid>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changed_files: Vec<String>,
+    /// The files that a worker changed although it may not, each with the rule.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub violations: Vec<String>,
     pub tests: Option<Tests>,
     pub coverage: Option<Coverage>,
     /// The archived copies.

@@ -1,6 +1,7 @@
 //! What a project's own files say about it: its commands, and where its code and tests lie. Nothing is run, and what
 //! the files do not say is left unset.
 
+mod ci;
 mod node;
 mod python;
 mod simple;

@@ -43,6 +43,7 @@ impl Shapes {
             "base": "string", "commit": "string", "changed_files": ["string"], "tests": {}, "coverage": {},
             "note": "string", "choice": "string", "risks": ["string"], "artifacts": ["string"], "rescue": "string",
             "url": "string", "feedback": "string", "rounds": [{}], "items": [{}],
+            "violations": ["string"],
             "receipts": [{
                 "id": "string", "step": "string", "attempt": "int", "worker": "string", "agent": "string",
                 "tier": "string", "model": "string", "effort": "string", "reason": "string", "started": "string",
