@@ -79,7 +79,7 @@ impl Desk {
             let cache = Some(&checkout.setup.cache).filter(|_| self.claim.record.lane.is_none());
             let over_old = self.claim.tree.exists().then(|| self.lay_over(pool, base, target, cache));
             match over_old {
-                Some(laid) if laid.is_ok() || pool::has_service(self.path()) => laid?,
+                Some(laid) if laid.is_ok() || !self.is_expendable() => laid?,
                 _ => self.lay_anew(pool, base, target)?,
             }
         }
@@ -88,6 +88,12 @@ impl Desk {
         (record.lane, record.run) = (Some(checkout.lane.clone()), Some(run.clone()));
         record.writing = is_writing.then(|| writing(laid));
         Ok(self.claim.save()?)
+    }
+
+    /// Whether a failure to lay the files out is a reason to throw the worktree away.
+    pub fn is_expendable(&self) -> bool {
+        let stopped = self.claim.tree.cancel.as_ref().is_some_and(|cancel| cancel.is_cancelled());
+        !stopped && !pool::has_service(self.path())
     }
 
     fn lay_anew(&mut self, pool: &Pool, base: &Oid, target: &Oid) -> Result<(), Broken> {
@@ -108,6 +114,7 @@ impl Desk {
         self.put(pool, base, &laid, cache.is_some())?;
         let tree = &self.claim.tree;
         if let Some(cache) = cache {
+            tree.remove_nested_repositories(&laid)?;
             let spare = |stayed, name: &PathBuf| files::remove_except(&tree.path, name, cache).map(|it| it | stayed);
             if !tree.others()?.iter().try_fold(false, spare)? {
                 return self.finish(base, target, laid, &[], Moment::now(&self.claim.file)?);

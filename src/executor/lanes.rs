@@ -48,9 +48,11 @@ impl Lanes {
             Edits::Keep => (Some(lane.turn.write().await), None),
             Edits::Undo => (None, Some(lane.turn.read().await)),
         };
-        let workspace = match self.enter(attempt, checkout, Arc::clone(&lane.seat).lock_owned().await).await? {
-            Ok(workspace) => workspace,
-            Err(instead) => return Ok(*instead),
+        let workspace = match self.enter(attempt, checkout, Arc::clone(&lane.seat).lock_owned().await).await {
+            Ok(Ok(workspace)) => workspace,
+            Ok(Err(instead)) => return Ok(*instead),
+            Err(_) if attempt.cancel.is_cancelled() => return Ok(Outcome::ended(Ending::Cancelled)),
+            Err(why) => return Err(why),
         };
         let mut outcome = attempt.in_folder(&workspace).await;
 
@@ -80,17 +82,21 @@ impl Lanes {
         let content = Some((checkout.base.clone(), checkout.carry.clone()));
         if seat.company == 0 {
             let (run, step, wanted) = (attempt.job.run.clone(), attempt.job.step.clone(), checkout.clone());
+            let cancel = attempt.cancel.clone();
             (seat, ()) = self
                 .with(seat, move |seat, pool| {
                     seat.find(pool, &wanted.lane)?;
                     let mut desk = seat.desk.take().map_or_else(|| pool.take_free().map(Desk::own), Ok)?;
+                    desk.claim.tree.cancel = Some(cancel);
                     if let Err(why) = desk.lay(pool, &run, &step, &wanted) {
                         // What is half laid holds nobody's work, and must not be left for the next job to trip over.
-                        if !super::pool::has_service(desk.path()) {
+                        if desk.is_expendable() {
                             _ = pool.remove(&desk.claim);
                         }
                         return Err(format!("cannot prepare a worktree: {why}").into());
                     }
+                    // Collecting the edits of a job that was cancelled must not be cancelled itself.
+                    desk.claim.tree.cancel = None;
                     let desk = seat.desk.insert(desk);
                     if desk.needs(&wanted.setup) { desk.begin_setup(pool, &wanted.setup) } else { Ok(()) }
                 })

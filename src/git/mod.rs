@@ -9,7 +9,11 @@ mod worktree;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio_util::sync::CancellationToken;
 
 pub use self::merge::Merged;
 pub use self::target::Target;
@@ -36,6 +40,12 @@ pub const REPOSITORY_VARIABLES: &[&str] = &[
 
 /// How long one git command may take.
 const DEADLINE: Duration = Duration::from_secs(600);
+/// How long it may go on once it is no longer wanted, and how long it then has to end.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// With a full path, the standard library can spawn without forking this whole process.
+static PROGRAM: LazyLock<OsString> =
+    LazyLock::new(|| which::which("git").map_or("git".into(), PathBuf::into_os_string));
 
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
@@ -43,6 +53,8 @@ pub enum GitError {
     Start(#[from] std::io::Error),
     #[error("`git {command}` did not finish within {} minutes", DEADLINE.as_secs() / 60)]
     TimedOut { command: String },
+    #[error("`git {command}` was stopped")]
+    Stopped { command: String },
     #[error("`git {command}` failed: {stderr}")]
     Failed { command: String, stderr: String },
 }
@@ -81,6 +93,7 @@ pub struct Git {
     args: Vec<OsString>,
     env: Vec<(&'static str, OsString)>,
     stdin: Vec<u8>,
+    cancel: Option<CancellationToken>,
 }
 
 impl Git {
@@ -93,6 +106,7 @@ impl Git {
             args,
             env: Vec::new(),
             stdin: Vec::new(),
+            cancel: None,
         }
     }
 
@@ -114,6 +128,11 @@ impl Git {
 
     pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
         Self { stdin: bytes.into(), ..self }
+    }
+
+    /// Lets `cancel` stop it, for a command that may wait on a filter or the network.
+    pub fn stopped_by(self, cancel: Option<CancellationToken>) -> Self {
+        Self { cancel, ..self }
     }
 
     /// Its output, if it exits with 0.
@@ -140,7 +159,7 @@ impl Git {
         use std::os::unix::process::CommandExt as _;
 
         let settings = self.settings.iter().flat_map(|setting| ["-c".into(), OsString::from(setting)]);
-        let mut git = duct::cmd("git", settings.chain(self.args.iter().cloned())).dir(&self.folder);
+        let mut git = duct::cmd(&*PROGRAM, settings.chain(self.args.iter().cloned())).dir(&self.folder);
         // duct lets the innermost setting win, so ours come before the removals.
         for (name, value) in &self.env {
             git = git.env(name, value);
@@ -157,9 +176,14 @@ impl Git {
         });
         let child = git.stdout_capture().stderr_capture().unchecked().start()?;
         let command = || self.args.first().map(|arg| arg.to_string_lossy().into_owned()).unwrap_or_default();
-        if child.wait_timeout(DEADLINE)?.is_none() {
-            child.kill()?;
-            return Err(GitError::TimedOut { command: command() });
+        let (started, mut unwanted) = (Instant::now(), false);
+        while child.wait_timeout(GRACE)?.is_none() {
+            if unwanted || started.elapsed() > DEADLINE {
+                stop(&child)?;
+                let command = command();
+                return Err(if unwanted { GitError::Stopped { command } } else { GitError::TimedOut { command } });
+            }
+            unwanted = self.cancel.as_ref().is_some_and(CancellationToken::is_cancelled);
         }
         let output = child.into_output()?;
         match output.status.code() {
@@ -167,6 +191,18 @@ impl Git {
             _ => Err(GitError::Failed { command: command(), stderr: trimmed(&output.stderr) }),
         }
     }
+}
+
+/// Ends git with its filters and transports. SIGTERM comes first, so that it removes its lock files.
+fn stop(child: &duct::Handle) -> std::io::Result<()> {
+    let groups: Vec<_> = child.pids().into_iter().filter_map(|id| Pid::from_raw(id.cast_signed())).collect();
+    for signal in [Signal::TERM, Signal::KILL] {
+        groups.iter().for_each(|group| _ = kill_process_group(*group, signal));
+        if child.wait_timeout(GRACE)?.is_some() {
+            break;
+        }
+    }
+    Ok(())
 }
 
 fn trimmed(bytes: &[u8]) -> String {

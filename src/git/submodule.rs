@@ -77,6 +77,7 @@ impl Worktree {
         let submodules = links.filter_map(|(commit, path)| {
             let (name, _) = named.clone().find(|(name, declared)| *declared == path && is_plain(name))?;
             let files = Worktree::new(self.path.join(path), self.git_dir.join("modules").join(name));
+            let files = Worktree { cancel: self.cancel.clone(), ..files };
             Some(Submodule { name: name.to_owned(), path: path.to_owned(), commit: Oid::new(commit), files })
         });
         Ok(submodules.collect())

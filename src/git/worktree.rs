@@ -11,6 +11,8 @@ use std::os::unix::ffi::OsStrExt as _;
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::{Path, PathBuf};
 
+use tokio_util::sync::CancellationToken;
+
 use super::{Git, Repo, Result};
 use crate::ids::Oid;
 
@@ -45,6 +47,8 @@ pub struct Worktree {
     pub path: PathBuf,
     pub git_dir: PathBuf,
     pub index: PathBuf,
+    /// Stops any git that is slow to finish here.
+    pub cancel: Option<CancellationToken>,
 }
 
 /// How the files differ from the index.
@@ -100,7 +104,7 @@ impl Repo {
             fs::create_dir_all(&self.dir)?;
             self.git(["init", "--quiet", "--bare", "--template="]).text()?;
         }
-        let files = Worktree { path: folder.to_owned(), git_dir: self.dir.clone(), index: index.to_owned() };
+        let files = Worktree { index: index.to_owned(), ..Worktree::new(folder.to_owned(), self.dir.clone()) };
         // A tracked file counts even if a rule would ignore it.
         if !index.exists()
             && let Ok(head) = Git::new(folder, ["rev-parse", "--verify", "HEAD"]).text()
@@ -115,12 +119,12 @@ impl Repo {
 
 impl Worktree {
     pub fn new(path: PathBuf, git_dir: PathBuf) -> Self {
-        Self { index: git_dir.join("index"), path, git_dir }
+        Self { index: git_dir.join("index"), path, git_dir, cancel: None }
     }
 
     pub(super) fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Git {
         let git = Git::new(&self.path, args).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.path);
-        SETTINGS.into_iter().fold(git, Git::config).env("GIT_INDEX_FILE", &self.index)
+        SETTINGS.into_iter().fold(git, Git::config).env("GIT_INDEX_FILE", &self.index).stopped_by(self.cancel.clone())
     }
 
     pub fn exists(&self) -> bool {
@@ -194,6 +198,14 @@ impl Worktree {
     /// Everything that is not tracked, ignored or not. A folder without a tracked file stands for all that is in it.
     pub fn others(&self) -> Result<Vec<PathBuf>> {
         Ok(fields(&self.git(["ls-files", "-z", "--others", "--directory"]).bytes()?).map(path).collect())
+    }
+
+    /// Removes any `.git` from the tracked folders of `content`. git lists no such entry, not even as ignored.
+    pub fn remove_nested_repositories(&self, content: &Oid) -> Result<()> {
+        let entries = self.git(["ls-tree", "-r", "-d", "-z", content.as_str()]).bytes()?;
+        let folders = fields(&entries).filter(|entry| entry.starts_with(b"040000"));
+        let mut folders = folders.filter_map(|entry| entry.splitn(2, |byte| *byte == b'\t').nth(1));
+        Ok(folders.try_for_each(|folder| remove_all(&self.path.join(path(folder)).join(".git")))?)
     }
 
     /// Brings the index up to the files, except for new ones that `skip` picks, and gives its tree.

@@ -39,6 +39,11 @@ fn orphan_process_after_an_interrupt() {
 }
 
 #[test]
+fn orphan_process_after_a_second_signal() {
+    stopped_by(&[Signal::INT, Signal::TERM]);
+}
+
+#[test]
 fn orphan_process_after_a_hang_up() {
     stopped_by(&[Signal::HUP]);
 }
@@ -108,6 +113,20 @@ fn silent_hang_of_setup_names_its_limit_and_commands_get_no_input() {
     sandbox.launch(&[]).exits(1).says("`setup` did not finish within 1s");
     sandbox.pipeline("phases: [{id: work, run: cat}]");
     sandbox.launch(&[]).exits(0);
+}
+
+#[test]
+fn silent_hang_of_a_checkout_filter_ends_with_an_interrupt() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".gitattributes", "README.md filter=slow\n").commit("Filter");
+    sandbox.git(&["config", "filter.slow.smudge", r#"echo $$ > "$OUT/filter"; exec sleep 600"#]);
+    let runner = start(sandbox.pipeline("phases: [{id: work, run: grep -q project README.md}]"));
+    let filter = awaited(&sandbox, "filter");
+    signal(&runner, Signal::INT);
+    finish(runner).exits(130);
+    assert!(!is_alive(&filter));
+    sandbox.git(&["config", "--unset", "filter.slow.smudge"]);
+    sandbox.runner(&["resume"]).exits(0);
 }
 
 #[test]
