@@ -15,6 +15,7 @@ use crate::ids::{Oid, RunId, RunStatus};
 use crate::journal::{self, Reader, RunState};
 use crate::plan::Plan;
 use crate::problem::Problem;
+use crate::redact::Redactor;
 use crate::report::{self, Cost, Mode, Progress, Run, text};
 use crate::store::{RunFolder, Store, write_private};
 
@@ -59,8 +60,7 @@ impl Stored {
         // Asked after reading, a run that ended in between would look killed.
         let live = folder.is_live();
         let state = journal::read(&folder.journal())?;
-        let plan =
-            serde_json::from_slice(&std::fs::read(folder.plan(&state.header.fingerprint))?).map_err(io::Error::from)?;
+        let plan = Plan::read(&folder.plan(&state.header.fingerprint))?;
         let stored = Self { folder, plan, state, live };
         // We name the report's path, and an owner that was killed has not written it. Looking works without it.
         if !live && stored.state.stop.is_none() {
@@ -134,12 +134,12 @@ pub fn report(args: ReportArgs, json: bool) -> Result<Exit, Failure> {
 }
 
 fn html(stored: &Stored, store: &Store) -> Result<String, Failure> {
-    let patch = |from: &Oid, to: &Oid| {
-        // The journal and the logs were masked when they were written, but git holds files as they are.
-        if let Some(name) = stored.plan.secrets.iter().next() {
-            return Err(format!("the secret {name} cannot be masked"));
-        }
-        store.objects().patch(from, to).map_err(|error| error.to_string())
+    // The journal and the logs were masked when they were written, but git holds files as they are.
+    let secrets = stored.plan.secret_values(store)?;
+    let redactor = Redactor::new(&secrets);
+    let patch = |from: &Oid, to: &Oid| match stored.plan.secrets.iter().find(|name| !secrets.contains_key(*name)) {
+        Some(name) => Err(format!("the secret {name} is not set, so it could not be masked")),
+        None => Ok(redactor.mask(&store.objects().patch(from, to).map_err(|error| error.to_string())?).into_owned()),
     };
     report::html(&stored.run(), &patch).map_err(|error| Failure::broken(format!("{error:#}")))
 }

@@ -5,6 +5,7 @@ mod detach;
 mod dialogue;
 mod doctor;
 mod exit;
+mod help;
 mod init;
 mod inspect;
 mod launch;
@@ -28,7 +29,7 @@ use self::exit::{Exit, Failure};
 
 /// Runs YAML pipelines of coding agents: review a plan in the evening, find verified branches in the morning.
 #[derive(Debug, Parser)]
-#[command(name = "runner", version)]
+#[command(name = "runner", version, after_help = help::overview(), mut_subcommands = help::with_examples)]
 struct Cli {
     /// Print one JSON object on standard output
     #[arg(long, global = true)]

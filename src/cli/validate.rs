@@ -24,10 +24,6 @@ const SCHEMAS: &[(&str, fn() -> Value)] =
 const SKIPPED: [&str; 4] = ["scenarios", ".git", "node_modules", "target"];
 
 #[derive(Debug, Args)]
-#[command(after_help = "Examples:
-  runner validate                  Check every pipeline in .runner/
-  runner validate fix ci/*.yaml    Check a pipeline by its name, and some files
-  runner validate --strict --format github")]
 pub struct ValidateArgs {
     /// Files, folders or names of pipelines [default: .runner/]
     #[arg(value_name = "PATH")]

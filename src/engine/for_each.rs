@@ -30,6 +30,10 @@ type Ended = (Arc<Item>, Arc<Seen>);
 
 pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
     let (entries, tasks) = list(scope, each)?;
+    let items: Vec<_> = entries.iter().map(|entry| scope.path.indexed(&entry.key)).collect();
+    if scope.state(|state| Some(state.listed != items)) == Some(true) {
+        scope.record(Event::Listed { path: scope.path.clone(), items });
+    }
     let limit = each.concurrency.resolve(&scope.context)?.map_or(scope.engine.admission.jobs, usize::from);
     let branches = each.worktree.resolve(&scope.context)?;
     let ended = RefCell::new(vec![None::<Ended>; entries.len()]);

@@ -50,6 +50,11 @@ pub enum Event {
         receipt: Box<Receipt>,
         edits: Option<Oid>,
     },
+    /// A `for_each` has these items, in the order of its list.
+    Listed {
+        path: StepPath,
+        items: Vec<StepPath>,
+    },
     /// A loop began a round.
     Round {
         path: StepPath,

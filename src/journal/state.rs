@@ -63,6 +63,8 @@ pub struct StepState {
     pub decision: Option<Decision>,
     /// Each question that a person has answered, with their note.
     pub answers: Vec<(Option<String>, Option<String>)>,
+    /// A `for_each`: its items in the order of its list, those that have not begun included.
+    pub listed: Vec<StepPath>,
     /// A loop: its latest round.
     pub round: u32,
 }
@@ -117,6 +119,7 @@ impl RunState {
                     self.calls[index] = *receipt;
                 }
             }
+            Event::Listed { path, items } => self.steps.entry(path).or_default().listed = items,
             Event::Round { path, number, .. } => self.reopen(path, Status::Running).round = number,
             Event::Asked { path, kind, ask } => {
                 let status = if ask.kind == AskKind::Reconcile { Status::Indeterminate } else { Status::Waiting };

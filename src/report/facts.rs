@@ -48,12 +48,15 @@ impl Item<'_> {
 pub struct Batch<'a> {
     pub path: &'a StepPath,
     pub items: Vec<Item<'a>>,
+    /// How many more have not begun.
+    pending: usize,
 }
 
 impl Batch<'_> {
     /// Whether the items have more to say than that they all passed.
     pub fn is_eventful(&self) -> bool {
-        self.items.iter().any(|item| !item.status.passed() || item.branch.is_some() || item.commit.is_some())
+        self.pending > 0
+            || self.items.iter().any(|item| !item.status.passed() || item.branch.is_some() || item.commit.is_some())
     }
 
     /// `6 ok, 1 failed`.
@@ -61,7 +64,8 @@ impl Batch<'_> {
         let mut tally = IndexMap::<Status, usize>::new();
         self.items.iter().for_each(|item| *tally.entry(item.status).or_default() += 1);
         tally.sort_by_cached_key(|status, _| *status as u8);
-        tally.iter().map(|(status, number)| format!("{number} {status}")).collect::<Vec<_>>().join(", ")
+        let pending = (self.pending > 0).then(|| format!("{} not begun", self.pending));
+        tally.iter().map(|(status, number)| format!("{number} {status}")).chain(pending).collect::<Vec<_>>().join(", ")
     }
 }
 
@@ -112,7 +116,9 @@ impl<'a> View<'a> {
                 cost: node.cost,
             });
         }
-        batches.into_iter().map(|(path, items)| Batch { path, items }).collect()
+        let pending =
+            |path: &StepPath| self.state.steps[path].listed.iter().filter(|item| self.get(item).is_none()).count();
+        batches.into_iter().map(|(path, items)| Batch { path, items, pending: pending(path) }).collect()
     }
 
     fn own_branch(&self, node: &Node<'a>) -> Option<&'a str> {
@@ -174,7 +180,8 @@ impl<'a> View<'a> {
 
     /// How far the evidence goes, in a few words.
     pub fn evidence_line(&self) -> String {
-        let checks = self.checks();
+        let mut checks = self.checks();
+        checks.retain(|(_, evidence)| !evidence.historical);
         let number = |wanted: &dyn Fn(&Node, &Evidence) -> bool| checks.iter().filter(|(n, e)| wanted(n, e)).count();
         let passed = count(number(&|node, _| node.status.passed()), "check");
         let line = match number(&|node, _| !node.status.passed()) {
@@ -227,12 +234,14 @@ impl<'a> View<'a> {
     /// All else that is worth a line, without the headings that have nothing under them.
     pub fn remarks(&self) -> Vec<Remarks<'a>> {
         let steps = self.steps();
-        let leaves = || steps.iter().filter(|node| node.stands && node.is_leaf());
+        let leaves = || steps.iter().filter(|node| node.stands && node.is_leaf() && !node.is_checkpoint());
         let about = |node: &Node<'a>, text: &str| (Some(node.path), text.to_owned());
         let fatal: HashSet<_> = self.failures().into_iter().map(|failure| failure.path).collect();
         let warned =
             leaves().filter(|node| node.status == Status::Warning || node.failed() && !fatal.contains(node.path));
-        let warnings = warned.map(|node| about(node, &format!("{}: {}", node.status, node.summary)));
+        let warnings = warned
+            .filter(|node| !self.is_probe(node))
+            .map(|node| about(node, &format!("{}: {}", node.status, node.summary)));
         let decisions = steps.iter().filter_map(|node| {
             let decision = node.step.decision.as_ref()?;
             let words = [Some(verdict(decision)), decision.choice.clone(), decision.note.clone()];

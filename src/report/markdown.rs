@@ -7,22 +7,13 @@ use super::needs::stop_labels;
 use super::text::{brief, count, duration, last_lines, moment};
 use super::view::View;
 use crate::inert::markdown::{self, block, code, link, table};
-use crate::journal::Stop;
 
 /// The most entries of a list of files or remarks.
 const LONGEST_LIST: usize = 100;
 
 /// The report. It reads no file, so a step can have it as `run.report`.
 pub fn markdown(run: &Run) -> String {
-    report(&View::new(run))
-}
-
-/// The report of a run that is about to record `stop`, for the checkpoint steps that run just before.
-pub fn markdown_at(run: &Run, stop: &Stop) -> String {
-    report(&View::stopping(run, Some(stop)))
-}
-
-fn report(view: &View) -> String {
+    let view = &View::new(run);
     let changes = view.changes();
     let mut sections = vec![
         ("Needs a person", needs(view)),
@@ -55,7 +46,7 @@ fn list(entries: impl ExactSizeIterator<Item = String>) -> String {
 fn lead(view: &View, changes: &Changes) -> String {
     let header = &view.state.header;
     let mut facts = vec![format!("Run: {}", code(view.id()))];
-    facts.extend(view.stop.and_then(|stop| stop.reason.as_ref()).map(|reason| format!("Why: {}", prose(reason))));
+    facts.extend(view.reason().map(|reason| format!("Why: {}", prose(reason))));
     if let Some((branch, (_, head))) = header.branch.as_ref().zip(view.span()) {
         facts.push(format!("Branch: {} at {}", code(branch), code(head.short())));
     }

@@ -16,7 +16,7 @@ mod view;
 
 pub use self::cost::Cost;
 pub use self::html::html;
-pub use self::markdown::{markdown, markdown_at};
+pub use self::markdown::markdown;
 pub use self::progress::{Mode, Progress};
 pub use self::summary::summary;
 pub use self::terminal::{outcome, status};

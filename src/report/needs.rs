@@ -129,7 +129,11 @@ impl<'a> View<'a> {
 
     /// How far the run got: the phases that passed, and the latest evidence.
     pub fn reached(&self, language: Language) -> String {
-        let passed: Vec<_> = self.phases().filter(|phase| phase.status.passed()).collect();
+        // A `partial` list of items lets the run go on while some of them wait.
+        let is_over = |phase: &&Node<'a>| {
+            phase.status.passed() && self.within(phase).iter().all(|inner| !inner.status.is_parked())
+        };
+        let passed: Vec<_> = self.phases().filter(is_over).collect();
         let (done, all) = (passed.len(), self.run.plan.root().pipeline.phases.len());
         let phases = match (passed.last(), language) {
             (None, Language::En) => "no phase is finished yet".to_owned(),

@@ -92,8 +92,8 @@ fn conclusion(view: &View) -> String {
 fn facts(view: &View) -> String {
     let (cost, changes) = (view.cost(), view.changes());
     let mut facts = Vec::new();
-    let reason = view.stop.and_then(|stop| stop.reason.as_deref());
-    facts.extend(reason.filter(|_| view.status != RunStatus::Waiting).map(|reason| ("Why", brief(reason, 400))));
+
+    facts.extend(view.reason().map(|reason| ("Why", brief(reason, 400))));
     facts.extend(view.state.header.branch.clone().map(|branch| ("Branch", branch)));
     facts.extend(view.urls().into_iter().map(|url| ("Published", brief(url, 400))));
     let tests =

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use super::Run;
@@ -40,13 +41,8 @@ pub struct Node<'a> {
 
 impl<'a> View<'a> {
     pub fn new(run: &'a Run<'a>) -> Self {
-        Self::stopping(run, run.state.stop.as_ref())
-    }
-
-    /// The run as it will look once `stop` is recorded.
-    pub fn stopping(run: &'a Run<'a>, stop: Option<&'a Stop>) -> Self {
         let state = run.state;
-        let status = stop.map_or(state.status(run.live), |stop| stop.status);
+        let (status, stop) = (state.status(run.live), state.stop.as_ref());
         let nodes = state.steps.iter().enumerate().map(|(index, (path, step))| {
             let above: Vec<_> = path.ancestors().filter_map(|above| state.steps.get_index_of(&above)).collect();
             let dead = step.status == Status::Running && status != RunStatus::Running;
@@ -83,6 +79,12 @@ impl<'a> View<'a> {
                 });
             }
         }
+        // Items begin in whatever order they become ready.
+        for node in self.nodes.iter_mut().filter(|node| !node.step.listed.is_empty()) {
+            let listed: IndexSet<_> =
+                node.step.listed.iter().filter_map(|item| self.state.steps.get_index_of(item)).collect();
+            node.children.sort_by_key(|child| listed.get_index_of(child).unwrap_or(usize::MAX));
+        }
         for call in &self.state.calls {
             if let Some(index) = self.state.steps.get_index_of(&call.step) {
                 self.nodes[index].calls.push(call);
@@ -102,6 +104,12 @@ impl<'a> View<'a> {
 
     pub fn id(&self) -> &'a str {
         self.state.header.run.as_str()
+    }
+
+    /// Why the run stopped, where that says more than its status and its gates.
+    pub fn reason(&self) -> Option<&'a str> {
+        let reason = self.stop.filter(|stop| stop.status != RunStatus::Waiting)?.reason.as_deref();
+        reason.filter(|reason| *reason != self.status.to_string())
     }
 
     pub fn get(&self, path: &StepPath) -> Option<&Node<'a>> {
@@ -142,7 +150,15 @@ impl<'a> View<'a> {
 
     /// The checks that stand, in the order in which they ended.
     pub fn checks(&self) -> Vec<(&Node<'a>, &'a Evidence)> {
-        self.state.evidence().into_iter().filter_map(|(path, _, evidence)| Some((self.get(path)?, evidence))).collect()
+        let checks = self.state.evidence().into_iter().filter_map(|(path, _, found)| Some((self.get(path)?, found)));
+        checks.filter(|(node, _)| !self.is_probe(node)).collect()
+    }
+
+    /// Whether it is a check by which an `integrate` looked for the item that breaks the whole. What it found is told
+    /// as that item's failure.
+    pub fn is_probe(&self, node: &Node<'a>) -> bool {
+        node.result().and_then(|result| result.evidence.as_ref()).is_some_and(|evidence| evidence.historical)
+            && self.parent(node).is_some_and(|parent| parent.kind() == StepKind::Integrate)
     }
 
     pub fn cost(&self) -> Cost {

@@ -6,5 +6,6 @@
 mod support;
 
 mod agents;
+mod browser;
 mod git;
 mod model;

@@ -9,9 +9,9 @@ use crate::order;
 use crate::report::text::brief;
 use crate::report::view::{Node, View};
 
-const WIDTH: usize = 168;
+const WIDTH: usize = 180;
 const HEIGHT: usize = 28;
-const COLUMN: usize = WIDTH + 48;
+const COLUMN: usize = WIDTH + 40;
 const ROW: usize = HEIGHT + 10;
 
 #[derive(Serialize)]
@@ -86,8 +86,7 @@ pub fn all<'a>(view: &View<'a>, critical: &HashSet<usize>) -> Vec<Graph<'a>> {
 }
 
 fn lay_out<'a>(view: &View<'a>, parent: &Node<'a>, critical: &HashSet<usize>) -> Graph<'a> {
-    let mut nodes: Vec<_> = view.children(parent).collect();
-    nodes.sort_by_key(|node| (node.path.as_str().len(), node.path));
+    let nodes: Vec<_> = view.children(parent).collect();
     let places: HashMap<_, _> = nodes.iter().enumerate().map(|(place, node)| (node.path, place)).collect();
     let needs: Vec<Vec<_>> = nodes
         .iter()

@@ -17,7 +17,7 @@ use super::Run;
 use super::cost::{self, dollars};
 use super::facts::{Changes, Item, Remarks, findings};
 use super::needs::{Failure, Gate, stop_labels};
-use super::text::{count, duration, last_lines, moment, printable, tone};
+use super::text::{brief, count, duration, last_lines, moment, printable, tone};
 use super::view::View;
 use crate::ids::{Oid, RunStatus, Status, StepPath};
 use crate::inert::markdown::is_web_address;
@@ -96,6 +96,7 @@ pub fn html(run: &Run, patches: Patches) -> Result<String, minijinja::Error> {
     engine.set_auto_escape_callback(|_| AutoEscape::Html);
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
     engine.add_filter("printable", |text: &str| printable(text));
+    engine.add_filter("brief", |text: &str, width: usize| brief(text, width));
     engine.add_filter("tail", |text: &str| last_lines(text, 12).join("\n"));
     engine.add_test("web_address", |url: &str| is_web_address(url));
     engine.add_template("style.css", include_str!("style.css"))?;
@@ -107,7 +108,9 @@ pub fn html(run: &Run, patches: Patches) -> Result<String, minijinja::Error> {
 fn page<'a>(view: &View<'a>, patches: Patches) -> Page<'a> {
     let (changes, critical, language) = (view.changes(), timeline::critical_path(view), view.run.plan.language);
     let mut reader = Reader::new(view, patches);
-    let checks = view.checks().into_iter().map(|(node, evidence)| {
+    let mut checks = view.checks();
+    checks.sort_by_key(|(node, evidence)| node.status.passed() && !evidence.flaky);
+    let checks = checks.into_iter().map(|(node, evidence)| {
         let (command, commit) = (&evidence.command, evidence.commit.short());
         let findings = findings(node, evidence);
         anchored(view, node.path, Check { path: node.path, status: node.status, command, commit, findings })
@@ -117,7 +120,7 @@ fn page<'a>(view: &View<'a>, patches: Patches) -> Page<'a> {
         header: &view.state.header,
         status: view.status,
         tone: tone(view.status),
-        reason: view.stop.and_then(|stop| stop.reason.as_deref()),
+        reason: view.reason(),
         started: moment(view.state.opened),
         tiles: [
             ("Evidence", view.evidence_line()),

@@ -17,6 +17,8 @@ const FEW_ROWS: usize = 40;
 #[derive(Serialize)]
 pub struct Timeline {
     rows: Vec<Row>,
+    /// Whether there are so many rows that they are drawn thin at first.
+    dense: bool,
     /// The times at each quarter of the axis.
     ticks: Vec<String>,
     critical_time: String,
@@ -41,9 +43,10 @@ struct Bar {
     width: String,
 }
 
-/// When a step began and ended, as far as the report can see.
+/// When a step's own work began and ended, as far as the report can see. Waiting for a person is no work.
 fn span(view: &View, node: &Node) -> Option<(Timestamp, Timestamp)> {
-    let began = node.step.began?;
+    let worked = node.step.attempts > 0 || node.kind() == StepKind::Publish && node.status.passed();
+    let began = node.step.began.filter(|_| worked)?;
     Some((began, node.step.ended.unwrap_or(view.now()).max(began)))
 }
 
@@ -63,10 +66,12 @@ pub fn critical_path(view: &View) -> HashSet<usize> {
 /// Of steps that ran side by side: the last to end, what it waited for, and so on back to the start. A step waits for
 /// its prerequisites, and then perhaps for whichever step frees a slot.
 fn chain<'s, 'a>(view: &'s View<'a>, parent: &'s Node<'a>) -> Vec<&'s Node<'a>> {
-    const AT_ONCE: Duration = Duration::from_millis(250);
-    let ended = view.children(parent).filter(|node| node.status != Status::Skipped && node.step.ended.is_some());
-    let running = view.children(parent).filter(|node| node.status == Status::Running);
-    let mut ended: Vec<_> = ended.chain(running).filter_map(|node| Some((span(view, node)?, node))).collect();
+    const AT_ONCE: Duration = Duration::from_secs(2);
+    let whole = |node| {
+        let spans = view.within(node).into_iter().filter_map(|inner| span(view, inner));
+        spans.reduce(|(began, ended), (from, to)| (began.min(from), ended.max(to)))
+    };
+    let mut ended: Vec<_> = view.children(parent).filter_map(|node| Some((whole(node)?, node))).collect();
     ended.sort_by_key(|((_, end), _)| *end);
     let (mut chain, mut next) = (Vec::new(), ended.len().checked_sub(1));
     while let Some(place) = next {
@@ -81,8 +86,7 @@ fn chain<'s, 'a>(view: &'s View<'a>, parent: &'s Node<'a>) -> Vec<&'s Node<'a>> 
 }
 
 pub fn of<'a>(view: &View<'a>, critical: &HashSet<usize>) -> Timeline {
-    let worked = |node: &&Node| node.step.attempts > 0 || node.kind() == StepKind::Publish && node.status.passed();
-    let steps = view.steps().into_iter().filter(|node| !node.is_checkpoint()).filter(worked);
+    let steps = view.steps().into_iter().filter(|node| !node.is_checkpoint());
     let mut steps: Vec<_> = steps.filter_map(|node| Some((span(view, node)?, node))).collect();
     steps.sort_by_key(|(span, _)| *span);
     let few = steps.iter().filter(|(_, node)| !view.is_in_item(node)).count() <= FEW_ROWS;
@@ -104,8 +108,12 @@ pub fn of<'a>(view: &View<'a>, critical: &HashSet<usize>) -> Timeline {
         let item = around.iter().rfind(|outer| outer.kind() == StepKind::Item);
         let owner = item.or(if few { around.first() } else { around.last() }).unwrap_or(&node);
         let label = item.and_then(|item| item.path.index()).unwrap_or(owner.path.as_str());
-        let row =
-            rows.entry(label).or_insert_with(|| Row { label: brief(label, 80), anchor: owner.index, bars: Vec::new() });
+        let name = item.and_then(|item| item.step.start.name.as_deref());
+        let row = rows.entry(label).or_insert_with(|| Row {
+            label: brief(&format!("{label} {}", name.unwrap_or_default()), 80),
+            anchor: owner.index,
+            bars: Vec::new(),
+        });
         row.bars.push(Bar {
             anchor: node.index,
             title: brief(&format!("{}: {}, {}", node.path, node.status, duration(between(began, ended))), 200),
@@ -120,6 +128,7 @@ pub fn of<'a>(view: &View<'a>, critical: &HashSet<usize>) -> Timeline {
         duration(counted.map(|((began, ended), _)| between(*began, *ended)).sum())
     };
     Timeline {
+        dense: rows.len() > FEW_ROWS,
         rows: rows.into_values().collect(),
         ticks: (0..=4).map(|quarter| duration(total * quarter / 4)).collect(),
         critical_time: time(false),

@@ -22,6 +22,8 @@ pub struct Board {
     parked: HashSet<StepPath>,
     waits: BTreeMap<String, (Timestamp, String)>,
     done: usize,
+    /// For each outermost list of items that is under way: how many have ended, and how many there are.
+    lists: IndexMap<StepPath, (usize, usize)>,
     /// Of the calls that have ended.
     cost: Cost,
     caps: Caps,
@@ -43,6 +45,7 @@ impl Board {
     pub fn of(state: &RunState) -> Self {
         let mut board = Self::resuming(state);
         for (path, step) in &state.steps {
+            board.list(path, state);
             if step.status == Status::Running && step.in_flight {
                 board.start(path, step, state, step.began.unwrap_or(state.updated));
             } else if step.status.is_parked() && step.ask.is_some() {
@@ -65,7 +68,7 @@ impl Board {
     }
 
     pub fn record(&mut self, record: &Record, state: &RunState) {
-        if self.clock.is_none() || matches!(record.event, Event::Resumed { .. }) {
+        if matches!(record.event, Event::Resumed { .. }) {
             *self = Self::resuming(state);
         }
         self.clock = Some((state.elapsed, record.at));
@@ -74,6 +77,7 @@ impl Board {
             Event::Started { path, start } if start.kind == StepKind::Publish => {
                 self.start(path, &state.steps[path], state, record.at);
             }
+            Event::Listed { path, .. } | Event::Started { path, .. } => self.list(path, state),
             Event::Called { path, receipt, .. } => {
                 self.running.shift_remove(path);
                 self.cost.add(receipt.usage);
@@ -83,14 +87,32 @@ impl Board {
                 self.parked.insert(path.clone());
             }
             Event::Decided { path, .. } => drop(self.parked.remove(path)),
-            Event::Suspended { path, .. } => drop(self.running.shift_remove(path)),
-            Event::Finished { path, .. } => {
+            Event::Suspended { path, .. } => {
+                self.running.shift_remove(path);
+                self.lists.shift_remove(path);
+            }
+            Event::Finished { path, kind, .. } => {
+                self.lists.shift_remove(path);
+                let list = path.parent().filter(|_| *kind == StepKind::Item).and_then(|list| self.lists.get_mut(&list));
+                list.into_iter().for_each(|(ended, all)| *ended = (*ended + 1).min(*all));
                 self.running.shift_remove(path);
                 self.parked.remove(path);
                 self.done += usize::from(state.steps[path].attempts > 0);
             }
             Event::ProviderWait { .. } => self.waits.clone_from(&state.waits),
             _ => {}
+        }
+    }
+
+    fn list(&mut self, path: &StepPath, state: &RunState) {
+        let step = &state.steps[path];
+        if step.status == Status::Running
+            && !step.listed.is_empty()
+            && self.lists.keys().all(|outer| !path.is_within(outer))
+        {
+            let ended =
+                step.listed.iter().filter(|item| state.steps.get(*item).is_some_and(|item| item.result.is_some()));
+            self.lists.insert(path.clone(), (ended.count(), step.listed.len()));
         }
     }
 
@@ -144,7 +166,11 @@ impl Board {
     }
 
     fn totals(&self, elapsed: Duration) -> String {
-        let mut parts = vec![format!("{} running", self.running.len()), format!("{} done", self.done)];
+        let done = match self.lists.first() {
+            Some((list, (ended, all))) => format!("{} {ended}/{all}", list.id()),
+            None => format!("{} done", self.done),
+        };
+        let mut parts = vec![done, format!("{} running", self.running.len())];
         if !self.parked.is_empty() {
             parts.push(format!("{} waiting", self.parked.len()));
         }

@@ -17,7 +17,7 @@ use serde::Serialize;
 use self::board::Board;
 use crate::ids::StepPath;
 use crate::job::{self, Usage};
-use crate::journal::{Record, RunState};
+use crate::journal::{Event, Record, RunState};
 
 const REDRAW: Duration = Duration::from_millis(100);
 
@@ -79,9 +79,12 @@ impl Progress {
         Self { mode, screen }
     }
 
-    /// Starts from a run that is already under way.
+    /// Starts from a run whose journal has been read. A new run's first record is shown too, since it names the run.
     pub fn attach(&self, state: &RunState) {
         lock(&self.screen).board = Board::of(state);
+        if state.records == 1 {
+            self.record(&Record { at: state.opened, event: Event::Opened(state.header.clone()) }, state);
+        }
     }
 
     /// Shows a record that `state` has just taken in.
