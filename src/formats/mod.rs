@@ -25,6 +25,8 @@ pub enum Format {
     Json,
     /// A file as one text.
     Text,
+    /// A backlog: a folder of Markdown tickets, or the number or URL of a GitHub issue.
+    Tickets,
 }
 
 crate::display_as_serialized!(Format);
@@ -80,6 +82,7 @@ impl Format {
         match self {
             Self::Yaml | Self::Json => Shape::Any,
             Self::Text => Shape::String,
+            Self::Tickets => tickets::Backlog::shape(),
         }
     }
 
@@ -99,6 +102,7 @@ impl Format {
             Self::Yaml => Ok(plain(crate::yaml::parse(&generic::source(source, files)?)?)),
             Self::Json => Ok(plain(generic::json(&generic::source(source, files)?)?)),
             Self::Text => Ok(plain(generic::text(&*generic::source(source, files)?))),
+            Self::Tickets => tickets::read(source, files),
         }
     }
 
@@ -108,6 +112,7 @@ impl Format {
             Self::Yaml => generic::edit_yaml(source, edit),
             Self::Json => generic::edit_json(source, edit),
             Self::Text => generic::edit_text(source, edit),
+            Self::Tickets => Err(tickets::not_written()),
         })?)
     }
 }

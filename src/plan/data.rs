@@ -44,17 +44,18 @@ impl Files for Folder<'_> {
 
 /// Reads a source: from `files`, or from the tracker where it names an issue. A missing `optional` one gives null.
 pub fn fetch(
-    _store: &Store,
+    store: &Store,
     format: Format,
     source: &str,
     optional: bool,
     files: &dyn Files,
 ) -> Result<Reading, Problems> {
     let is_missing = || files.read(source).is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
-    if optional && (source.is_empty() || is_missing() && files.list(source).is_err()) {
+    let is_remote = format == Format::Tickets && super::names_tracker(source);
+    if optional && !is_remote && (source.is_empty() || is_missing() && files.list(source).is_err()) {
         return Ok(Reading::default());
     }
-    format.read(source, files)
+    if format == Format::Tickets { super::fetch_tickets(store, source, files) } else { format.read(source, files) }
 }
 
 impl Plan {

@@ -145,7 +145,7 @@ fn plain(text: &str) -> String {
             if is_ticket { link[2].replace(' ', "-") } else { link[1].to_owned() }
         },
     );
-    let text = pattern!(r#"<!--.*?-->|~~|[*`"“”\[\]<]|\b_+|_+\b"#).replace_all(&text, "");
+    let text = pattern!(r#"<!--.*?-->|\|[^\]|]*\]\]|~~|[*`"“”\[\]<]|\b_+|_+\b"#).replace_all(&text, "");
     text.trim().trim_start_matches(['\'', '>', ' ']).replace("', '", ", ")
 }
 

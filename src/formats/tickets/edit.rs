@@ -41,6 +41,11 @@ pub fn comment(file: &str, current: &[u8], body: &str, marker: &str) -> Result<V
     })
 }
 
+/// The answer to a `write` step.
+pub fn not_written() -> Problem {
+    Problem::error("tickets", "`write` cannot edit tickets").help("use `publish` with `close` or `comment`")
+}
+
 fn with_status_done(line: &str, written: &str) -> String {
     let words: Vec<_> = word(written).split('-').map(regex::escape).collect();
     let value = regex::Regex::new(&format!("(?i){}", words.join("[-_ ]+"))).ok();

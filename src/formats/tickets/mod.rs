@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use self::conventions::{Conventions, Tracker};
-pub use self::edit::{close, comment};
+pub use self::edit::{close, comment, not_written};
 pub use self::folder::read;
 pub use self::hold::{Draft, settle};
 pub use self::names::{Elsewhere, Numbering};

@@ -68,6 +68,9 @@ impl<'a> Names<'a> {
         for (index, draft) in drafts.iter().enumerate() {
             numbers.add(number(&draft.id), index);
             stems.add(stem(&draft.file), index);
+            if let Some(found) = pattern!(r"^[A-Za-z]+-?(\d+)$").captures(&draft.id) {
+                schemes.add(found[1].to_owned(), index);
+            }
             let heading = fold(&draft.page.heading).to_lowercase();
             if let Some(found) = pattern!(r"^\W*((?:[a-z]+-)*([a-z]*\d+[a-z]?))(?-u:\b)").captures(&heading) {
                 schemes.add(found[1].to_owned(), index);

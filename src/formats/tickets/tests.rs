@@ -158,6 +158,7 @@ fn every_form_of_a_blocker_and_every_trap() {
         ("[S4, the beds](./01-seed-list.md)", "01"),
         ("garden-shop/01（配置字段）；可与 02/03 并行", "01"),
         ("garden/02", "02"),
+        ("[[02-soil|GS-S4]]: for the beds", "02"),
         ("tool-shed/01, ../../tool-shed/issues/01-rake.md", "tool-shed/01"),
         ("01 (merged 2026-08-02 as 0400a4d, PR #3), 2026-08-03", "01"),
         ("01. Can run in parallel with 02, 03 and 04.", "01"),
