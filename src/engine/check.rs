@@ -14,7 +14,7 @@ use super::workspace::Workspace;
 use crate::digest;
 use crate::ids::{Oid, Status};
 use crate::job::{Edits, Ending, Outcome, Purpose};
-use crate::journal::{Evidence, Start, StepResult};
+use crate::journal::{Evidence, Start, StepResult, StepState};
 use crate::pipeline::{Command, Expect, OptionalSetting as _, Span, Step};
 use crate::policy::Globs;
 
@@ -45,6 +45,22 @@ impl Check {
             covers: step.covers.resolve(context)?,
             expires: step.expires.resolve(context)?,
         })
+    }
+
+    /// Equal for checks that measure the same thing.
+    fn identity(&self) -> String {
+        digest::of_value(&(&self.command.invocation, &self.covers, self.min_tests))[..16].to_owned()
+    }
+
+    /// Whether a missing program is the failure that it expects: on another commit, after the same command has passed
+    /// on this one. The tools are then known to work, and what is missing is a program that the change adds.
+    fn may_lack_program(&self, scope: &Scope<'_>) -> bool {
+        let proves = |(_, step, evidence): &(_, &StepState, &Evidence)| {
+            step.status.passed() && !evidence.historical && evidence.identity == self.identity()
+        };
+        self.at.is_some()
+            && self.expect == Expect::Fail
+            && scope.engine.ledger.state.read().evidence().iter().any(proves)
     }
 
     fn judge(&self, outcome: Outcome) -> StepResult {
@@ -127,7 +143,12 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
         if outcome.ending == Ending::Cancelled {
             return attempt::interrupted(scope, false, None).await;
         }
-        let result = check.judge(outcome);
+        let lacks_program = matches!(outcome.ending, Ending::Exited(126 | 127)) && check.may_lack_program(scope);
+        let mut result = check.judge(outcome);
+        if lacks_program {
+            (result.status, result.detail) = (Status::Ok, String::new());
+            result.summary = format!("failed, as expected: {}", result.summary);
+        }
         if result.status != Status::Failed || reruns == check.reruns {
             break result;
         }
@@ -143,10 +164,9 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
     (result.base, result.commit) = (scope.head(), scope.head());
     // In the current folder nothing is undone, so the content that stands is what the check left.
     let commit = scope.content().await?;
-    let invocation = &check.command.invocation;
     result.evidence = Some(Evidence {
         command,
-        identity: digest::of_value(&(invocation, &check.covers, check.min_tests))[..16].to_owned(),
+        identity: check.identity(),
         branch: scope.workspace.branch().map(str::to_owned),
         commit,
         covers: check.covers.clone(),

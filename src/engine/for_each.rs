@@ -130,10 +130,14 @@ fn item_scope<'e>(scope: &Scope<'e>, each: &ForEach, entry: &Entry) -> Scope<'e>
     Scope { needs: entry.needs.iter().map(|need| scope.path.indexed(need)).collect(), ..item }
 }
 
-/// An item that is a map with a `title` or a `name` goes by that in reports.
 fn item_start(scope: &Scope<'_>, entry: &Entry) -> Start {
-    let name = ["title", "name"].iter().find_map(|field| entry.item.get_attr(field).ok()?.as_str().map(str::to_owned));
-    Start { name, ..scope.start(&Step::default(), "").unwrap_or_default() }
+    Start { name: name_of(&entry.item), ..scope.start(&Step::default(), "").unwrap_or_default() }
+}
+
+/// An item that is a map with a `title` or a `name` goes by that in reports, also when a later list passes it on.
+fn name_of(item: &Value) -> Option<String> {
+    let own = ["title", "name"].iter().find_map(|field| item.get_attr(field).ok()?.as_str().map(str::to_owned));
+    own.or_else(|| name_of(&item.downcast_object_ref::<Item>()?.item))
 }
 
 async fn run_item(

@@ -118,6 +118,8 @@ async fn settle(
         Step { id, run: Some(generator.run.clone()), ..Step::default() }
     });
     let steps: Vec<_> = resolver.into_iter().chain(regenerate).collect();
+    let merged_conflicts =
+        if merged.conflicts.is_empty() { vec!["generated files".to_owned()] } else { merged.conflicts.clone() };
     let (parent, sides) = (ours.clone(), change.map(|(_, after)| after.clone()));
     let prepared = scope.engine.git(move |git| {
         let tree = git.with_files_from(&merged.tree, &parent, |path| {
@@ -134,7 +136,8 @@ async fn settle(
     for step in &steps {
         let seen = walk::step(&scope, step).await?;
         if !seen.status().passed() {
-            let summary = format!("its conflicts were not settled: {}: {}", step.id, seen.result.summary);
+            let files = merged_conflicts.join(", ");
+            let summary = format!("its conflicts in {files} were not settled: {}: {}", step.id, seen.result.summary);
             return Ok(Err(Box::new(StepResult {
                 detail: seen.result.detail.clone(),
                 ..StepResult::new(seen.status(), summary)
