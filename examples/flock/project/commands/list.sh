@@ -1,0 +1,4 @@
+# Show each expense
+expenses | while read -r category cents; do
+  echo "$category $(money "$cents")"
+done

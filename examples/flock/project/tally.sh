@@ -1,0 +1,10 @@
+#!/bin/sh
+# Runs a command on the ledger on standard input.
+set -eu
+cd "$(dirname "$0")"
+if [ ! -f "commands/${1:-}.sh" ]; then
+  echo "tally: there is no command '${1:-}'; see COMMANDS.md" >&2
+  exit 2
+fi
+. lib/money.sh
+. "commands/$1.sh"
