@@ -8,4 +8,5 @@ mod support;
 mod agents;
 mod browser;
 mod git;
+mod github;
 mod model;

@@ -1,6 +1,8 @@
 //! A sealed world for tests: a scratch repository with its own HOME, XDG folders and PATH, and a cleared environment.
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+pub mod backlog;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt as _, symlink};

@@ -1,6 +1,7 @@
 //! The ways in which unattended runs go wrong, each test named after its kind.
 
 mod containment;
+mod delivery;
 mod git;
 mod leftovers;
 mod processes;
