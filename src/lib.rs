@@ -27,7 +27,6 @@ mod forge;
 mod formats;
 mod git;
 mod journal;
-mod survey;
 
 // Floor 3: the language, one attempt at a job, and state on disk.
 mod executor;

@@ -32,6 +32,19 @@ pub enum Key {
 }
 
 impl KeyPath {
+    /// A JSON pointer does not tell an index from a key that is a number. The document does.
+    pub fn of_pointer(pointer: &str, document: &Value) -> Self {
+        let (mut path, mut here) = (Self::default(), document);
+        for segment in pointer.split('/').skip(1) {
+            let name = segment.replace("~1", "/").replace("~0", "~");
+            (path, here) = match name.parse::<usize>() {
+                Ok(index) if here.is_array() => (path.index(index), &here[index]),
+                _ => (path.key(&name), &here[&name]),
+            };
+        }
+        path
+    }
+
     pub fn key(&self, name: &str) -> Self {
         self.with(Key::Name(name.to_owned()))
     }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use indexmap::IndexMap;
+use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -88,6 +89,31 @@ impl JsonSchema for Shape {
 }
 
 impl Shape {
+    /// The shape of what `T` is serialised as.
+    pub fn of<T: JsonSchema>() -> Self {
+        let settings = SchemaSettings::default().for_serialize().with(|settings| settings.inline_subschemas = true);
+        Self::of_schema(settings.into_generator().into_root_schema_for::<T>().as_value())
+    }
+
+    /// A value that may be null has the shape that it has otherwise.
+    fn of_schema(schema: &Value) -> Self {
+        if let Some(words) = schema["enum"].as_array() {
+            return Self::Choice(words.iter().filter_map(Value::as_str).map(str::to_owned).collect());
+        }
+        match (schema["type"].as_str().or(schema["type"][0].as_str()), schema["properties"].as_object()) {
+            (Some("string"), _) => Self::String,
+            (Some("integer"), _) => Self::Int,
+            (Some("number"), _) => Self::Number,
+            (Some("boolean"), _) => Self::Bool,
+            (Some("array"), _) => Self::List(Box::new(Self::of_schema(&schema["items"]))),
+            (Some("object"), Some(fields)) => {
+                Self::Record(fields.iter().map(|(name, field)| (name.clone(), Self::of_schema(field))).collect())
+            }
+            (Some("object"), None) => Self::Map(Box::new(Self::of_schema(&schema["additionalProperties"]))),
+            _ => Self::Any,
+        }
+    }
+
     pub const SPELLINGS: &str = "string, int, number, bool, a|b, [TYPE] or a map of names to types";
 
     /// A JSON Schema within the strict subset that every agent accepts: all keys required, no others allowed.

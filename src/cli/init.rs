@@ -1,5 +1,7 @@
 //! `init`: writes a project's first pipeline, from the commands that its own files name. It never overwrites.
 
+mod autopilot;
+
 use std::fs::{self, File};
 use std::io::{self, Write as _};
 use std::path::Path;
@@ -12,13 +14,13 @@ use super::exit::{Exit, Failure};
 use super::inspect::store;
 use super::list::launch_line;
 use super::output;
+use crate::formats::survey::Survey;
 use crate::git::Git;
 use crate::pipeline::{self, FOLDER};
 use crate::plan::Folder;
 use crate::problem::Problem;
 use crate::report::printable;
 use crate::store::Store;
-use crate::survey::Survey;
 use crate::template::{self, Context};
 
 /// The pipeline that a new one extends, unless it is named after another.
@@ -47,7 +49,7 @@ struct Written {
 
 pub fn init(args: InitArgs, json: bool) -> Result<Exit, Failure> {
     let store = store()?;
-    let written = starter(&store, args)?;
+    let written = if args.name == "autopilot" { autopilot::write(&store, args.check) } else { starter(&store, args) }?;
     if json { output::json(&written) } else { output::text(&written.text()) }?;
     Ok(Exit::Succeeded)
 }

@@ -17,8 +17,12 @@ use crate::scenario::Scenario;
 use crate::{pipeline, plan, schema};
 
 /// Every file in `schema/`, by the name before its `.schema.json`.
-const SCHEMAS: &[(&str, fn() -> Value)] =
-    &[("pipeline", pipeline::schema), ("config", schema::of::<Config>), ("scenario", Scenario::schema)];
+const SCHEMAS: &[(&str, fn() -> Value)] = &[
+    ("pipeline", pipeline::schema),
+    ("config", schema::of::<Config>),
+    ("scenario", Scenario::schema),
+    ("autopilot", schema::of::<crate::formats::autopilot::Config>),
+];
 
 /// Folders that hold no pipelines of the project's own.
 const SKIPPED: [&str; 4] = ["scenarios", ".git", "node_modules", "target"];

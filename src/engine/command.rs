@@ -35,6 +35,7 @@ impl Given {
             dir: scope.render_optional(&step.dir)?,
             purpose,
             junit: scope.render_optional(&step.junit)?,
+            may_run_no_tests: step.min_tests.resolve(&scope.context)? == Some(0),
             coverage: scope.render_optional(&step.coverage)?,
         };
         let artifacts = step.artifacts.resolve(&scope.context)?.unwrap_or_default();
@@ -182,8 +183,16 @@ pub async fn require_artifacts(scope: &Scope<'_>, step: &Step, result: &mut Step
         return Ok(());
     };
     let (program, env) = (Program::Shell(":".to_owned()), BTreeMap::new());
-    let nothing =
-        Invocation { program, env, stdin: None, dir: None, purpose: Purpose::Measure, junit: None, coverage: None };
+    let nothing = Invocation {
+        program,
+        env,
+        stdin: None,
+        dir: None,
+        purpose: Purpose::Measure,
+        junit: None,
+        may_run_no_tests: false,
+        coverage: None,
+    };
     let _shared = scope.share().await;
     let job = Attempt::new(scope.site(Edits::Undo, None), Action::Command(nothing), attempt::DEFAULT_TIMEOUT);
     let outcome = attempt::aside(scope, Attempt { artifacts, ..job }).await?;

@@ -21,6 +21,7 @@ pub struct Reports {
     workspace: PathBuf,
     junit: Option<Globs>,
     coverage: Option<Globs>,
+    may_run_no_tests: bool,
     /// The files that matched before the command started, each with its fingerprint.
     stale: HashMap<String, u64>,
 }
@@ -29,7 +30,13 @@ impl Reports {
     pub fn new(workspace: &Path, invocation: &Invocation) -> Result<Self, Broken> {
         let globs = |path: &Option<String>| path.clone().map(|path| Globs::try_from(vec![path])).transpose();
         let (junit, coverage) = (globs(&invocation.junit)?, globs(&invocation.coverage)?);
-        Ok(Self { workspace: workspace.to_owned(), junit, coverage, stale: HashMap::new() })
+        Ok(Self {
+            workspace: workspace.to_owned(),
+            junit,
+            coverage,
+            may_run_no_tests: invocation.may_run_no_tests,
+            stale: HashMap::new(),
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -68,7 +75,10 @@ impl Reports {
                 None
             }
         });
-        outcome.tests = tests.and_then(|tests| tests.map_err(|why| failure = Some(why)).ok());
+        outcome.tests = tests.and_then(|tests| match tests {
+            Err(_) if code != 0 && self.may_run_no_tests => Some(Tests::default()),
+            tests => tests.map_err(|why| failure = Some(why)).ok(),
+        });
         for case in outcome.tests.iter_mut().flat_map(|tests| &mut tests.cases) {
             [&mut case.name, &mut case.suite].into_iter().for_each(|text| redactor.mask_in_place(text));
         }

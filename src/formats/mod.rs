@@ -1,8 +1,11 @@
 //! The formats of data: for each one its shape, how it is read and how it is edited. Nothing here does I/O.
 
+pub mod autopilot;
+mod checklist;
 pub mod coverage;
 mod generic;
 pub mod junit;
+pub mod survey;
 pub mod tickets;
 
 use std::io;
@@ -27,6 +30,10 @@ pub enum Format {
     Text,
     /// A backlog: a folder of Markdown tickets, or the number or URL of a GitHub issue.
     Tickets,
+    /// A Markdown task list, such as OpenSpec's `tasks.md`.
+    Checklist,
+    /// The configuration of the spec-autopilot plugin.
+    Autopilot,
 }
 
 crate::display_as_serialized!(Format);
@@ -70,7 +77,7 @@ impl Format {
     /// The format that `validate` reads a file or folder as, because of its name. `path` is absolute.
     pub fn known_by_name(path: &str) -> Option<Self> {
         // Each is a glob for the end of the path, such as `docs/board` or `state-*.json`.
-        const NAMES: &[(&str, Format)] = &[];
+        const NAMES: &[(&str, Format)] = &[("autopilot.config.yaml", Format::Autopilot)];
         let names =
             |glob: &str| globset::Glob::new(&format!("**/{glob}")).is_ok_and(|g| g.compile_matcher().is_match(path));
         let could_be = |glob: &str| path.ends_with(glob.rsplit('*').next().unwrap_or(glob));
@@ -83,6 +90,8 @@ impl Format {
             Self::Yaml | Self::Json => Shape::Any,
             Self::Text => Shape::String,
             Self::Tickets => tickets::Backlog::shape(),
+            Self::Checklist => checklist::shape(),
+            Self::Autopilot => autopilot::shape(),
         }
     }
 
@@ -93,7 +102,7 @@ impl Format {
 
     /// Whether it is configuration, which a command may come from when it is read at plan time.
     pub fn is_configuration(self) -> bool {
-        matches!(self, Self::Yaml | Self::Json)
+        matches!(self, Self::Yaml | Self::Json | Self::Autopilot)
     }
 
     pub fn read(self, source: &str, files: &dyn Files) -> Result<Reading, Problems> {
@@ -103,16 +112,19 @@ impl Format {
             Self::Json => Ok(plain(generic::json(&generic::source(source, files)?)?)),
             Self::Text => Ok(plain(generic::text(&*generic::source(source, files)?))),
             Self::Tickets => tickets::read(source, files),
+            Self::Checklist => checklist::read(&generic::source(source, files)?),
+            Self::Autopilot => autopilot::read(source, files),
         }
     }
 
     /// The new bytes of `file`, which holds `current`. The result has been read again and compared with the intent.
     pub fn edit(self, file: &str, current: Option<&[u8]>, edit: &Edit) -> Result<Vec<u8>, Problems> {
         Ok(generic::rewrite(file, current, |source| match self {
-            Self::Yaml => generic::edit_yaml(source, edit),
+            Self::Yaml | Self::Autopilot => generic::edit_yaml(source, edit),
             Self::Json => generic::edit_json(source, edit),
             Self::Text => generic::edit_text(source, edit),
             Self::Tickets => Err(tickets::not_written()),
+            Self::Checklist => checklist::edit(source, edit),
         })?)
     }
 }

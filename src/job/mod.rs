@@ -135,6 +135,9 @@ pub struct Invocation {
     pub purpose: Purpose,
     /// A JUnit file, or a glob of several, that the command writes. One left by an earlier command does not count.
     pub junit: Option<String>,
+    /// A command that fails without a JUnit report, as when its tests do not compile, counts as having run none.
+    #[serde(default)]
+    pub may_run_no_tests: bool,
     /// An LCOV or Cobertura file that the command writes, likewise.
     pub coverage: Option<String>,
 }

@@ -34,6 +34,8 @@ pub fn register(engine: &mut Environment<'static>) {
         None => to_json(value).map(|json| crate::digest::of_value(&json)),
     });
     engine.add_filter("markdown", |value: &Value| to_text(value).map(|text| crate::inert::markdown::prose(&text)));
+    engine.add_filter("flatten", flatten);
+    engine.add_filter("dict", dict);
     engine.add_filter("slug", |value: &Value| to_text(value).map(slug::slugify));
 
     // The built-in ones let an undefined value through, print `True` and `None`, or escape for HTML.
@@ -68,6 +70,25 @@ fn join(state: &State, items: Value, separator: Option<&str>, named: Kwargs) -> 
         joined.extend([separator, &text]);
     }
     Ok(joined)
+}
+
+/// The items of a list's lists, in one list. `none`, which a skipped step gives, adds nothing.
+fn flatten(state: &State, lists: Value) -> Result<Vec<Value>, Error> {
+    let mut items = Vec::new();
+    for list in defined(lists)?.try_iter()? {
+        let before = items.len();
+        items.extend(defined(list)?.try_iter()?);
+        state.consume_fuel(1 + (items.len() - before) as u64)?;
+    }
+    Ok(items)
+}
+
+/// A map from pairs of a key and a value: the inverse of `items`.
+fn dict(state: &State, pairs: &Value) -> Result<Value, Error> {
+    let pairs: Vec<(String, Json)> =
+        serde_json::from_value(to_json(pairs)?).map_err(|_| invalid("`dict` takes pairs of a text and a value"))?;
+    state.consume_fuel(pairs.len() as u64)?;
+    Ok(super::value(&serde_json::Map::from_iter(pairs)))
 }
 
 /// Whether a path, or any of a list of paths, matches a glob or a list of them.

@@ -94,6 +94,8 @@ fn paths_and_patterns() {
         gives("['v12' | search('v([0-9]+)'), 'v' | search('[0-9]'), 'ab' is search('b')]"),
         json!(["12", null, true])
     );
+    assert_eq!(gives("[[1, 2], none, [[3]]] | flatten"), json!([1, 2, [3]]));
+    assert_eq!(gives("['a', 'b'] | zip([1, 2]) | dict"), json!({"a": 1, "b": 2}));
     assert_eq!(gives("'Add a Café!' | slug"), "add-a-cafe");
     assert_eq!(gives("{'a': 1, 'b': 2} | sha256 == {'b': 2, 'a': 1} | sha256"), true);
 }

@@ -71,7 +71,7 @@ impl Finder {
     }
 
     fn collect(&self, error: &ValidationError, document: &Value, found: &mut Vec<Mistake>) {
-        let path = key_path(error, document);
+        let path = KeyPath::of_pointer(error.instance_path().as_str(), document);
         // The schema that holds the keyword which failed.
         let rule = error.schema_path().as_str().rsplit_once('/').and_then(|(rule, _)| self.schema.pointer(rule));
         let rule = rule.unwrap_or(&Value::Null);
@@ -149,17 +149,4 @@ fn has_other_type(inner: &ValidationError, outer: &ValidationError) -> bool {
             Kind::AnyOf { context } => context.iter().all(|way| way.iter().any(|inner| has_other_type(inner, outer))),
             _ => false,
         }
-}
-
-/// A JSON pointer does not tell an index from a key that is a number. The document does.
-fn key_path(error: &ValidationError, document: &Value) -> KeyPath {
-    let (mut path, mut here) = (KeyPath::default(), document);
-    for segment in error.instance_path().as_str().split('/').skip(1) {
-        let name = segment.replace("~1", "/").replace("~0", "~");
-        (path, here) = match name.parse::<usize>() {
-            Ok(index) if here.is_array() => (path.index(index), &here[index]),
-            _ => (path.key(&name), &here[&name]),
-        };
-    }
-    path
 }

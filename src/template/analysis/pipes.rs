@@ -31,7 +31,7 @@ const FILTERS: [(&str, Gives); 8] = [
     ("list sort unique reverse select reject selectattr rejectattr", Gives::Selection),
     ("first last min max", Gives::Item),
     ("items dictsort", Gives::Pairs),
-    ("default d map attr batch slice groupby chain zip search", Gives::Unknown),
+    ("default d map attr batch slice groupby chain zip search flatten dict", Gives::Unknown),
 ];
 
 const TESTS: &str = "defined undefined none boolean number integer int float string sequence iterable mapping true false \

@@ -1,0 +1,14 @@
+version: 1
+name: task-list
+description: Fails unless a fresh list of tasks can be worked through
+inherit: true
+
+inputs:
+  change: {type: map}
+
+phases:
+  - id: list
+    read: {source: "{{ inputs.change.tasks }}", format: checklist}
+  - id: all_open
+    assert: steps.list.outputs.items != [] and steps.list.outputs.items | selectattr('done') | list == []
+    message: "{{ inputs.change.tasks }} needs at least one task, written `- [ ] 1.1 …`, and none that is ticked already."

@@ -1,0 +1,50 @@
+version: 1
+name: verify
+description: Repairs the code until every suite passes. This gate cannot be overridden
+inherit: true
+
+inputs:
+  change: {type: map}
+  gate: {description: Its name for people}
+  before: {type: list, description: Results whose tests must all still run}
+
+phases:
+  - id: gate
+    loop:
+      max: 10
+      steps:
+        - id: blocked
+          when: round.number > 1
+          use: blocked.yaml
+          with: {gate: "{{ inputs.gate }}", why: "{{ round.feedback }}"}
+        - id: attempt
+          when: steps.blocked.outputs.choice != 'abandon'
+          loop:
+            max: "{{ data.config.phases.implementation.serial_task.max_retries_per_task + 1 }}"
+            steps:
+              - id: repair
+                when: round.number > 1 or steps.blocked.outputs.choice == 'fix'
+                worker: implementer
+                tier:
+                  - tier: "{{ data.config.routing.phase_5.attempts[inputs.change.complexity][round.number - 1].tier }}"
+                    reason: "{{ data.config.routing.phase_5.attempts[inputs.change.complexity][round.number - 1].reason }}"
+                prompt_file: ../prompts/repair.md
+                commit: "autopilot: repair {{ inputs.change.name }}"
+              - id: tests
+                use: suites.yaml
+                with: {purpose: gate, before: "{{ inputs.before }}"}
+              - id: green
+                use: green.yaml
+                with:
+                  results: "{{ steps.tests.outputs.results }}"
+                  no_skips: "{{ data.config.phases.reporting.zero_skip_required and inputs.change.mode == 'full' }}"
+              - id: constraints
+                use: constraints.yaml
+                with: {base: "{{ run.base }}"}
+  - id: passed
+    assert: steps.blocked.outputs.choice != 'abandon'
+    message: "Abandoned at {{ inputs.gate }}."
+
+outputs:
+  tests: steps.tests.outputs.results
+  first_try: steps.gate.rounds | length == 1 and steps.attempt.rounds | length == 1

@@ -1,0 +1,130 @@
+//! Makes a suite's own command write JUnit and coverage reports, where its test runner is one that we know.
+//!
+//! Coverage is only ever redirected. Turning it on needs plugins and settings that the project may not have.
+
+use serde_json::Value;
+
+use super::config::{Allure, TestSuite};
+use crate::formats::Files;
+use crate::problem::Source;
+
+/// Where Gradle, Maven and most others leave their reports.
+const USUAL_PLACES: &str = "**/{test-results,surefire-reports,failsafe-reports}/**/*.xml";
+
+/// A command, and the reports that it writes. A blank one is not written.
+#[derive(Debug, Default, PartialEq)]
+pub struct Reporting {
+    pub command: String,
+    pub junit: String,
+    pub coverage: String,
+}
+
+/// A command of the form `cd DIR && … && LAST`.
+struct Chain<'a> {
+    before: &'a str,
+    last: &'a str,
+    /// Where `last` runs: blank, or a path that ends in `/`.
+    folder: String,
+    words: Vec<String>,
+}
+
+impl<'a> Chain<'a> {
+    /// Anything more involved is left alone, since words added to its end might reach another program.
+    fn parse(command: &'a str) -> Option<Self> {
+        let (before, last) = command.split_at(command.rfind("&&").map_or(0, |at| at + 2));
+        if command.replace("&&", "").contains([';', '|', '&', '<', '>', '#', '(', '`', '\n']) {
+            return None;
+        }
+        let mut folder = String::new();
+        for part in before.split("&&") {
+            if let [program, to] = &shlex::split(part)?[..]
+                && program == "cd"
+            {
+                let to = to.trim_start_matches("./").trim_end_matches('/');
+                if to.contains("..") || to.contains(['$', '~']) || to.starts_with('/') {
+                    return None;
+                }
+                folder.extend([to, "/"].into_iter().filter(|_| !matches!(to, "." | "")));
+            }
+        }
+        Some(Self { before, last, folder, words: shlex::split(last)? })
+    }
+
+    /// The package's script that this starts, if it does, and what must come before arguments to that script.
+    fn script(&self, files: &dyn Files) -> Option<(String, &'static str)> {
+        let mut words = self.words.iter().map(String::as_str).skip_while(|word| word.contains('='));
+        let manager = words.next().filter(|program| ["npm", "pnpm", "yarn"].contains(program))?;
+        let name = words.find(|word| *word != "run")?;
+        let bytes = files.read(&format!("{}package.json", self.folder)).ok()?;
+        let manifest: Value = serde_json::from_str(&Source::decode("package.json", &bytes).text).ok()?;
+        let separator = if manager == "npm" && !self.words.iter().any(|word| word == "--") { " --" } else { "" };
+        Some((manifest["scripts"][name].as_str()?.to_owned(), separator))
+    }
+}
+
+/// The folder in which a suite's runner starts.
+pub fn folder(command: &str) -> String {
+    Chain::parse(command.trim()).map(|chain| chain.folder).unwrap_or_default()
+}
+
+/// `number` tells this suite's files from those of the others.
+pub fn of(suite: &TestSuite, number: usize, files: &dyn Files) -> Reporting {
+    let (command, stem) = (suite.command.trim(), format!(".autopilot-{number}"));
+    known_runner(command, &stem, suite.coverage.is_empty(), files).unwrap_or_else(|| {
+        let (export, junit) = match suite.allure {
+            Allure::Pytest => {
+                (format!("export PYTEST_ADDOPTS=\"--junitxml='$PWD/{stem}.xml'\"\n"), format!("{stem}.xml"))
+            }
+            Allure::JunitXml => (String::new(), format!("{}{USUAL_PLACES}", folder(command))),
+            Allure::Playwright | Allure::None => Default::default(),
+        };
+        Reporting { command: export + command, junit, coverage: String::new() }
+    })
+}
+
+fn known_runner(command: &str, stem: &str, with_coverage: bool, files: &dyn Files) -> Option<Reporting> {
+    let chain = Chain::parse(command)?;
+    let (mut words, mut separator) = (chain.words.clone(), "");
+    if let Some((script, needed)) = chain.script(files) {
+        words.extend(Chain::parse(&script).filter(|inner| inner.folder.is_empty())?.words);
+        separator = needed;
+    }
+    let has = |program: &str| words.iter().any(|word| word.rsplit('/').next() == Some(program));
+    let asks = |flag: &str| words.iter().any(|word| word.split(['=', '.']).next() == Some(flag));
+    let (mut junit, lcov) = (format!("{stem}.xml"), format!("{stem}.lcov"));
+    let (mut variable, mut flags, mut coverage) = (String::new(), String::new(), None);
+    if has("pytest") {
+        flags = format!("--junitxml={junit}");
+        coverage = (with_coverage && asks("--cov")).then(|| format!("{stem}.cobertura"));
+        flags.extend(coverage.iter().map(|file| format!(" --cov-report=xml:{file}")));
+    } else if has("playwright") && has("test") {
+        (variable, flags) = (format!("PLAYWRIGHT_JUNIT_OUTPUT_FILE={junit}"), "--reporter=line,junit".to_owned());
+    } else if has("vitest") {
+        flags = format!("--reporter=default --reporter=junit --outputFile.junit={junit}");
+        if with_coverage && asks("--coverage") {
+            flags +=
+                &format!(" --coverage.reporter=lcovonly --coverage.reportOnFailure --coverage.reportsDirectory={stem}");
+            coverage = Some(format!("{stem}/lcov.info"));
+        }
+    } else if has("node") && asks("--test") && !asks("--test-reporter") {
+        // Node takes no options after the first file, so they cannot be appended.
+        coverage = (with_coverage && asks("--experimental-test-coverage")).then_some(lcov);
+        let reporters =
+            [("spec", "stdout"), ("junit", &junit)].into_iter().chain(coverage.as_deref().map(|to| ("lcov", to)));
+        let options = reporters.map(|(kind, to)| format!(" --test-reporter={kind} --test-reporter-destination={to}"));
+        variable = format!("NODE_OPTIONS=\"$NODE_OPTIONS{}\"", options.collect::<String>());
+    } else if has("gotestsum") && !asks("--junitfile") {
+        variable = format!("GOTESTSUM_JUNITFILE={junit}");
+    } else if ["gradle", "gradlew", "mvn", "mvnw"].into_iter().any(has) {
+        junit = USUAL_PLACES.to_owned();
+    } else {
+        return None;
+    }
+    let separator = if flags.is_empty() { "" } else { separator.trim() };
+    let parts = [chain.before, &variable, chain.last.trim(), separator, &flags];
+    Some(Reporting {
+        command: parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "),
+        junit: format!("{}{junit}", chain.folder),
+        coverage: coverage.map(|file| format!("{}{file}", chain.folder)).unwrap_or_default(),
+    })
+}

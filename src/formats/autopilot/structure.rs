@@ -1,0 +1,100 @@
+//! Holds a document against the schema. Wrong types and missing keys are errors. A number out of range and an unknown
+//! key are warnings, and are mended in our copy, since files that have them work with the original.
+
+use std::sync::Arc;
+
+use jsonschema::ValidationError;
+use jsonschema::error::ValidationErrorKind as Kind;
+use serde_json::Value;
+
+use super::config::Config;
+use crate::problem::{Key, KeyPath, Place, Problem, Problems, Source, nearest, suggest};
+
+/// Reports every mistake in `document`, and leaves it without blank, unknown or out-of-range values.
+pub fn check(document: &mut Value, source: &Arc<Source>) -> Problems {
+    let schema = crate::schema::of::<Config>();
+    let validator = jsonschema::validator_for(&schema).expect("the schema is made from our own types");
+    let mut written = document.clone();
+    drop_blanks(document);
+    let (filled, mut problems) = (document.clone(), Problems::new());
+    for error in validator.iter_errors(&filled) {
+        let path = KeyPath::of_pointer(error.instance_path().as_str(), &filled);
+        let rule = error.schema_path().as_str().rsplit_once('/').and_then(|(rule, _)| schema.pointer(rule));
+        let (rule, Some(value)) = (rule.unwrap_or(&Value::Null), path.find_mut(document)) else { continue };
+        match error.kind() {
+            Kind::AdditionalProperties { unexpected } => {
+                for key in unexpected {
+                    value.as_object_mut().map(|map| map.shift_remove(key));
+                    let problem = unknown_key(&path, key, rule).at(source, Place::Key(path.key(key)));
+                    problems.extend((!key.starts_with("x-")).then_some(problem));
+                }
+            }
+            Kind::Required { property } => {
+                let key = property.as_str().unwrap_or_default();
+                if path.find_mut(&mut written).is_none_or(|map| map.get(key).is_none()) {
+                    let problem = Problem::error("missing-key", format!("`{}` is missing", path.key(key)))
+                        .help("`runner schema autopilot` describes every key");
+                    problems.push(problem.at(source, Place::Key(path)));
+                }
+            }
+            Kind::Minimum { limit } | Kind::Maximum { limit } => {
+                let side = if matches!(error.kind(), Kind::Minimum { .. }) { "least" } else { "most" };
+                let problem =
+                    Problem::warning("out-of-range", format!("`{path}` is {value}, and can be at {side} {limit}"));
+                problems.push(problem.help(format!("{limit} is used instead")).at(source, Place::Value(path)));
+                value.clone_from(limit);
+            }
+            _ => {
+                let place = Place::Value(path.clone());
+                if !problems.iter().any(|known| known.place == place) {
+                    problems.push(bad_value(&path, &error, rule).at(source, place));
+                }
+            }
+        }
+    }
+    problems
+}
+
+/// A key with no value counts as present, and has its default.
+fn drop_blanks(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            map.retain(|_, value| !value.is_null());
+            map.values_mut().for_each(drop_blanks);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_blanks),
+        _ => {}
+    }
+}
+
+fn unknown_key(path: &KeyPath, key: &str, rule: &Value) -> Problem {
+    let choices = || rule["properties"].as_object().into_iter().flat_map(|keys| keys.keys().map(String::as_str));
+    let message = format!("unknown key `{}`", path.key(key));
+    // A slip here would silently spend on another model.
+    if matches!(path.0.first(), Some(Key::Name(top)) if top == "model_routing") {
+        return Problem::error("unknown-key", message).help(suggest(key, choices()));
+    }
+    let help = nearest(key, choices()).map_or_else(|| "it has no effect".to_owned(), |_| suggest(key, choices()));
+    Problem::warning("unknown-key", message).help(help)
+}
+
+fn bad_value(path: &KeyPath, error: &ValidationError, rule: &Value) -> Problem {
+    let name = if path.0.is_empty() { "the configuration".to_owned() } else { format!("`{path}`") };
+    let found: &Value = error.instance();
+    if let Some(words) = rule["enum"].as_array() {
+        let word = found.as_str().map_or_else(|| found.to_string(), str::to_owned);
+        return Problem::error("bad-value", format!("{name} cannot be `{word:.60}`"))
+            .help(suggest(&word, words.iter().filter_map(Value::as_str)));
+    }
+    let (wanted, help) = match rule["type"].as_str() {
+        Some("string") if !found.is_array() && !found.is_object() => ("text", "put it in quotes"),
+        Some("string") => ("text", "write one value"),
+        Some("boolean") => ("true or false", "write `true` or `false`, without quotes"),
+        Some("integer") => ("a whole number", "write digits alone, without quotes"),
+        Some("number") => ("a number", "write digits alone, without quotes"),
+        Some("array") => ("a list", "write it like `[a, b]`"),
+        Some("object") => ("a map of keys", "write `key: value` lines, with a space after each colon"),
+        _ => ("text or a number", "write one value"),
+    };
+    Problem::error("bad-value", format!("{name} must be {wanted}")).help(help)
+}
