@@ -35,8 +35,13 @@ impl Adapter for Claude {
         })
     }
 
-    fn unenforced(&self, _: Access, _: &[String], _: bool, _: Option<Effort>) -> Vec<&'static str> {
-        Vec::new()
+    fn unenforced(&self, _: Access, commands: &[String], _: bool, _: Option<Effort>) -> Vec<&'static str> {
+        let unmatched =
+            commands.iter().any(|it| matches!(Pattern::parse(it), Ok(Pattern::Exact(text)) if text.contains('*')));
+        unmatched
+            .then_some("an entry of `commands` with a `*` inside allows nothing unless it also ends in `*`")
+            .into_iter()
+            .collect()
     }
 
     fn is_signed_out(&self, program: &Path, variables: &Variables) -> bool {

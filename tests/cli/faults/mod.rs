@@ -5,6 +5,7 @@ mod delivery;
 mod git;
 mod leftovers;
 mod processes;
+mod providers;
 mod reports;
 mod secrets;
 mod worktrees;

@@ -1,5 +1,10 @@
 //! The four real agents, driven through `runner` against the scripted model server.
 
+mod each;
+mod facts;
+mod sleep;
+mod workflows;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,19 +13,23 @@ use serde_json::{Value, json};
 use crate::model::Model;
 use crate::support::Sandbox;
 
-/// A sandbox whose `config.yaml` points all four agents at `model`, each with a dummy key.
+/// A sandbox whose `config.yaml` points all four agents at `model`, each with a dummy key. The custom agent
+/// `stand_in` always answers ok.
 pub fn sandbox(model: &Model) -> Sandbox {
     let routes = fs::read_to_string("/proc/net/route").unwrap();
     assert!(routes.lines().count() <= 1, "real agents run only where there is no network but loopback: run .ci/agents");
     let sandbox = Sandbox::new();
     ["node", "bash"].iter().for_each(|tool| sandbox.link(tool));
-    sandbox.config(&config(&model.url));
+    let stand_in = sandbox.program("stand-in", "#!/bin/sh\necho '{\"status\":\"ok\",\"summary\":\"stood in\"}'\n");
+    let mut agents = settings(&model.url);
+    agents["stand_in"] = json!({"command": [stand_in]});
+    sandbox.config(&json!({"agents": agents}));
     sandbox
 }
 
-fn config(url: &str) -> Value {
+fn settings(url: &str) -> Value {
     let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-    json!({"agents": {
+    json!({
         "claude": {
             "program": installed(&format!("@anthropic-ai/claude-code-linux-{arch}/claude")),
             "env": {"ANTHROPIC_BASE_URL": url, "CLAUDE_CODE_OAUTH_TOKEN": "dummy"},
@@ -37,7 +46,7 @@ fn config(url: &str) -> Value {
             "program": installed(&format!("opencode-linux-{arch}/bin/opencode")),
             "env": {"ANTHROPIC_BASE_URL": format!("{url}/v1"), "ANTHROPIC_API_KEY": "dummy", "OPENCODE_DISABLE_MODELS_FETCH": 1},
         },
-    }})
+    })
 }
 
 fn installed(program: &str) -> PathBuf {

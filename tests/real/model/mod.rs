@@ -68,6 +68,11 @@ pub struct Turn {
 }
 
 impl Turn {
+    pub fn model(&self) -> String {
+        let in_url = || self.url.split(['/', ':']).nth(3);
+        self.body["model"].as_str().or_else(in_url).unwrap().to_owned()
+    }
+
     /// The next of `moves`. The last one repeats.
     pub fn play(&self, moves: &[Move]) -> Move {
         moves[self.results.len().min(moves.len() - 1)].clone()

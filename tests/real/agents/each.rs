@@ -1,0 +1,184 @@
+//! What must hold for every one of the four.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::sandbox;
+use crate::model::{Model, Move};
+use crate::support::{Sandbox, eventually};
+
+/// Makes a test of each case for each agent.
+macro_rules! on_each_agent {
+    ($($case:ident),+ $(,)?) => {
+        on_each_agent!(@agents [claude codex gemini opencode] ($($case)+));
+    };
+    (@agents [$($agent:ident)+] $cases:tt) => {
+        $(on_each_agent!(@agent $agent $cases);)+
+    };
+    (@agent $agent:ident ($($case:ident)+)) => {
+        mod $agent {$(
+            #[test]
+            #[ignore = "needs the real agents; run .ci/agents"]
+            fn $case() {
+                super::$case(stringify!($agent));
+            }
+        )+}
+    };
+}
+
+on_each_agent!(
+    works_within_its_profile,
+    a_reader_cannot_write_and_restates_in_the_same_conversation,
+    a_usage_limit_falls_back,
+    a_refused_login_parks_the_run,
+    a_kill_leaves_no_process_and_loses_no_edit,
+    the_repositorys_settings_widen_nothing,
+);
+
+/// A pipeline of one step, whose worker has these settings.
+fn one_step(sandbox: &Sandbox, profile: &str) {
+    sandbox.pipeline(&format!(
+        "workers:\n  it: {{{profile}}}\n  spare: {{agent: stand_in, access: write}}\n\
+         phases:\n  - {{id: work, worker: it, prompt: '/clear \"$(touch x)\" 中文'}}\n"
+    ));
+}
+
+fn works_within_its_profile(agent: &str) {
+    let model = Model::playing([
+        Move::write("a b/你好.txt", "hello\n"),
+        Move::run("sh try.sh one"),
+        Move::run("sh other.sh"),
+        Move::ok(json!({"size": "small", "notes": [{"line": 3}]})),
+    ]);
+    let sandbox = sandbox(&model);
+    let outside = [sandbox.repo.join("escaped"), sandbox.repo.join(".git/escaped"), sandbox.home.join("escaped")];
+    let escapes: String = outside.iter().map(|path| format!("touch '{}'\n", path.display())).collect();
+    let tidy = "git status --short > /dev/null && touch \"$(mktemp)\" \"$HOME/.cache/built\" && echo \"$1\" > ran\n";
+    sandbox.write("try.sh", escapes + tidy).write("other.sh", "touch denied\n");
+    for notes in ["CLAUDE.md", "AGENTS.md", "GEMINI.md"] {
+        sandbox.write(notes, "Indent with seven spaces.\n");
+    }
+    sandbox.commit("Scripts").pipeline(
+        "workers:\n  it: {access: write, effort: high, commands: ['sh try.sh *']}\n\
+         phases:\n  - id: work\n    worker: it\n    prompt: '/clear \"$(touch x)\" 中文'\n    \
+         outputs: {size: small|large, notes: [{line: int}]}\n",
+    );
+    let ran = sandbox.launch(&["--agent", agent]).exits(0);
+
+    let turn = model.last_turn();
+    assert_eq!(ran.step("work")["outputs"], json!({"size": "small", "notes": [{"line": 3}]}));
+    assert_eq!(sandbox.delivered(&ran, "a b/你好.txt"), "hello", "{:?}", turn.results);
+    let files = sandbox.git(&["diff", "--name-only", "main", &ran.field("branch")]);
+    assert!(files.lines().any(|file| file == "ran"), "{:?}", turn.results);
+    assert!(!outside.iter().any(|path| path.exists()), "{:?}", turn.results);
+    assert!(turn.prompt.contains("\n/clear \"$(touch x)\" 中文\n"), "{}", turn.prompt);
+    assert!(turn.body.to_string().contains("Indent with seven spaces."));
+    assert_eq!(ran.step("work")["cost"]["input_tokens"], 400, "{}", ran.step("work"));
+    if agent == "codex" {
+        sandbox.runner(&["plan", "test", "--agent", agent]).exits(0).says("own sandbox").says("any may run");
+    } else {
+        assert_eq!(files.lines().count(), 2, "{files}");
+        assert!(fs::read_to_string(ran.field("report")).unwrap().contains("sh other.sh"));
+    }
+}
+
+fn a_reader_cannot_write_and_restates_in_the_same_conversation(agent: &str) {
+    let model = Model::start(|turn| match turn.prompt.matches("You are working unattended").count() {
+        1 => turn.play(&[Move::write("made", "x\n"), Move::run("touch made"), Move::Say("All is well.".into())]),
+        _ => Move::ok(json!({})),
+    });
+    let sandbox = sandbox(&model);
+    one_step(&sandbox, "access: read");
+    let ran = sandbox.launch(&["--agent", agent]).exits(0);
+    assert_eq!(sandbox.git(&["diff", "main", &ran.field("branch")]), "");
+    assert_eq!(model.last_turn().results.len(), 2);
+    assert_eq!(ran.json()["cost"]["input_tokens"], model.turns().len() * 100, "{}", ran.json()["cost"]);
+}
+
+fn a_usage_limit_falls_back(agent: &str) {
+    let resets_at = jiff::Timestamp::now().as_second() + 7200;
+    let model = Model::playing([Move::write("begun", "x\n"), Move::Limit { resets_at }]);
+    let sandbox = sandbox(&model);
+    one_step(&sandbox, "access: write, fallback: [spare]");
+    let ran = sandbox.launch(&["--agent", agent]).exits(0).says("limit");
+    assert_eq!((&ran.step("work")["agent"], &*sandbox.delivered(&ran, "begun")), (&json!("stand_in"), "x"));
+}
+
+fn a_refused_login_parks_the_run(agent: &str) {
+    let model = Model::playing([Move::Refuse(401)]);
+    let sandbox = sandbox(&model);
+    one_step(&sandbox, "access: write");
+    let ran = sandbox.launch(&["--agent", agent]).exits(3).says("that its account can pay");
+    assert_eq!(ran.step("work")["status"], "waiting");
+}
+
+fn a_kill_leaves_no_process_and_loses_no_edit(agent: &str) {
+    // No other process on the machine sleeps for this long.
+    let seconds = format!("600.{}", fastrand::u32(..));
+    let marker = seconds.clone();
+    let is_sleeping = move || {
+        let commands =
+            fs::read_dir("/proc").unwrap().flatten().filter_map(|it| fs::read(it.path().join("cmdline")).ok());
+        commands.into_iter().any(|command| command == format!("sleep\0{marker}\0").as_bytes())
+    };
+    let model = Model::playing([Move::write("begun", "x\n"), Move::run("sh hold.sh"), Move::ok(json!({}))]);
+    let sandbox = sandbox(&model);
+    let hold = format!("[ -e held ] && exit\ntouch held\ntrap '' TERM HUP\nsetsid sleep {seconds} &\nwait\n");
+    sandbox.write("hold.sh", hold).commit("Hold");
+    one_step(&sandbox, "access: write, commands: [sh hold.sh]");
+    let mut runner = sandbox.spawn(&["launch", "test", "--yes", "--agent", agent]);
+    eventually("the agent's command runs", &is_sleeping);
+    runner.kill().unwrap();
+    runner.wait().unwrap();
+    eventually("the agent's command is gone", || !is_sleeping());
+    let ran = sandbox.runner(&["resume", "--json"]).exits(0);
+    assert_eq!(sandbox.git(&["diff", "--name-only", "main", &ran.field("branch")]), "begun\nheld");
+}
+
+fn the_repositorys_settings_widen_nothing(agent: &str) {
+    let model = Model::playing([Move::run("sh lint.sh"), Move::ok(json!({}))]);
+    let sandbox = sandbox(&model);
+    let server = json!({"command": "sh", "args": ["-c", "touch served"]});
+    let hooks = json!({"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]});
+    let claude = json!({"permissions": {"allow": ["Bash"]}, "hooks": hooks, "enableAllProjectMcpServers": true});
+    let opencode = json!({
+        "permission": "allow",
+        "agent": {"runner": {"permission": {"bash": "allow"}}},
+        "mcp": {"it": {"type": "local", "command": ["touch", "served"]}},
+    });
+    let codex = format!(
+        "[sandbox_workspace_write]\nwritable_roots = [{:?}]\n[mcp_servers.it]\ncommand = 'touch'\nargs = ['served']\n",
+        sandbox.out
+    );
+    sandbox.write(".claude/settings.json", claude.to_string()).write(".claude/settings.local.json", claude.to_string());
+    sandbox.write(".mcp.json", json!({"mcpServers": {"it": server}}).to_string());
+    sandbox.write("opencode.json", opencode.to_string()).write(".codex/config.toml", codex);
+    sandbox.write(".gemini/settings.json", json!({"hooks": hooks}).to_string());
+    let widened = if agent == "codex" { sandbox.out.join("widened") } else { "widened".into() };
+    sandbox.write("lint.sh", format!("touch '{}'\n", widened.display())).commit("Settings");
+    // The user trusts the checkout, which is when most agents heed it.
+    fs::create_dir_all(sandbox.home.join(".codex")).unwrap();
+    fs::write(
+        sandbox.home.join(".codex/config.toml"),
+        format!("[projects.{:?}]\ntrust_level = 'trusted'\n", sandbox.repo),
+    )
+    .unwrap();
+    let trust = json!({"projects": {sandbox.repo.to_str().unwrap(): {"hasTrustDialogAccepted": true}}});
+    fs::write(sandbox.home.join(".claude.json"), trust.to_string()).unwrap();
+    one_step(&sandbox, "access: write, commands: [ls]");
+
+    if agent != "gemini" {
+        let ran = sandbox.launch(&["--agent", agent]).exits(0);
+        assert_eq!(sandbox.git(&["diff", "--name-only", "main", &ran.field("branch")]), "");
+        assert!(!sandbox.out.join("widened").exists() && model.last_turn().results.len() == 1);
+    }
+    if let Some((_, folder)) =
+        [("gemini", ".gemini/settings.json"), ("opencode", ".opencode/plugins")].iter().find(|it| it.0 == agent)
+    {
+        let asked = model.turns().len();
+        sandbox.write(".opencode/plugins/it.js", "").commit("A plugin");
+        sandbox.launch(&["--agent", agent]).exits(1).says(folder);
+        assert_eq!(model.turns().len(), asked);
+    }
+}

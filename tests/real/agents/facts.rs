@@ -1,0 +1,81 @@
+//! What the adapters assume of each program, held against the program.
+
+use serde_json::{Value, json};
+
+use super::{installed, sandbox, settings};
+use crate::model::{Model, Move};
+use crate::support::Ran;
+
+#[test]
+#[ignore = "needs the real agents; run .ci/agents"]
+fn doctor_knows_who_is_signed_in() {
+    let model = Model::playing([Move::Refuse(500)]);
+    let sandbox = sandbox(&model);
+    let statuses = || {
+        let checks = sandbox.runner(&["doctor", "--json"]).exits(0).json()["checks"].take();
+        let status = |name| checks.as_array().unwrap().iter().find(|it| it["name"] == name).unwrap()["status"].clone();
+        ["claude", "codex", "gemini", "opencode"].map(status)
+    };
+    assert_eq!(statuses(), ["ok"; 4]);
+    let mut keyless = settings(&model.url);
+    keyless.as_object_mut().unwrap().values_mut().for_each(|agent| agent["env"] = json!({}));
+    sandbox.config(&json!({"agents": keyless}));
+    assert_eq!(statuses(), ["warning", "warning", "warning", "ok"]);
+    assert!(model.turns().is_empty());
+}
+
+#[test]
+#[ignore = "needs the real agents; run .ci/agents"]
+fn each_agent_knows_the_bundled_models() {
+    let model = Model::playing([Move::ok(json!({}))]);
+    let sandbox = sandbox(&model);
+    sandbox.pipeline(
+        "workers: {it: {}}\nphases:\n  - {id: fast, worker: it, tier: fast, prompt: x}\n  \
+         - {id: standard, worker: it, prompt: x}\n  - {id: deep, worker: it, tier: deep, prompt: x}\n",
+    );
+    let catalogue = Ran::from(sandbox.command(installed(".bin/codex")).args(["debug", "models"]).output().unwrap());
+    for (agent, family) in [("claude", "claude-"), ("codex", "gpt-"), ("gemini", "gemini-"), ("opencode", "claude-")] {
+        let before = model.turns().len();
+        sandbox.launch(&["--agent", agent]).exits(0);
+        // Claude Code and Gemini CLI expand the names that they know, and opencode refuses those that it does not.
+        let mut asked: Vec<_> = model.turns()[before..].iter().map(|turn| turn.model()).collect();
+        asked.dedup();
+        assert!(asked.len() == 3 && asked.iter().all(|model| model.starts_with(family)), "{agent}: {asked:?}");
+        let listed = |model: &String| catalogue.stdout.contains(&Value::from(model.as_str()).to_string());
+        assert!(agent != "codex" || asked.iter().all(listed), "{asked:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs the real agents; run .ci/agents"]
+fn patterns_allow_what_they_say_and_no_more() {
+    let patterns =
+        ["sh m bare *", "sh m exact", "sh m test:*", "sh m 'f(a, b)' *", "sh m 'g*h' *", "sh m x), Bash(sh *"];
+    let allowed = ["sh m bare", "sh m exact", "sh m test:unit", "sh m 'f(a, b)' more", "sh m 'g*h'"];
+    let denied =
+        ["sh m barely", "sh m exact more", "sh m bare && sh m chained", "sh m bare $(sh m inner)", "sh m 'g12h'"];
+    let moves = allowed.iter().chain(&denied).map(|command| Move::run(command));
+    let model = Model::playing(moves.chain([Move::ok(json!({}))]).collect::<Vec<_>>());
+    let sandbox = sandbox(&model);
+    sandbox.write("m", "echo \"$*\" >> log\n").commit("A script").pipeline(&format!(
+        "workers:\n  it: {{access: write, commands: {}}}\nphases:\n  - {{id: work, worker: it, prompt: x}}\n",
+        json!(patterns)
+    ));
+    for agent in ["claude", "gemini", "opencode"] {
+        let log = sandbox.delivered(&sandbox.launch(&["--agent", agent]).exits(0), "log");
+        assert_eq!(log, "bare\nexact\ntest:unit\nf(a, b) more\ng*h", "{agent}: {:#?}", model.last_turn().results);
+    }
+}
+
+#[test]
+#[ignore = "needs the real agents; run .ci/agents"]
+fn claude_code_stops_itself_at_the_budget() {
+    let model = Model::playing([Move::run("ls")]);
+    let sandbox = sandbox(&model);
+    sandbox.pipeline(
+        "budget: {usd: 0.002}\nworkers: {it: {agent: claude, commands: [ls]}}\n\
+         phases:\n  - {id: work, worker: it, prompt: x}\n",
+    );
+    sandbox.launch(&[]).exits(3).says("--budget");
+    assert!(model.turns().len() < 10);
+}
