@@ -17,9 +17,6 @@ use crate::template::{self, Context, TemplateError};
 pub struct Sight {
     context: Context,
     tripped: Arc<AtomicBool>,
-    /// The items of lists that only the run will know. An item need not be a map, so a tripwire could be compared
-    /// unnoticed; instead, whatever mentions one of these names is undecided.
-    hidden: Vec<String>,
 }
 
 /// A map of which only some keys are known.
@@ -44,7 +41,7 @@ impl Object for Tripwire {
 
 impl Sight {
     pub fn new(grants: &BTreeSet<String>) -> Self {
-        let sight = Self { context: Context::default(), tripped: Arc::default(), hidden: Vec::new() };
+        let sight = Self { context: Context::default(), tripped: Arc::default() };
         let run = BTreeMap::from([("grants".to_owned(), template::value(grants))]);
         sight.with_part("run", run).with_part("steps", BTreeMap::new()).with_part("round", BTreeMap::new())
     }
@@ -53,8 +50,7 @@ impl Sight {
         &self.context
     }
 
-    pub fn with(mut self, name: &str, value: Value) -> Self {
-        self.hidden.retain(|hidden| hidden != name);
+    pub fn with(self, name: &str, value: Value) -> Self {
         Self { context: self.context.with(name, value), ..self }
     }
 
@@ -66,50 +62,23 @@ impl Sight {
 
     /// Adds a name whose whole value is left to the run.
     pub fn hiding(self, name: &str) -> Self {
-        let mut sight = self.with_part(name, BTreeMap::new());
-        sight.hidden.push(name.to_owned());
-        sight
+        let undecided = template::Undecided(Arc::clone(&self.tripped));
+        self.with(name, Value::from_object(undecided))
     }
 
-    /// What `evaluate` gives, or `None` if that is decided at run time. `written` is what it evaluates.
+    /// What `evaluate` gives, or `None` if that is decided at run time.
     pub fn known<T>(
         &self,
-        written: &impl serde::Serialize,
         evaluate: impl FnOnce(&Context) -> Result<T, TemplateError>,
     ) -> Result<Option<T>, TemplateError> {
         self.tripped.store(false, Ordering::Relaxed);
         let result = evaluate(&self.context);
-        if self.tripped.load(Ordering::Relaxed) || self.mentions_hidden(written) { Ok(None) } else { result.map(Some) }
-    }
-
-    fn mentions_hidden(&self, written: &impl serde::Serialize) -> bool {
-        !self.hidden.is_empty() && self.is_mentioned(&serde_json::json!(written), false)
-    }
-
-    fn is_mentioned(&self, written: &serde_json::Value, inside: bool) -> bool {
-        static CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)\{[{%].*?[%}]\}").expect("it is valid"));
-        let names = |code: &str| {
-            let words = code.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.');
-            words.filter_map(|word| word.split('.').next()).any(|name| self.hidden.iter().any(|hidden| hidden == name))
-        };
-        match written {
-            serde_json::Value::String(text) if template::is_template(text) => {
-                CODE.find_iter(text).any(|code| names(code.as_str()))
-            }
-            // Plain text in a list is an argument or a glob. Elsewhere it may be a bare expression.
-            serde_json::Value::String(text) => !inside && names(text),
-            serde_json::Value::Array(items) => items.iter().any(|item| self.is_mentioned(item, true)),
-            serde_json::Value::Object(map) => map.values().any(|value| self.is_mentioned(value, false)),
-            _ => false,
-        }
+        if self.tripped.load(Ordering::Relaxed) { Ok(None) } else { result.map(Some) }
     }
 
     /// A template's text, or `None` if that is decided at run time.
     pub fn render(&self, text: &str) -> Result<Option<String>, TemplateError> {
-        if !template::is_template(text) {
-            return template::render(text, &self.context).map(Some);
-        }
-        self.known(&text, |context| template::render(text, context))
+        self.known(|context| template::render(text, context))
     }
 
     /// A template with what is known filled in, and the rest as it was written.
@@ -129,7 +98,7 @@ mod tests {
     }
 
     fn holds(sight: &Sight, condition: &str) -> Option<bool> {
-        sight.known(&condition, |context| template::holds(condition, context)).unwrap()
+        sight.known(|context| template::holds(condition, context)).unwrap()
     }
 
     #[test]
@@ -137,7 +106,8 @@ mod tests {
         assert_eq!(holds(&sight(), "inputs.task == '' and steps.a.status == 'ok'"), Some(false));
         assert_eq!(holds(&sight(), "'push' in run.grants"), Some(false));
         assert_eq!(holds(&sight(), "steps.a is defined"), None);
-        assert_eq!(holds(&sight().hiding("item"), "item == 'a'"), None);
+        assert_eq!(holds(&sight().hiding("item"), "item | default('') == 'a'"), None);
+        assert_eq!(holds(&sight().hiding("item"), "false and item == 'a'"), Some(false));
     }
 
     #[test]

@@ -204,15 +204,18 @@ impl<'a> Units<'a> {
         let resources = own.as_ref().or(caller);
         let phases = pipeline.phases.iter().map(|step| (StepPath::default(), step));
         let checkpoint = pipeline.checkpoint.iter().map(|step| (StepPath::new(CHECKPOINT), step));
-        let mut steps: Vec<(_, &Step)> = phases.chain(checkpoint).filter(|_| !loaded.uses.is_empty()).collect();
-        while let Some((above, step)) = steps.pop() {
+        let top = phases.chain(checkpoint).filter(|_| !loaded.uses.is_empty());
+        let mut steps: Vec<_> = top.map(|(above, step)| (above, step, sight.clone())).collect();
+        while let Some((above, step, sight)) = steps.pop() {
             let relative = above.child(&step.id);
-            steps.extend(step.children().map(|child| (relative.clone(), child)));
+            // One unit serves all items, so it cannot depend on any.
+            let sight =
+                step.for_each.iter().fold(sight, |sight, each| sight.hiding(each.name.as_deref().unwrap_or("item")));
+            steps.extend(step.children().map(|child| (relative.clone(), child, sight.clone())));
             let Some(used) = loaded.uses.get(&relative) else { continue };
-            // An item is not in this sight, so a value that depends on one counts as not known.
-            let given = known_arguments(step, sight, &mut |_| {});
+            let given = known_arguments(step, &sight, &mut |_| {});
             let path = path.child(relative.as_str());
-            let mut inner = with_inputs(sight.clone(), &used.pipeline, step, &given, &mut |_| {});
+            let mut inner = with_inputs(sight, &used.pipeline, step, &given, &mut |_| {});
             let mut own = None;
             if !used.pipeline.inherit {
                 let (read, seen) = self.read(used, resources, inner)?;
@@ -234,7 +237,7 @@ fn bundled(pipeline: &Pipeline) -> &str {
 /// The values of a `use` step's `with` that are known at plan time.
 pub(super) fn known_arguments(step: &Step, sight: &Sight, failed: &mut dyn FnMut(TemplateError)) -> Map<String, Value> {
     let known = step.with.iter().flatten().filter_map(|(name, written)| {
-        let value = sight.known(&[written], |context| template::fill(written, context));
+        let value = sight.known(|context| template::fill(written, context));
         Some((name.clone(), value.map_err(&mut *failed).ok()??))
     });
     known.collect()
@@ -253,7 +256,7 @@ pub(super) fn with_inputs(
     let early = early.iter().filter(|(name, _)| !is_open(name)).map(|(name, v)| (name.clone(), template::value(v)));
     let sight = sight.with_part("inputs", early.collect());
     let known = used.inputs.iter().filter(|(name, _)| !is_open(name)).filter_map(|(name, input)| {
-        let value = sight.known(&(), |context| inputs::bind(name, input, given, context));
+        let value = sight.known(|context| inputs::bind(name, input, given, context));
         Some((name.clone(), template::value(&value.map_err(&mut *failed).ok()??)))
     });
     let known = known.collect();

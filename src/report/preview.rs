@@ -11,6 +11,8 @@ use crate::plan::{Case, Fate, Item, Node, Plan, Planned, Staff};
 use crate::policy::Access;
 
 const WIDTH: usize = 80;
+/// The most columns of one remark on a step.
+const DETAIL: usize = 130;
 /// The most rows of one list. `--json` has them all.
 const ROWS: usize = 24;
 /// The most different things that are shown of one step.
@@ -117,7 +119,8 @@ impl Page {
             let lead = format!("{margin}{:<width$}  ", node.id);
             let inner = format!("{margin}    ");
             if let Some((case, _)) = node.cases.first().filter(|_| node.cases.len() == 1) {
-                self.case(&lead, &inner, node, case, &[]);
+                let is_skipped = matches!(case.fate, Fate::Skipped(_));
+                self.case(&if is_skipped { lead } else { format!("{lead}{} ", node.kind) }, &inner, case);
             } else {
                 self.cases(&lead, &inner, node);
             }
@@ -136,39 +139,55 @@ impl Page {
     /// A step that differs between items: what they share once, and then each difference.
     fn cases(&mut self, lead: &str, inner: &str, node: &Node) {
         let running = || node.cases.keys().filter(|case| !matches!(case.fate, Fate::Skipped(_)));
-        let first = running().next().into_iter().flat_map(|case| &case.details);
-        let shared: Vec<_> = first.filter(|detail| running().all(|case| case.details.contains(detail))).collect();
-        self.line(&format!("{lead}{}", node.kind));
-        shared.iter().for_each(|detail| self.detail(inner, detail));
+        let mut shared = running().next().cloned().unwrap_or_default();
+        shared.details.retain(|detail| running().all(|case| case.details.contains(detail)));
+        if running().any(|case| case.headline != shared.headline) {
+            shared.headline.clear();
+        }
+        if running().any(|case| case.fate != shared.fate) {
+            shared.fate = Fate::Runs;
+        }
+        self.case(&format!("{lead}{} ", node.kind), inner, &shared);
         for (case, items) in node.cases.iter().take(CASES) {
-            let lead = format!("{inner}for {}: ", brief(&listed(items.iter(), 4), 32));
-            self.case(&lead, &format!("{inner}  "), node, case, &shared);
+            let mut own = case.clone();
+            own.details.retain(|detail| !shared.details.contains(detail));
+            if own.fate == shared.fate {
+                own.fate = Fate::Runs;
+            }
+            if !shared.headline.is_empty() {
+                own.headline =
+                    if own.details.is_empty() { String::new() } else { brief(&own.details.remove(0), DETAIL) };
+            }
+            if own.fate != Fate::Runs || !own.headline.is_empty() || !own.details.is_empty() {
+                let lead = format!("{inner}for {}: ", brief(&listed(items.iter(), 4), 32));
+                self.case(&lead, &format!("{inner}  "), &own);
+            }
         }
         if node.cases.len() > CASES {
             self.line(&format!("{inner}and {} more like these; --json lists them", node.cases.len() - CASES));
         }
     }
 
-    fn case(&mut self, lead: &str, inner: &str, node: &Node, case: &Case, shared: &[&String]) {
-        let kind = if node.cases.len() == 1 { format!("{} ", node.kind) } else { String::new() };
+    fn case(&mut self, lead: &str, inner: &str, case: &Case) {
         if let Fate::Skipped(condition) = &case.fate {
-            return self.beside(lead, inner, &format!("skipped: {} is false", brief(condition, 120)));
+            let room = WIDTH.saturating_sub(measure_text_width(lead) + "skipped: needs ".len());
+            return self.line(&format!("{lead}skipped: needs {}", brief(condition, room.max(20))));
         }
         if case.headline.contains('\n') {
-            self.line(&format!("{lead}{kind}"));
+            self.line(lead);
             printable(&case.headline).lines().for_each(|line| self.line(&format!("{inner}| {line}")));
         } else {
-            self.beside(&format!("{lead}{kind}"), inner, &case.headline);
+            self.beside(lead, inner, &case.headline);
         }
         match &case.fate {
-            Fate::RunsIf(condition) => self.detail(inner, &format!("only if {condition} (decided at run time)")),
+            Fate::RunsIf(condition) => self.detail(inner, &format!("decided at run time: only if {condition}")),
             Fate::Withheld { grants, waits } => {
                 let effect = if *waits { "the run waits here for" } else { "it needs" };
                 self.detail(inner, &format!("withheld: {effect} --allow {}", grants.join(",")));
             }
             Fate::Runs | Fate::Skipped(_) => {}
         }
-        case.details.iter().filter(|detail| !shared.contains(detail)).for_each(|detail| self.detail(inner, detail));
+        case.details.iter().for_each(|detail| self.detail(inner, detail));
     }
 
     /// A few items get a row each. Many are grouped by how long a chain they wait for.
@@ -265,7 +284,7 @@ impl Page {
     }
 
     fn detail(&mut self, margin: &str, text: &str) {
-        self.wrapped(&format!("{margin}· "), &brief(text, 3 * WIDTH));
+        self.wrapped(&format!("{margin}· "), &brief(text, DETAIL));
     }
 
     /// A line of a note, which keeps its own indent.

@@ -9,10 +9,12 @@ mod filters;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::thread::LocalKey;
 
 use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Object;
 use minijinja::{AutoEscape, Environment, ErrorKind, Expression, Template, UndefinedBehavior};
 use serde::Serialize;
 use serde_json::Value;
@@ -54,7 +56,25 @@ impl Context {
     }
 
     fn root(&self) -> minijinja::Value {
-        minijinja::Value::from_object(self.0.clone())
+        minijinja::Value::from_object(self.clone())
+    }
+}
+
+/// Stands in a [`Context`] for a value that does not exist yet. Looking it up gives nothing, and sets the flag.
+#[derive(Debug)]
+pub struct Undecided(pub Arc<AtomicBool>);
+
+impl Object for Undecided {}
+
+impl Object for Context {
+    fn get_value(self: &Arc<Self>, name: &minijinja::Value) -> Option<minijinja::Value> {
+        self.get_value_by_str(name.as_str()?)
+    }
+
+    fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<minijinja::Value> {
+        let value = self.0.get(name)?;
+        let undecided = value.downcast_object_ref::<Undecided>();
+        undecided.inspect(|flag| flag.0.store(true, Ordering::Relaxed)).is_none().then(|| value.clone())
     }
 }
 

@@ -51,7 +51,7 @@ impl Walker<'_> {
         node: &mut Node,
     ) -> Tally {
         let name = each.name.as_deref().unwrap_or("item");
-        let items = self.known(spot, "items", &each.items, |context| list(&each.items, context));
+        let items = self.known(spot, "items", |context| list(&each.items, context));
         let count = items.as_ref().map(|items| items.len() as u64);
         self.counts.insert(step.id.clone(), count);
         let worktree = self.setting(spot, "worktree", &each.worktree);
@@ -121,13 +121,13 @@ impl Walker<'_> {
         let (mut spots, mut listed, mut places) = (Vec::new(), Vec::new(), HashMap::new());
         for (index, item) in items.into_iter().enumerate() {
             let own = Spot { sight: spot.sight.clone().with(name, item.clone()), ..spot.clone() };
-            let key = self.known(&own, "key", &each.key, |context| item_key(each, index, &item, context));
+            let key = self.known(&own, "key", |context| item_key(each, index, &item, context));
             let key = key.unwrap_or_else(|| format!("#{}", index + 1));
             if places.insert(key.clone(), index).is_some() {
                 self.would_fail(spot, "items", &TemplateError::new(format!("two items have the key `{key}`")));
             }
             let needs = each.needs.as_ref().and_then(|needs| {
-                self.known(&own, "needs", needs, |context| match template::evaluate_shared(needs, context)? {
+                self.known(&own, "needs", |context| match template::evaluate_shared(needs, context)? {
                     none if none.is_none() => Ok(Vec::new()),
                     _ => list(needs, context),
                 })

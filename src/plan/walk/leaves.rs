@@ -47,7 +47,7 @@ impl Walker<'_> {
     pub(super) fn program(&mut self, command: &Command, spot: &Spot, key: &str) -> String {
         let resolved = match command {
             Command::Shell(text) => Some(Program::Shell(text.0.clone())),
-            _ => self.known(spot, key, command, |context| command.resolve(context)),
+            _ => self.known(spot, key, |context| command.resolve(context)),
         };
         if let Some(program) = resolved {
             self.look_for(&program, spot, key);
@@ -57,7 +57,7 @@ impl Walker<'_> {
         match command {
             Command::From { from, args } => {
                 let bare = Command::From { from: from.clone(), args: Vec::new() };
-                let held = spot.sight.known(from, |context| bare.resolve(context)).ok().flatten();
+                let held = spot.sight.known(|context| bare.resolve(context)).ok().flatten();
                 let held = held.map_or_else(|| format!("the command in {}", from.trim()), |held| held.to_string());
                 format!("{held} {}", Program::Argv(words(args))).trim_end().to_owned()
             }
@@ -88,8 +88,7 @@ impl Walker<'_> {
 
     pub(super) fn assert(&mut self, step: &Step, condition: &str, spot: &Spot, case: &mut Case) -> Tally {
         case.headline = condition.trim().to_owned();
-        let fails =
-            self.known(spot, "assert", &condition, |context| template::holds(condition, context)) == Some(false);
+        let fails = self.known(spot, "assert", |context| template::holds(condition, context)) == Some(false);
         if fails {
             let message = step.message.as_ref().map(|message| format!(": {}", spot.sight.show(message).trim()));
             case.details.push(format!("is false{}", message.clone().unwrap_or_default()));

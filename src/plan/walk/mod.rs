@@ -125,7 +125,7 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked
 /// Holds a pipeline's `plan.require` against what is known.
 pub(super) fn require(loaded: &Loaded, sight: &Sight) -> Result<(), Problems> {
     all_clear(loaded.pipeline.plan.require.iter().enumerate().filter_map(|(index, rule)| {
-        match sight.known(&rule.assert, |context| template::holds(&rule.assert, context)) {
+        match sight.known(|context| template::holds(&rule.assert, context)) {
             Ok(Some(true)) => None,
             Ok(Some(false)) => Some(Problem::error("required", sight.show(&rule.message).trim())),
             undecided => {
@@ -182,7 +182,7 @@ impl Walker<'_> {
         let mut case = Case::default();
         if let Some(condition) = &step.when {
             let written = condition.trim().to_owned();
-            match self.known(&spot, "when", condition, |context| template::holds(condition, context)) {
+            match self.known(&spot, "when", |context| template::holds(condition, context)) {
                 Some(true) => {}
                 Some(false) => case.fate = Fate::Skipped(written),
                 None => (case.fate, spot.certain) = (Fate::RunsIf(written), false),
@@ -194,6 +194,11 @@ impl Walker<'_> {
             let unconditional = case.fate == Fate::Runs;
             let withheld = self.grants(step, &mut spot, &mut case);
             tally = self.kind(step, &spot, &mut case, node);
+            match step.name.as_ref().map(|name| self.text(&spot, "name", name)) {
+                Some(name) if case.headline.is_empty() || step.assert.is_some() => case.headline = name,
+                Some(name) => case.details.insert(0, name),
+                None => {}
+            }
             self.common_keys(step, &spot, &mut case);
             tally.cuts = withheld && unconditional && step.publish.is_none();
             tally.fails &= unconditional && step.on_failure.is_none();
@@ -243,7 +248,7 @@ impl Walker<'_> {
     fn common_keys(&mut self, step: &Step, spot: &Spot, case: &mut Case) {
         self.commit(spot, step.commit.as_ref());
         match self.optional(spot, "on_failure", &step.on_failure) {
-            Some(OnFailure::Continue) => case.details.push("a failure does not stop the run".to_owned()),
+            Some(OnFailure::Continue) => case.details.push("the next step runs even if this fails".to_owned()),
             Some(OnFailure::Revert) => {
                 self.refuse_here(spot, "on_failure", "undoes edits");
                 case.details.push("a failure is undone, and its edits are kept under a rescue ref".to_owned());
@@ -276,32 +281,17 @@ impl Walker<'_> {
         &mut self,
         spot: &Spot,
         key: &str,
-        written: &impl Serialize,
         evaluate: impl FnOnce(&Context) -> Result<T, TemplateError>,
     ) -> Option<T> {
-        spot.sight.known(written, evaluate).map_err(|error| self.would_fail(spot, key, &error)).ok()?
+        spot.sight.known(evaluate).map_err(|error| self.would_fail(spot, key, &error)).ok()?
     }
 
-    fn setting<T: Serialize + DeserializeOwned + Clone>(
-        &mut self,
-        spot: &Spot,
-        key: &str,
-        of: &Setting<T>,
-    ) -> Option<T> {
-        match of {
-            Setting::Fixed(value) => Some(value.clone()),
-            Setting::Template(written) => self.known(spot, key, written, |context| of.resolve(context)),
-        }
+    fn setting<T: DeserializeOwned + Clone>(&mut self, spot: &Spot, key: &str, of: &Setting<T>) -> Option<T> {
+        self.known(spot, key, |context| of.resolve(context))
     }
 
-    fn optional<T>(&mut self, spot: &Spot, key: &str, of: &Option<Setting<T>>) -> Option<T>
-    where
-        T: Serialize + DeserializeOwned + Clone,
-    {
-        match of.as_ref()? {
-            Setting::Fixed(value) => Some(value.clone()),
-            Setting::Template(written) => self.known(spot, key, written, |context| of.resolve(context))?,
-        }
+    fn optional<T: DeserializeOwned + Clone>(&mut self, spot: &Spot, key: &str, of: &Option<Setting<T>>) -> Option<T> {
+        self.known(spot, key, |context| of.resolve(context))?
     }
 
     fn rendered(&mut self, spot: &Spot, key: &str, text: &str) -> Option<String> {

@@ -99,9 +99,8 @@ impl Walker<'_> {
         if worker.agent.is_empty() {
             return None;
         }
-        let choice = tier.or(worker.tier.as_ref());
         let key = if tier.is_some() { "tier" } else { "worker" };
-        self.known(spot, key, &[choice], |context| route(&spot.resources.tiers, worker, tier, effort, failed, context))
+        self.known(spot, key, |context| route(&spot.resources.tiers, worker, tier, effort, failed, context))
     }
 
     /// Notes that a profile can be started.
