@@ -54,6 +54,7 @@ impl Attempt<'_> {
         let text = |word: &OsString| word.to_str().map(str::to_owned).ok_or(format!("{word:?} is not UTF-8"));
         let mut env = self.worker_variables(&call.pass_env);
         env.insert("TMPDIR".to_owned(), text(&temporary.into())?);
+        env.extend(self.local.settings.lfs_variable(&temporary));
         for (name, value) in &launch.env {
             env.insert(name.clone(), text(value)?);
         }

@@ -35,6 +35,14 @@ impl Settings {
         bounds
     }
 
+    /// Even `git status` runs the LFS filter, which stores what it reads. This sends that to `scratch`, so that the
+    /// repository's own large files can stay out of reach.
+    pub(super) fn lfs_variable(&self, scratch: &Path) -> Option<(String, String)> {
+        self.repo.as_ref().filter(|repo| repo.dir.join("lfs").is_dir())?;
+        let storage = scratch.join("lfs").display().to_string().replace('\'', r"'\''");
+        Some(("GIT_CONFIG_PARAMETERS".to_owned(), format!("'lfs.storage={storage}'")))
+    }
+
     fn bounds(&self, workspace: &Path, scratch: &Path, around: Vec<PathBuf>) -> Bounds {
         let mut protected = vec![self.state_home.clone(), self.project.clone()];
         if let Some(repo) = &self.repo {

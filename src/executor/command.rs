@@ -18,6 +18,7 @@ impl Attempt<'_> {
         let scratch = (invocation.purpose == Purpose::Measure).then(bounds::scratch).transpose()?;
         if let Some(scratch) = scratch.as_ref().map(|scratch| scratch.path()) {
             spec.env.insert("TMPDIR".to_owned(), scratch.display().to_string());
+            spec.env.extend(self.local.settings.lfs_variable(scratch));
             spec.bounds = Some(self.local.settings.check_bounds(workspace, scratch));
             spec.scratch = Some(scratch.to_owned());
         }
