@@ -116,8 +116,8 @@ const EXAMPLES: &[(&str, &[[&str; 2]])] = &[
 ];
 
 const EXIT_CODES: &str = "Exit codes:
-  0 succeeded    2 invalid input or usage    4 the plan changed    130 interrupted
-  1 failed       3 waiting for a person      5 partly succeeded";
+  0 succeeded   2 invalid input          4 the plan changed   130 interrupted
+  1 failed      3 waiting for a person   5 partly succeeded";
 
 /// What follows the help of `runner` itself.
 pub fn overview() -> String {

@@ -98,7 +98,9 @@ fn watch(folder: &RunFolder) -> Result<(), Failure> {
     reader.catch_up(|record| state.apply(record))?;
     let progress = Progress::new(Mode::for_people());
     progress.attach(&state);
+    let mut heard = 0;
     while live {
+        heard = progress.overhear(folder, heard);
         std::thread::sleep(POLL);
         live = folder.is_live();
         reader.catch_up(|record| {

@@ -135,7 +135,8 @@ pub fn with_engine(
         config: Config::load()?,
         secrets: secrets.clone(),
     });
-    let progress = Rc::new(Progress::new(if options.events { Mode::Events } else { Mode::for_people() }));
+    let progress =
+        Rc::new(Progress::new(if options.events { Mode::Events } else { Mode::for_people() }).relaying(&folder));
     progress.attach(&journal.1);
     let reporter = {
         let (plan, folder) = (Arc::clone(&plan), folder.clone());

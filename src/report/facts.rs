@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use regex::Regex;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::cost::Cost;
 use super::needs::verdict;
@@ -167,11 +168,28 @@ impl<'a> View<'a> {
         match (changes.files.len(), changes.item_files.len()) {
             (0, _) if moved => "commits that no step of the run made".to_owned(),
             (0, 0) if self.run.plan.workspace == Workspace::Here => "no edit by a worker was recorded".to_owned(),
-            (0, 0) if self.status == RunStatus::Running => "nothing so far".to_owned(),
+            (0, 0) if self.status == RunStatus::Running || self.was_cut_short() => "nothing so far".to_owned(),
             (0, 0) => "nothing was changed".to_owned(),
             (0, files) => format!("{}, on the items' own branches", count(files, "file")),
             (files, _) => count(files, "file"),
         }
+    }
+
+    /// The command that shows all that the run's branch has gained.
+    pub fn diff_command(&self) -> Option<String> {
+        let (base, head) = self.span().filter(|(base, head)| base != head)?;
+        Some(format!("git diff {} {}", base.short(), head.short()))
+    }
+
+    /// The pipeline's outputs as text, without those that hold nothing.
+    pub fn outputs(&self) -> Vec<(&'a str, String)> {
+        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let outputs = self.stop.into_iter().flat_map(|stop| &stop.outputs).map(|(name, value)| match value {
+            Value::Null => (&**name, String::new()),
+            Value::Array(items) => (&**name, items.iter().map(plain).collect::<Vec<_>>().join("; ")),
+            other => (&**name, plain(other)),
+        });
+        outputs.filter(|(_, text)| !text.is_empty()).collect()
     }
 
     pub fn is_verified(&self) -> bool {
@@ -239,9 +257,12 @@ impl<'a> View<'a> {
         let fatal: HashSet<_> = self.failures().into_iter().map(|failure| failure.path).collect();
         let warned =
             leaves().filter(|node| node.status == Status::Warning || node.failed() && !fatal.contains(node.path));
-        let warnings = warned
-            .filter(|node| !self.is_probe(node))
-            .map(|node| about(node, &format!("{}: {}", node.status, node.summary)));
+        let warnings = warned.filter(|node| !self.is_probe(node)).map(|node| {
+            about(
+                node,
+                &format!("{}{}", if node.failed() { "failed, and the run went on: " } else { "" }, node.summary),
+            )
+        });
         let decisions = steps.iter().filter_map(|node| {
             let decision = node.step.decision.as_ref()?;
             let words = [Some(verdict(decision)), decision.choice.clone(), decision.note.clone()];

@@ -149,7 +149,15 @@ fn evidence(view: &View) -> String {
         ]
     });
     let head = ["Check", "Result", "Command", "Ran on", "Findings", "Kept in the run's folder"];
-    let table = if checks.is_empty() { String::new() } else { table(head, &rows.collect::<Vec<_>>()) };
+    let mut table = if checks.is_empty() { String::new() } else { table(head, &rows.collect::<Vec<_>>()) };
+    let head = view.span().map(|(_, head)| head).filter(|_| view.is_verified());
+    let on_branch = || checks.iter().filter(|(_, it)| !it.historical && it.branch == view.state.header.branch);
+    if let Some(head) = head.filter(|&head| on_branch().any(|(_, evidence)| evidence.commit != *head)) {
+        table += &format!(
+            "\nThe branch is now at {}, with the same content in all that its checks cover.\n",
+            code(head.short())
+        );
+    }
     match all - checks.len() {
         0 => table,
         more => format!("{table}\n{} more: see {}.\n", count(more, "check"), code("runner report --html")),
@@ -163,18 +171,13 @@ fn changed(view: &View, changes: &Changes) -> String {
         let tests = list(changes.tests.iter().map(code));
         parts.push(format!("Tests were added or edited, so read them before you trust the checks:\n\n{tests}"));
     }
-    if let Some((base, head)) = view.span().filter(|(base, head)| base != head) {
-        parts.push(format!("See it all with {}.\n", code(format!("git diff {} {}", base.short(), head.short()))));
-    }
+    parts.extend(view.diff_command().map(|command| format!("See it all with {}.\n", code(command))));
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
 }
 
 fn outputs(view: &View) -> String {
-    let outputs = view.stop.iter().flat_map(|stop| &stop.outputs).map(|(name, value)| {
-        format!("{}: {}", code(name), prose(&value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
-    });
-    list(outputs.collect::<Vec<_>>().into_iter())
+    list(view.outputs().into_iter().map(|(name, text)| format!("{}: {}", code(name), prose(&text))))
 }
 
 fn costs(view: &View) -> String {

@@ -100,8 +100,7 @@ fn facts(view: &View) -> String {
         if changes.tests.is_empty() { String::new() } else { format!(", {} of them tests", changes.tests.len()) };
     facts.push(("Changes", view.change_line(&changes) + &tests));
     facts.push(("Evidence", view.evidence_line()));
-    let outputs = view.stop.iter().flat_map(|stop| &stop.outputs);
-    facts.extend(outputs.map(|(name, value)| ("Output", brief(&format!("{name} = {value}"), 200))));
+    facts.extend(view.outputs().into_iter().map(|(name, text)| ("Output", brief(&format!("{name}: {text}"), 200))));
     match view.withheld()[..] {
         [] => {}
         [only] => facts.push(("Withheld", brief(&format!("{}: {}", only.path, only.summary), 200))),
@@ -120,6 +119,7 @@ fn facts(view: &View) -> String {
     facts.extend(
         waits.map(|(agent, (until, why))| ("Paused", brief(&format!("{agent} until {}: {why}", moment(*until)), 200))),
     );
+    facts.extend(view.diff_command().map(|command| ("Review", command)));
     facts.push(("Report", view.run.folder.report().display().to_string()));
     facts.iter().map(|(label, text)| format!("  {}{text}\n", style(format!("{label:10}")).dim())).collect()
 }
@@ -127,11 +127,16 @@ fn facts(view: &View) -> String {
 fn items(view: &View) -> impl Iterator<Item = String> {
     view.batches().into_iter().filter(|batch| batch.is_eventful()).map(|batch| {
         let few = batch.items.len() <= FEW_ROWS;
-        let shown = batch.items.iter().filter(|item| few || !item.status.passed()).take(FEW_ROWS).map(|item| {
-            let place = item.url.or(item.branch).or(item.commit.map(|commit| commit.short()));
-            let about = place.filter(|_| item.status.passed()).unwrap_or(item.summary);
-            [format!("  {}", colour(item.status).apply_to(item.status)), brief(item.key, 40), brief(about, 200)]
-        });
+        let shown = batch
+            .items
+            .iter()
+            .filter(|item| item.status != Status::Cancelled && (few || !item.status.passed()))
+            .take(FEW_ROWS)
+            .map(|item| {
+                let place = item.url.or(item.branch).or(item.commit.map(|commit| commit.short()));
+                let about = place.filter(|_| item.status.passed()).unwrap_or(item.summary);
+                [format!("  {}", colour(item.status).apply_to(item.status)), brief(item.key, 40), brief(about, 200)]
+            });
         let rows: String = columns(&shown.collect::<Vec<_>>()).lines().map(|line| format!("{}\n", fit(line))).collect();
         format!("{}: {}\n{rows}", style(brief(batch.path.as_str(), 200)).bold(), batch.tally())
     })

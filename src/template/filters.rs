@@ -198,7 +198,7 @@ fn simple_commands(text: &str) -> Vec<&str> {
 fn with_other_arguments(words: &[String]) -> Option<String> {
     /// Programs and subcommands that run whatever they are given. `sh *` would allow everything.
     const LAUNCHERS: &str = "sh bash dash zsh env eval exec xargs sudo time timeout nice python node ruby perl php \
-                             deno bun npx bunx uvx run x -m";
+                             deno bun npx bunx uvx run x -B -m";
     /// Words that start a construct of the shell, not a program.
     const KEYWORDS: &str = "if then else elif fi for while until do done case esac ! { }";
     let among = |list: &str, word: &str| {
@@ -214,7 +214,7 @@ fn with_other_arguments(words: &[String]) -> Option<String> {
         end += 1;
     }
     while among(LAUNCHERS, &words[end - 1]) {
-        words.get(end).filter(|word| !word.starts_with('-') || ["-m", "--test"].contains(&word.as_str()))?;
+        words.get(end).filter(|word| !word.starts_with('-') || ["-B", "-m", "--test"].contains(&word.as_str()))?;
         end += 1;
     }
     let stem: Vec<_> = words[..end].iter().map(|word| quoted(word)).collect();

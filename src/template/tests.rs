@@ -83,6 +83,7 @@ fn runnable_allows_a_command_and_its_variations_but_never_a_bare_shell() {
         json!(["npm run lint", "npm run lint *", "make", "make *"])
     );
     assert_eq!(patterns(json!("sh -c 'a; b'")), json!(["sh -c 'a; b'"]));
+    assert_eq!(patterns(json!("python3 -B -m pytest")), json!(["python3 -B -m pytest", "python3 -B -m pytest *"]));
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn what_init_writes_validates_in_every_kind_of_project() {
         (&[("Cargo.toml", "[package]\nname = \"a\"\n"), ("Cargo.lock", "")], "cargo test"),
         (&[("package.json", package), ("package-lock.json", "{}")], "npm ci"),
         (&[("package.json", package), ("pnpm-lock.yaml", "")], "pnpm test"),
-        (&[("requirements.txt", "pytest\n")], ".venv/bin/python -m pytest"),
+        (&[("requirements.txt", "pytest\n")], ".venv/bin/python -B -m pytest"),
         (&[("go.mod", "module a\n")], "go test ./..."),
         (&[("Makefile", "test:\n\ttrue\n")], "make test"),
         (&[], "exit 127"),

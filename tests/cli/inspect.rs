@@ -200,3 +200,17 @@ fn a_run_goes_on_when_nobody_reads_its_progress() {
     assert_eq!(status.code(), Some(0));
     assert_eq!(sandbox.runner(&["status", "--json"]).json()["verified"], true);
 }
+
+#[test]
+fn watching_a_detached_run_shows_what_its_agent_is_doing() {
+    let sandbox = Sandbox::new();
+    sandbox.agent(r#"echo Reading the parser; until [ -e "$OUT/go" ]; do sleep 0.05; done; answer ok Done"#);
+    sandbox.pipeline("workers: {reader: {}}\nphases: [{id: ask, worker: reader, prompt: Look.}]");
+    sandbox.launch(&["--detach"]).exits(0);
+    eventually("the run is live", || sandbox.runner(&["status", "--json"]).step("ask")["status"] == "running");
+    let mut watch = sandbox.spawn(&["status", "--watch"]);
+    let mut progress = BufReader::new(watch.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(progress.any(|line| line.ends_with("ask  Reading the parser")));
+    fs::write(sandbox.out.join("go"), "").unwrap();
+    ended(watch).exits(0).says("succeeded");
+}

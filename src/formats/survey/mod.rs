@@ -164,11 +164,15 @@ mod tests {
             (&[("package.json", unset), ("Makefile", "check: all\r\n\t./t\r\n")], "", "make check"),
             (&[("Makefile", "test := 1\n")], "", ""),
             (&[("go.mod", "module example.invalid/a\n")], "", "go test ./..."),
-            (&[("test_a.py", "import unittest")], "", "python3 -m unittest discover"),
-            (&[("a.py", ""), ("tests/test_a.py", "import unittest")], "", "python3 -m unittest discover -s tests"),
-            (&[("pyproject.toml", ""), ("tests/test_a.py", "def test_a(): ...")], "", "python3 -m pytest"),
+            (&[("test_a.py", "import unittest")], "", "python3 -B -m unittest discover"),
+            (&[("a.py", ""), ("tests/test_a.py", "import unittest")], "", "python3 -B -m unittest discover -s tests"),
+            (&[("pyproject.toml", ""), ("tests/test_a.py", "def test_a(): ...")], "", "python3 -B -m pytest"),
             (&[("pyproject.toml", "[tool.pytest]"), ("uv.lock", "")], "uv sync --locked", "uv run pytest"),
-            (&[("requirements.txt", "pytest")], &format!("{venv} -r requirements.txt"), ".venv/bin/python -m pytest"),
+            (
+                &[("requirements.txt", "pytest")],
+                &format!("{venv} -r requirements.txt"),
+                ".venv/bin/python -B -m pytest",
+            ),
             (&[("Cargo.toml", ""), ("go.mod", "")], "", "cargo test && go test ./..."),
         ];
         for (files, setup, test) in cases {

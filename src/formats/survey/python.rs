@@ -18,15 +18,16 @@ pub fn read(top: &Top) -> Option<Toolchain> {
     let pytest = settings.contains("pytest") || top.has("conftest.py") || tests.iter().any(needs_pytest);
 
     let packages = packages(top, &project, pytest && !settings.contains("pytest"));
+    // `-B` writes no bytecode, which a run might commit, and which goes stale unseen if a file is edited within a second.
     let (tool, setup, module) = if top.has("uv.lock") {
         ("uv", Some("uv sync --locked".to_owned()), "uv run")
     } else if top.has("poetry.lock") || project["tool"]["poetry"].is_object() {
         ("poetry", Some("poetry install".to_owned()), "poetry run")
     } else if let Some(packages) = packages {
         let venv = "python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/python -m pip install -q";
-        ("pip", Some(format!("{venv} {packages}")), ".venv/bin/python -m")
+        ("pip", Some(format!("{venv} {packages}")), ".venv/bin/python -B -m")
     } else {
-        ("python", None, "python3 -m")
+        ("python", None, "python3 -B -m")
     };
     // Nothing installs the project, so its tests would not find a package under `src`.
     let path = if setup.is_none() && top.has("src") { "PYTHONPATH=src " } else { "" };
@@ -51,7 +52,7 @@ pub fn read(top: &Top) -> Option<Toolchain> {
         test,
         commands: [&typecheck, &lint, &add].into_iter().flatten().cloned().collect(),
         test_paths: owned(["tests/**", "test/**", "**/test_*.py", "**/*_test.py", "**/conftest.py"]),
-        litter: owned(["__pycache__"]),
+        litter: if module.ends_with("-B -m") { Vec::new() } else { owned(["__pycache__"]) },
         lock: top.lock("uv.lock", "uv lock").or(top.lock("poetry.lock", "poetry lock")),
         typecheck,
         lint,

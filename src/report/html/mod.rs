@@ -115,7 +115,7 @@ fn page<'a>(view: &View<'a>, patches: Patches) -> Page<'a> {
         let findings = findings(node, evidence);
         anchored(view, node.path, Check { path: node.path, status: node.status, command, commit, findings })
     });
-    let outputs = view.stop.iter().flat_map(|stop| &stop.outputs);
+
     Page {
         header: &view.state.header,
         status: view.status,
@@ -144,9 +144,7 @@ fn page<'a>(view: &View<'a>, patches: Patches) -> Page<'a> {
         changes,
         diff: view.span().and_then(|(base, head)| reader.diff("Diff of the whole run", base, head)),
         remarks: view.remarks(),
-        outputs: outputs
-            .map(|(name, value)| (&**name, value.as_str().map_or(value.to_string(), str::to_owned)))
-            .collect(),
+        outputs: view.outputs(),
         steps: view.steps().into_iter().filter(|node| node.depth == 0).map(|node| reader.step(node)).collect(),
     }
 }

@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
+use console::Style;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
-use super::lines::line;
+use super::lines::{self, line};
 use crate::ids::{Status, StepKind, StepPath};
 use crate::job::{self, Usage};
 use crate::journal::{AskKind, Caps, Event, Record, RunState, StepState};
 use crate::report::cost::{Cost, dollars, tokens};
-use crate::report::text::{between, colour, duration};
+use crate::report::text::{between, brief, colour, duration};
 
 /// In a pipe, an agent's actions are at least this far apart: enough to show that it lives.
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -33,7 +34,7 @@ pub struct Board {
 
 struct Row {
     since: Timestamp,
-    /// The model, or the command.
+    /// Shown until an agent says what it is doing.
     what: String,
     action: Option<String>,
     host: Option<String>,
@@ -118,7 +119,7 @@ impl Board {
 
     fn start(&mut self, path: &StepPath, step: &StepState, state: &RunState, since: Timestamp) {
         let call = step.calls.last().map(|&index| &state.calls[index]).filter(|call| call.ended.is_none());
-        let what = call.map(|call| call.model.clone()).or(step.start.command.clone()).unwrap_or_default();
+        let what = lines::subject(step, call);
         let row = Row { since, what, action: None, host: None, usage: Usage::default(), reported: None };
         self.parked.remove(path);
         self.running.insert(path.clone(), row);
@@ -131,6 +132,11 @@ impl Board {
             job::Progress::Usage(usage) => row.usage = *usage,
             job::Progress::Host(host) => row.host = Some(host.clone()),
         }
+    }
+
+    /// When the process that a step is running began.
+    pub fn since(&self, path: &StepPath) -> Option<Timestamp> {
+        self.running.get(path).map(|row| row.since)
     }
 
     /// Whether it is time for another sign of life from this step.
@@ -149,18 +155,15 @@ impl Board {
             lines.push(line("paused", Status::Waiting, Some(between(now, *until)), agent, why));
         }
         lines.extend(self.running.iter().take(rows).map(|(path, row)| {
-            let host = row.host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
-            let action = row.action.as_ref().map(|action| format!(": {action}")).unwrap_or_default();
-            line(
-                "",
-                Status::Running,
-                Some(between(row.since, now)),
-                path.as_str(),
-                &format!("{}{host}{action}", row.what),
-            )
+            let host = row.host.as_ref().map(|host| format!(" on {}", brief(host, 40))).unwrap_or_default();
+            let (time, name) = (
+                duration(between(row.since, now)),
+                Style::new().bold().for_stderr().apply_to(brief(path.as_str(), 200)),
+            );
+            format!("  [{time:>7}] {name}{host}  {}", brief(row.action.as_ref().unwrap_or(&row.what), 300))
         }));
         if self.running.len() > rows {
-            lines.push(format!("{:20}and {} more", "", self.running.len() - rows));
+            lines.push(format!("{:12}and {} more", "", self.running.len() - rows));
         }
         lines
     }

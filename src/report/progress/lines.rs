@@ -7,7 +7,7 @@ use console::Style;
 use super::Mode;
 use crate::ids::{Status, StepKind, StepPath};
 use crate::job::Answer;
-use crate::journal::{AskKind, Event, Record, RunState, StepResult};
+use crate::journal::{AskKind, Event, Receipt, Record, RunState, StepResult, StepState};
 use crate::report::needs::verdict;
 use crate::report::text::{between, brief, colour, duration, last_lines, moment};
 
@@ -19,21 +19,35 @@ pub fn line(label: &str, tone: Status, time: Option<Duration>, subject: &str, te
     format!("{label} {time} {subject}  {}", brief(text, 300)).trim_end().to_owned()
 }
 
+/// What a process is, in a few words: the model, the step's name, or the command.
+pub fn subject(step: &StepState, call: Option<&Receipt>) -> String {
+    let model = call.map(|call| format!("{} {}", call.agent, call.model));
+    brief(model.as_ref().or(step.start.name.as_ref()).or(step.start.command.as_ref()).map_or("", |text| text), 80)
+}
+
+/// A line, with its text on a second one if it is bad news that a narrow terminal would cut.
+fn told(mode: Mode, label: &str, tone: Status, time: Option<Duration>, subject: &str, text: &str) -> Vec<String> {
+    let whole = line(label, tone, time, subject, text);
+    let is_cut = || console::measure_text_width(&whole) > console::Term::stderr().size().1.into();
+    if mode == Mode::Live && !matches!(tone, Status::Ok | Status::Skipped) && is_cut() {
+        return vec![line(label, tone, time, subject, ""), format!("{:10}{}", "", brief(text, 300))];
+    }
+    vec![whole]
+}
+
 pub fn of_action(path: &StepPath, action: &str) -> String {
     line("", Status::Running, None, path.as_str(), action)
 }
 
 pub fn of_record(record: &Record, state: &RunState, mode: Mode) -> Vec<String> {
-    let say = |label, tone, subject: &str, text: &str| vec![line(label, tone, None, subject, text)];
+    let say = |label, tone, subject: &str, text: &str| told(mode, label, tone, None, subject, text);
     let run = state.header.run.as_str();
     match &record.event {
         Event::Opened(_) => say("launch", Status::Running, run, ""),
         Event::Resumed { .. } => say("resume", Status::Running, run, ""),
         // At a terminal the board shows what runs.
         Event::Attempted { path, call, .. } if mode == Mode::Plain => {
-            let command = || state.steps.get(path)?.start.command.clone();
-            let what = call.as_ref().map(|call| format!("{} {}", call.agent, call.model)).or_else(command);
-            say("start", Status::Running, path.as_str(), &what.unwrap_or_default())
+            say("start", Status::Running, path.as_str(), &subject(&state.steps[path], call.as_deref()))
         }
         Event::Called { path, receipt, .. } => match &receipt.answer {
             Answer::Fault { detail, .. } => say("fault", Status::Warning, path.as_str(), detail),
@@ -42,7 +56,7 @@ pub fn of_record(record: &Record, state: &RunState, mode: Mode) -> Vec<String> {
         },
         Event::Round { path, number, feedback } if *number > 1 => {
             let cause = feedback.lines().next().unwrap_or_default();
-            say(&format!("round {number}"), Status::Warning, path.as_str(), cause)
+            vec![line(&format!("round {number}"), Status::Warning, None, path.as_str(), cause)]
         }
         Event::Asked { path, ask, .. } if ask.kind == AskKind::SignOff => {
             say("sign-off", Status::Waiting, path.as_str(), &ask.reason)
@@ -52,7 +66,7 @@ pub fn of_record(record: &Record, state: &RunState, mode: Mode) -> Vec<String> {
         Event::Suspended { path, status: Status::Cancelled, summary, .. } if !kind(state, path).is_compound() => {
             say("stopped", Status::Cancelled, path.as_str(), summary)
         }
-        Event::Finished { path, kind, result, .. } => finished(record, state, path, *kind, result),
+        Event::Finished { path, kind, result, .. } => finished(record, state, mode, path, *kind, result),
         Event::Invalidated { paths, why } => {
             paths.iter().map(|path| line("again", Status::Warning, None, path.as_str(), why)).collect()
         }
@@ -69,7 +83,14 @@ fn kind(state: &RunState, path: &StepPath) -> StepKind {
     state.steps.get(path).map(|step| step.start.kind).unwrap_or_default()
 }
 
-fn finished(record: &Record, state: &RunState, path: &StepPath, kind: StepKind, result: &StepResult) -> Vec<String> {
+fn finished(
+    record: &Record,
+    state: &RunState,
+    mode: Mode,
+    path: &StepPath,
+    kind: StepKind,
+    result: &StepResult,
+) -> Vec<String> {
     let failed = matches!(result.status, Status::Failed | Status::Error);
     let step = state.steps.get(path);
     let worked = matches!(kind, StepKind::Run | StepKind::Check | StepKind::Worker | StepKind::Publish);
@@ -87,7 +108,7 @@ fn finished(record: &Record, state: &RunState, path: &StepPath, kind: StepKind, 
     let flaky = result.evidence.as_ref().is_some_and(|evidence| evidence.flaky);
     let (label, tone) =
         if flaky { ("flaky".to_owned(), Status::Warning) } else { (result.status.to_string(), result.status) };
-    let mut lines = vec![line(&label, tone, time, path.as_str(), &result.summary)];
+    let mut lines = told(mode, &label, tone, time, path.as_str(), &result.summary);
     if failed && !kind.is_compound() {
         let margin = Style::new().dim().for_stderr().apply_to("│");
         lines.extend(last_lines(&result.detail, 4).iter().map(|text| format!("{:8}{margin} {text}", "")));

@@ -5,6 +5,7 @@
 
 mod board;
 mod lines;
+mod relay;
 
 use std::io::{IsTerminal as _, Write as _};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -18,6 +19,7 @@ use self::board::Board;
 use crate::ids::StepPath;
 use crate::job::{self, Usage};
 use crate::journal::{Event, Record, RunState};
+use crate::store::RunFolder;
 
 const REDRAW: Duration = Duration::from_millis(100);
 
@@ -42,6 +44,7 @@ impl Mode {
 pub struct Progress {
     mode: Mode,
     screen: Arc<Mutex<Screen>>,
+    relay: Option<relay::Sender>,
 }
 
 #[derive(Default)]
@@ -76,7 +79,23 @@ impl Progress {
                 }
             });
         }
-        Self { mode, screen }
+        Self { mode, screen, relay: None }
+    }
+
+    /// For a run's owner: also passes its jobs' news on to whoever watches.
+    pub fn relaying(mut self, run: &RunFolder) -> Self {
+        self.relay = relay::Sender::open(run);
+        self
+    }
+
+    /// For whoever watches: shows the news that the owner has passed on after `offset`, and gives the next offset.
+    pub fn overhear(&self, run: &RunFolder, offset: u64) -> u64 {
+        relay::receive(run, offset, |at, path, news| {
+            let is_current = lock(&self.screen).board.since(&path).is_some_and(|since| since <= at);
+            if is_current {
+                self.job(&path, &news);
+            }
+        })
     }
 
     /// Starts from a run whose journal has been read. A new run's first record is shown too, since it names the run.
@@ -99,6 +118,7 @@ impl Progress {
 
     /// Shows news from a running job.
     pub fn job(&self, path: &StepPath, news: &job::Progress) {
+        self.relay.iter().for_each(|relay| relay.send(path, news));
         if self.mode == Mode::Events {
             let at = Timestamp::now();
             return emit(&match news {
