@@ -1,5 +1,6 @@
 //! `init`: writes a project's first pipeline, from the commands that its own files name. It never overwrites.
 
+mod ack;
 mod autopilot;
 
 use std::fs::{self, File};
@@ -36,6 +37,9 @@ pub struct InitArgs {
     /// The command that tests the project [default: found in its files]
     #[arg(long, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     check: Option<String>,
+    /// For `ack`: add the files that an existing set-up lacks, without asking
+    #[arg(long, short)]
+    yes: bool,
 }
 
 #[derive(Serialize)]
@@ -49,13 +53,16 @@ struct Written {
 
 pub fn init(args: InitArgs, json: bool) -> Result<Exit, Failure> {
     let store = store()?;
+    if args.name == "ack" {
+        return ack::init(&store.project, args.check, args.yes, json);
+    }
     let written = if args.name == "autopilot" { autopilot::write(&store, args.check) } else { starter(&store, args) }?;
     if json { output::json(&written) } else { output::text(&written.text()) }?;
     Ok(Exit::Succeeded)
 }
 
 /// Writes `.runner/NAME.yaml`.
-fn starter(store: &Store, InitArgs { name, check }: InitArgs) -> Result<Written, Failure> {
+fn starter(store: &Store, InitArgs { name, check, .. }: InitArgs) -> Result<Written, Failure> {
     if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || slug::slugify(&name) != name.replace('_', "-") {
         let problem = Problem::error("usage", format!("`{name}` cannot name a pipeline"));
         return Err(problem.help("use small letters, digits, `-` and `_`, such as `runner init nightly`").into());

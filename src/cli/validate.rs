@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use super::exit::{Exit, Failure};
 use super::output;
 use crate::config::Config;
-use crate::formats::Format;
+use crate::formats::{Format, ack};
 use crate::problem::{Problem, Problems, Severity, suggest};
 use crate::report::diagnostics;
 use crate::report::text::count;
@@ -21,6 +21,8 @@ const SCHEMAS: &[(&str, fn() -> Value)] = &[
     ("pipeline", pipeline::schema),
     ("config", schema::of::<Config>),
     ("scenario", Scenario::schema),
+    ("ack-tasks", schema::of::<ack::Board>),
+    ("ack-knowledge", schema::of::<ack::Knowledge>),
     ("autopilot", schema::of::<crate::formats::autopilot::Config>),
 ];
 
@@ -112,7 +114,7 @@ struct Check<'a> {
 impl Check<'_> {
     fn named(&mut self, name: &str) {
         let path: PathBuf = self.folder.join(name).components().collect();
-        if path.exists() && self.other_format(&path) {
+        if self.other_format(&path) {
             return;
         }
         if path.is_dir() { self.folder_contents(&path) } else { self.pipeline(name) }

@@ -1,5 +1,6 @@
 //! The formats of data: for each one its shape, how it is read and how it is edited. Nothing here does I/O.
 
+pub mod ack;
 pub mod autopilot;
 mod checklist;
 pub mod coverage;
@@ -28,6 +29,8 @@ pub enum Format {
     Json,
     /// A file as one text.
     Text,
+    /// An ACK folder: its project facts, its task board and its knowledge.
+    Ack,
     /// A backlog: a folder of Markdown tickets, or the number or URL of a GitHub issue.
     Tickets,
     /// A Markdown task list, such as OpenSpec's `tasks.md`.
@@ -77,7 +80,13 @@ impl Format {
     /// The format that `validate` reads a file or folder as, because of its name. `path` is absolute.
     pub fn known_by_name(path: &str) -> Option<Self> {
         // Each is a glob for the end of the path, such as `docs/board` or `state-*.json`.
-        const NAMES: &[(&str, Format)] = &[("autopilot.config.yaml", Format::Autopilot)];
+        const NAMES: &[(&str, Format)] = &[
+            ("docs/ack", Format::Ack),
+            ("docs/ack/tasks.yaml", Format::Ack),
+            ("docs/ack/knowledge.yaml", Format::Ack),
+            ("docs/ack/project.md", Format::Ack),
+            ("autopilot.config.yaml", Format::Autopilot),
+        ];
         let names =
             |glob: &str| globset::Glob::new(&format!("**/{glob}")).is_ok_and(|g| g.compile_matcher().is_match(path));
         let could_be = |glob: &str| path.ends_with(glob.rsplit('*').next().unwrap_or(glob));
@@ -89,6 +98,7 @@ impl Format {
         match self {
             Self::Yaml | Self::Json => Shape::Any,
             Self::Text => Shape::String,
+            Self::Ack => ack::shape(),
             Self::Tickets => tickets::Backlog::shape(),
             Self::Checklist => checklist::shape(),
             Self::Autopilot => autopilot::shape(),
@@ -97,12 +107,12 @@ impl Format {
 
     /// Whether [`Format::read`] can give secrets, which steps may then list without their being declared.
     pub fn can_hold_secrets(self) -> bool {
-        self.is_configuration() && !matches!(self, Self::Yaml | Self::Json)
+        self.is_configuration() && !matches!(self, Self::Yaml | Self::Json | Self::Ack)
     }
 
     /// Whether it is configuration, which a command may come from when it is read at plan time.
     pub fn is_configuration(self) -> bool {
-        matches!(self, Self::Yaml | Self::Json | Self::Autopilot)
+        matches!(self, Self::Yaml | Self::Json | Self::Ack | Self::Autopilot)
     }
 
     pub fn read(self, source: &str, files: &dyn Files) -> Result<Reading, Problems> {
@@ -111,6 +121,7 @@ impl Format {
             Self::Yaml => Ok(plain(crate::yaml::parse(&generic::source(source, files)?)?)),
             Self::Json => Ok(plain(generic::json(&generic::source(source, files)?)?)),
             Self::Text => Ok(plain(generic::text(&*generic::source(source, files)?))),
+            Self::Ack => ack::read(source, files),
             Self::Tickets => tickets::read(source, files),
             Self::Checklist => checklist::read(&generic::source(source, files)?),
             Self::Autopilot => autopilot::read(source, files),
@@ -123,6 +134,7 @@ impl Format {
             Self::Yaml | Self::Autopilot => generic::edit_yaml(source, edit),
             Self::Json => generic::edit_json(source, edit),
             Self::Text => generic::edit_text(source, edit),
+            Self::Ack => ack::edit(source, edit),
             Self::Tickets => Err(tickets::not_written()),
             Self::Checklist => checklist::edit(source, edit),
         })?)

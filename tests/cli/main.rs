@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod ack;
 mod crash;
 mod doctor;
 mod faults;
