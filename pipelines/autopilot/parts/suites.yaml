@@ -7,8 +7,8 @@ inputs:
   group: {type: choice, options: [every, all, tests, quick, tdd], default: all}
   purpose:
     type: choice
-    options: [baseline, red, progress, gate, report]
-    description: Only `gate` and `report` are evidence about the delivered code
+    options: [baseline, red, progress, gate]
+    description: Only `gate` is evidence about the delivered code, and the latest such run stands
   before: {type: list, default: [], description: Earlier results to compare with}
   look_for: {type: list, default: [], description: Names of tests that an agent says it wrote}
 
@@ -26,9 +26,9 @@ phases:
           check: {from: suite.measured}
           junit: "{{ suite.junit }}"
           min_tests: 0
-          coverage: "{{ suite.coverage if inputs.purpose in ['baseline', 'report'] else '' }}"
+          coverage: "{{ suite.coverage if inputs.purpose in ['baseline', 'gate'] else '' }}"
           expect: "{{ 'fail' if inputs.purpose == 'red' else 'pass' }}"
-          covers: "{{ ['**', '!openspec'] if inputs.purpose in ['gate', 'report'] else [] }}"
+          covers: "{{ ['**', '!openspec'] if inputs.purpose == 'gate' else [] }}"
           on_failure: continue
         - id: result
           when: steps.execute.status != 'skipped'

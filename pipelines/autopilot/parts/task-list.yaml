@@ -12,3 +12,7 @@ phases:
   - id: all_open
     assert: steps.list.outputs.items != [] and steps.list.outputs.items | selectattr('done') | list == []
     message: "{{ inputs.change.tasks }} needs at least one task, written `- [ ] 1.1 …`, and none that is ticked already."
+  - id: something_to_test
+    when: inputs.change.tdd
+    assert: steps.list.outputs.items | map(attribute='tags') | flatten | select('eq', 'no-test') | list | length < steps.list.outputs.items | length
+    message: TDD mode needs at least one task that is not tagged `no-test`.

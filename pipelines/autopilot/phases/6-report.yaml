@@ -31,7 +31,7 @@ phases:
                 parallel:
                   - id: tests
                     use: ../parts/suites.yaml
-                    with: {purpose: report, before: "{{ inputs.before }}"}
+                    with: {purpose: gate, before: "{{ inputs.before }}"}
                   - id: phase_6_5
                     use: ../parts/review.yaml
                     with: {change: *change, note: "{{ inputs.note }}"}
