@@ -29,7 +29,10 @@ fn a_missing_configuration_points_at_init_whose_file_is_clean_and_plans() {
     plan(&sandbox, "Add export", &[]).exits(2).says("runner init autopilot");
     sandbox.runner(&["init", "autopilot"]).exits(0).says(FILE);
     sandbox.runner(&["validate", "--strict", FILE]).exits(0);
-    plan(&sandbox, "Add export", &[]).exits(0).says("npm test -- --reporter=default").says("`openspec` is not on the PATH");
+    plan(&sandbox, "Add export", &[])
+        .exits(0)
+        .says("npm test -- --reporter=default")
+        .says("`openspec` is not on the PATH");
     plan(&sandbox, "docs/prd.md", &[]).exits(2).says("There is no docs/prd.md");
     sandbox.runner(&["init", "autopilot"]).exits(2).says("exists already");
 }

@@ -5,6 +5,7 @@
 mod support;
 
 mod ack;
+mod autopilot;
 mod crash;
 mod doctor;
 mod faults;
