@@ -53,7 +53,7 @@ impl Attempt<'_> {
         fs::create_dir_all(&temporary)?;
         let text = |word: &OsString| word.to_str().map(str::to_owned).ok_or(format!("{word:?} is not UTF-8"));
         let mut env = self.worker_variables(&call.pass_env);
-        env.insert("TMPDIR".to_owned(), text(&temporary.into())?);
+        env.insert("TMPDIR".to_owned(), text(&temporary.clone().into())?);
         env.extend(self.local.settings.lfs_variable(&temporary));
         for (name, value) in &launch.env {
             env.insert(name.clone(), text(value)?);
