@@ -146,6 +146,9 @@ async fn checkpoint(scope: &Scope<'_>, name: &str, anew: bool) -> Result<(), Hal
     }
     let (records, newest) = (engine.ledger.state.read().records, engine.newest_seen.get());
     let inner = Scope { in_checkpoint: true, ..scope.nested() }.at(path, StepKind::Steps);
+    // Phases still to come are seen as skipped, without hiding a step of the same id that has run.
+    engine.plan.root().pipeline.phases.iter().for_each(|phase| walk::pass_over(&inner, &scope.path, phase));
+    inner.frame.absorb(&scope.frame);
     let walked = walk::sequence(&inner, steps).await;
     engine.newest_seen.set(newest);
     let trouble = match walked {
