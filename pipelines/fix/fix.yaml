@@ -50,11 +50,7 @@ phases:
           prompt_file: prompts/implement.md
 
         - id: changed
-          run: |
-            if git diff --quiet "$BASE" HEAD --; then
-              echo "Nothing has changed, so the task is not done. If it needs no change, answer blocked and say why."
-              exit 1
-            fi
+          run: if git diff --quiet "$BASE" HEAD --; then echo Nothing has changed.; exit 1; fi
           env: {BASE: "{{ run.base }}"}
 
         - id: test

@@ -229,7 +229,7 @@ impl Loader<'_> {
 }
 
 /// Maps merge key by key, and anything else replaces. A null takes a key away, except among `vars`, where it is a value.
-fn lay_over(base: &mut Value, over: Value, is_data: bool) {
+pub fn lay_over(base: &mut Value, over: Value, is_data: bool) {
     fn merge(base: &mut Map<String, Value>, over: Map<String, Value>, is_data: bool) {
         for (key, value) in over {
             let holds_data = is_data || key == "vars" || key == "default";

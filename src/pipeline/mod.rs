@@ -21,7 +21,7 @@ use serde_json::Value;
 
 pub use self::files::{FOLDER, available, is_entry_point, starter};
 pub use self::kinds::*;
-pub use self::load::{Loaded, load};
+pub use self::load::{Loaded, lay_over, load};
 pub use self::profile::*;
 pub use self::step::*;
 pub use self::value::*;

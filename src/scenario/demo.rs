@@ -26,7 +26,7 @@ pub fn all() -> Result<Vec<Demo>, Problems> {
     let demos = EXAMPLES.dirs().filter_map(|folder| Some((folder, folder.get_file(folder.path().join(DEMO))?)));
     demos
         .map(|(folder, file)| {
-            let scenario = Scenario::read(&Source::decode(file.path().to_string_lossy(), file.contents()))?;
+            let (scenario, _) = Scenario::keys(&Source::decode(file.path().to_string_lossy(), file.contents()))?;
             Ok(Demo { name: folder.path().to_string_lossy().into_owned(), description: scenario.description, folder })
         })
         .collect()
@@ -57,7 +57,7 @@ impl Demo {
             .map_err(|problems| problems.into_iter().map(|problem| problem.message).collect::<Vec<_>>().join("\n"))?;
         let opening = "The workers are scripted, so no model is asked. The engine, git and the checks are real.";
         writeln!(screen, "{}\n{opening}", self.description.trim_end()).map_err(|error| error.to_string())?;
-        let played = show(&found, root, screen)?;
+        let played = show(&found, root, Some(&mut *screen))?;
         let remains = Remains {
             project: played.world.repo.clone(),
             state_home: played.world.root.join("state"),

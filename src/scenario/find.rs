@@ -5,15 +5,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Action, Request, Scenario};
 use crate::problem::{KeyPath, Place, Problem, Problems, Source};
-use crate::yaml;
+use crate::{pipeline, yaml};
 
 pub const DEMO: &str = "demo.yaml";
 const FOLDER: &str = "scenarios";
 const CODE: &str = "scenario";
+const LONGEST_CHAIN: usize = 16;
 
 /// A scenario, with its paths resolved.
 #[derive(Debug)]
@@ -84,18 +85,62 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, Problem> {
     Ok(files)
 }
 
+fn open(path: &Path) -> Result<Arc<Source>, Problem> {
+    Ok(Source::decode(path.to_string_lossy(), &fs::read(path).map_err(|error| unreadable(path, error))?))
+}
+
+/// `own` laid over what it takes from `base`. Its own entries come first, as the first selector that fits wins.
+fn inherit(own: Map<String, Value>, mut base: Map<String, Value>) -> Map<String, Value> {
+    base.retain(|key, _| !["description", "actions", "expect"].contains(&key.as_str()));
+    for (key, mut value) in own {
+        match (base.shift_remove(&key), &mut value) {
+            (Some(mut below), _) if key == "vars" || key == "extend" => {
+                pipeline::lay_over(&mut below, value, key == "vars");
+                value = below;
+            }
+            (Some(Value::Object(below)), Value::Object(entries)) => {
+                below.into_iter().for_each(|(name, entry)| drop(entries.entry(name).or_insert(entry)));
+            }
+            _ => {}
+        }
+        base.insert(key, value);
+    }
+    base
+}
+
 impl Scenario {
-    pub(super) fn read(source: &Arc<Source>) -> Result<Self, Problems> {
+    /// The keys of one file, each of which fits the format.
+    pub(super) fn keys(source: &Arc<Source>) -> Result<(Self, Map<String, Value>), Problem> {
         let mistake = |message: &str, place| Problem::error(CODE, message).at(source, place);
         let Value::Object(mut document) = yaml::parse(source)? else {
-            return Err(mistake("a scenario is a map, with `expect` or `actions`", Place::File).into());
+            return Err(mistake("a scenario is a map, with `expect` or `actions`", Place::File));
         };
         if document.contains_key("version") {
             let help = format!("name the folder that holds it and its `{FOLDER}` folder");
-            return Err(mistake("this is a pipeline, not a scenario", Place::File).help(help).into());
+            return Err(mistake("this is a pipeline, not a scenario", Place::File).help(help));
         }
         document.retain(|key, _| !key.starts_with("x-"));
-        let mut scenario: Self = yaml::typed(Value::Object(document), source, CODE)?;
+        Ok((yaml::typed(Value::Object(document.clone()), source, CODE)?, document))
+    }
+
+    /// The keys of the file at `path` with those that it inherits. `depth` counts the files that extend it.
+    fn all_keys(path: &Path, source: &Arc<Source>, depth: usize) -> Result<Map<String, Value>, Problem> {
+        let (Self { extends, .. }, own) = Self::keys(source)?;
+        let Some(name) = extends else { return Ok(own) };
+        let here = |problem: Problem| problem.at(source, Place::Value(KeyPath::default().key("extends")));
+        if depth == LONGEST_CHAIN {
+            return Err(here(Problem::error(
+                CODE,
+                format!("scenarios extend each other in a circle, or over {depth} deep"),
+            )));
+        }
+        let base = path.with_file_name(name.to_string());
+        Ok(inherit(own, Self::all_keys(&base, &open(&base).map_err(here)?, depth + 1)?))
+    }
+
+    fn read(path: &Path, source: &Arc<Source>) -> Result<Self, Problems> {
+        let mistake = |message: &str, place| Problem::error(CODE, message).at(source, place);
+        let mut scenario: Self = yaml::typed(Value::Object(Self::all_keys(path, source, 0)?), source, CODE)?;
 
         let top = KeyPath::default();
         let mut problems = Problems::new();
@@ -135,9 +180,8 @@ impl Scenario {
 
 impl Found {
     pub(super) fn read(path: &Path) -> Result<Self, Problems> {
-        let name = path.to_string_lossy().into_owned();
-        let source = Source::decode(&name, &fs::read(path).map_err(|error| unreadable(path, error))?);
-        let scenario = Scenario::read(&source)?;
+        let source = open(path)?;
+        let scenario = Scenario::read(path, &source)?;
         let file = path.canonicalize().map_err(|error| unreadable(path, error))?;
         let folder = file.parent().unwrap_or(&file);
         let resolve = |key: &str, written: &str| {
@@ -160,7 +204,7 @@ impl Found {
                     .at(&source, Place::File)
             })?),
         };
-        Ok(Self { name, file, scenario, target, project })
+        Ok(Self { name: source.name.clone(), file, scenario, target, project })
     }
 }
 

@@ -36,6 +36,8 @@ type Files = IndexMap<Inside, Option<Text>>;
 pub struct Scenario {
     /// What the scenario shows.
     description: String,
+    /// A scenario in the same folder to take everything from, apart from its actions and expectations.
+    extends: Option<Name>,
     /// A path from this file, or a name. Left out, it is the pipeline beside the `scenarios` folder.
     pipeline: Option<String>,
     /// Extends the pipeline with these `vars`.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::find::Target;
 use super::judge::{self, Run, quote};
@@ -26,13 +26,13 @@ pub struct Played {
 
 /// Plays `found` in the empty folder `root`. An error says what was expected and what happened.
 pub fn play(found: &Found, root: &Path) -> Result<Played, String> {
-    show(found, root, &mut io::sink())
+    show(found, root, None)
 }
 
 /// The same, with each command and its output on `screen`.
-pub(super) fn show(found: &Found, root: &Path, screen: &mut dyn Write) -> Result<Played, String> {
+pub(super) fn show<'a>(found: &'a Found, root: &Path, screen: Option<&'a mut dyn Write>) -> Result<Played, String> {
     let played = Played { world: World::build(found, root)?, run: None, request: Vec::new() };
-    let mut player = Player { found, played, screen, vars: found.scenario.vars.clone(), reviewed: None };
+    let mut player = Player { found, played, screen, vars: json!(found.scenario.vars), reviewed: None };
     let outcome = player.stand_in().and_then(|()| player.take_actions());
     let Played { world, run, .. } = &player.played;
     let cleaned = found.scenario.cleanup.iter().try_for_each(|script| world.shell(script, &world.repo, run.as_ref()));
@@ -47,8 +47,8 @@ pub(super) fn command_line(args: &[String]) -> String {
 struct Player<'a> {
     found: &'a Found,
     played: Played,
-    screen: &'a mut dyn Write,
-    vars: Map<String, Value>,
+    screen: Option<&'a mut dyn Write>,
+    vars: Value,
     /// The fingerprint from a `plan` action, for the next launch.
     reviewed: Option<String>,
 }
@@ -91,7 +91,7 @@ impl Player<'_> {
 
     fn take(&mut self, deed: Deed<'_>) -> Result<Ran, String> {
         match deed {
-            Deed::Plan(request) => self.plan(request, &request.flags),
+            Deed::Plan(request) => self.plan(request, &request.flags, true),
             Deed::Launch(request) => self.launch(request),
             Deed::Approve(decision) => self.decide("approve", decision),
             Deed::Reject(decision) => self.decide("reject", decision),
@@ -110,12 +110,16 @@ impl Player<'_> {
     }
 
     fn print(&mut self, line: &str) -> Result<(), String> {
-        writeln!(self.screen, "\n{}", console::style(line).bold()).map_err(|error| error.to_string())
+        let Some(screen) = &mut self.screen else { return Ok(()) };
+        writeln!(screen, "\n{}", console::style(line).bold()).map_err(|error| error.to_string())
     }
 
     fn runner(&mut self, args: &[String]) -> Result<Ran, String> {
         self.print(&format!("$ runner {}", command_line(args)))?;
-        self.played.world.runner(args, self.screen)
+        match &mut self.screen {
+            Some(screen) => self.played.world.runner(args, screen),
+            None => self.played.world.runner(args, &mut io::sink()),
+        }
     }
 
     /// The `PIPELINE` argument. Where the scenario extends the pipeline, this writes the file that does.
@@ -134,9 +138,7 @@ impl Player<'_> {
         }
         let mut extension = scenario.extend.clone();
         extension.extend([("version".to_owned(), json!(1)), ("extends".to_owned(), json!(base))]);
-        if let Value::Object(vars) = extension.entry("vars").or_insert_with(|| json!({})) {
-            vars.extend(self.vars.clone());
-        }
+        pipeline::lay_over(extension.entry("vars").or_insert_with(|| json!({})), self.vars.clone(), true);
         let file = world.root.join("pipeline.yaml");
         std::fs::write(&file, format!("{:#}\n", Value::Object(extension))).map_err(|error| error.to_string())?;
         Ok(file.to_string_lossy().into_owned())
@@ -151,7 +153,8 @@ impl Player<'_> {
         world.stand_in_for(names.into_iter()).map_err(|error| format!("cannot configure the scripted worker: {error}"))
     }
 
-    fn plan(&mut self, request: &Request, flags: &[Text]) -> Result<Ran, String> {
+    /// Takes the fingerprint. The page for people is only made if it `is_read`, or says why there is no plan.
+    fn plan(&mut self, request: &Request, flags: &[Text], is_read: bool) -> Result<Ran, String> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Planned {
@@ -172,20 +175,18 @@ impl Player<'_> {
         args.extend(scenario.agent.iter().flat_map(|agent| ["--agent".to_owned(), agent.clone()]));
         let args = [words(&["plan"], []), args, words(&[], flags)].concat();
 
-        self.reviewed = None;
-        let ran = self.runner(&args)?;
-        if ran.code == 0 {
-            let world = &self.played.world;
-            let json = world.ask("runner", &[args, words(&["--json"], [])].concat(), &world.repo)?;
-            let planned: Planned = serde_json::from_str(&json).map_err(|error| format!("plan --json: {error}"))?;
-            self.reviewed = Some(planned.launch_fingerprint);
-        }
-        Ok(ran)
+        let world = &self.played.world;
+        let json = world.printed("runner", &[&args[..], &words(&["--json"], [])].concat(), &world.repo)?;
+        self.reviewed = serde_json::from_str(&json).ok().map(|planned: Planned| planned.launch_fingerprint);
+        if is_read || self.reviewed.is_none() { self.runner(&args) } else { Ok(Ran::default()) }
     }
 
     fn launch(&mut self, request: &Request) -> Result<Ran, String> {
-        let planned = if self.reviewed.is_none() { self.plan(request, &[])? } else { Ran::default() };
-        let Some(fingerprint) = self.reviewed.take() else { return Ok(planned) };
+        let planned =
+            if self.reviewed.is_none() { self.plan(request, &[], self.screen.is_some())? } else { Ran::default() };
+        let Some(fingerprint) = self.reviewed.take() else {
+            return if planned.code == 0 { Err("`plan --json` gave no fingerprint".to_owned()) } else { Ok(planned) };
+        };
         self.runner(&words(&["launch", "--expected-launch-fingerprint", &fingerprint], &request.flags))
     }
 
@@ -230,7 +231,7 @@ impl Player<'_> {
     }
 
     fn edit(&mut self, edit: &Edit) -> Result<(), String> {
-        self.vars.extend(edit.vars.clone());
+        pipeline::lay_over(&mut self.vars, json!(edit.vars), true);
         self.pipeline()?;
         let Played { world, run, .. } = &mut self.played;
         for (name, value) in &edit.env {

@@ -54,7 +54,7 @@ impl Inside {
     }
 }
 
-/// A program's name.
+/// The name of a program or a file, without a folder.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Name(String);
@@ -64,7 +64,7 @@ impl TryFrom<String> for Name {
 
     fn try_from(name: String) -> Result<Self, String> {
         let plain = Path::new(&name).file_name().is_some_and(|file| *file == *name);
-        if plain { Ok(Self(name)) } else { Err(format!("`{name}` is not the name of a program")) }
+        if plain { Ok(Self(name)) } else { Err(format!("`{name}` is not a plain name: it may have no folder")) }
     }
 }
 
@@ -185,12 +185,23 @@ impl World {
         write_file(&bin.join(KILL_PROGRAM), kill.as_bytes())?;
         symlink(std::env::current_exe()?, bin.join("runner"))?;
 
-        let needed = ["sh", "git"].into_iter().chain(found.scenario.tools.iter().map(|name| name.0.as_str()));
-        for (tool, needed) in needed.map(|tool| (tool, true)).chain(TOOLS.split(' ').map(|tool| (tool, false))) {
-            match which::which(tool) {
-                _ if bin.join(tool).exists() => {}
-                Ok(program) => symlink(std::path::absolute(program)?, bin.join(tool))?,
-                Err(_) if needed => return Err(io::Error::other(format!("it needs `{tool}`, which is not installed"))),
+        let installed = |tool: &str| {
+            let missing = |_| io::Error::other(format!("it needs `{tool}`, which is not installed"));
+            std::path::absolute(which::which(tool).map_err(missing)?)
+        };
+        // Version managers put a shim on the PATH, which finds the real program through these two variables.
+        let own = |name| format!("{name}={}", shell_word(&std::env::var(name).unwrap_or_default()));
+        for Name(tool) in found.scenario.tools.iter().filter(|Name(tool)| !bin.join(tool).exists()) {
+            let (path, home, program) = (own("PATH"), own("HOME"), word(&installed(tool)?));
+            write_file(
+                &bin.join(tool),
+                format!("#!/bin/sh\nexport {path} {home}\nexec {program} \"$@\"\n").as_bytes(),
+            )?;
+        }
+        for tool in ["sh", "git"].into_iter().chain(TOOLS.split(' ')).filter(|tool| !bin.join(tool).exists()) {
+            match installed(tool) {
+                Ok(program) => symlink(program, bin.join(tool))?,
+                Err(missing) if matches!(tool, "sh" | "git") => return Err(missing),
                 Err(_) => {}
             }
         }
@@ -221,24 +232,20 @@ impl World {
         duct::cmd(self.root.join("bin").join(program), args).dir(folder).full_env(&self.env).stdin_null().unchecked()
     }
 
-    /// The standard output of a command that must succeed.
-    pub fn ask(&self, program: &str, args: &[impl AsRef<str>], folder: &Path) -> Result<String, String> {
-        let command = self.command(program, args, folder).stdout_capture().stderr_capture();
-        let ran = command.run().map_err(|error| format!("cannot run {program}: {error}"))?;
-        let [stdout, stderr] = [&ran.stdout, &ran.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-        if ran.status.success() { Ok(stdout) } else { Err(format!("{program} failed:{}", quote(&(stdout + &stderr)))) }
-    }
-
     /// The standard output of a command, however it ends.
-    pub fn printed(&self, program: &str, args: &[&str], folder: &Path) -> Result<String, String> {
+    pub fn printed(&self, program: &str, args: &[impl AsRef<str>], folder: &Path) -> Result<String, String> {
         self.command(program, args, folder)
             .stderr_null()
             .read()
             .map_err(|error| format!("cannot run {program}: {error}"))
     }
 
+    /// The standard output of git, which must succeed.
     pub fn git(&self, folder: &Path, args: &[&str]) -> Result<String, String> {
-        self.ask("git", args, folder)
+        let command = self.command("git", args, folder).stdout_capture().stderr_capture();
+        let ran = command.run().map_err(|error| format!("cannot run git: {error}"))?;
+        let [stdout, stderr] = [&ran.stdout, &ran.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        if ran.status.success() { Ok(stdout) } else { Err(format!("git failed:{}", quote(&(stdout + &stderr)))) }
     }
 
     pub fn commit(&self, folder: &Path, message: &str) -> Result<(), String> {
