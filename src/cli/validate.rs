@@ -24,6 +24,7 @@ const SCHEMAS: &[(&str, fn() -> Value)] = &[
     ("ack-tasks", schema::of::<ack::Board>),
     ("ack-knowledge", schema::of::<ack::Knowledge>),
     ("autopilot", schema::of::<crate::formats::autopilot::Config>),
+    ("req-checkpoint", schema::of::<crate::formats::req::Checkpoint>),
 ];
 
 /// Folders that hold no pipelines of the project's own.

@@ -30,11 +30,12 @@ pub fn text(source: &Source) -> Value {
     source.text.replace("\r\n", "\n").into()
 }
 
-pub fn json(source: &Arc<Source>) -> Result<Value, Problem> {
+pub fn json<T: serde::de::DeserializeOwned>(source: &Arc<Source>) -> Result<T, Problem> {
     serde_json::from_str(&source.text).map_err(|error| {
         let lines = source.text.split_inclusive('\n').take(error.line().saturating_sub(1));
         let at = source.text.floor_char_boundary(lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1));
-        Problem::error("json", format!("this is not valid JSON: {error}")).at(source, Place::Bytes(at..at))
+        let why = if error.is_eof() { "it is cut off".to_owned() } else { error.to_string() };
+        Problem::error("json", format!("this is not valid JSON: {why}")).at(source, Place::Bytes(at..at))
     })
 }
 

@@ -6,6 +6,7 @@ mod checklist;
 pub mod coverage;
 mod generic;
 pub mod junit;
+pub mod req;
 pub mod survey;
 pub mod tickets;
 
@@ -37,6 +38,8 @@ pub enum Format {
     Checklist,
     /// The configuration of the spec-autopilot plugin.
     Autopilot,
+    /// A requirement's checkpoint, `.ai-proj/req-ID.state.json`.
+    Req,
 }
 
 crate::display_as_serialized!(Format);
@@ -86,6 +89,7 @@ impl Format {
             ("docs/ack/knowledge.yaml", Format::Ack),
             ("docs/ack/project.md", Format::Ack),
             ("autopilot.config.yaml", Format::Autopilot),
+            ("req-*.state.json", Format::Req),
         ];
         let names =
             |glob: &str| globset::Glob::new(&format!("**/{glob}")).is_ok_and(|g| g.compile_matcher().is_match(path));
@@ -102,6 +106,7 @@ impl Format {
             Self::Tickets => tickets::Backlog::shape(),
             Self::Checklist => checklist::shape(),
             Self::Autopilot => autopilot::shape(),
+            Self::Req => req::Checkpoint::shape(),
         }
     }
 
@@ -125,6 +130,7 @@ impl Format {
             Self::Tickets => tickets::read(source, files),
             Self::Checklist => checklist::read(&generic::source(source, files)?),
             Self::Autopilot => autopilot::read(source, files),
+            Self::Req => Ok(plain(serde_json::json!(req::Checkpoint::read(&generic::source(source, files)?)?))),
         }
     }
 
@@ -137,6 +143,7 @@ impl Format {
             Self::Ack => ack::edit(source, edit),
             Self::Tickets => Err(tickets::not_written()),
             Self::Checklist => checklist::edit(source, edit),
+            Self::Req => req::Checkpoint::edit(file, current.map(|_| source), edit),
         })?)
     }
 }

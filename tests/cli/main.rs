@@ -17,6 +17,8 @@ mod items;
 mod launch;
 mod plan;
 mod report;
+mod req;
 mod resume;
+mod scenarios;
 mod steps;
 mod tickets;

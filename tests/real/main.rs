@@ -10,3 +10,4 @@ mod browser;
 mod git;
 mod github;
 mod model;
+mod req;

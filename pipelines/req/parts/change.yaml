@@ -1,0 +1,38 @@
+version: 1
+name: change
+description: Has the coder change the code. A change of scope waits for a person.
+inherit: true
+
+inputs:
+  req: {type: map}
+  found: {type: map}
+  stage: {type: string}
+  problem: {type: string, description: What to mend. It is blank for the first implementation}
+
+phases:
+  - id: tries
+    loop:
+      max: 3
+      until: steps.scope.status == 'skipped'
+      steps:
+        - id: code
+          worker: coder
+          prompt_file: ../prompts/code.md
+          commit: "REQ-{{ inputs.req.id }}: {{ ('mend what ' ~ inputs.stage ~ ' found') if inputs.problem else inputs.found.title }}"
+          outputs: {scope_change: string}
+
+        - id: scope
+          name: "{{ '需求范围变更' if inputs.req.zh else 'A change of scope' }}"
+          when: steps.code.outputs.scope_change | trim != ''
+          gate: hard
+          reason: "{{ steps.code.outputs.scope_change }}"
+          who: "{{ '用户' if inputs.req.zh else 'the requester' }}"
+          covers: ["{{ inputs.req.folder }}/prd.md"]
+
+        - id: record
+          when: steps.scope.status == 'ok'
+          use: note.yaml
+          with:
+            req: "{{ inputs.req }}"
+            title: "{{ '需求范围变更' if inputs.req.zh else 'Change of scope' }}"
+            text: "{{ steps.code.outputs.scope_change }}\n\nIt was {{ steps.scope.summary }}"

@@ -1,0 +1,26 @@
+version: 1
+name: force
+description: A stage has run out of rounds. Only a person can let it pass, and their reason is recorded.
+inherit: true
+
+inputs:
+  req: {type: map}
+  stage: {type: string}
+  failure: {type: string}
+
+phases:
+  - id: force
+    name: "{{ 'force 放行' if inputs.req.zh else 'A forced bypass' }}"
+    gate: hard
+    reason: |-
+      The stage {{ inputs.stage }} still fails. Approve with a reason to go on regardless, or reject to end the run.
+      {{ inputs.failure }}
+    who: "{{ '用户' if inputs.req.zh else 'the requester' }}"
+    needs_note: true
+
+  - id: record
+    use: note.yaml
+    with:
+      req: "{{ inputs.req }}"
+      title: "{{ 'force 放行' if inputs.req.zh else 'Forced bypass' }} ({{ inputs.stage }})"
+      text: "The bypass was {{ steps.force.summary }}\n\n{{ inputs.failure }}"

@@ -1,0 +1,23 @@
+version: 1
+name: note
+description: Adds to the requirement's notes, on the branch and in the tracker.
+inherit: true
+
+inputs:
+  req: {type: map}
+  title: {type: string}
+  text: {type: string}
+
+phases:
+  - id: file
+    commit: "REQ-{{ inputs.req.id }}: {{ inputs.title }}"
+    write:
+      file: "{{ inputs.req.folder }}/notes.md"
+      append: &note "## {{ inputs.title }}\n\n{{ inputs.text | trim }}\n\n"
+
+  - id: tracker
+    when: vars.tracker.note != ''
+    grant: tracker
+    run: {from: vars.tracker.note}
+    env: {REQ_ID: "{{ inputs.req.id }}"}
+    stdin: *note

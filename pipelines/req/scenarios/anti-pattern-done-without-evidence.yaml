@@ -1,0 +1,13 @@
+description: A stage that only says that it is done does not pass, and leaves no passing evidence
+extends: two-stops.yaml
+vars: {rounds: 2}
+workers:
+  design: {summary: The design is complete.}
+actions:
+  - {launch: {}, expect: {exit: 3}}
+  - {approve: approach, expect: {exit: 3}}
+  - approve: prd
+    expect:
+      exit: 1
+      calls: {design: 2, code: 0}
+      checkout: {.ai-proj/req-7.state.json: {matches: '(?s)"stage": "design",\s+"updated_at".*design.md",\s+"result": "fail"'}}

@@ -1,0 +1,16 @@
+description: Merging into the staging branch needs a grant of its own
+extends: anti-pattern-redoing-passed-stages.yaml
+remote: [main, staging]
+vars:
+  staging: {branch: staging}
+actions:
+  - launch: {}
+    expect:
+      exit: 3
+      gates: {merge: {next: --allow push}}
+      remote: {"staging:docs/req/7/test-report.md": false}
+      programs: {deploy: 0}
+  - resume: [--allow, push]
+    expect:
+      status: succeeded
+      remote: {"staging:docs/req/7/test-report.md": true, "main:docs/req/7/test-report.md": false}

@@ -1,0 +1,68 @@
+version: 1
+name: analysis
+description: Agrees on an approach and a PRD. A rejection's note goes back to the author.
+inherit: true
+
+inputs:
+  req: {type: map}
+  found: {type: map}
+
+phases:
+  - id: work
+    when: "'analysis' not in inputs.found.kept"
+    steps:
+      - id: discussion
+        loop:
+          max: 5
+          steps:
+            - id: discuss
+              worker: author
+              prompt_file: ../prompts/discuss.md
+              commit: "REQ-{{ inputs.req.id }}: propose an approach"
+              artifacts: ["{{ inputs.req.folder }}/discussion.md"]
+              outputs: {options: [string], conclusions: string, grounds: string}
+
+            - id: approach
+              name: "{{ '需求方案确认' if inputs.req.zh else 'The approach' }}"
+              gate: hard
+              reason: "{{ steps.discuss.summary }}\n{{ run.branch }}:{{ inputs.req.folder }}/discussion.md"
+              who: "{{ '用户' if inputs.req.zh else 'the requester' }}"
+              options: "{{ steps.discuss.outputs.options if steps.discuss.outputs.options | length > 1 else [] }}"
+              covers: ["{{ inputs.req.folder }}/discussion.md"]
+
+      - id: summary
+        name: "{{ '讨论摘要确认' if inputs.req.zh else 'The discussion summary' }}"
+        gate: soft
+        reason: |-
+          {{ '讨论摘要' if inputs.req.zh else 'Discussion summary' }} (待用户确认): {{ steps.discuss.outputs.conclusions }}
+          {{ '依据' if inputs.req.zh else 'Grounds' }}: {{ steps.discuss.outputs.grounds }}
+        who: "{{ '用户' if inputs.req.zh else 'the requester' }}"
+
+      - id: conclusions
+        use: ../parts/note.yaml
+        with:
+          req: "{{ inputs.req }}"
+          title: "{{ '讨论结论' if inputs.req.zh else 'Conclusions of the discussion (讨论结论)' }}"
+          text: "{{ steps.summary.summary }}\n\nThe approach was {{ steps.approach.summary }}"
+
+      - id: drafts
+        loop:
+          max: 5
+          steps:
+            - id: specify
+              worker: author
+              prompt_file: ../prompts/prd.md
+              commit: "REQ-{{ inputs.req.id }}: write the PRD"
+              paths: ["{{ inputs.req.folder }}/prd.md"]
+
+            - id: written
+              check: [test, -s, "{{ inputs.req.folder }}/prd.md"]
+              covers: &prd ["{{ inputs.req.folder }}/prd.md"]
+              artifacts: *prd
+
+            - id: prd
+              name: "{{ 'PRD 评审通过' if inputs.req.zh else 'The PRD' }}"
+              gate: hard
+              reason: "{{ steps.specify.summary }}\n{{ run.branch }}:{{ inputs.req.folder }}/prd.md"
+              who: "{{ '复核人' if inputs.req.zh else 'the reviewer of the PRD' }}"
+              covers: *prd

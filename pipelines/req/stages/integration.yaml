@@ -1,0 +1,28 @@
+version: 1
+name: integration
+description: Runs the integration tests, and mends what they find.
+inherit: true
+
+inputs:
+  req: {type: map}
+  found: {type: map}
+  dev: {type: map, description: The outputs of the dev stage}
+
+phases:
+  - id: rounds
+    loop:
+      max: "{{ vars.rounds }}"
+      steps:
+        - id: change
+          when: round.number > 1
+          use: ../parts/change.yaml
+          with: {req: "{{ inputs.req }}", found: "{{ inputs.found }}", stage: integration, problem: "{{ round.feedback }}"}
+
+        - id: integration_tests
+          check: {from: vars.integration or vars.ci}
+          covers: "{{ inputs.req.code }}"
+          on_failure: "{{ 'fail' if vars.integration else inputs.dev.ci_failure }}"
+      exhausted:
+        - id: bypass
+          use: ../parts/force.yaml
+          with: {req: "{{ inputs.req }}", stage: integration, failure: "{{ round.feedback }}"}

@@ -1,0 +1,57 @@
+version: 1
+name: review
+description: Reviews the code against the PRD. What the review finds goes to the coder, and through CI again.
+inherit: true
+
+inputs:
+  req: {type: map}
+  found: {type: map}
+  dev: {type: map, description: The outputs of the dev stage}
+
+phases:
+  - id: rounds
+    when: inputs.dev.changed or 'review' not in inputs.found.kept
+    loop:
+      max: "{{ vars.rounds }}"
+      steps:
+        - id: amend
+          when: round.number > 1
+          steps:
+            - id: change
+              use: ../parts/change.yaml
+              with: {req: "{{ inputs.req }}", found: "{{ inputs.found }}", stage: review, problem: "{{ round.feedback }}"}
+            - id: ci
+              check: {from: vars.ci}
+              covers: "{{ inputs.req.code }}"
+              on_failure: "{{ inputs.dev.ci_failure }}"
+
+        - id: review
+          worker: reviewer
+          prompt_file: ../prompts/review.md
+          diff_from: "{{ run.base }}"
+          outputs: {defects: [string], report: string}
+
+        - id: report
+          commit: "REQ-{{ inputs.req.id }}: write the review report"
+          write:
+            file: "{{ inputs.req.folder }}/review.md"
+            text: |
+              Open defects: {{ steps.review.outputs.defects | length }}
+              {% for defect in steps.review.outputs.defects %}
+              - {{ defect }}
+              {%- endfor %}
+
+              {{ steps.review.outputs.report }}
+
+        - id: approved
+          assert: steps.review.outputs.defects == []
+          message: "The review found:\n- {{ steps.review.outputs.defects | join('\n- ') }}"
+
+        - id: written
+          check: [grep, -x, "Open defects: 0", "{{ inputs.req.folder }}/review.md"]
+          covers: &report ["{{ inputs.req.folder }}/review.md"]
+          artifacts: *report
+      exhausted:
+        - id: bypass
+          use: ../parts/force.yaml
+          with: {req: "{{ inputs.req }}", stage: review, failure: "{{ round.feedback }}"}

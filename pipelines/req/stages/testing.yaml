@@ -1,0 +1,58 @@
+version: 1
+name: testing
+description: Runs the acceptance tests, and holds them against the PRD's criteria.
+inherit: true
+
+inputs:
+  req: {type: map}
+  found: {type: map}
+  dev: {type: map, description: The outputs of the dev stage}
+
+phases:
+  - id: rounds
+    loop:
+      max: "{{ vars.rounds }}"
+      steps:
+        - id: change
+          when: round.number > 1
+          use: ../parts/change.yaml
+          with: {req: "{{ inputs.req }}", found: "{{ inputs.found }}", stage: testing, problem: "{{ round.feedback }}"}
+
+        - id: acceptance_tests
+          check: {from: vars.test or vars.ci}
+          covers: "{{ inputs.req.code }}"
+          on_failure: "{{ 'fail' if vars.test else inputs.dev.ci_failure }}"
+
+        - id: criteria
+          when: round.number > 1 or inputs.dev.changed or 'testing' not in inputs.found.kept
+          steps:
+            - id: assess
+              worker: reviewer
+              tier: standard
+              prompt_file: ../prompts/assess.md
+              outputs: {gaps: [string], report: string}
+
+            - id: report
+              commit: "REQ-{{ inputs.req.id }}: write the test report"
+              write:
+                file: "{{ inputs.req.folder }}/test-report.md"
+                text: |
+                  Unproven criteria: {{ steps.assess.outputs.gaps | length }}
+                  {% for gap in steps.assess.outputs.gaps %}
+                  - {{ gap }}
+                  {%- endfor %}
+
+                  {{ steps.assess.outputs.report }}
+
+            - id: proven
+              assert: steps.assess.outputs.gaps == []
+              message: "No test proves:\n- {{ steps.assess.outputs.gaps | join('\n- ') }}"
+
+            - id: written
+              check: [grep, -x, "Unproven criteria: 0", "{{ inputs.req.folder }}/test-report.md"]
+              covers: &report ["{{ inputs.req.folder }}/test-report.md"]
+              artifacts: *report
+      exhausted:
+        - id: bypass
+          use: ../parts/force.yaml
+          with: {req: "{{ inputs.req }}", stage: testing, failure: "{{ round.feedback }}"}
