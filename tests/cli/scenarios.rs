@@ -31,7 +31,7 @@ macro_rules! pipelines {
     };
 }
 
-pipelines!(fix, req);
+pipelines!(ack, autopilot, fix, flock, req);
 
 const PIPELINE: &str = "
 workers: {coder: {access: write, agent: house}}
