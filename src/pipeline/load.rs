@@ -92,7 +92,7 @@ impl Loader<'_> {
     /// A file laid over all that it extends.
     fn document(&mut self, location: Location) -> Result<(Origins, Value), Stopped> {
         self.refuse_cycle(&location)?;
-        let source = location.read(self.folder)?;
+        let source = self.read(&location)?;
         self.count(1, source.text.len(), 0)?;
         let (document, duplicates) = yaml::parse_past_duplicates(&source)?;
         self.problems.extend(duplicates);
@@ -110,12 +110,7 @@ impl Loader<'_> {
         let at = Place::Value(KeyPath::default().key("extends"));
         let base =
             match document.get("extends") {
-                None => {
-                    return Ok((
-                        Origins { own, bases: Vec::new(), prompts: HashMap::new(), spellings: HashMap::new() },
-                        document,
-                    ));
-                }
+                None => return Ok((Origins::new(own), document)),
                 Some(Value::String(name)) => location.refer(name),
                 Some(_) => Err(Problem::error("wrong-type", "`extends` must be text")
                     .help("name one bundled pipeline or one file")),
@@ -129,6 +124,15 @@ impl Loader<'_> {
         origins.bases.insert(0, std::mem::replace(&mut origins.own, own));
         lay_over(&mut merged, document, false);
         Ok((origins, merged))
+    }
+
+    fn read(&mut self, location: &Location) -> Result<Arc<Source>, Problem> {
+        let source = location.read(self.folder)?;
+        if let Some(at) = source.text.find(char::REPLACEMENT_CHARACTER) {
+            let problem = Problem::warning("encoding", "some of this file's text is not UTF-8, and is lost");
+            self.problems.push(problem.help("save it as UTF-8").at(&source, Place::Bytes(at..at)));
+        }
+        Ok(source)
     }
 
     fn refuse_cycle(&self, location: &Location) -> Result<(), Problem> {
@@ -212,7 +216,7 @@ impl Loader<'_> {
         let source = match self.prompts.get(&location) {
             Some(source) => Arc::clone(source),
             None => {
-                let saved = location.read(self.folder)?;
+                let saved = self.read(&location)?;
                 Arc::new(Source { name: saved.name.clone(), text: saved.text.replace("\r\n", "\n") })
             }
         };

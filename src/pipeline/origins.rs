@@ -1,6 +1,6 @@
 //! Which file each part of a pipeline came from, after `extends` and `prompt_file` have made one value of many.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -50,9 +50,15 @@ pub struct Origins {
     pub prompts: HashMap<KeyPath, Arc<Source>>,
     /// For a misspelt key that was read as the right one: how it is written.
     pub spellings: HashMap<KeyPath, String>,
+    /// Keys that were read one level further in than they are written.
+    pub indented: HashSet<KeyPath>,
 }
 
 impl Origins {
+    pub fn new(own: Layer) -> Self {
+        Self { own, bases: Vec::new(), prompts: HashMap::new(), spellings: HashMap::new(), indented: HashSet::new() }
+    }
+
     pub fn layers(&self) -> impl Iterator<Item = &Layer> {
         [&self.own].into_iter().chain(&self.bases)
     }
@@ -87,6 +93,9 @@ impl Origins {
         let (mut read, mut written) = (KeyPath::default(), KeyPath::default());
         for key in &path.0 {
             read.0.push(key.clone());
+            if self.indented.contains(&read) {
+                written.0.pop();
+            }
             written.0.push(self.spellings.get(&read).map_or(key.clone(), |name| Key::Name(name.clone())));
         }
         written

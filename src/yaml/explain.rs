@@ -47,6 +47,11 @@ pub fn explain(source: &Arc<Source>, complaint: &str, at: Option<usize>) -> Prob
     if line.starts_with("```") {
         return problem(start, "this is a Markdown code fence", "remove the fences around the YAML");
     }
+    let first = text.lines().find(|line| !line.trim().is_empty() && !line.starts_with(['#', '%', '-']));
+    if let Some(title) = first.filter(|line| !line.contains([':', '[', '{']) && complaint.contains("mapping values")) {
+        let at = text.find(title).unwrap_or_default();
+        return problem(at, "this line is not a `key: value`", "start a title or a comment with `#`");
+    }
     let bare_template = [": {{", "- {{", "[{{", ", {{", ": {%"].iter().find_map(|opening| {
         let brace = line.find(opening)? + opening.len() - 2;
         (line[..brace].matches(['"', '\'']).count() % 2 == 0).then_some(start + brace)

@@ -76,7 +76,7 @@ pub fn read(document: &mut Value, origins: &mut Origins, problems: &mut Problems
     {
         return Some((pipeline, damage));
     }
-    let (finder, before) = (Finder::new(), problems.len());
+    let finder = Finder::new();
     for _ in 0..PASSES {
         let mut mistakes = finder.find(document);
         // Keys come first: a misspelt one would also be reported as missing.
@@ -90,7 +90,7 @@ pub fn read(document: &mut Value, origins: &mut Origins, problems: &mut Problems
     }
     match serde_path_to_error::deserialize(&*document) {
         Ok(pipeline) => Some((pipeline, damage)),
-        Err(_) if problems.len() > before => None,
+        // The schema counts `1.0` as a whole number, and does not know how large one may be.
         Err(error) => {
             let path = error.path().iter().fold(KeyPath::default(), |path, segment| match segment {
                 serde_path_to_error::Segment::Seq { index } => path.index(*index),
@@ -113,6 +113,10 @@ fn mend(
     problems: &mut Problems,
 ) {
     let Mistake { path, fault } = mistake;
+    if matches!(fault, Fault::MissingKey { key } if key == "steps") && indent_steps(path, document).is_some() {
+        origins.indented.insert(path.key("steps"));
+        return problems.push(origins.locate(wording::outdented_steps(path), Place::Key(path.key("steps"))));
+    }
     let Some(value) = path.find_mut(document) else { return };
     let mut report = |problem: Problem, place: Place, origins: &Origins| problems.push(origins.locate(problem, place));
     match (fault, value) {
@@ -144,7 +148,7 @@ fn mend(
         }
         (Fault::BadValue { expected, stand_in }, value) => {
             // A key that we only guessed at may have been meant as another one, whose value this is.
-            if !damage.covers(path) && !origins.spellings.contains_key(path) {
+            if !damage.covers(path) && (value.is_string() || !origins.spellings.contains_key(path)) {
                 report(wording::bad_value(path, value, expected), Place::Value(path.clone()), origins);
             }
             damage.replace(path);
@@ -152,6 +156,14 @@ fn mend(
         }
         _ => {}
     }
+}
+
+/// Moves `steps` that stand beside the `loop` or `for_each` at `body` into it.
+fn indent_steps(body: &KeyPath, document: &mut Value) -> Option<()> {
+    let step = KeyPath(body.0.split_last()?.1.to_vec());
+    let steps = step.find_mut(document)?.as_object_mut()?.shift_remove("steps")?;
+    body.find_mut(document)?.as_object_mut()?.insert("steps".into(), steps);
+    Some(())
 }
 
 /// Whether a key of the language has no value. serde would read `when:` as no condition at all.

@@ -138,12 +138,34 @@ pub fn missing_key(path: &KeyPath, key: &str) -> Problem {
     Problem::error("missing-key", format!("{} needs `{key}`", subject(path))).help(help)
 }
 
+pub fn outdented_steps(body: &KeyPath) -> Problem {
+    Problem::error("misplaced-key", format!("these `steps` stand beside {}, not in it", subject(body)))
+        .help("indent them")
+}
+
+/// How to write the keys whose type people most often guess wrong.
+fn example(path: &KeyPath) -> Option<&'static str> {
+    let names: Vec<_> = path.0.iter().map(|key| if let Key::Name(name) = key { name.as_str() } else { "" }).collect();
+    Some(match names[..] {
+        ["inputs", _] => "write `{type: string}`, or `{default: …}`",
+        ["models", _] => "name the agent, as in `{claude: sonnet}`",
+        ["workers", _] => "write its settings, as in `{access: write}`, or `{}` for the defaults",
+        [.., "publish"] | [.., "publish", "push"] => {
+            "write `publish: {push: {}}`, or `pr`, `comment` or `close` with their keys"
+        }
+        [.., "for_each", "items"] => "it is an expression: name a list in `vars`, or write \"['a', 'b']\"",
+        [.., "", "outputs"] => "give each name a type, as in `{files: [string]}`",
+        [.., "", "id"] => "an id is a word, such as `build`",
+        _ => return None,
+    })
+}
+
 pub fn bad_value(path: &KeyPath, value: &Value, expected: &Expected) -> Problem {
     let (name, text) = (subject(path), value.as_str().map_or_else(|| value.to_string(), str::to_owned));
     let bad = |message: String, help: &str| Problem::error("bad-value", message).help(help);
     if value.is_null() {
         let help = "give it one, or leave the key out; text that starts with `#` needs quotes";
-        return Problem::error("wrong-type", format!("{name} has no value")).help(help);
+        return Problem::error("wrong-type", format!("{name} has no value")).help(example(path).unwrap_or(help));
     }
     match expected {
         Expected::Word(_)
@@ -182,7 +204,7 @@ pub fn bad_value(path: &KeyPath, value: &Value, expected: &Expected) -> Problem 
             };
             bad(format!("`{text:.60}` is not a type"), &help)
         }
-        Expected::Types(types) => wrong_type(&name, value, types),
+        Expected::Types(types) => example(path).into_iter().fold(wrong_type(&name, value, types), Problem::help),
     }
 }
 

@@ -66,6 +66,13 @@ impl Checker<'_> {
         };
         match command {
             Command::Shell(text) if text.trim().is_empty() => self.at_value(at, empty()),
+            Command::Shell(text)
+                if text.strip_prefix("vars.").is_some_and(|name| self.loaded.pipeline.vars.contains_key(name)) =>
+            {
+                let problem =
+                    Problem::error("bad-value", format!("the shell would look for a program called `{}`", text.0));
+                self.at_value(at, problem.help(format!("write `{{from: {}}}`", text.0)));
+            }
             Command::Shell(text) => {
                 if let Some(bytes) = stray_template(text, &|name| names_ours(name, &self.scope.names)) {
                     let help = match crate::template::sole_expression(text)
@@ -101,6 +108,16 @@ impl Checker<'_> {
     }
 
     fn argv(&mut self, items: &[Template], at: &KeyPath) {
+        let program =
+            items.first().filter(|first| first.contains([' ', '，']) && !first.contains('/') && !is_template(first));
+        if let Some(program) = program {
+            let problem =
+                Problem::error("bad-value", format!("all of `{:.60}` would be the program's name", program.0));
+            self.at_value(
+                &at.index(0),
+                problem.help("put a plain comma between the words, or write shell text without brackets"),
+            );
+        }
         let mut code = Code::Program;
         for (index, item) in items.iter().enumerate() {
             let (at, place) = (at.index(index), code);

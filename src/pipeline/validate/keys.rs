@@ -53,13 +53,9 @@ impl Checker<'_> {
                 );
             }
             [first, second, ..] => {
-                let (key, help) = match (first, second) {
-                    (Steps, Loop | ForEach) => (first, format!("indent `steps`, so that it is inside `{second}`")),
-                    _ => (second, "make two steps of it".to_owned()),
-                };
                 let problem =
                     Problem::error("step-kind", format!("the step `{}` is both `{first}` and `{second}`", step.id));
-                return self.at_key(&at.key(&key.to_string()), problem.help(help));
+                return self.at_key(&at.key(&second.to_string()), problem.help("make two steps of it"));
             }
         };
         for (key, kinds) in keys.into_iter().filter(|(_, kinds)| !kinds.contains(&kind)) {

@@ -11,6 +11,7 @@ mod scope;
 mod shapes;
 mod steps;
 mod top;
+mod values;
 mod workers;
 
 use std::collections::HashSet;

@@ -1,20 +1,17 @@
 //! A pipeline's top-level keys: what it declares, and the settings that are settled at plan time.
 
 use std::collections::HashSet;
-use std::rc::Rc;
 
 use indexmap::IndexMap;
-use serde_json::Value;
 
-use super::commands::{SHELL_HELP, names_ours};
 use super::scope::Stage;
+use super::values::input_type;
 use super::workers::Staff;
 use super::{Checker, Want, fixed, is_identifier, literals};
 use crate::ids::StepPath;
-use crate::pipeline::{Input, InputKind, Setting, Workspace};
-use crate::problem::{KeyPath, Place, Problem, suggest};
-use crate::template::analysis::{Kind, Origin, Trust, Type, stray_template};
-use crate::template::is_template;
+use crate::pipeline::{Setting, Workspace};
+use crate::problem::{KeyPath, Place, Problem};
+use crate::template::analysis::{Kind, Origin, Trust, Type};
 
 /// What a pipeline's steps draw on. A used pipeline starts from its caller's.
 #[derive(Clone, Default)]
@@ -198,113 +195,12 @@ impl<'a> Checker<'a> {
     }
 
     /// A table that lost some of its names may have had any.
-    fn unless_damaged(&self, key: &str, table: Type) -> Type {
+    pub(super) fn unless_damaged(&self, key: &str, table: Type) -> Type {
         let (damage, top) = (&self.loaded.damage, KeyPath::default());
         let lost = !self.loaded.origins.has(key)
             && damage.explains_missing(&top, key)
             && !self.loaded.origins.spellings.contains_key(&top.key(key));
         if lost || damage.touches(&top.key(key)) { Type::default() } else { table }
-    }
-
-    fn vars(&mut self) -> Type {
-        let (vars, at) = (&self.loaded.pipeline.vars, KeyPath::default().key("vars"));
-        let callers = self.resources.vars.clone();
-        let vars = vars.iter().map(|(name, value)| match (value, &callers.kind) {
-            (Value::Null, Kind::Record(callers)) => (name, callers.get(name).cloned().unwrap_or_default()),
-            _ => (name, self.constant(value, &at.key(name))),
-        });
-        let vars = Type::record(vars);
-        self.unless_damaged("vars", vars)
-    }
-
-    /// The type of a var. One that looks like a template is flawed as a command, and suspect as anything else.
-    fn constant(&mut self, value: &Value, at: &KeyPath) -> Type {
-        let flawed = |kind, problem: Problem, place| {
-            Type::new(
-                kind,
-                Trust { flaw: Some(Rc::new(self.loaded.origins.locate(problem, place))), ..Trust::default() },
-            )
-        };
-        let kind = match value {
-            Value::Null => Kind::Any,
-            Value::Bool(_) => Kind::Bool,
-            Value::Number(_) => Kind::Number,
-            Value::String(text) => {
-                let Some(bytes) = stray_template(text, &|name| names_ours(name, &[])) else {
-                    return Type::new(Kind::Text, Trust::default());
-                };
-                let problem =
-                    Problem::error("unsafe-command", "a command in `vars` is never a template").help(SHELL_HELP);
-                let text = flawed(Kind::Text, problem, Place::Within(at.clone(), bytes.clone()));
-                let problem =
-                    Problem::warning("never-rendered", "`vars` are constants, so this stays as it is written");
-                self.within(at, bytes, problem.help("write the template where the value is used"));
-                return text;
-            }
-            Value::Array(items) => {
-                let items = items.iter().enumerate().map(|(index, item)| self.constant(item, &at.index(index)));
-                return Type::list(Type::any_of(items).unwrap_or_default());
-            }
-            Value::Object(map) if map.get("run").is_some_and(|run| run.get("from").is_some()) => {
-                let problem = Problem::error("unsafe-command", "a command in `vars` cannot have a `from` of its own");
-                return flawed(Kind::Any, problem.help("write the command out"), Place::Value(at.key("run")));
-            }
-            Value::Object(map) if map.is_empty() => Kind::Map(Rc::default()),
-            Value::Object(map) => {
-                return Type::record(map.iter().map(|(key, value)| (key, self.constant(value, &at.key(key)))));
-            }
-        };
-        Type::new(kind, Trust::default())
-    }
-
-    /// Checks an input, and says where its default comes from.
-    fn input(&mut self, input: &Input, at: &KeyPath) -> Trust {
-        let sure_of_kind = !self.loaded.damage.covers(&at.key("type"));
-        if input.kind == InputKind::Choice && input.options.is_empty() {
-            self.missing(at, "options", "a `choice` needs `options`", "list them, as in `options: [small, large]`");
-        } else if input.kind != InputKind::Choice && !input.options.is_empty() && sure_of_kind {
-            self.at_key(
-                &at.key("options"),
-                Problem::error("misplaced-key", "only a `choice` has `options`").help("add `type: choice`"),
-            );
-        }
-        let Some(default) = &input.default else { return Trust::default() };
-        if sure_of_kind {
-            self.fits_input(input, default, &at.key("default"));
-        }
-        self.value(default, &at.key("default")).trust
-    }
-
-    /// Holds a value that is written out against an input's type.
-    pub(super) fn fits_input(&mut self, input: &Input, value: &Value, at: &KeyPath) {
-        let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
-        let options = || input.options.iter().map(|option| &**option);
-        let fits = match (input.kind, value) {
-            (_, Value::Null) => true,
-            (_, Value::String(_)) if is_template(&text) => true,
-            (InputKind::Map, Value::Object(_) | Value::String(_))
-            | (InputKind::List, Value::Array(_) | Value::String(_)) => true,
-            (InputKind::Map | InputKind::List, _) | (_, Value::Array(_) | Value::Object(_)) => false,
-            (InputKind::String | InputKind::Path, _) => true,
-            (InputKind::Int, _) => text.parse::<i64>().is_ok(),
-            (InputKind::Number, _) => text.parse::<f64>().is_ok(),
-            (InputKind::Bool, _) => {
-                ["true", "false", "yes", "no", "on", "off", "1", "0"].contains(&&*text.to_lowercase())
-            }
-            (InputKind::Choice, _) => {
-                input.options.is_empty() || options().any(|option| option.eq_ignore_ascii_case(&text))
-            }
-        };
-        if !fits {
-            let help = if input.kind == InputKind::Choice {
-                suggest(&text, options())
-            } else {
-                "change the value, or the input's `type`".to_owned()
-            };
-            let problem =
-                Problem::error("bad-value", format!("`{text:.60}` does not fit an input of type `{}`", input.kind));
-            self.at_value(at, problem.help(help));
-        }
     }
 
     fn secrets(&mut self) {
@@ -333,19 +229,4 @@ impl<'a> Checker<'a> {
             self.report(problem.help("give only the name, in letters, digits and `_`"), place);
         }
     }
-}
-
-fn input_type(input: &Input, trust: Trust) -> Type {
-    let any = || Rc::new(Type::new(Kind::Any, trust.clone()));
-    let kind = match input.kind {
-        InputKind::Choice if !input.options.is_empty() => {
-            Kind::Choice(input.options.iter().map(|option| option.0.clone()).collect())
-        }
-        InputKind::String | InputKind::Path | InputKind::Choice => Kind::Text,
-        InputKind::Int | InputKind::Number => Kind::Number,
-        InputKind::Bool => Kind::Bool,
-        InputKind::Map => Kind::Map(any()),
-        InputKind::List => Kind::List(any()),
-    };
-    Type::new(kind, trust)
 }

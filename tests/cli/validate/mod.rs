@@ -88,6 +88,7 @@ fn typing_slips_are_named() {
         let ran = sandbox.pipeline(body).runner(&["validate"]).exits(2).says(cause).says("1 error");
         assert!(!ran.stderr.contains('\u{1b}'));
     }
+    sandbox.write(".runner/test.yaml", "My pipeline\n\nversion: 1\n").runner(&["validate"]).exits(2).says("a title");
     sandbox.write(".runner/test.yaml", "").runner(&["validate", "test"]).exits(2).says("is empty");
 }
 
