@@ -24,6 +24,29 @@ pub struct Config {
     pub default_agent: Option<String>,
     /// Settings for `claude`, `codex`, `gemini` and `opencode`, and custom agents under any other name.
     pub agents: BTreeMap<String, AgentSettings>,
+    /// What `runner host` may do on this machine.
+    pub host: HostSettings,
+}
+
+/// What a host serves. Whoever can start a job on its queue and push to one of these repositories runs code on it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a map with `repositories` and `secrets`")]
+pub struct HostSettings {
+    /// The only repositories whose jobs it takes.
+    pub repositories: Vec<Served>,
+    /// The variables of its environment that are secrets: only steps that list them receive them, and they are masked.
+    pub secrets: Vec<String>,
+}
+
+/// A repository that a host serves.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map with `url`")]
+pub struct Served {
+    /// The remote's URL, as `runner plan` shows it.
+    pub url: String,
+    /// The full path of a clone on this machine, which `setup.copy` copies from. Left out, the host makes its own.
+    #[serde(default)]
+    pub checkout: Option<PathBuf>,
 }
 
 /// How one agent is started. In its paths `~/` is the home folder, and relative ones count from this file's folder.

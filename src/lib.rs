@@ -33,7 +33,9 @@ mod executor;
 mod pipeline;
 mod store;
 
-// Floor 4: what a run will do.
+// Floor 4: what a run will do, and other machines to do it on.
+#[cfg(feature = "temporal")]
+mod fleet;
 mod plan;
 
 // Floor 5: doing it, and telling people about it.

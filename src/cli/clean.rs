@@ -9,9 +9,11 @@ use serde::Serialize;
 use super::exit::{Exit, Failure};
 use super::{inspect, output};
 use crate::executor::{Pool, Standing};
+use crate::git::remote::{Remote, fleet_refs};
 use crate::git::{Repo, remove_all};
 use crate::ids::{RunId, RunStatus, Status};
 use crate::journal::{self, RunState};
+use crate::plan::Plan;
 use crate::problem::Problem;
 use crate::report::text;
 use crate::store::clean::{Fate, Refs};
@@ -51,6 +53,7 @@ enum Kind {
     Worktree,
     Branch,
     Rescue,
+    Jobs,
     Run,
 }
 
@@ -89,6 +92,7 @@ pub fn clean(args: CleanArgs, json: bool) -> Result<Exit, Failure> {
     if let Some(repo) = cleaner.store.repo.clone() {
         cleaner.worktrees(&repo, &runs)?;
         cleaner.refs(&repo, &runs)?;
+        runs.iter().for_each(|run| cleaner.jobs(&repo, run));
     }
     if cleaner.args.discard {
         runs.iter().try_for_each(|run| cleaner.forget(run))?;
@@ -174,6 +178,26 @@ impl Cleaner {
             all.delete(&doomed)?;
         }
         Ok(())
+    }
+
+    /// Removes the refs on which a run's jobs travelled to hosts. A remote that is out of reach keeps them for now.
+    fn jobs(&mut self, repo: &Repo, run: &Run) {
+        let plan = run.state.as_ref().and_then(|state| Plan::read(&run.folder.plan(&state.header.fingerprint)).ok());
+        let Some(name) = plan.filter(|plan| plan.request.queue.is_some()).and_then(|plan| plan.remote_address()) else {
+            return;
+        };
+        let (remote, prefix) =
+            (Remote { repo, checkout: &self.store.project, name: &name }, fleet_refs(&run.folder.id));
+        let verdict = remote.refs_below(&prefix).and_then(|refs| match run.over() {
+            _ if refs.is_empty() => Ok(None),
+            Err(why) if !self.args.discard => Ok(Some(Verdict::Keep(why))),
+            _ => remote
+                .delete(if self.args.dry_run { &[] } else { &refs })
+                .map(|()| Some(Verdict::Remove("its run is over".to_owned()))),
+        });
+        if let Some(verdict) = verdict.unwrap_or_else(|error| Some(Verdict::Keep(error.to_string()))) {
+            self.note(Kind::Jobs, format!("{prefix}/* on {name}"), Some(&run.folder.id), verdict);
+        }
     }
 
     /// Removes a run's own folder, unless something of the run's stays, which could then never be cleaned.

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use super::exit::{Exit, Failure};
 use super::own::{self, Owned, RunOptions};
 use super::plan::PlanArgs;
-use super::{dialogue, inspect, preflight};
+use super::{dialogue, fleet, inspect, preflight};
 use crate::config::Config;
 use crate::ids::RunId;
 use crate::journal::{self, Event, Header, Record, Writer};
@@ -53,6 +53,10 @@ pub fn launch(args: LaunchArgs, json: bool) -> Result<Exit, Failure> {
     }
     let secrets = planned.plan.secret_values(&store)?;
     preflight::check(&planned, &secrets, &store, &config)?;
+    if args.options.detach && planned.plan.request.queue.is_some() {
+        // In the foreground the first job says so within seconds, and leaves a run that can be resumed.
+        fleet::check_server()?;
+    }
     let folder_lock = own::lock_folder(&store, &planned.plan)?;
     let owned = create(&store, planned.plan)?;
     own::carry_out(Owned { folder_lock, ..owned }, None, &args.options, json)
@@ -99,7 +103,12 @@ fn amend(mut stored: Request, typed: Request) -> Request {
     if !typed.grants.is_empty() {
         stored.grants = typed.grants;
     }
-    Request { agent: typed.agent.or(stored.agent), base: typed.base.or(stored.base), ..stored }
+    Request {
+        agent: typed.agent.or(stored.agent),
+        base: typed.base.or(stored.base),
+        queue: typed.queue.or(stored.queue),
+        ..stored
+    }
 }
 
 /// Whether a plan that nobody has reviewed may be launched.

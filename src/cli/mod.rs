@@ -5,6 +5,7 @@ mod detach;
 mod dialogue;
 mod doctor;
 mod exit;
+mod fleet;
 mod help;
 mod init;
 mod inspect;
@@ -79,6 +80,8 @@ enum Command {
     Test(test::TestArgs),
     /// Watch a pipeline work in a scratch repository, with no agent, key or setting
     Demo(test::DemoArgs),
+    /// Serve jobs from a Temporal queue, as one host of a fleet
+    Host(fleet::HostArgs),
     /// Print the script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
@@ -109,6 +112,7 @@ fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
         Command::Approve(args) => steer::decide(args, true, json),
         Command::Reject(args) => steer::decide(args, false, json),
         Command::Cancel(args) => steer::cancel(&args, json),
+        Command::Host(args) => fleet::host(args),
         Command::Status(args) => inspect::status(args, json),
         Command::Clean(args) => clean::clean(args, json),
         Command::Runs => inspect::runs(json),

@@ -9,7 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::exit::{Exit, Failure};
-use super::{detach, dialogue, output, resume};
+use super::{detach, dialogue, fleet, output, resume};
 use crate::config::Config;
 use crate::engine::{Engine, Observer, Parts, Refusal, Steering};
 use crate::ids::{RunStatus, StepPath};
@@ -135,6 +135,7 @@ pub fn with_engine(
         config: Config::load()?,
         secrets: secrets.clone(),
     });
+    let executor = fleet::executor(&plan, &store, &folder, executor)?;
     let progress =
         Rc::new(Progress::new(if options.events { Mode::Events } else { Mode::for_people() }).relaying(&folder));
     progress.attach(&journal.1);
@@ -151,7 +152,7 @@ pub fn with_engine(
         store,
         folder: folder.clone(),
         journal,
-        executor: Box::new(executor),
+        executor,
         secrets,
         observer: progress.clone(),
         reporter: Arc::new(reporter),

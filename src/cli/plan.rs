@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::exit::{Exit, Failure};
-use super::{inspect, output};
+use super::{fleet, inspect, output};
 use crate::config::Config;
 use crate::plan::{self, Planned, Request};
 use crate::problem::Problem;
@@ -28,6 +28,22 @@ pub struct PlanArgs {
     /// The commit to start from [default: HEAD]
     #[arg(long, value_name = "REVISION")]
     pub base: Option<String>,
+
+    /// Where commands and agents run [default: local]
+    #[arg(long, value_enum)]
+    pub executor: Option<ExecutorKind>,
+
+    /// The Temporal task queue that the hosts serve [default: runner]
+    #[arg(long, value_name = "NAME", requires = "executor")]
+    pub queue: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
+pub enum ExecutorKind {
+    /// On this machine
+    Local,
+    /// On the machines that run `runner host`. It needs the grant `fleet`
+    Temporal,
 }
 
 #[derive(Debug, Args)]
@@ -57,17 +73,18 @@ enum Layout {
 }
 
 impl PlanArgs {
-    pub fn is_empty(&self) -> bool {
-        self.inputs.is_empty() && self.allow.is_empty() && self.agent.is_none() && self.base.is_none()
-    }
-
     pub fn request(&self, pipeline: String) -> Result<Request, Problem> {
         let inputs = self.inputs.iter().map(|input| {
             let bad = || Problem::error("bad-input", format!("`-i {input}` has no `=`")).help("write `-i NAME=VALUE`");
             input.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.to_owned())).ok_or_else(bad)
         });
         let lost = |error| Problem::error("bad-path", format!("cannot find the current folder: {error}"));
+        let on_fleet = self.executor == Some(ExecutorKind::Temporal);
+        if on_fleet {
+            fleet::require()?;
+        }
         Ok(Request {
+            queue: on_fleet.then(|| self.queue.as_deref().unwrap_or(fleet::QUEUE).to_owned()),
             pipeline,
             folder: std::env::current_dir().map_err(lost)?,
             inputs: inputs.collect::<Result<_, _>>()?,

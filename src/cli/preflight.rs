@@ -25,7 +25,9 @@ pub fn check(planned: &Planned, secrets: &Secrets, store: &Store, config: &Confi
         Problem::error("missing-secret", format!("the secret {name} is not set"))
             .help(format!("export {name} where you launch the run"))
     });
-    let mut problems: Problems = signed_out.chain(unset).collect();
+    // Hosts have their own logins and secrets, and refuse a job for which they lack one.
+    let mut problems: Problems =
+        if plan.request.queue.is_some() { Vec::new() } else { signed_out.chain(unset).collect() };
     if needs.publishes.iter().any(|publish| matches!(publish, Publish::Push(_) | Publish::Pr(_))) {
         problems.extend(push_access(plan, store).err());
     }

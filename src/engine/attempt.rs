@@ -36,7 +36,11 @@ impl Attempt {
 
 /// The number that the step's next job will have.
 pub fn next_number(scope: &Scope<'_>) -> u32 {
-    scope.state(|state| Some(state.attempts)).unwrap_or_default() + 1
+    scope.state(|state| Some(state.attempts)).unwrap_or_default() + u32::from(!is_reattached(scope))
+}
+
+fn is_reattached(scope: &Scope<'_>) -> bool {
+    scope.engine.reattached.borrow().contains(&scope.path)
 }
 
 /// Runs a job that is the step's own work.
@@ -73,6 +77,7 @@ async fn execute(
 ) -> Result<Outcome, Halt> {
     let Attempt { site, action, timeout, artifacts, call } = attempt;
     let (engine, number, is_agent) = (scope.engine, next_number(scope), call.is_some());
+    engine.reattached.borrow_mut().remove(&scope.path);
     let _busy = engine.parking.busy();
     scope.record(Event::Attempted { path: scope.path.clone(), attempt: number, call: call.map(Box::new) });
     engine.ledger.synced().await?;
@@ -140,7 +145,7 @@ pub fn reconcile(scope: &Scope<'_>) -> Flow<Option<Decision>> {
     if let Some(done) = scope.state(|state| state.decision.clone().filter(|_| asked(state))) {
         return Ok(Some(done));
     }
-    if scope.reconcile && scope.state(|state| Some(state.in_flight)) == Some(true) {
+    if scope.reconcile && !is_reattached(scope) && scope.state(|state| Some(state.in_flight)) == Some(true) {
         return scope.park(reconcile_question(scope));
     }
     Ok(None)

@@ -124,6 +124,8 @@ pub struct Engine {
     /// For each check that was run again, `work` at that time.
     rechecked: RefCell<HashMap<StepPath, u64>>,
 
+    /// The steps whose last job went on without an owner, and which take it up again instead of starting another.
+    reattached: RefCell<HashSet<StepPath>>,
     logins: RefCell<HashMap<String, provider::Login>>,
     /// The branches that people had checked out when the run was resumed.
     checked_out: RefCell<HashMap<String, PathBuf>>,
@@ -168,6 +170,8 @@ impl Engine {
             blank: false.into(),
             touched: false.into(),
         };
+        // Hosts have secrets of their own.
+        let available = if plan.request.queue.is_some() { plan.secrets.clone() } else { secrets.into_keys().collect() };
         Self {
             plan,
             store,
@@ -179,7 +183,7 @@ impl Engine {
             parking: Parking::default(),
             view: Arc::new(view),
             until,
-            secrets: secrets.into_keys().collect(),
+            secrets: available,
             halt,
             abort,
             cancelled: Cell::default(),
@@ -190,6 +194,7 @@ impl Engine {
             stale: RefCell::default(),
             work: Cell::default(),
             rechecked: RefCell::default(),
+            reattached: RefCell::default(),
             logins: RefCell::default(),
             checked_out: RefCell::default(),
             side_lanes: RefCell::default(),
@@ -215,7 +220,7 @@ impl Engine {
     pub async fn cancel(&self) -> Result<RunStatus, Refusal> {
         self.drive(async {
             let earlier = self.ledger.state.read().stop.clone();
-            if let Err(flow::Break::Error(why)) = recovery::salvage(self).await {
+            if let Err(flow::Break::Error(why)) = recovery::salvage(self, |_, _| false).await {
                 return Err(Problem::error("recovery", format!("cannot save the run's edits: {why}")));
             }
             let (status, unsettled) = (RunStatus::Cancelled, earlier.as_ref().is_none_or(|stop| stop.unsettled));

@@ -6,7 +6,7 @@ use super::flow::{Break, Flow};
 use super::scope::Scope;
 use super::{Engine, attempt, recheck};
 use crate::ids::{Oid, Status, StepKind, StepPath};
-use crate::journal::{Caps, Decision, Event, Move, RunState};
+use crate::journal::{Caps, Decision, Event, Move, RunState, Start};
 use crate::problem::{Problem, suggest};
 
 /// What a person asks for with a resume.
@@ -95,6 +95,7 @@ pub async fn resume(engine: &Engine, steering: Steering) -> Result<(), Problem> 
     let repairs = survey(engine).await?;
     let before = engine.ledger.state.read().stop.as_ref().and_then(|stop| stop.snapshot.clone());
     let (fingerprint, grants, caps) = (engine.plan.fingerprint.clone(), steering.grants.clone(), steering.caps);
+    let is_replanned = engine.ledger.state.read().header.fingerprint != fingerprint;
     // The repairs come first: once the run counts as resumed, a kill would make a parked run look cut short.
     let mut touched = BTreeSet::new();
     let recovered = async {
@@ -119,7 +120,8 @@ pub async fn resume(engine: &Engine, steering: Steering) -> Result<(), Problem> 
         if engine.store.repo.is_some() {
             engine.checked_out.replace(engine.git(|git| git.checked_out()).await?.into_iter().collect());
         }
-        salvage(engine).await?;
+        let is_redone = |path: &StepPath| steering.redo.iter().chain(&steering.done).any(|named| path.is_within(named));
+        salvage(engine, |path, start| !is_replanned && !is_redone(path) && !touched.contains(&start.branch)).await?;
         steering.remarks.iter().for_each(|text| engine.ledger.record(Event::Noted { text: text.clone() }));
         steer(engine, steering);
         recheck::on_resume(engine, &touched).await
@@ -130,19 +132,26 @@ pub async fn resume(engine: &Engine, steering: Steering) -> Result<(), Problem> 
     })
 }
 
-/// Saves the edits of every step whose process was killed.
-pub async fn salvage(engine: &Engine) -> Flow<()> {
+/// Saves the edits of every step whose owner was killed. A job that went on elsewhere is left to run if it is
+/// `still_wanted`.
+pub async fn salvage(engine: &Engine, still_wanted: impl Fn(&StepPath, &Start) -> bool) -> Flow<()> {
     let killed: Vec<_> = {
         let state = engine.ledger.state.read();
         let killed = state
             .steps
             .iter()
             .filter(|(_, step)| step.status == Status::Running && step.in_flight && !step.start.kind.is_compound());
-        killed.map(|(path, step)| (path.clone(), step.start.clone(), step.edits.clone())).collect()
+        killed.map(|(path, step)| (path.clone(), step.start.clone(), step.edits.clone(), step.attempts)).collect()
     };
     let root = Scope::root(engine);
-    for (path, start, journalled) in killed {
+    for (path, start, journalled, attempt) in killed {
+        let is_elsewhere = engine.executor.outlives_us(&path, attempt);
+        if is_elsewhere && still_wanted(&path, &start) {
+            engine.reattached.borrow_mut().insert(path);
+            continue;
+        }
         let found = match (&start.lane, &start.base) {
+            (lane, _) if is_elsewhere => engine.executor.call_back(&path, attempt).await.filter(|_| lane.is_some()),
             (Some(lane), _) => engine.salvage(lane, &path).await?,
             (None, Some(base)) if root.workspace.is_here() && start.kind == StepKind::Worker => {
                 let now = engine.snapshot().await?;

@@ -161,6 +161,9 @@ impl<'e> Scope<'e> {
     }
 
     pub fn begin(&self, start: Start) {
+        if self.state(|state| Some(state.start.key == start.key && state.start.base == start.base)) != Some(true) {
+            self.engine.reattached.borrow_mut().remove(&self.path);
+        }
         self.record(Event::Started { path: self.path.clone(), start });
     }
 

@@ -3,7 +3,12 @@
 use std::path::Path;
 
 use super::{Git, GitError, Repo, Result};
-use crate::ids::Oid;
+use crate::ids::{Oid, RunId};
+
+/// The refs of the remote under which a run's jobs travel to hosts and back.
+pub fn fleet_refs(run: &RunId) -> String {
+    format!("refs/runner-fleet/{run}")
+}
 
 pub struct Remote<'a> {
     pub repo: &'a Repo,
@@ -32,6 +37,19 @@ impl Remote<'_> {
     pub fn default_branch(&self) -> Result<Option<String>> {
         let listed = self.git(&["ls-remote", "--symref"]).arg("HEAD").text()?;
         Ok(listed.lines().find_map(|line| Some(line.strip_prefix("ref: refs/heads/")?.split_once('\t')?.0.to_owned())))
+    }
+
+    /// The names of the refs below `prefix`.
+    pub fn refs_below(&self, prefix: &str) -> Result<Vec<String>> {
+        let listed = self.git(&["ls-remote", "--refs"]).arg(format!("{prefix}/*")).text()?;
+        let names = listed.lines().filter_map(|line| Some(line.split_once('\t')?.1.to_owned()));
+        Ok(names.filter(|name| name.starts_with(prefix)).collect())
+    }
+
+    pub fn delete(&self, refs: &[String]) -> Result<()> {
+        refs.chunks(500).try_for_each(|refs| {
+            refs.iter().fold(self.git(&["push", "--quiet", "--no-verify", "--delete"]), Git::arg).text().map(drop)
+        })
     }
 
     /// Fails unless a push of `commit` would be let in. Nothing is sent.

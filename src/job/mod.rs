@@ -28,6 +28,16 @@ pub trait Executor {
     /// nothing of that job is alive. Asking twice gives the same edits, until the lane is used or released.
     fn salvage<'a>(&'a self, lane: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Option<Oid>, String>>;
 
+    /// Whether this job went to another machine, where it goes on without an owner. Running it again takes it up.
+    fn outlives_us(&self, _step: &StepPath, _attempt: u32) -> bool {
+        false
+    }
+
+    /// Stops such a job instead, and gives its edits.
+    fn call_back<'a>(&'a self, _step: &'a StepPath, _attempt: u32) -> BoxFuture<'a, Option<Oid>> {
+        Box::pin(std::future::ready(None))
+    }
+
     /// Says that `lane` has no more jobs, so that its worktree can serve another.
     fn release<'a>(&'a self, lane: &'a str) -> BoxFuture<'a, ()>;
 }

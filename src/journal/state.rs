@@ -105,6 +105,8 @@ impl RunState {
             Event::Attempted { path, attempt, call } => {
                 let index = self.calls.len();
                 let step = self.reopen(path, Status::Running);
+                // A job that went on elsewhere is taken up again under its own number, and is still one call.
+                let call = call.filter(|_| attempt != step.attempts);
                 if step.calls.is_empty() {
                     step.began = Some(at);
                 }

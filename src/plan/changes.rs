@@ -22,6 +22,7 @@ pub fn changes(old: &Plan, new: &Plan) -> Vec<String> {
     changes.compare("the default branch", &old.default_branch, &new.default_branch);
     changes.compare("the remote", &old.remote, &new.remote);
     changes.compare("the grants", &old.request.grants, &new.request.grants);
+    changes.compare("the queue of the hosts", &old.request.queue, &new.request.queue);
     changes.named("the input", &old.inputs, &new.inputs);
     for (path, before) in &old.units {
         let Some(after) = new.units.get(path) else { continue };

@@ -28,6 +28,9 @@ pub struct Request {
     pub grants: BTreeSet<String>,
     pub agent: Option<String>,
     pub base: Option<String>,
+    /// The Temporal task queue whose hosts run the jobs. Without one they run on this machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queue: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -156,6 +159,17 @@ pub enum EarlierState {
 }
 
 impl Plan {
+    /// The remote's URL as another machine or folder would need it: a relative path is made absolute.
+    pub fn remote_address(&self) -> Option<String> {
+        let url = &self.remote.as_ref()?.url;
+        let is_path = url.split('/').next().is_some_and(|first| !first.contains(':'));
+        Some(if is_path {
+            super::normalised(&self.project.join(url)).to_string_lossy().into_owned()
+        } else {
+            url.clone()
+        })
+    }
+
     pub fn root(&self) -> &Unit {
         &self.units[&StepPath::default()]
     }

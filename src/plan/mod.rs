@@ -47,6 +47,9 @@ const AGENT_CALLS: u64 = 1000;
 /// The grants that `publish` steps need.
 const PUBLISHING: [&str; 4] = ["push", "pr", "comment", "close"];
 
+/// The grant that lets jobs travel through the remote.
+const FLEET: &str = "fleet";
+
 /// A plan, with what people are told about it. Only `plan` is fingerprinted.
 #[derive(Debug)]
 pub struct Planned {
@@ -123,6 +126,7 @@ fn make_from(old: Option<&Plan>, request: &Request, store: &Store, config: &Conf
         earlier,
     };
     plan.check_grants(&request.grants)?;
+    plan.check_fleet()?;
 
     let mut walked = walk::walk(&plan, &loaded, &sight)?;
     warnings.append(&mut walked.warnings);
@@ -202,6 +206,7 @@ impl Plan {
         let pipelines = || self.units.values().map(|unit| &unit.pipeline);
         let mut steps: Vec<_> = pipelines().flat_map(|p| p.phases.iter().chain(&p.checkpoint)).collect();
         let mut known = BTreeSet::from(PUBLISHING);
+        known.extend(self.request.queue.as_ref().map(|_| FLEET));
         while let Some(step) = steps.pop() {
             known.extend(grants_of(step));
             steps.extend(step.children());
@@ -216,6 +221,25 @@ impl Plan {
             Problem::error("unknown-grant", format!("no step needs the grant `{grant}`"))
                 .help(suggest(grant, known.iter().copied()))
         }))
+    }
+
+    /// Refuses a run on hosts that could not reach its code.
+    fn check_fleet(&self) -> Result<(), Problem> {
+        let (message, help) = match &self.request.queue {
+            Some(_) if self.workspace == Workspace::Here => {
+                ("hosts cannot work in this machine's folder", "use `workspace: worktree`")
+            }
+            Some(_) if self.remote.is_none() => (
+                "hosts get their jobs through a git remote, and there is none",
+                "add one with `git remote add origin URL`",
+            ),
+            Some(_) if !self.request.grants.contains(FLEET) => (
+                "code, prompts and logs are pushed to the remote for the hosts, which needs a grant",
+                "add --allow fleet",
+            ),
+            _ => return Ok(()),
+        };
+        Err(Problem::error("no-access", message).help(help))
     }
 
     /// The unit whose resources the unit at `path` draws on: itself, or the caller that it inherits from.

@@ -43,7 +43,7 @@ impl Plan {
         // Which checkout it is matters only to a run that writes there.
         let checkout = (*workspace == Workspace::Here || !checkout_writes.is_empty()).then_some(project);
         digest::of_value(&(
-            (runner, &request.grants, checkout, base, base_branch, default_branch, remote),
+            (runner, &request.grants, &request.queue, checkout, base, base_branch, default_branch, remote),
             (workspace, setup, caps, concurrency, language, secrets),
             (inputs, units, agents, checkout_writes, memory, earlier),
         ))

@@ -89,7 +89,14 @@ impl Page {
         }
         let withheld = outline.withheld.iter().map(|(path, grants)| format!("{path} (--allow {})", grants.join(",")));
         fact("Withheld", listed(withheld, ROWS));
-        let remote = plan.remote.as_ref().filter(|_| !outline.needs.publishes.is_empty());
+        let queue = plan.request.queue.as_ref();
+        fact(
+            "Runs on",
+            queue
+                .map(|queue| format!("the hosts of the Temporal queue {queue}, with their own logins and secrets"))
+                .unwrap_or_default(),
+        );
+        let remote = plan.remote.as_ref().filter(|_| queue.is_some() || !outline.needs.publishes.is_empty());
         fact("Remote", remote.map(|remote| format!("{} ({})", remote.name, remote.url)).unwrap_or_default());
         fact("Secrets", listed(plan.secrets.iter(), ROWS));
 

@@ -7,7 +7,11 @@ mod support;
 
 mod agents;
 mod browser;
+#[cfg(feature = "temporal")]
+mod fleet;
 mod git;
 mod github;
 mod model;
 mod req;
+#[cfg(feature = "temporal")]
+mod temporal;
