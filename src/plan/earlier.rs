@@ -50,6 +50,8 @@ fn remembers(run: &RunFolder, memory: &str) -> bool {
 struct History {
     target: Target,
     branches: HashMap<String, Oid>,
+    /// The keys whose latest item stopped before anyone added to what it had taken over.
+    untouched: HashSet<String>,
 }
 
 impl History {
@@ -59,6 +61,7 @@ impl History {
         Ok(Self {
             branches: branches.map(|(name, id)| (name.to_owned(), Oid::new(id))).collect(),
             target: Target::new(repo, base)?,
+            untouched: HashSet::new(),
         })
     }
 
@@ -66,6 +69,8 @@ impl History {
     fn add_items(&mut self, state: &RunState, found: &mut BTreeMap<String, Earlier>) -> git::Result<()> {
         let unfinished = unfinished_steps(state);
         let landed = self.landed(state)?;
+        let workers = state.steps.iter().filter(|(_, step)| step.start.kind == StepKind::Worker && step.attempts > 0);
+        let worked_on: HashSet<_> = workers.flat_map(|(path, _)| path.ancestors()).collect();
         for (path, item) in &state.steps {
             let (Some((key, version)), Some(name)) = (&item.start.remembered, &item.start.branch) else { continue };
             let Some(branch) = state.branches.get(name) else { continue };
@@ -87,11 +92,13 @@ impl History {
                 || has_work && edits.is_none() && self.target.holds(since, base, &commit)?
             {
                 EarlierState::Merged
-            } else if later.is_some() || tip.is_none() {
+            } else if later.is_some() && !self.untouched.remove(key) || tip.is_none() {
                 continue;
             } else if item.status.passed() && commit == branch.head {
                 EarlierState::Verified
             } else if has_work || edits.is_some() || killed.is_some() {
+                let was_stopped = item.result.is_none() && stopped.is_none() && commit == branch.head;
+                self.untouched.extend((was_stopped && !worked_on.contains(path)).then(|| key.clone()));
                 EarlierState::Unfinished
             } else {
                 continue;

@@ -179,6 +179,20 @@ fn a_new_launch_takes_over_after_sigkill() {
 }
 
 #[test]
+fn a_relaunch_that_is_killed_while_it_checks_again_loses_no_verdict() {
+    let sandbox = Sandbox::with_backlog(&[("01", "")]);
+    let stall = r#"[ ! -f work/01 ] || [ ! -f "$OUT/stall" ] || { mv "$OUT/stall" "$OUT/stalled"; sleep 300; }"#;
+    sandbox.write("tests/base.sh", stall).commit("Let the check stall").flock("").exits(0);
+    fs::write(sandbox.out.join("stall"), "").unwrap();
+    let mut child = sandbox.spawn(&["launch", "flock", "--yes", "-i", &format!("source={FEATURE}")]);
+    eventually("the check has started", || sandbox.out.join("stalled").exists());
+    child.kill().unwrap();
+    child.wait().unwrap();
+    sandbox.flock("").exits(0);
+    assert_eq!(sandbox.calls().len(), 3);
+}
+
+#[test]
 #[ignore = "needs a few minutes; run .ci/github"]
 fn two_hundred_tickets_sixteen_at_once_then_clean() {
     let ids: Vec<_> = (1..=200).map(|number| format!("{number:03}")).collect();
