@@ -102,13 +102,17 @@ impl<'a> View<'a> {
         for node in items {
             let checks = self.within(node).into_iter().filter(|inner| standing.contains(&inner.index));
             let (passed, failed): (Vec<_>, Vec<_>) = checks.partition(|check| check.status.passed());
+            // An item that passed has no summary of its own. What its last worker said, often a verdict, stands for it.
+            let spoke =
+                |inner: &&Node| inner.kind() == StepKind::Worker && inner.status.passed() && node.status.passed();
+            let last_word = self.within(node).into_iter().rfind(spoke).map_or("", |worker| worker.summary);
             let changed = node.result().filter(|result| result.commit != result.base);
             batches.entry(self.parent(node).unwrap_or(node).path).or_default().push(Item {
                 path: node.path,
                 key: node.path.index().unwrap_or_default(),
                 name: node.step.start.name.as_deref(),
                 status: node.status,
-                summary: node.summary,
+                summary: if node.summary.is_empty() { last_word } else { node.summary },
                 branch: self.own_branch(node),
                 commit: changed.and_then(|result| result.commit.as_ref()),
                 url: urls.get(&node.path.index()).copied(),
