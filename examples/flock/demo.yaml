@@ -130,7 +130,7 @@ actions:
       gates: {"held[09]/decide": soft, "held[10]/decide": soft}
       calls: {size: 7, implement: 9, verify: 7}
       models: {"build[05]/implement": [deep], "build[03]/implement": [fast]}
-      checkout: {.scratch/reports/flock-report.md: [Several currencies, Needs a person]}
+      checkout: {.scratch/reports/flock-report.md: [Needs a person, The tests are hollow, Several currencies]}
 
   - say: A second launch lands the verified branches on one, and pays only for 08.
     launch: {inputs: {deliver: integration}}

@@ -127,7 +127,9 @@ phases:
         - id: decide
           name: "{{ ticket.title }}"
           gate: soft
-          reason: "Ticket {{ ticket.key }} did not run: {{ ticket.held }}. Settle that in {{ ticket.path }} and launch again."
+          reason: >-
+            Ticket {{ ticket.key }} is held: {{ ticket.held }}. Settle that ({{ ticket.path }}), see it with
+            `runner tickets {{ data.backlog.id }}` and launch again. Signing off only takes it off this list.
           who: the ticket's author
 
   - id: preflight
@@ -229,9 +231,14 @@ phases:
                     check: {from: vars.check}
                     at: {commit: "{{ steps.build.base }}", keep: "{{ vars.test_paths }}"}
                     expect: fail
-                    # Tests inside source files were left behind with the change, so then a pass shows nothing.
-                    on_failure: >-
-                      {{ 'continue' if steps.inline.stdout | lines | reject('matches', vars.test_paths) | list else 'fail' }}
+                    on_failure: continue
+
+                  # Tests inside source files were left behind with the change, so with those a pass shows nothing.
+                  - id: not_hollow
+                    assert: steps.proof.exit_code != 0 or steps.inline.stdout | lines | reject('matches', vars.test_paths) | list != []
+                    message: >-
+                      The tests are hollow: the check passes with them on the code from before the change. They must
+                      call the new behaviour and assert on what it gives.
 
                   - id: verify
                     worker: verifier
@@ -256,8 +263,9 @@ phases:
           gate: soft
           reason: >-
             There is no proof that the tests of ticket {{ t.key }} fail without its change:
-            {{ 'they sit in the source files' if steps.inline.stdout | trim else 'it changed no test' }}.
-            The verifier only read them.
+            {{ 'they sit in the source files' if steps.inline.stdout | lines | reject('matches', vars.test_paths) | list
+               else steps.proof.summary if steps.proof.status == 'failed' else 'it changed no test' }}.
+            Only the verifier has judged them.
           who: the reviewer
 
   - id: land
