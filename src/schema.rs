@@ -42,7 +42,9 @@ fn leave_out_null(schema: &mut Map<String, Value>) {
         if let [Value::Object(only)] = &choices[..] {
             let only = only.clone();
             schema.shift_remove("anyOf");
-            only.into_iter().for_each(|(key, value)| drop(schema.entry(key).or_insert(value)));
+            for (key, value) in only {
+                schema.entry(key).or_insert(value);
+            }
         }
     }
 }

@@ -16,8 +16,10 @@ use crate::report::text::count;
 use crate::scenario::Scenario;
 use crate::{pipeline, plan, schema};
 
+type MakeSchema = fn() -> Value;
+
 /// Every file in `schema/`, by the name before its `.schema.json`.
-const SCHEMAS: &[(&str, fn() -> Value)] = &[
+const SCHEMAS: &[(&str, MakeSchema)] = &[
     ("pipeline", pipeline::schema),
     ("config", schema::of::<Config>),
     ("scenario", Scenario::schema),

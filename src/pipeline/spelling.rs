@@ -28,7 +28,8 @@ pub fn restore(source: &Arc<Source>, document: &mut Value) -> Problems {
         let place = Place::Value(path.clone());
         let written = locator.span(&place).and_then(|span| source.text.get(span)).filter(|text| !text.starts_with('*'));
         let Some(written) = written.and_then(|text| text.split_whitespace().last()) else { return };
-        let differs = written != value.to_string();
+        let printed = value.to_string();
+        let differs = written != printed;
         if !is_var && (differs || value.is_f64()) {
             *value = written.into();
         } else if differs && written.ends_with('0') && !written.starts_with("0.") {

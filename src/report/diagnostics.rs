@@ -80,7 +80,7 @@ pub fn draw(diagnostics: &[Diagnostic], colour: bool) -> String {
             Severity::Error => miette::Severity::Error,
             Severity::Warning => miette::Severity::Warning,
         });
-        diagnostic.help = one.help.as_deref().map(|help| printable(help).into());
+        diagnostic.help = one.help.as_deref().map(printable);
         let report = match &one.excerpt {
             Some(excerpt) => Report::new(diagnostic.with_label(LabeledSpan::underline(excerpt.mark.clone())))
                 .with_source_code(excerpt.clone()),
@@ -139,7 +139,7 @@ impl File {
         let (before, marked, after) =
             (harmless(&text[from..start]), harmless(&after[..marked]), harmless(&after[marked..]));
         Excerpt {
-            file: printable(&self.source.name).into(),
+            file: printable(&self.source.name),
             line,
             column: text[line_start..start].chars().count(),
             mark: before.len()..before.len() + marked.len(),

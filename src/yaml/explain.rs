@@ -54,7 +54,7 @@ pub fn explain(source: &Arc<Source>, complaint: &str, at: Option<usize>) -> Prob
     }
     let bare_template = [": {{", "- {{", "[{{", ", {{", ": {%"].iter().find_map(|opening| {
         let brace = line.find(opening)? + opening.len() - 2;
-        (line[..brace].matches(['"', '\'']).count() % 2 == 0).then_some(start + brace)
+        line[..brace].matches(['"', '\'']).count().is_multiple_of(2).then_some(start + brace)
     });
     if let Some(brace) = bare_template {
         let help = "put the whole value in quotes: \"{{ … }}\"; a condition needs no braces at all";

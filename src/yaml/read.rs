@@ -217,7 +217,9 @@ fn merged(own: Map<String, Value>) -> Option<Map<String, Value>> {
         };
         for base in bases {
             let Value::Object(base) = base else { return None };
-            base.into_iter().for_each(|(key, value)| drop(all.entry(key).or_insert(value)));
+            for (key, value) in base {
+                all.entry(key).or_insert(value);
+            }
         }
     }
     Some(all)

@@ -39,7 +39,9 @@ impl<'a> Tiers<'a> {
     fn new(names: IndexSet<&'a str>, mut models: Option<IndexSet<&'a str>>) -> Self {
         let bundled =
             names.iter().flat_map(|tier| agent::BUILT_IN.iter().filter_map(|name| agent::bundled_model(name, tier)));
-        bundled.for_each(|model| models.iter_mut().for_each(|models| drop(models.insert(model))));
+        if let Some(models) = &mut models {
+            models.extend(bundled);
+        }
         Self { names, models }
     }
 
@@ -93,7 +95,7 @@ impl<'a> Checker<'a> {
                     self.at_key(&at.key(key), problem.help(format!("did you mean `{meant}`?")));
                 }
                 match fixed(model) {
-                    Some(model) => models.iter_mut().for_each(|models| drop(models.insert(model.as_str()))),
+                    Some(model) => models.iter_mut().for_each(|models| models.extend([model.as_str()])),
                     None => models = None,
                 }
             }

@@ -48,6 +48,12 @@ pub struct Analysis {
     pub always: Option<bool>,
 }
 
+impl Analysis {
+    fn stopped_by(problem: (Range<usize>, Problem)) -> Self {
+        Self { problems: vec![problem], ..Self::default() }
+    }
+}
+
 /// Analyses a template. One that is exactly `{{ expr }}` gives the expression's type.
 pub fn template(text: &str, names: &dyn Names) -> Analysis {
     let mut analyser = Analyser::new(text, names);
@@ -55,15 +61,16 @@ pub fn template(text: &str, names: &dyn Names) -> Analysis {
     if !is_template(text) {
         return analyser.found;
     }
-    match syntax::refuse_long(text, false)
-        .and_then(|()| parse(text, "", ENGINE.syntax().clone()).map_err(|e| syntax::explain(&e, text)))
-    {
+    if let Some(found) = syntax::too_long(text, false) {
+        return Analysis::stopped_by(found);
+    }
+    match parse(text, "", ENGINE.syntax().clone()) {
         Ok(tree) => {
             analyser.statement(&tree);
             let printed = analyser.printed.take().filter(|_| sole_expression(text).is_some());
             analyser.found.gives = printed.unwrap_or_else(|| Type::new(Kind::Text, analyser.read.clone()));
         }
-        Err(problem) => return Analysis { problems: vec![problem], ..Analysis::default() },
+        Err(error) => return Analysis::stopped_by(syntax::explain(&error, text)),
     }
     analyser.finish()
 }
@@ -84,13 +91,16 @@ pub fn condition(text: &str, names: &dyn Names) -> Analysis {
 }
 
 fn bare(text: &str, names: &dyn Names, look: impl FnOnce(&mut Analyser, &Expr)) -> Analysis {
-    match syntax::refuse_long(text, true).and_then(|()| parse_expr(text).map_err(|e| syntax::explain_bare(&e, text))) {
+    if let Some(found) = syntax::too_long(text, true) {
+        return Analysis::stopped_by(found);
+    }
+    match parse_expr(text) {
         Ok(tree) => {
             let mut analyser = Analyser::new(text, names);
             look(&mut analyser, &tree);
             analyser.finish()
         }
-        Err(problem) => Analysis { problems: vec![problem], ..Analysis::default() },
+        Err(error) => Analysis::stopped_by(syntax::explain_bare(&error, text)),
     }
 }
 

@@ -59,7 +59,9 @@ impl Analyser<'_> {
                 return subject.or(&given.first().cloned().unwrap_or_default());
             }
             "map" => {
-                first.iter().filter_map(|tree| literal(tree)).for_each(|(name, at)| drop(self.known_filter(&name, at)));
+                if let Some((name, at)) = first.and_then(literal) {
+                    self.known_filter(&name, at);
+                }
                 return Type::list(picked.unwrap_or(all));
             }
             "select" | "reject" => self.named_test(&subject.element(), first, positional(&filter.args, 1)),

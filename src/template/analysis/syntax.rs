@@ -15,9 +15,9 @@ const LONGEST: usize = 500;
 
 type Found = (Range<usize>, Problem);
 
-pub fn refuse_long(text: &str, bare: bool) -> Result<(), Found> {
+pub fn too_long(text: &str, bare: bool) -> Option<Found> {
     if text.len() <= LONGEST {
-        return Ok(());
+        return None;
     }
     let (mut operators, mut branches) = (0, 0);
     for (token, span) in tokenize(text, bare, ENGINE.syntax().clone()).map_while(Result::ok) {
@@ -30,13 +30,13 @@ pub fn refuse_long(text: &str, bare: bool) -> Result<(), Found> {
         if operators > LONGEST || branches > LONGEST / 5 {
             let message =
                 "this passes the limit of 500 names and operators in an expression, or 100 `elif`s in a template";
-            return Err((
+            return Some((
                 bytes(span),
                 Problem::error("limit", message).help("split it with `{% set %}`, or look values up in a map"),
             ));
         }
     }
-    Ok(())
+    None
 }
 
 pub fn explain_bare(error: &Error, text: &str) -> Found {
