@@ -22,3 +22,4 @@ mod resume;
 mod scenarios;
 mod steps;
 mod tickets;
+mod validate;

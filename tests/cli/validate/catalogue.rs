@@ -85,9 +85,12 @@ fn every_code_is_in_the_manual_and_those_of_validate_have_fixtures() {
     let codes = |folders: &[&str]| -> BTreeSet<_> {
         let sources =
             folders.iter().flat_map(|folder| files(folder, ".rs")).map(|path| fs::read_to_string(path).unwrap());
-        sources.flat_map(|text| captures(r#"(?:Problem::error|Problem::warning|\.warn)\(\s*"([a-z-]+)""#, &text)).collect()
+        sources
+            .flat_map(|text| captures(r#"(?:Problem::error|Problem::warning|\.warn)\(\s*"([a-z-]+)""#, &text))
+            .collect()
     };
-    let manual = captures(r"(?m)^\| `([a-z][a-z-]*)` \|", &fs::read_to_string(top().join("docs/diagnostics.md")).unwrap());
+    let manual =
+        captures(r"(?m)^\| `([a-z][a-z-]*)` \|", &fs::read_to_string(top().join("docs/diagnostics.md")).unwrap());
     let (all, nothing) = (codes(&["src"]), Vec::<&String>::new());
     assert_eq!(Vec::from_iter(all.difference(&manual)), nothing, "add these to docs/diagnostics.md");
     let source: String = files("src", ".rs").iter().map(|path| fs::read_to_string(path).unwrap()).collect();
@@ -158,7 +161,9 @@ fn every_pipeline_in_the_manual_is_valid() {
 fn validation_knows_every_field_that_the_engine_shows() {
     fn references(name: &str, value: &Value) -> Vec<String> {
         match value {
-            Value::Object(map) => map.iter().flat_map(|(key, inner)| references(&format!("{name}.{key}"), inner)).collect(),
+            Value::Object(map) => {
+                map.iter().flat_map(|(key, inner)| references(&format!("{name}.{key}"), inner)).collect()
+            }
             Value::Array(items) if !items.is_empty() => references(&format!("{name}[0]"), &items[0]),
             _ => vec![format!("{{{{ {name} }}}}")],
         }
