@@ -120,12 +120,14 @@ pub async fn is_verified(engine: &Engine) -> Flow<bool> {
     };
     let (mut proven, mut snapshot) = (BTreeSet::new(), None);
     for check in checks.iter().filter(|check| delivered.contains_key(&check.evidence.branch)) {
+        // A check that is not about content neither proves the work nor speaks against it.
+        if check.evidence.covers.as_ref().is_some_and(|covers| covers.is_empty()) {
+            continue;
+        }
         if !check.passed || content_changed(engine, &check.evidence, &mut snapshot).await? {
             return Ok(false);
         }
-        proven.extend(
-            check.evidence.covers.as_ref().is_none_or(|covers| !covers.is_empty()).then_some(&check.evidence.branch),
-        );
+        proven.insert(&check.evidence.branch);
     }
     // An item's work is also proven once it has landed on a branch that is.
     let landed = proven.contains(&engine.ledger.state.read().header.branch) && {

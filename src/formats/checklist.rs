@@ -41,9 +41,9 @@ struct Checklist {
 struct Task {
     /// Its own number, or else its place in the list.
     id: String,
-    /// Its line, without the box and the number.
+    /// Its line, without the box, the number and the fields.
     title: String,
-    /// The title and the indented lines under it.
+    /// Its line and the indented lines under it.
     text: String,
     /// The heading above it.
     section: String,
@@ -133,8 +133,8 @@ fn scan(text: &str) -> Vec<Task> {
             let title = rest.trim()[number.as_ref().map_or(0, |number| number[0].len())..].to_owned();
             tasks.push(Task {
                 id: number.map_or_else(|| (tasks.len() + 1).to_string(), |number| number[1].to_owned()),
-                text: title.clone(),
-                title,
+                title: FIELD.replace_all(&title, "").trim().to_owned(),
+                text: title,
                 section: section.to_owned(),
                 done: mark.as_str().trim().eq_ignore_ascii_case("x"),
                 mark: offset + mark.start()..offset + mark.end(),
@@ -195,6 +195,7 @@ mod tests {
             |key: &str| json!(list["items"].as_array().unwrap().iter().map(|task| &task[key]).collect::<Vec<_>>());
         assert_eq!(list["open"], json!(["1.1", "1.3", "4"]));
         assert_eq!(all("files"), json!([["src/a.rs", "src/b.rs"], ["docs/"], ["src/a.rs"], []]));
+        assert_eq!(all("title"), json!(["Parse", "Print", "Join", "fenced"]));
         assert_eq!(all("previous"), json!([null, "1.1", "1.1", "1.3"]));
         assert_eq!(all("needs"), json!([[], [], ["1.1", "1.2"], ["1.1", "1.2", "1.3"]]));
         assert_eq!(

@@ -8,8 +8,10 @@ use super::config::{Allure, TestSuite};
 use crate::formats::Files;
 use crate::problem::Source;
 
-/// Where Gradle, Maven and most others leave their reports.
-const USUAL_PLACES: &str = "**/{test-results,surefire-reports,failsafe-reports}/**/*.xml";
+/// Where Gradle and Maven leave their reports.
+const JAVA_REPORTS: &str = "**/{test-results,surefire-reports,failsafe-reports}/**/TEST-*.xml";
+/// What other runners tend to call theirs.
+const USUAL_REPORTS: &str = "**/{TEST-*,junit*,*-junit,test-results,test-results/*}.xml";
 
 /// A command, and the reports that it writes. A blank one is not written.
 #[derive(Debug, Default, PartialEq)]
@@ -50,15 +52,18 @@ impl<'a> Chain<'a> {
         Some(Self { before, last, folder, words: shlex::split(last)? })
     }
 
+    fn manifest(&self, files: &dyn Files) -> Option<Value> {
+        let bytes = files.read(&format!("{}package.json", self.folder)).ok()?;
+        serde_json::from_str(&Source::decode("package.json", &bytes).text).ok()
+    }
+
     /// The package's script that this starts, if it does, and what must come before arguments to that script.
     fn script(&self, files: &dyn Files) -> Option<(String, &'static str)> {
         let mut words = self.words.iter().map(String::as_str).skip_while(|word| word.contains('='));
         let manager = words.next().filter(|program| ["npm", "pnpm", "yarn"].contains(program))?;
         let name = words.find(|word| *word != "run")?;
-        let bytes = files.read(&format!("{}package.json", self.folder)).ok()?;
-        let manifest: Value = serde_json::from_str(&Source::decode("package.json", &bytes).text).ok()?;
         let separator = if manager == "npm" && !self.words.iter().any(|word| word == "--") { " --" } else { "" };
-        Some((manifest["scripts"][name].as_str()?.to_owned(), separator))
+        Some((self.manifest(files)?["scripts"][name].as_str()?.to_owned(), separator))
     }
 }
 
@@ -75,7 +80,7 @@ pub fn of(suite: &TestSuite, number: usize, files: &dyn Files) -> Reporting {
             Allure::Pytest => {
                 (format!("export PYTEST_ADDOPTS=\"--junitxml='$PWD/{stem}.xml'\"\n"), format!("{stem}.xml"))
             }
-            Allure::JunitXml => (String::new(), format!("{}{USUAL_PLACES}", folder(command))),
+            Allure::JunitXml => (String::new(), format!("{}{USUAL_REPORTS}", folder(command))),
             Allure::Playwright | Allure::None => Default::default(),
         };
         Reporting { command: export + command, junit, coverage: String::new() }
@@ -106,6 +111,13 @@ fn known_runner(command: &str, stem: &str, with_coverage: bool, files: &dyn File
                 &format!(" --coverage.reporter=lcovonly --coverage.reportOnFailure --coverage.reportsDirectory={stem}");
             coverage = Some(format!("{stem}/lcov.info"));
         }
+    } else if has("jest") && chain.manifest(files).is_some_and(|all| all["devDependencies"]["jest-junit"].is_string()) {
+        (variable, flags) =
+            (format!("JEST_JUNIT_OUTPUT_FILE={junit}"), "--reporters=default --reporters=jest-junit".into());
+        if with_coverage && asks("--coverage") {
+            flags += &format!(" --coverageReporters=lcovonly --coverageDirectory={stem}");
+            coverage = Some(format!("{stem}/lcov.info"));
+        }
     } else if has("node") && asks("--test") && !asks("--test-reporter") {
         // Node takes no options after the first file, so they cannot be appended.
         coverage = (with_coverage && asks("--experimental-test-coverage")).then_some(lcov);
@@ -115,8 +127,11 @@ fn known_runner(command: &str, stem: &str, with_coverage: bool, files: &dyn File
         variable = format!("NODE_OPTIONS=\"$NODE_OPTIONS{}\"", options.collect::<String>());
     } else if has("gotestsum") && !asks("--junitfile") {
         variable = format!("GOTESTSUM_JUNITFILE={junit}");
-    } else if ["gradle", "gradlew", "mvn", "mvnw"].into_iter().any(has) {
-        junit = USUAL_PLACES.to_owned();
+    } else if has("gradle") || has("gradlew") {
+        // A test task that Gradle finds up to date writes no report.
+        (junit, flags) = (JAVA_REPORTS.to_owned(), "--rerun-tasks".to_owned());
+    } else if has("mvn") || has("mvnw") {
+        junit = JAVA_REPORTS.to_owned();
     } else {
         return None;
     }

@@ -121,8 +121,8 @@ fn known_test_runners_are_made_to_write_reports() {
         ("cd web && npm test", vitest, "web/.autopilot-1.xml"),
         (
             "cd api && ./gradlew test",
-            "cd api && ./gradlew test",
-            "api/**/{test-results,surefire-reports,failsafe-reports}/**/*.xml",
+            "cd api && ./gradlew test --rerun-tasks",
+            "api/**/{test-results,surefire-reports,failsafe-reports}/**/TEST-*.xml",
         ),
         ("pytest | tee log", "pytest | tee log", ""),
         ("cargo test", "cargo test", ""),

@@ -66,23 +66,29 @@ impl Walker<'_> {
         }
     }
 
-    /// Warns of a program that is not on the PATH. Of shell text, only the first word is sure to be one.
+    /// Warns of a program that is not on the PATH. Of shell text, only the `&&` chain on its first line is sure to run.
     pub(super) fn look_for(&mut self, program: &Program, spot: &Spot, key: &str) {
-        let name = match program {
-            Program::Argv(argv) => argv.first().map(String::as_str),
+        let names: Vec<String> = match program {
+            Program::Argv(argv) => argv.iter().take(1).cloned().collect(),
             Program::Shell(text) => {
-                let mut words = text.split_whitespace();
-                let first = words.next().filter(|word| !BUILT_INS.split(' ').any(|built_in| built_in == *word));
-                first.filter(|_| !words.next().is_some_and(|next| next.starts_with('(')))
+                let line = text.trim_start().lines().next().unwrap_or_default();
+                let words =
+                    shlex::split(line).unwrap_or_else(|| line.split_whitespace().take(2).map(Into::into).collect());
+                let program = |command: &[String]| {
+                    let mut words = command.iter().skip_while(|word| word.contains('=') && !word.contains(['(', '`']));
+                    let first = words.next().filter(|word| !BUILT_INS.split(' ').any(|built_in| built_in == *word));
+                    first.filter(|_| !words.next().is_some_and(|next| next.starts_with('('))).cloned()
+                };
+                words.split(|word| word == "&&").filter_map(program).collect()
             }
         };
-        let is_plain = |name: &&str| name.chars().all(|c| c.is_alphanumeric() || "-_.+".contains(c));
-        if let Some(name) = name.filter(is_plain)
-            && self.programs.insert(name.to_owned())
-            && which::which(name).is_err()
-        {
-            let missing = Problem::warning("no-program", format!("`{name}` is not on the PATH"));
-            self.report(spot, key, missing.help("install it before you launch, unless an earlier step does"));
+        let is_plain =
+            |name: &&String| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_.+".contains(c));
+        for name in names.iter().filter(is_plain) {
+            if self.programs.insert(name.clone()) && which::which(name).is_err() {
+                let missing = Problem::warning("no-program", format!("`{name}` is not on the PATH"));
+                self.report(spot, key, missing.help("install it before you launch, unless an earlier step does"));
+            }
         }
     }
 
