@@ -12,6 +12,7 @@ mod fleet;
 mod git;
 mod github;
 mod model;
+mod openspec;
 mod req;
 #[cfg(feature = "temporal")]
 mod temporal;
