@@ -141,7 +141,7 @@ impl<'e> Scope<'e> {
     pub fn recall(&self, key: &str) -> Option<Seen> {
         let state = self.engine.ledger.state.read();
         let step = state.steps.get(&self.path).filter(|step| step.start.key == key)?;
-        let receipts = step.calls.iter().map(|&call| state.calls[call].clone()).collect();
+        let receipts = step.all_calls.iter().map(|&call| state.calls[call].clone()).collect();
         let seen = Seen { receipts, ..Seen::new(&self.path, step.result.clone()?) };
         self.engine.newest_seen.set(self.engine.newest_seen.get().max(step.finished_at));
         Some(seen)

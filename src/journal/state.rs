@@ -57,6 +57,8 @@ pub struct StepState {
     pub in_flight: bool,
     /// Indexes into [`RunState::calls`], since it was last invalidated.
     pub calls: Vec<usize>,
+    /// The same, ever: a call that was killed or redone was still made.
+    pub all_calls: Vec<usize>,
     /// An unfinished step's edits, as a commit on its base.
     pub edits: Option<Oid>,
     pub ask: Option<Ask>,
@@ -112,6 +114,7 @@ impl RunState {
                 }
                 (step.attempts, step.in_flight, step.ask) = (attempt, true, None);
                 step.calls.extend(call.is_some().then_some(index));
+                step.all_calls.extend(call.is_some().then_some(index));
                 self.calls.extend(call.map(|receipt| *receipt));
             }
             Event::Called { path, receipt, edits } => {
@@ -180,8 +183,8 @@ impl RunState {
         for (path, step) in &mut self.steps {
             if named.contains(path) || path.ancestors().any(|above| named.contains(&above)) {
                 let (start, summary) = (std::mem::take(&mut step.start), why.to_owned());
-                let edits = step.edits.take();
-                *step = StepState { start, summary, edits, attempts: step.attempts, ..StepState::default() };
+                let (edits, all_calls) = (step.edits.take(), std::mem::take(&mut step.all_calls));
+                *step = StepState { start, summary, edits, all_calls, attempts: step.attempts, ..StepState::default() };
                 step.status = Status::Cancelled;
             }
         }

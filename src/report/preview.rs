@@ -1,5 +1,6 @@
 //! A plan as a page that a person can review in a minute.
 
+use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::time::Duration;
 
@@ -46,7 +47,8 @@ pub fn text(planned: &Planned, prompts: bool) -> String {
     }
     if !outline.workers.is_empty() {
         page.heading("Workers");
-        outline.workers.iter().for_each(|staff| page.worker(staff));
+        let mut said = HashMap::new();
+        outline.workers.iter().for_each(|staff| page.worker(staff, &mut said));
         page.agents(planned);
     }
     for (path, prompt) in prompts.then(|| outline.prompts()).unwrap_or_default() {
@@ -220,7 +222,8 @@ impl Page {
         }
     }
 
-    fn worker(&mut self, staff: &Staff) {
+    /// `said` has the lines so far, each with its worker, so that a long one is not repeated.
+    fn worker<'a>(&mut self, staff: &'a Staff, said: &mut HashMap<String, &'a str>) {
         let worker = &staff.profile;
         let access = if worker.access == Access::Write { "may write" } else { "read only" };
         let web = if worker.web { ", may use the web" } else { "" };
@@ -236,7 +239,13 @@ impl Page {
             ("gets", worker.pass_env.join(", ")),
         ];
         for (label, list) in lists.iter().filter(|(_, list)| !list.is_empty()) {
-            self.wrapped("    · ", &format!("{label} {list}"));
+            let line = format!("{label} {list}");
+            match *said.entry(line.clone()).or_insert(&staff.name) {
+                first if first != staff.name && line.len() > WIDTH => {
+                    self.wrapped("    · ", &format!("{label} the same as {first}"))
+                }
+                _ => self.wrapped("    · ", &line),
+            }
         }
     }
 

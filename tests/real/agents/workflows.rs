@@ -57,3 +57,34 @@ fn fix_by_fingerprint_mends_a_failed_check_and_leaves_the_checkout_alone() {
     assert!(mended[1].contains("1 passed; 0 failed") && mended[2].contains("2 passed"), "{mended:#?}");
     assert!(model.last_turn().results[0].contains("2 passed"), "{:?}", model.last_turn().results);
 }
+
+#[test]
+#[ignore = "needs the real agents; run .ci/agents"]
+fn ack_gives_each_role_its_own_commands_and_records_the_task() {
+    let words = "fold_case() { tr A-Z a-z; }\njoin_words() { tr ' ' -; }\n";
+    let model = Model::start(move |turn| {
+        if turn.prompt.contains("You are the Developer") {
+            let outputs = json!({"knowledgeApplied": ["K-1@2"], "knowledgeCandidates": []});
+            turn.play(&[Move::write("src/words.sh", words), Move::run("sh tests/unit.sh"), Move::ok(outputs)])
+        } else if turn.prompt.contains("You are Test") {
+            let (outside, inside) = (Move::run("sh src/slug.sh 'Black Box'"), Move::run("sh tests/unit.sh"));
+            turn.play(&[outside, inside, Move::ok(json!({"knowledgeChecks": []}))])
+        } else {
+            Move::ok(json!({}))
+        }
+    });
+    let sandbox = sandbox(&model);
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/ack/project/.");
+    duct::cmd!("cp", "-R", example, &sandbox.repo).run().unwrap();
+
+    let plan = sandbox.commit("Add the example").runner(&["plan", "ack", "-i", "tasks=T-1", "--json"]).exits(0);
+    sandbox.runner(&["launch", "--fingerprint", &plan.field("launchFingerprint")]).exits(0);
+
+    let results = |role: &str| model.turns().into_iter().rfind(|turn| turn.prompt.contains(role)).unwrap().results;
+    let (developer, test) = (results("You are the Developer"), results("You are Test"));
+    assert!(developer[1].contains("2 filters work"), "{developer:#?}");
+    assert!(test[0].contains("black-box") && !test[1].contains("2 filters work"), "{test:#?}");
+    assert_eq!(sandbox.git(&["diff", "--name-only"]), "docs/ack/tasks.yaml\nsrc/words.sh");
+    assert_eq!(sandbox.git(&["diff"]).matches("+    agent: claude").count(), 3);
+    sandbox.runner(&["validate", "--strict", "docs/ack"]).exits(0);
+}
