@@ -192,7 +192,8 @@ fn tell(run: &Run<'_>, json: bool, events: bool) -> std::io::Result<()> {
 /// The first signal stops the run in good order. A second one ends whatever still runs at once.
 pub fn stop_on_signals() -> std::io::Result<(CancellationToken, CancellationToken)> {
     let (halt, abort) = (CancellationToken::new(), CancellationToken::new());
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+    let hangup = (!process::ignores_hangups()).then(SignalKind::hangup);
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
         let (mut signals, halt, abort) = (signal(kind)?, halt.clone(), abort.clone());
         tokio::spawn(async move {
             while signals.recv().await.is_some() {

@@ -7,7 +7,7 @@ use super::flow::{Break, Flow, Halt};
 use super::scope::Scope;
 use super::seen::{Seen, Shortfall};
 use super::workspace::Sealed;
-use super::{Engine, recheck, uses, walk};
+use super::{Engine, recheck, recovery, uses, walk};
 use crate::ids::{RunStatus, Status, StepKind, StepPath};
 use crate::journal::{AskKind, Event, StepResult, StepState, Stop};
 
@@ -20,6 +20,11 @@ pub async fn run(engine: &Engine) -> Stop {
         // A hook may have rewritten files.
         (scope, stop) = settle_again(engine, scope, stop).await;
         work = engine.work.get();
+    }
+    if delivers(&stop)
+        && let Some(branch) = recovery::moved_by_others(engine).await
+    {
+        stop = failed(format!("{branch} was moved while the run was working, so it is not what was checked"));
     }
     abandon_unreached(engine, &stop);
     stop.verified = verified(engine, &stop).await;
@@ -81,8 +86,7 @@ async fn settle(engine: &Engine) -> (Scope<'_>, Stop) {
                 .any(|(path, step, _)| step.decision.is_some() && engine.parked.borrow().contains(*path))
         };
         let again = match stop.status {
-            _ if engine.halt.is_cancelled() => Ok(false),
-            _ if stale || decided() => Ok(true),
+            _ if (stale || decided()) && !engine.halt.is_cancelled() => Ok(true),
             _ if delivers(&stop) => recheck::at_end(engine).await,
             _ => Ok(false),
         };

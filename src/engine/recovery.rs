@@ -90,6 +90,14 @@ async fn survey(engine: &Engine) -> Result<Vec<Repair>, Problem> {
     repairs.into_iter().map(|repair| repair.map_err(rewritten)).collect()
 }
 
+/// A branch of the run's that is no longer where the journal says.
+pub async fn moved_by_others(engine: &Engine) -> Option<String> {
+    match survey(engine).await {
+        Ok(repairs) => repairs.into_iter().map(|(Repair::Finish(moved) | Repair::Adopt(moved))| moved.branch).next(),
+        Err(_) => Some("a branch of the run".to_owned()),
+    }
+}
+
 /// Makes the run ready for its next walk.
 pub async fn resume(engine: &Engine, steering: Steering) -> Result<(), Problem> {
     let repairs = survey(engine).await?;

@@ -1,4 +1,4 @@
-//! Keeps the machine from going to sleep during a run, where the system offers that.
+//! Lasting the night: keeping the machine awake where the system offers that, and outliving a terminal under `nohup`.
 
 use std::io::PipeWriter;
 
@@ -18,4 +18,13 @@ pub fn stay_awake() -> Option<Awake> {
     let inhibitor = duct::cmd(program, arguments.iter().chain(&["cat"]));
     inhibitor.stdin_file(reader).stdout_null().stderr_null().start().ok()?;
     Some(Awake(writer))
+}
+
+/// Whether this process was started with SIGHUP ignored, as `nohup` does.
+pub fn ignores_hangups() -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action given the call only fills it in.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+    }
 }

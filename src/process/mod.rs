@@ -24,7 +24,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::awake::stay_awake;
+pub use self::awake::{ignores_hangups, stay_awake};
 pub use self::caches::{build_caches, cache_variables};
 pub use self::contain::{Bounds, containment};
 pub use self::family::descends_from;

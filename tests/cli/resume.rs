@@ -1,6 +1,7 @@
 //! Gates, stops and resumes.
 
 use std::fs;
+use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
@@ -325,4 +326,31 @@ fn disk_full_torn_state() {
     lines[3] = "damage\n".to_owned();
     fs::write(&journal, lines.concat()).unwrap();
     project.runner(&["resume"]).exits(1).says("damaged at line 4");
+}
+
+#[test]
+fn a_run_under_nohup_outlives_a_hang_up() {
+    let project = Sandbox::new();
+    project.pipeline(
+        r#"phases: [{id: slow, run: 'touch "$OUT/began"; until [ -e "$OUT/go" ]; do sleep 0.05; done; sleep 0.2'}]"#,
+    );
+    let mut nohup = project.command(which::which("nohup").unwrap());
+    nohup.arg(assert_cmd::cargo::cargo_bin!("runner")).args(["launch", "test", "--yes"]);
+    let running = nohup.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    eventually("the step has started", || project.out.join("began").exists());
+    kill_process(Pid::from_child(&running), Signal::HUP).unwrap();
+    fs::write(project.out.join("go"), "").unwrap();
+    Ran::from(running.wait_with_output().unwrap()).exits(0);
+}
+
+#[test]
+fn a_branch_that_moved_behind_the_runs_back_is_not_delivered() {
+    let project = Sandbox::new();
+    project.pipeline(
+        r#"phases:
+  - {id: work, run: touch work}
+  - {id: test, check: test -f work}
+  - {id: meddle, run: 'git branch --force "$BRANCH" main', env: {BRANCH: "{{ run.branch }}"}}"#,
+    );
+    assert_eq!(project.launch(&[]).exits(1).says("was moved").json()["verified"], false);
 }
