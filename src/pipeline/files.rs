@@ -59,7 +59,8 @@ pub fn is_entry_point(path: &Path) -> bool {
             let has_steps = top["phases"].is_array() || top["extends"].is_string();
             // Without steps it is a base that others extend, unless `phases` is only misspelt.
             let is_broken = || top["version"] == 1 && top["name"].is_string() && Pipeline::deserialize(&top).is_err();
-            top["inherit"] != true && (has_steps || is_broken())
+            let is_scenario = top.get("pipeline").or(top.get("actions")).is_some();
+            top["inherit"] != true && !is_scenario && (has_steps || is_broken())
         })
 }
 
