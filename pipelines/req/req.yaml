@@ -130,7 +130,11 @@ phases:
 
   - id: dev
     steps:
-      - {id: build, use: stages/dev.yaml, with: *known}
+      # A stage that runs out of rounds asks for a bypass. A rejection starts it again, with the person's note.
+      - id: pass
+        loop:
+          max: 3
+          steps: [{id: build, use: stages/dev.yaml, with: {<<: *known, refusal: "{{ round.feedback }}"}}]
       - &pull_request
         id: pull_request
         publish:
@@ -141,26 +145,32 @@ phases:
 
   - id: review
     steps:
-      - id: examine
-        use: stages/review.yaml
-        with: &built {<<: *known, dev: "{{ steps.build.outputs }}"}
+      - id: pass
+        loop:
+          max: 3
+          steps:
+            - id: examine
+              use: stages/review.yaml
+              with: &built {<<: *known, dev: "{{ steps.build.outputs }}", refusal: "{{ round.feedback }}"}
       - *advance
 
   - id: integration
     steps:
-      - {id: combine, use: stages/integration.yaml, with: *built}
+      - id: pass
+        loop: {max: 3, steps: [{id: combine, use: stages/integration.yaml, with: *built}]}
       - *advance
 
   - id: testing
     steps:
-      - {id: accept, use: stages/testing.yaml, with: *built}
+      - id: pass
+        loop: {max: 3, steps: [{id: accept, use: stages/testing.yaml, with: *built}]}
       - *advance
 
   # The automatic end.
   - id: staging
     when: &unreleased steps.start.outputs.stage != 'released'
     steps:
-      - {id: stage, use: stages/staging.yaml, with: *built}
+      - {id: stage, use: stages/staging.yaml, with: {<<: *known, dev: "{{ steps.build.outputs }}"}}
       - *pull_request
 
   - id: released

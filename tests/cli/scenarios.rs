@@ -33,6 +33,12 @@ macro_rules! pipelines {
 
 pipelines!(ack, autopilot, fix, flock, req);
 
+/// The others need Node or Python, and are played by their scripts in `.ci/`.
+#[test]
+fn the_demos_that_need_only_sh_and_git_pass() {
+    ["examples/ack", "examples/fix", "examples/flock"].into_iter().for_each(bundled);
+}
+
 const PIPELINE: &str = "
 workers: {coder: {access: write, agent: house}}
 phases:

@@ -13,7 +13,7 @@ phases:
     name: "{{ 'force 放行' if inputs.req.zh else 'A forced bypass' }}"
     gate: hard
     reason: |-
-      The stage {{ inputs.stage }} still fails. Approve with a reason to go on regardless, or reject to end the run.
+      The stage {{ inputs.stage }} still fails. Approve with a reason to go on regardless, or reject with a note for the coder.
       {{ inputs.failure }}
     who: "{{ '用户' if inputs.req.zh else 'the requester' }}"
     needs_note: true

@@ -1,5 +1,6 @@
 description: Merging into the staging branch needs a grant of its own
 extends: anti-pattern-redoing-passed-stages.yaml
+allow: [staging, production]
 remote: [main, staging]
 vars:
   staging: {branch: staging}
@@ -12,5 +13,9 @@ actions:
       programs: {deploy: 0}
   - resume: [--allow, push]
     expect:
-      status: succeeded
+      exit: 3
+      gates: {production: hard}
       remote: {"staging:docs/req/7/test-report.md": true, "main:docs/req/7/test-report.md": false}
+  - commit: {write: {app.txt: Hello dear NAME}}
+  - resume: []
+    expect: {exit: 3, remote: {"staging:app.txt": Hello dear NAME}, state: {staging: Hello dear NAME}}

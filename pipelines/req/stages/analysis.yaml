@@ -19,7 +19,8 @@ phases:
               worker: author
               prompt_file: ../prompts/discuss.md
               commit: "REQ-{{ inputs.req.id }}: propose an approach"
-              artifacts: ["{{ inputs.req.folder }}/discussion.md"]
+              paths: &discussion ["{{ inputs.req.folder }}/discussion.md"]
+              artifacts: *discussion
               outputs: {options: [string], conclusions: string, grounds: string}
 
             - id: approach
@@ -28,7 +29,7 @@ phases:
               reason: "{{ steps.discuss.summary }}\n{{ run.branch }}:{{ inputs.req.folder }}/discussion.md"
               who: "{{ '用户' if inputs.req.zh else 'the requester' }}"
               options: "{{ steps.discuss.outputs.options if steps.discuss.outputs.options | length > 1 else [] }}"
-              covers: ["{{ inputs.req.folder }}/discussion.md"]
+              covers: *discussion
 
       - id: summary
         name: "{{ '讨论摘要确认' if inputs.req.zh else 'The discussion summary' }}"

@@ -6,6 +6,7 @@ inherit: true
 inputs:
   req: {type: map}
   found: {type: map}
+  refusal: {type: string, description: "Why a person rejected a bypass, if one did"}
 
 phases:
   - id: rounds
@@ -13,9 +14,13 @@ phases:
       max: "{{ vars.rounds }}"
       steps:
         - id: change
-          when: round.number > 1 or 'dev' not in inputs.found.kept
+          when: round.number > 1 or inputs.refusal != '' or 'dev' not in inputs.found.kept
           use: ../parts/change.yaml
-          with: {req: "{{ inputs.req }}", found: "{{ inputs.found }}", stage: dev, problem: "{{ round.feedback }}"}
+          with:
+            req: "{{ inputs.req }}"
+            found: "{{ inputs.found }}"
+            stage: dev
+            problem: "{{ round.feedback or inputs.refusal }}"
 
         - id: ci
           check: {from: vars.ci}

@@ -7,6 +7,7 @@ inputs:
   req: {type: map}
   found: {type: map}
   dev: {type: map, description: The outputs of the dev stage}
+  refusal: {type: string, description: "Why a person rejected a bypass, if one did"}
 
 phases:
   - id: rounds
@@ -14,9 +15,13 @@ phases:
       max: "{{ vars.rounds }}"
       steps:
         - id: change
-          when: round.number > 1
+          when: round.number > 1 or inputs.refusal != ''
           use: ../parts/change.yaml
-          with: {req: "{{ inputs.req }}", found: "{{ inputs.found }}", stage: integration, problem: "{{ round.feedback }}"}
+          with:
+            req: "{{ inputs.req }}"
+            found: "{{ inputs.found }}"
+            stage: integration
+            problem: "{{ round.feedback or inputs.refusal }}"
 
         - id: integration_tests
           check: {from: vars.integration or vars.ci}

@@ -7,6 +7,7 @@ inputs:
   req: {type: map}
   found: {type: map}
   dev: {type: map, description: The outputs of the dev stage}
+  refusal: {type: string, description: "Why a person rejected a bypass, if one did"}
 
 phases:
   - id: rounds
@@ -15,11 +16,15 @@ phases:
       max: "{{ vars.rounds }}"
       steps:
         - id: amend
-          when: round.number > 1
+          when: round.number > 1 or inputs.refusal != ''
           steps:
             - id: change
               use: ../parts/change.yaml
-              with: {req: "{{ inputs.req }}", found: "{{ inputs.found }}", stage: review, problem: "{{ round.feedback }}"}
+              with:
+                req: "{{ inputs.req }}"
+                found: "{{ inputs.found }}"
+                stage: review
+                problem: "{{ round.feedback or inputs.refusal }}"
             - id: ci
               check: {from: vars.ci}
               covers: "{{ inputs.req.code }}"

@@ -7,6 +7,7 @@ inputs:
   req: {type: map}
   found: {type: map}
   dev: {type: map, description: The outputs of the dev stage}
+  refusal: {type: string, description: "Why a person rejected a bypass, if one did"}
 
 phases:
   - id: rounds
@@ -14,9 +15,13 @@ phases:
       max: "{{ vars.rounds }}"
       steps:
         - id: change
-          when: round.number > 1
+          when: round.number > 1 or inputs.refusal != ''
           use: ../parts/change.yaml
-          with: {req: "{{ inputs.req }}", found: "{{ inputs.found }}", stage: testing, problem: "{{ round.feedback }}"}
+          with:
+            req: "{{ inputs.req }}"
+            found: "{{ inputs.found }}"
+            stage: testing
+            problem: "{{ round.feedback or inputs.refusal }}"
 
         - id: acceptance_tests
           check: {from: vars.test or vars.ci}
@@ -24,7 +29,7 @@ phases:
           on_failure: "{{ 'fail' if vars.test else inputs.dev.ci_failure }}"
 
         - id: criteria
-          when: round.number > 1 or inputs.dev.changed or 'testing' not in inputs.found.kept
+          when: round.number > 1 or inputs.refusal != '' or inputs.dev.changed or 'testing' not in inputs.found.kept
           steps:
             - id: assess
               worker: reviewer
