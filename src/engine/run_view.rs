@@ -8,8 +8,9 @@ use minijinja::value::{Enumerator, Object};
 use serde_json::json;
 
 use super::ledger::SharedState;
-use crate::ids::{RunStatus, StepPath};
-use crate::journal::{AskKind, RunState, Stop};
+use crate::ids::{RunStatus, Status, StepKind, StepPath};
+use crate::job::Program;
+use crate::journal::{AskKind, RunState, StepState, Stop};
 use crate::template::value;
 
 /// Writes the report of a run in some state.
@@ -125,6 +126,25 @@ fn next_command(state: &RunState, status: RunStatus) -> String {
     match state.gates().first().filter(|(.., ask)| ask.kind != AskKind::SignOff) {
         Some((.., ask)) => ask.next.clone(),
         None if matches!(status, RunStatus::Succeeded | RunStatus::Partial) => format!("runner report {run}"),
-        None => format!("runner resume {run}"),
+        None => {
+            let redo = to_redo(state).filter(|_| status == RunStatus::Failed);
+            let flags = redo.into_iter().flat_map(|path| ["--redo".to_owned(), path.to_string()]);
+            let words = ["runner", "resume", run.as_str()].map(str::to_owned);
+            Program::Argv(words.into_iter().chain(flags).collect()).to_string()
+        }
     }
+}
+
+/// A resume keeps a recorded failure, so it must be told to repeat it: from the outermost loop, to get new rounds.
+fn to_redo(state: &RunState) -> Option<StepPath> {
+    let is = |path: &StepPath, test: fn(&StepState) -> bool| state.steps.get(path).map(test);
+    let causes = state.steps.iter().filter(|(path, step)| {
+        let kept = step.status == Status::Failed && step.start.kind != StepKind::Publish;
+        let ended_the_run =
+            path.ancestors().all(|above| is(&above, |step| step.status == Status::Failed) != Some(false));
+        kept && ended_the_run && !step.start.kind.is_compound() && state.stands(path) && !path.as_str().starts_with('@')
+    });
+    let (cause, _) = causes.max_by_key(|(_, step)| step.finished_at)?;
+    let loops = cause.ancestors().filter(|above| is(above, |step| step.start.kind == StepKind::Loop) == Some(true));
+    Some(loops.last().unwrap_or_else(|| cause.clone()))
 }

@@ -14,7 +14,7 @@ uncommitted:
     }
 actions:
   - plan: {}
-    expect: {output: [is at `testing`, Launching accepts the approvals]}
+    expect: {output: {matches: 'is at `testing`\.\s+Launching\s+accepts'}}
   - launch: {}
     expect:
       status: succeeded
