@@ -1,0 +1,59 @@
+//! Holds the source against the floors that `src/lib.rs` declares.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use regex::Regex;
+
+/// Each top-level module with the text of all its files.
+fn modules() -> BTreeMap<String, String> {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut modules = BTreeMap::<_, String>::new();
+    for file in walkdir::WalkDir::new(&source).into_iter().map(Result::unwrap).filter(|file| file.file_type().is_file())
+    {
+        let top = file.path().strip_prefix(&source).unwrap().iter().next().unwrap().to_str().unwrap();
+        modules
+            .entry(top.trim_end_matches(".rs").to_owned())
+            .or_default()
+            .push_str(&fs::read_to_string(file.path()).unwrap());
+    }
+    modules
+}
+
+#[test]
+fn imports_run_one_way() {
+    let modules = modules();
+    let floors: Vec<Vec<_>> = modules["lib"]
+        .split("// Floor")
+        .skip(1)
+        .map(|floor| floor.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect())
+        .collect();
+    let floor = |name: &str| floors.iter().position(|floor| floor.contains(&name));
+    let path = Regex::new(r"crate::(\w+)|crate::\{([^;]*)\};").unwrap();
+    let uses = |module: &str| -> Vec<&str> {
+        let paths = path.captures_iter(&modules[module]).map(|found| found.get(1).or(found.get(2)).unwrap().as_str());
+        let names = paths.flat_map(|list| list.split(',').map(|path| path.trim().split("::").next().unwrap()));
+        names.filter(|name| floor(name).is_some() && *name != module).collect()
+    };
+    let all = floors.concat();
+    assert!(uses("engine").contains(&"journal"), "the scan finds imports");
+    let mut graph = petgraph::graph::DiGraph::<(), (), usize>::default();
+    for (from, module) in all.iter().enumerate() {
+        for used in uses(module) {
+            assert!(floor(used) <= floor(module), "`{module}` imports `{used}` from a higher floor");
+            graph.extend_with_edges([(from, all.iter().position(|name| *name == used).unwrap())]);
+        }
+    }
+    for group in petgraph::algo::kosaraju_scc(&graph).into_iter().filter(|group| group.len() > 1) {
+        panic!("these import one another: {:?}", group.iter().map(|node| all[node.index()]).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn the_engine_names_no_workflow() {
+    let (modules, workflow) = (modules(), Regex::new(r"(?i)\b(flock|autopilot|ack|req)\b").unwrap());
+    for module in ["engine", "executor", "journal", "job"] {
+        assert_eq!(workflow.find(&modules[module]).map(|found| found.as_str()), None, "in `{module}`");
+    }
+}
