@@ -110,7 +110,7 @@ impl<'a> View<'a> {
             batches.entry(self.parent(node).unwrap_or(node).path).or_default().push(Item {
                 path: node.path,
                 key: node.path.index().unwrap_or_default(),
-                name: node.step.start.name.as_deref(),
+                name: node.name,
                 status: node.status,
                 summary: if node.summary.is_empty() { last_word } else { node.summary },
                 branch: self.own_branch(node),
@@ -212,7 +212,7 @@ impl<'a> View<'a> {
             0 if self.stop.is_none() => format!("{passed} passed so far"),
             0 => format!("unverified: {passed} passed, but that does not cover a finished result"),
             failed if self.is_verified() => {
-                format!("verified: {passed} passed; {failed} failed on work that was left out")
+                format!("verified: {passed} passed; {failed} failed that the result does not rest on")
             }
             failed => format!("unverified: {failed} of {} failed", count(checks.len(), "check")),
         };
@@ -229,7 +229,7 @@ impl<'a> View<'a> {
     }
 
     pub fn is_in_item(&self, node: &Node<'a>) -> bool {
-        std::iter::successors(self.parent(node), |above| self.parent(above)).any(|above| above.kind() == StepKind::Item)
+        self.around(node).skip(1).any(|above| above.kind() == StepKind::Item)
     }
 
     pub fn withheld(&self) -> Vec<&Node<'a>> {

@@ -2,7 +2,7 @@
 
 use super::Run;
 use super::cost::{self, dollars};
-use super::facts::{Changes, findings};
+use super::facts::{Batch, Changes, findings};
 use super::needs::stop_labels;
 use super::text::{brief, count, duration, last_lines, moment};
 use super::view::View;
@@ -86,7 +86,8 @@ fn needs(view: &View) -> String {
         let mut parts = vec![format!("{why}{}{}", prose(failure.summary), output.trim_end())];
         parts.extend(failure.logs.iter().map(|logs| format!("Output: {}", code(logs))));
         parts.push(format!("{next}{}", code(&failure.next)));
-        format!("### {}: {}\n\n{}", code(failure.path), failure.status, list(parts.into_iter()))
+        let item = failure.item.map(|name| format!(" ({})", prose(name))).unwrap_or_default();
+        format!("### {}{item}: {}\n\n{}", code(failure.path), failure.status, list(parts.into_iter()))
     }));
     entries.extend(soft.iter().map(|gate| {
         let parts = [
@@ -100,7 +101,12 @@ fn needs(view: &View) -> String {
 }
 
 fn items(view: &View) -> String {
-    let batches = view.batches().into_iter().map(|batch| {
+    let mut batches = view.batches();
+    // Beside the lists that did the work, one whose items merely passed was preparation.
+    if batches.iter().any(Batch::is_eventful) {
+        batches.retain(Batch::is_eventful);
+    }
+    let batches = batches.into_iter().map(|batch| {
         let title = format!("{}: {}.\n", code(batch.path), batch.tally());
         if !batch.is_eventful() {
             return title;
@@ -166,7 +172,7 @@ fn evidence(view: &View) -> String {
 
 fn changed(view: &View, changes: &Changes) -> String {
     let files = if changes.files.is_empty() { &changes.item_files } else { &changes.files };
-    let mut parts = vec![list(files.iter().map(code))];
+    let mut parts = vec![list(files.difference(&changes.tests).map(code).collect::<Vec<_>>().into_iter())];
     if !changes.tests.is_empty() {
         let tests = list(changes.tests.iter().map(code));
         parts.push(format!("Tests were added or edited, so read them before you trust the checks:\n\n{tests}"));

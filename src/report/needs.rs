@@ -53,6 +53,8 @@ pub fn verdict(decision: &Decision) -> String {
 pub struct Failure<'a> {
     /// The innermost step that failed.
     pub path: &'a StepPath,
+    /// The name of the item that it is part of.
+    pub item: Option<&'a str>,
     pub status: Status,
     pub summary: &'a str,
     /// The end of its output.
@@ -118,6 +120,7 @@ impl<'a> View<'a> {
             let redo = command(&["resume", self.id(), "--redo", rounds.unwrap_or(node.path).as_str()]);
             found.push(Failure {
                 path: node.path,
+                item: self.around(node).find(|outer| outer.kind() == StepKind::Item).and_then(|item| item.name),
                 status: node.status,
                 summary: node.summary,
                 detail: node.result().map_or("", |result| &result.detail),

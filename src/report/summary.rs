@@ -143,7 +143,7 @@ fn step<'a>(view: &View<'a>, node: &Node<'a>) -> Step<'a> {
         outputs: result.map_or(&Value::Null, |result| &result.outputs),
         commit: result.and_then(|result| result.commit.as_ref()),
         extras: Extras {
-            name: node.step.start.name.as_deref(),
+            name: node.name,
             branch: node.step.start.branch.as_deref(),
             exit_code: result.and_then(|result| result.exit_code),
             seconds: view.took(node).map(|time| time.as_secs_f64()),

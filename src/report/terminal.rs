@@ -4,7 +4,7 @@ use console::style;
 
 use super::Run;
 use super::needs::{Gate, stop_labels};
-use super::text::{brief, colour, columns, count, duration, last_lines, moment, printable, tone};
+use super::text::{brief, colour, columns, count, duration, last_lines, moment, printable, tone, wrap};
 use super::view::{Node, View};
 use crate::ids::{RunStatus, Status};
 
@@ -23,22 +23,32 @@ pub fn status(run: &Run, all: bool) -> String {
     let view = View::new(run);
     let steps = view.steps();
     let all = all || steps.len() <= FEW_STEPS;
-    let open = |node: &Node| node.stands && !node.status.passed() && node.status != Status::Skipped;
-    let unfolded = |node: &Node| std::iter::successors(view.parent(node), |above| view.parent(above)).all(open);
+    let open = |node: &Node| node.stands && !matches!(node.status, Status::Ok | Status::Skipped);
+    let unfolded = |node: &Node| view.around(node).skip(1).all(open);
     let shown = steps.iter().filter(|node| all || unfolded(node) && (open(node) || !node.is_checkpoint()));
     let rows: Vec<_> = shown.map(|node| row(&view, node)).collect();
     let folded = match steps.len() - rows.len() {
         0 => String::new(),
         hidden => format!("{}\n", style(format!("{} folded; --all shows them", count(hidden, "step"))).dim()),
     };
-    let tree: String = columns(&rows).lines().map(|line| format!("{}\n", fit(line))).collect();
+    let tree = fit(&columns(&rows));
     format!("{tree}{folded}\n{}", conclusion(&view))
 }
 
-/// Cuts a line that a terminal would wrap.
-fn fit(line: &str) -> std::borrow::Cow<'_, str> {
-    let width = console::Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| columns.into());
-    console::truncate_str(line, width, "…")
+/// The terminal's columns. A pipe has no end.
+fn width() -> usize {
+    console::Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| columns.into())
+}
+
+/// Cuts each line that the terminal would break.
+fn fit(lines: &str) -> String {
+    let width = width();
+    lines.lines().map(|line| format!("{}\n", console::truncate_str(line, width, "…"))).collect()
+}
+
+/// Prose after a label, broken between words. Commands and paths never go through here, since people copy them.
+fn paragraph(label: &str, text: &str) -> String {
+    wrap(label, &brief(text, 600), width()).join("\n") + "\n"
 }
 
 fn row<'a>(view: &View<'a>, node: &Node<'a>) -> [String; 5] {
@@ -66,21 +76,24 @@ fn conclusion(view: &View) -> String {
     let failures = view.failures();
     parts.extend(failures.iter().take(FEW_ROWS).map(|failure| {
         let status = colour(failure.status).apply_to(failure.status);
-        let mut lines =
-            vec![format!("{} {status}: {}", brief(failure.path.as_str(), 200), brief(failure.summary, 400))];
-        lines.extend(last_lines(failure.detail, 8).iter().map(|line| format!("  {} {}", style("│").dim(), fit(line))));
-        lines.extend(failure.logs.iter().map(|logs| format!("  Output:    {}", printable(logs))));
-        lines.push(format!("  Try again: {}\n", printable(&failure.next)));
-        lines.join("\n")
+        let item = failure.item.map(|name| format!(" ({})", brief(name, 60))).unwrap_or_default();
+        let mut text =
+            format!("{}{item} {status}\n", brief(failure.path.as_str(), 200)) + &paragraph("  ", failure.summary);
+        text.extend(last_lines(failure.detail, 8).iter().map(|line| fit(&format!("  {} {line}", style("│").dim()))));
+        text.extend(failure.logs.iter().map(|logs| format!("  Output:    {}\n", printable(logs))));
+        text + &format!("  Try again: {}\n", printable(&failure.next))
     }));
     if failures.len() > FEW_ROWS {
         parts.push(format!("The report has {} more.\n", count(failures.len() - FEW_ROWS, "failure")));
     }
     let (hard, soft): (Vec<_>, Vec<_>) = view.gates().into_iter().partition(Gate::is_hard);
-    parts.extend(soft.iter().map(|gate| {
-        let (name, reason) = (brief(&gate.name(), 200), brief(gate.reason, 400));
-        format!("{} {name}: {reason}\n  {}\n", style("To sign off:").bold(), printable(&gate.next))
+    parts.extend(soft.iter().take(FEW_ROWS).map(|gate| {
+        let (name, reason) = (brief(&gate.name(), 200), paragraph("  ", gate.reason));
+        format!("{} {name}\n{reason}  {}\n", style("To sign off:").bold(), printable(&gate.next))
     }));
+    if soft.len() > FEW_ROWS {
+        parts.push(format!("The report has {} more to sign off.\n", soft.len() - FEW_ROWS));
+    }
     let reached = view.reached(view.run.plan.language);
     parts.extend(hard.iter().map(|gate| stop(view, gate, &reached)));
     if view.was_cut_short() {
@@ -135,9 +148,13 @@ fn items(view: &View) -> impl Iterator<Item = String> {
             .map(|item| {
                 let place = item.url.or(item.branch).or(item.commit.map(|commit| commit.short()));
                 let about = place.filter(|_| item.status.passed()).unwrap_or(item.summary);
-                [format!("  {}", colour(item.status).apply_to(item.status)), brief(item.key, 40), brief(about, 200)]
+                [
+                    format!("  {}", colour(item.status).apply_to(item.status)),
+                    brief(&format!("{} {}", item.key, item.name.unwrap_or_default()), 28),
+                    brief(about, 200),
+                ]
             });
-        let rows: String = columns(&shown.collect::<Vec<_>>()).lines().map(|line| format!("{}\n", fit(line))).collect();
+        let rows = fit(&columns(&shown.collect::<Vec<_>>()));
         format!("{}: {}\n{rows}", style(brief(batch.path.as_str(), 200)).bold(), batch.tally())
     })
 }

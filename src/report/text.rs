@@ -2,13 +2,30 @@
 
 use std::time::Duration;
 
-use console::{Alignment, Style};
+use console::{Alignment, Style, measure_text_width};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::ids::{RunStatus, Status};
 pub use crate::inert::{brief, printable};
 use crate::job::Program;
+
+/// `text` after `lead`, in lines of at most `width` columns. Later ones are indented, and no word is split.
+pub fn wrap(lead: &str, text: &str, width: usize) -> Vec<String> {
+    let indent = measure_text_width(lead).min(width / 3);
+    let (mut lines, mut line, mut is_fresh) = (Vec::new(), lead.to_owned(), true);
+    for word in printable(text).split_whitespace() {
+        if !is_fresh && measure_text_width(&line) + 1 + measure_text_width(word) > width {
+            lines.push(std::mem::replace(&mut line, " ".repeat(indent)));
+        } else if !is_fresh {
+            line.push(' ');
+        }
+        line += word;
+        is_fresh = false;
+    }
+    lines.push(line);
+    lines
+}
 
 /// The last `count` lines of `text` that are not blank.
 pub fn last_lines(text: &str, count: usize) -> Vec<String> {
@@ -72,7 +89,7 @@ pub fn tone(status: RunStatus) -> Status {
 
 /// Rows in aligned columns. The cells may hold colours, and the last of a row is not padded.
 pub fn columns<const N: usize>(rows: &[[String; N]]) -> String {
-    let widest = |column: usize| rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0);
+    let widest = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
     let widths: [usize; N] = std::array::from_fn(widest);
     let line = |row: &[String; N]| {
         let cells = row.iter().zip(widths).map(|(cell, width)| console::pad_str(cell, width, Alignment::Left, None));

@@ -1,5 +1,6 @@
 //! A run as every report sees it: its steps as a tree, each with the status and cost to show. Built in linear time.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use indexmap::IndexSet;
@@ -27,6 +28,7 @@ pub struct Node<'a> {
     pub step: &'a StepState,
     /// Never `running` unless a process is at work on the run.
     pub status: Status,
+    pub name: Option<&'a str>,
     pub summary: &'a str,
     /// Whether it still counts: no later round or revert has replaced it.
     pub stands: bool,
@@ -50,6 +52,7 @@ impl<'a> View<'a> {
                 index,
                 path,
                 step,
+                name: step.start.name.as_deref(),
                 status: if dead { Status::Cancelled } else { step.status },
                 summary: if dead { "interrupted" } else { &step.summary },
                 stands: state.stands(path),
@@ -77,6 +80,17 @@ impl<'a> View<'a> {
                         (node.status, node.summary) = (Status::Waiting, "");
                     }
                 });
+            }
+        }
+        // An item that an `integrate` lands is known by its key alone, and goes by the name that it was built under.
+        let mut names = HashMap::new();
+        for index in 0..self.nodes.len() {
+            let node = &self.nodes[index];
+            let is_landed = self.parent(node).is_some_and(|parent| parent.kind() == StepKind::Integrate);
+            match (node.kind(), node.path.index()) {
+                (StepKind::Item, key) if is_landed => self.nodes[index].name = names.get(&key).copied().flatten(),
+                (StepKind::Item, key) => _ = names.insert(key, node.name),
+                _ => {}
             }
         }
         // Items begin in whatever order they become ready.
@@ -118,6 +132,11 @@ impl<'a> View<'a> {
 
     pub fn parent(&self, node: &Node<'a>) -> Option<&Node<'a>> {
         node.parent.map(|index| &self.nodes[index])
+    }
+
+    /// A step and those around it, innermost first.
+    pub fn around<'s>(&'s self, node: &'s Node<'a>) -> impl Iterator<Item = &'s Node<'a>> {
+        std::iter::successors(Some(node), |inner| self.parent(inner))
     }
 
     pub fn children<'s>(&'s self, node: &'s Node<'a>) -> impl Iterator<Item = &'s Node<'a>> {

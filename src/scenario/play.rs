@@ -29,11 +29,14 @@ pub fn play(found: &Found, root: &Path) -> Result<Played, String> {
     show(found, root, None)
 }
 
-/// The same, with each command and its output on `screen`.
+/// The same, with each command and its output on `screen`. At a terminal, commands draw their progress live.
 pub(super) fn show<'a>(found: &'a Found, root: &Path, screen: Option<&'a mut dyn Write>) -> Result<Played, String> {
-    let played = Played { world: World::build(found, root)?, run: None, request: Vec::new() };
-    let mut player = Player { found, played, screen, vars: json!(found.scenario.vars), reviewed: None };
-    let outcome = player.stand_in().and_then(|()| player.take_actions());
+    let mut played = Played { world: World::build(found, root)?, run: None, request: Vec::new() };
+    let live = screen.is_some() && console::user_attended_stderr();
+    let looks = ["TERM", "NO_COLOR"].into_iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
+    played.world.env.extend(looks.filter(|_| live));
+    let mut player = Player { found, played, screen, vars: json!(found.scenario.vars), reviewed: None, live };
+    let outcome = player.stand_in().and_then(|()| player.take_actions(live));
     let Played { world, run, .. } = &player.played;
     let cleaned = found.scenario.cleanup.iter().try_for_each(|script| world.shell(script, &world.repo, run.as_ref()));
     outcome.and(cleaned.map_err(|why| format!("cleanup: {why}"))).map(|()| player.played)
@@ -51,6 +54,8 @@ struct Player<'a> {
     vars: Value,
     /// The fingerprint from a `plan` action, for the next launch.
     reviewed: Option<String>,
+    /// Whether this action leaves standard error to the terminal. One whose output is judged cannot.
+    live: bool,
 }
 
 fn words<'a>(fixed: &[&str], more: impl IntoIterator<Item = &'a Text>) -> Vec<String> {
@@ -69,11 +74,12 @@ fn named_agents<'a>(loaded: &'a Loaded, names: &mut Vec<&'a str>) {
 }
 
 impl Player<'_> {
-    fn take_actions(&mut self) -> Result<(), String> {
+    fn take_actions(&mut self, live: bool) -> Result<(), String> {
         for (index, action) in self.found.scenario.actions.iter().enumerate() {
             for (key, deed) in action.deeds() {
                 let at = |why: String| format!("action {} ({key}): {why}", index + 1);
                 action.say.iter().try_for_each(|line| self.print(&format!("# {}", line.trim_end())))?;
+                self.live = live && action.expect.output.is_none();
                 let ran = self.take(deed).map_err(at)?;
                 let world = &self.played.world;
                 if let Some(run) = latest_run(world).map_err(at)? {
@@ -117,8 +123,8 @@ impl Player<'_> {
     fn runner(&mut self, args: &[String]) -> Result<Ran, String> {
         self.print(&format!("$ runner {}", command_line(args)))?;
         match &mut self.screen {
-            Some(screen) => self.played.world.runner(args, screen),
-            None => self.played.world.runner(args, &mut io::sink()),
+            Some(screen) => self.played.world.runner(args, screen, self.live),
+            None => self.played.world.runner(args, &mut io::sink(), false),
         }
     }
 

@@ -268,8 +268,13 @@ impl World {
     }
 
     /// Runs `runner` in the project as a person would, and copies what it prints to `screen`.
-    pub fn runner(&self, args: &[String], screen: &mut dyn Write) -> Result<Ran, String> {
-        self.watch(&self.command("runner", args, &self.repo), screen)
+    /// With `live`, its standard error is ours instead.
+    pub fn runner(&self, args: &[String], screen: &mut dyn Write, live: bool) -> Result<Ran, String> {
+        let command = self.command("runner", args, &self.repo);
+        match live.then(|| rustix::io::fcntl_dupfd_cloexec(io::stderr(), 0)) {
+            Some(Ok(terminal)) => self.watch(&command.stderr_file(terminal), screen),
+            _ => self.watch(&command, screen),
+        }
     }
 
     fn watch(&self, command: &duct::Expression, screen: &mut dyn Write) -> Result<Ran, String> {

@@ -52,7 +52,7 @@ struct Arrow {
 
 impl Chip {
     pub fn of(node: &Node, critical: &HashSet<usize>) -> Self {
-        let name = node.step.start.name.as_deref();
+        let name = node.name;
         let label = match node.path.index() {
             Some(key) => format!("{key} {}", name.unwrap_or_default()),
             None => node.path.id().to_owned(),

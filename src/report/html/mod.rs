@@ -77,7 +77,7 @@ struct CostRow {
 struct Batch<'a> {
     path: &'a StepPath,
     tally: String,
-    eventful: bool,
+
     /// Each with its evidence and its cost in words.
     items: Vec<(Anchored<Item<'a>>, String, String)>,
 }
@@ -180,10 +180,10 @@ fn batches<'a>(view: &View<'a>) -> Vec<Batch<'a>> {
         let (evidence, cost) = (item.evidence(), item.cost.to_string());
         (anchored(view, item.path, item), evidence, cost)
     };
-    let batches = view.batches().into_iter().map(|batch| Batch {
+    let batches = view.batches().into_iter().filter(|batch| batch.is_eventful()).map(|batch| Batch {
         path: batch.path,
         tally: batch.tally(),
-        eventful: batch.is_eventful(),
+
         items: batch.items.into_iter().map(row).collect(),
     });
     batches.collect()

@@ -60,7 +60,7 @@ impl<'s, 'a> Reader<'s, 'a> {
         let view = self.view;
         let above = view.parent(node).map_or("", |parent| parent.path.as_str());
         let label = node.path.as_str().strip_prefix(above).unwrap_or_default().trim_start_matches('/');
-        let name = node.step.start.name.as_deref();
+        let name = node.name;
         Step {
             anchor: node.index,
             label: brief(label, 80),

@@ -103,12 +103,12 @@ pub fn of<'a>(view: &View<'a>, critical: &HashSet<usize>) -> Timeline {
 
     let mut rows = IndexMap::<&str, Row>::new();
     for (&((began, ended), node), start) in steps.iter().zip(starts) {
-        let around: Vec<_> = std::iter::successors(Some(node), |inner| view.parent(inner)).collect();
+        let around: Vec<_> = view.around(node).collect();
         // Items with one key share a row, so that a ticket's sizing, building and landing line up.
         let item = around.iter().rfind(|outer| outer.kind() == StepKind::Item);
         let owner = item.or(if few { around.first() } else { around.last() }).unwrap_or(&node);
         let label = item.and_then(|item| item.path.index()).unwrap_or(owner.path.as_str());
-        let name = item.and_then(|item| item.step.start.name.as_deref());
+        let name = item.and_then(|item| item.name);
         let row = rows.entry(label).or_insert_with(|| Row {
             label: brief(&format!("{label} {}", name.unwrap_or_default()), 80),
             anchor: owner.index,

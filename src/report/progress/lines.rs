@@ -9,7 +9,7 @@ use crate::ids::{Status, StepKind, StepPath};
 use crate::job::Answer;
 use crate::journal::{AskKind, Event, Receipt, Record, RunState, StepResult, StepState};
 use crate::report::needs::verdict;
-use crate::report::text::{between, brief, colour, duration, last_lines, moment};
+use crate::report::text::{between, brief, colour, duration, last_lines, moment, wrap};
 
 /// A line in the columns that the board has too: a label, a time, a subject, and what there is to say of it.
 pub fn line(label: &str, tone: Status, time: Option<Duration>, subject: &str, text: &str) -> String {
@@ -28,9 +28,16 @@ pub fn subject(step: &StepState, call: Option<&Receipt>) -> String {
 /// A line, with its text on a second one if it is bad news that a narrow terminal would cut.
 fn told(mode: Mode, label: &str, tone: Status, time: Option<Duration>, subject: &str, text: &str) -> Vec<String> {
     let whole = line(label, tone, time, subject, text);
-    let is_cut = || console::measure_text_width(&whole) > console::Term::stderr().size().1.into();
-    if mode == Mode::Live && !matches!(tone, Status::Ok | Status::Skipped) && is_cut() {
-        return vec![line(label, tone, time, subject, ""), format!("{:10}{}", "", brief(text, 300))];
+
+    if mode == Mode::Live
+        && !matches!(tone, Status::Ok | Status::Skipped)
+        && let width = usize::from(console::Term::stderr().size().1)
+        && console::measure_text_width(&whole) > width
+    {
+        return [line(label, tone, time, subject, "")]
+            .into_iter()
+            .chain(wrap(&" ".repeat(10), &brief(text, 200), width))
+            .collect();
     }
     vec![whole]
 }
@@ -96,6 +103,7 @@ fn finished(
     let worked = matches!(kind, StepKind::Run | StepKind::Check | StepKind::Worker | StepKind::Publish);
     let newsworthy = match result.status {
         _ if path.as_str().starts_with('@') => failed && !kind.is_compound(),
+        Status::Ok if kind == StepKind::Item => result.commit != result.base,
         _ if kind == StepKind::Item || path.parent().is_none() => true,
         Status::Skipped => false,
         Status::Ok => worked,
