@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use console::{Alignment, measure_text_width, pad_str};
 
-use super::text::{brief, command, count, printable};
+use super::text::{brief, command, count, printable, wrap};
 use crate::pipeline::{Span, Workspace};
 use crate::plan::{Case, Fate, Item, Node, Plan, Planned, Staff};
 use crate::policy::Access;
@@ -320,18 +320,7 @@ impl Page {
 
     /// `text` after `lead`, folded between words and aligned under its start.
     fn wrapped(&mut self, lead: &str, text: &str) {
-        let indent = measure_text_width(lead).min(WIDTH / 3);
-        let (mut line, mut is_fresh) = (lead.to_owned(), true);
-        for word in printable(text).split_whitespace() {
-            if !is_fresh && measure_text_width(&line) + 1 + measure_text_width(word) > WIDTH {
-                self.line(&line);
-                (line, is_fresh) = (" ".repeat(indent), true);
-            }
-            line += if is_fresh { "" } else { " " };
-            line += word;
-            is_fresh = false;
-        }
-        self.line(&line);
+        wrap(lead, text, WIDTH).iter().for_each(|line| self.line(line));
     }
 
     fn line(&mut self, line: &str) {

@@ -35,9 +35,10 @@ pub fn status(run: &Run, all: bool) -> String {
     format!("{tree}{folded}\n{}", conclusion(&view))
 }
 
-/// The terminal's columns. A pipe has no end.
+/// The terminal's columns. A pipe has no end, unless `COLUMNS` gives it one.
 fn width() -> usize {
-    console::Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| columns.into())
+    let of_terminal = console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
+    of_terminal.or_else(|| std::env::var("COLUMNS").ok()?.parse().ok()).unwrap_or(usize::MAX).max(20)
 }
 
 /// Cuts each line that the terminal would break.

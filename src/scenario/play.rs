@@ -34,7 +34,8 @@ pub(super) fn show<'a>(found: &'a Found, root: &Path, screen: Option<&'a mut dyn
     let mut played = Played { world: World::build(found, root)?, run: None, request: Vec::new() };
     let live = screen.is_some() && console::user_attended_stderr();
     let looks = ["TERM", "NO_COLOR"].into_iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
-    played.world.env.extend(looks.filter(|_| live));
+    let columns = ("COLUMNS".into(), console::Term::stderr().size().1.to_string().into());
+    played.world.env.extend(looks.chain([columns]).filter(|_| live));
     let mut player = Player { found, played, screen, vars: json!(found.scenario.vars), reviewed: None, live };
     let outcome = player.stand_in().and_then(|()| player.take_actions(live));
     let Played { world, run, .. } = &player.played;
