@@ -67,6 +67,8 @@ impl Adapter for Opencode {
         // An agent's own rules come last, so they beat those of the user's settings.
         config.insert("agent".into(), json!({"runner": {"mode": "primary", "permission": permission(request)}}));
         config.extend([("share", json!("disabled")), ("snapshot", json!(false))].map(|(key, it)| (key.to_owned(), it)));
+        // After an edit these would run programs that the repository chooses, whatever `commands` says.
+        config.extend(["formatter", "lsp"].map(|key| (key.to_owned(), json!(false))));
         if let Some(notes) = instructions::gather(request.workspace, &["AGENTS.md", "CLAUDE.md"]) {
             let notes = launch.file(request, "instructions.md", notes);
             config.insert("instructions".into(), json!([notes.display().to_string()]));
@@ -141,7 +143,12 @@ impl Stream for Events {
             "step_finish" => self.step(part, heard),
             "error" => {
                 let (name, data) = (text(&event["error"]["name"]), &event["error"]["data"]);
-                heard.fault(classify(name, data, heard), data["message"].as_str().unwrap_or(name));
+                let (fault, message) = (classify(name, data, heard), data["message"].as_str().unwrap_or(name));
+                // It says no more than this of an unknown model, or of a provider without a login.
+                let vague = fault == Fault::Launch && name == "UnknownError";
+                let hint =
+                    if vague { " Does `opencode models` list the model? It needs a login or a key." } else { "" };
+                heard.fault(fault, &format!("{message}{hint}"));
             }
             _ => {}
         }

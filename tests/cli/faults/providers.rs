@@ -193,7 +193,7 @@ fn runaway_cost_of_one_failure_repeated_ends_early() {
 
 #[test]
 fn runaway_cost_is_stopped_within_a_step_and_the_work_is_kept() {
-    let endless = "echo x > begun; while :; do play success | grep tool-calls; sleep 0.05; done";
+    let endless = "echo x > begun; while sleep 0.05; do play success | grep tool-calls; done";
     for (budget, raised) in [("usd: 0.005", "usd=9"), ("tokens: 1000", "tokens=99999")] {
         let sandbox =
             fakes(&[("opencode", &format!("[ $N = 1 ] || exec cat $STREAMS/opencode/success.jsonl; {endless}"))]);

@@ -1,5 +1,6 @@
 //! What the adapters assume of each program, held against the program.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{installed, sandbox, settings};
@@ -78,4 +79,18 @@ fn claude_code_stops_itself_at_the_budget() {
     );
     sandbox.launch(&[]).exits(3).says("--budget");
     assert!(model.turns().len() < 10);
+}
+
+#[test]
+#[ignore = "needs the real agents; run .ci/agents"]
+fn the_reset_of_a_usage_limit_is_read() {
+    let model =
+        Model::playing([Move::Limit { resets_at: "2099-03-02T15:04:00Z".parse::<Timestamp>().unwrap().as_second() }]);
+    let mut sandbox = sandbox(&model);
+    // Codex writes the time in the local zone, and only to the minute.
+    sandbox.env.push(("TZ".into(), "EST5".into()));
+    sandbox.pipeline("workers: {it: {}}\nphases: [{id: work, worker: it, prompt: x}]");
+    for (agent, until) in [("claude", "2099-03-02T15:04:00Z"), ("codex", "2099-03-02T15:05:00Z")] {
+        sandbox.launch(&["--agent", agent]).exits(3).says(until);
+    }
 }

@@ -2,16 +2,27 @@
 
 mod each;
 mod facts;
+mod fix;
+mod flock;
 mod sleep;
-mod workflows;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Child;
 
 use serde_json::{Value, json};
 
 use crate::model::Model;
 use crate::support::Sandbox;
+
+/// A `runner` that is killed when this is dropped, so that a failing test leaves none behind.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        drop(self.0.kill().and_then(|()| self.0.wait()));
+    }
+}
 
 /// A sandbox whose `config.yaml` points all four agents at `model`, each with a dummy key. The custom agent
 /// `stand_in` always answers ok.

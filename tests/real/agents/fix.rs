@@ -1,4 +1,4 @@
-//! The bundled pipelines, with real agents doing what a script tells them.
+//! The `fix` pipeline with the real Claude Code, in a Rust project.
 
 use std::path::Path;
 
