@@ -104,7 +104,7 @@ workers:
         # Show how many expenses there are
         expenses | wc -l
       tests/count.sh: |
-        [ "$(wc -l < tests/ledger.txt)" -eq 3 ] || failed=1
+        [ "$(wc -l < tests/ledger.txt)" -eq 3 ] || fail "the ledger has changed"
     run: sh index.sh
     summary: tests/count.sh shows the count
     outputs: {commit_message: Add the count command}

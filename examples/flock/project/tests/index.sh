@@ -1,6 +1,3 @@
 for command in commands/*.sh; do
-  if ! grep -q "^- $(basename "$command" .sh):" COMMANDS.md; then
-    echo "FAIL $file: COMMANDS.md lacks $command; run sh index.sh"
-    failed=1
-  fi
+  grep -q "^- $(basename "$command" .sh):" COMMANDS.md || fail "COMMANDS.md lacks $command; run sh index.sh"
 done
