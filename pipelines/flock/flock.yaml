@@ -186,7 +186,7 @@ phases:
             {% if steps.implement.outputs.commit_message -%}
             {{ steps.implement.outputs.commit_message | trim }}
 
-            Ticket: {{ t.item.path }}
+            Ticket: {{ t.key if data.backlog.local else t.item.path }}
             {%- endif %}
           loop:
             max: 2
@@ -216,6 +216,16 @@ phases:
                       git -c core.quotePath=false diff --name-only --no-renames "$BASE" HEAD -- | grep . ||
                         { echo "Nothing has changed. If the ticket needs no change, answer blocked and say why."; exit 1; }
                     env: {BASE: "{{ steps.build.base }}"}
+
+                  # The commit is made after the loop, when a refusal could no longer go back to the implementer.
+                  - id: message
+                    run: |
+                      file=$(mktemp)
+                      trap 'rm -f "$file"' EXIT
+                      cat > "$file"
+                      grep -q . "$file" || { echo "The commit message is empty."; exit 1; }
+                      git hook run --ignore-missing commit-msg -- "$file"
+                    stdin: "{{ steps.implement.outputs.commit_message | trim }}\n"
 
                   - id: inline
                     run: [git, -c, core.quotePath=false, diff, --name-only, -G, "{{ vars.inline_tests }}", "{{ steps.build.base }}", HEAD, --]

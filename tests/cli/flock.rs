@@ -196,7 +196,7 @@ fn a_relaunch_that_is_killed_while_it_checks_again_loses_no_verdict() {
 #[ignore = "needs a few minutes; run .ci/github"]
 fn two_hundred_tickets_sixteen_at_once_then_clean() {
     let ids: Vec<_> = (1..=200).map(|number| format!("{number:03}")).collect();
-    let blocker = |index: usize| if index >= 20 && index % 3 == 0 { &ids[index - 20] } else { "None" };
+    let blocker = |index: usize| if index >= 20 && index.is_multiple_of(3) { &ids[index - 20] } else { "None" };
     let tickets: Vec<_> = ids.iter().enumerate().map(|(index, id)| (id.as_str(), blocker(index))).collect();
     let sandbox = Sandbox::with_backlog(&tickets);
     // No implementer goes on until sixteen are at work.

@@ -62,14 +62,14 @@ fn read_entry(text: &str, strict: bool, names: &mut Names, targets: &mut Vec<Tar
             in_prose = !strict || without_brackets(rest).contains(char::is_alphanumeric);
         } else if is_soft(part) {
             next += parts[next..].iter().take_while(|(gap, _)| *gap == Gap::Comma).count();
-        } else if !in_prose && !is_nothing(part) && !(next > 1 && is_reason(part)) {
+        } else if in_prose || is_nothing(part) || next > 1 && is_reason(part) {
+            in_prose = true;
+        } else {
             let mentioned = mentions(part, names);
             if mentioned.is_empty() {
                 targets.push(Target::Unresolved(part.to_owned()));
             }
             targets.extend(mentioned);
-        } else {
-            in_prose = true;
         }
     }
 }
