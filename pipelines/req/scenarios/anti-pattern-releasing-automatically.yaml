@@ -6,4 +6,4 @@ actions:
   - resume: [--allow, production]
     expect: {exit: 3, gates: {production: hard}, state: {production: false}}
   - reject: {gate: production, note: Not on a Friday.}
-    expect: {exit: 1, state: {production: false}, checkout: {.ai-proj/req-7.state.json: {lacks: released}}}
+    expect: {exit: 1, state: {production: false}, checkout: {.ai-proj/req-7.state.json: {lacks: '"stage": "released"'}}}
