@@ -103,11 +103,8 @@ impl Changes {
                 continue;
             };
             for (key, before, after) in differences(before, after) {
-                match new[path]["prompt_file"].as_str().filter(|_| key == "prompt") {
-                    Some(file) => self.say(&format!("the prompt of the step `{path}` ({file})"), before, after),
-                    None if key == "prompt" => self.say(&format!("the prompt of the step `{path}`"), before, after),
-                    None => self.say(&format!("`{key}` of the step `{path}`"), before, after),
-                }
+                let what = if key == "prompt" { "the prompt".to_owned() } else { format!("`{key}`") };
+                self.say(&format!("{what} of the step `{path}`"), before, after);
             }
         }
         if !old.keys().filter(|path| new.contains_key(*path)).eq(new.keys().filter(|path| old.contains_key(*path))) {

@@ -125,6 +125,9 @@ fn each_mistake_gives_one_error_with_its_file_and_line() {
         };
         assert!(found.len() == 1 && fits(&found[0]), "{new}: {found:#?}");
     }
+    let board = read(&sandbox, BOARD);
+    validate(sandbox.write(BOARD, encoding_rs::GBK.encode(&board).0)).exits(2).says("save it as UTF-8");
+    sandbox.write(BOARD, board);
     let harmless = "status: open\n    description: Take a Vec<String> at GET /users/<id>.\n    owner:\n";
     assert_eq!(errors(&sandbox, BOARD, first, harmless), [] as [Value; 0]);
     let lines: Vec<_> =

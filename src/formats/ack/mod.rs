@@ -103,6 +103,9 @@ pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
         text(OVERLAY).map(|text| Overlay::read(text, &project)).map_err(|problem| problems.push(problem)).ok();
     let mut board = text(BOARD).and_then(Document::parse).map_err(|problem| problems.push(problem)).ok();
     board.iter_mut().for_each(routing::refuse_widening);
+    // An edit that changes nothing shows now whether the run will be able to record its outcomes.
+    let path = format!("{folder}/{BOARD}");
+    problems.extend(generic::rewrite(&path, files.read(&path).ok().as_deref(), |board| Ok(board.text.clone())).err());
     let is_promised = board.as_ref().is_some_and(|board| board.value["project"]["knowledgeFile"].is_string());
     let knowledge = if has(KNOWLEDGE) || is_promised {
         let mut document = text(KNOWLEDGE).and_then(Document::parse).map_err(|problem| problems.push(problem)).ok();

@@ -11,7 +11,7 @@ use crate::template::TemplateError;
 impl Walker<'_> {
     pub(super) fn worker(&mut self, step: &Step, name: &str, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
         if let Some(template) = &step.prompt {
-            self.rendered(spot, if step.prompt_file.is_some() { "prompt_file" } else { "prompt" }, template);
+            self.rendered(spot, "prompt", template);
             let prompt = node.prompt.get_or_insert_with(|| Prompt { template: template.0.clone(), sights: Vec::new() });
             prompt.sights.push((spot.path.clone(), spot.sight.clone()));
         }
