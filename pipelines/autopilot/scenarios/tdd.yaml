@@ -11,11 +11,13 @@ files:
     phases:
       requirements: {agent: general-purpose}
       testing: {agent: general-purpose, gate: {min_test_count_per_type: 3, required_test_types: [unit]}}
-      implementation: {serial_task: {max_retries_per_task: 1}, tdd_mode: true}
+      implementation: {serial_task: {max_retries_per_task: 2}, tdd_mode: true}
       reporting: {coverage_target: 80, zero_skip_required: true}
       redteam: {enabled: false}
 workers:
   "*[1.1]/write_tests":
+    # Like tests that do not compile, this leaves no report at all.
+    - {write: {tests/hello.sh: rm junit.xml; exit 2}, outputs: {stubs: []}}
     - {write: {tests/hello.sh: "check 'says hello' 'no-such-program'"}, outputs: {stubs: []}}
     - {write: {tests/hello.sh: "check 'says hello' 'grep -q Hello src/hello.txt'"}, outputs: {stubs: []}}
   "*[1.2]/write_tests":
@@ -34,7 +36,8 @@ actions:
       status: succeeded
       calls: {design: 0}
       prompts:
-        "*[1.1]/write_tests": RED must fail on an assertion
+        "*[1.1]/write_tests#2": "broke in another way: the whole suite"
+        "*[1.1]/write_tests#3": "broke in another way: says hello"
         "*[1.2]/write_tests": the tests pass without the task's code
         "*[1.1]/implement": tests/hello.sh
       branch:
