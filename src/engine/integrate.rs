@@ -15,7 +15,7 @@ use super::{for_each, settle, walk};
 use crate::ids::{Oid, Status, StepKind};
 use crate::journal::{Evidence, StepResult};
 use crate::order;
-use crate::pipeline::{Integrate, Settle, Step};
+use crate::pipeline::{Integrate, OnFailure, Settle, Step};
 
 struct Landing<'a, 'e> {
     scope: &'a Scope<'e>,
@@ -25,7 +25,7 @@ struct Landing<'a, 'e> {
     verdicts: HashMap<String, Seen>,
 }
 
-pub async fn run(scope: &Scope<'_>, integrate: &Integrate) -> Flow<Body> {
+pub async fn run(scope: &Scope<'_>, step: &Step, integrate: &Integrate) -> Flow<Body> {
     scope.head_for("`integrate`")?;
     let from =
         scope.frame.get(&integrate.from).ok_or_else(|| format!("there is no earlier step `{}`", integrate.from))?;
@@ -61,6 +61,9 @@ pub async fn run(scope: &Scope<'_>, integrate: &Integrate) -> Flow<Body> {
     let mut body = for_each::sum_up(ended.collect(), true, "landed");
     if body.inside.shortfall == Some(Shortfall::Failed) {
         body.result.status = Status::Failed;
+    }
+    if walk::on_failure(scope, step)? == OnFailure::Continue {
+        body.inside.shortfall = None;
     }
     if let Some(whole) = whole.filter(|whole| !whole.status().passed()) {
         body = body.ended_by("check", &whole.result);

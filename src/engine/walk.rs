@@ -84,7 +84,7 @@ async fn around(scope: &Scope<'_>, step: &Step) -> Flow<Seen> {
         Kind::Parallel(steps) => parallel::run(&inner, steps).await?,
         Kind::Loop(rounds) => rounds::run(&inner, rounds).await?,
         Kind::ForEach(each) => for_each::run(&inner, each).await?,
-        Kind::Integrate(integrate) => integrate::run(&inner, integrate).await?,
+        Kind::Integrate(integrate) => integrate::run(&inner, step, integrate).await?,
         Kind::Use(_) => uses::run(&inner, step).await?,
         _ => sequence(&inner, step.steps.as_deref().unwrap_or_default()).await?,
     };

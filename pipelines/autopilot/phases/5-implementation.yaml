@@ -50,6 +50,7 @@ phases:
               steps: [*task]
           - id: land
             integrate: {from: branches, resolve: *resolve}
+            on_failure: continue
           - id: landed
             commit: "autopilot: tick the tasks of {{ inputs.change.name }}"
             for_each:

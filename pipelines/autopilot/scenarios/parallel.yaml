@@ -1,4 +1,6 @@
-description: Tasks that share no file run side by side, escalate when they fail, and are held to code_constraints
+description: >-
+  Tasks that share no file run side by side, escalate when they fail, and are held to code_constraints. One that will
+  not merge is done again afterwards
 extends: full.yaml
 vars: {risk_reports: false}
 inputs: {mode: minimal}
@@ -22,10 +24,12 @@ workers:
   "*[1.1]/implement":
     - write: {src/hello.txt: "Hello\nTODO more\n"}
       run: &meet touch "$STATE/$ITEM"; for _ in $(seq 600); do [ -e "$STATE/1.1" ] && [ -e "$STATE/1.2" ] && exit; sleep 0.1; done; exit 1
-    - write: {src/hello.txt: "Hello\n"}
+    - write: {src/hello.txt: "Hello\n", README.md: It greets.}
   "*[1.2]/implement":
     - {write: {src/bye.txt: "Goodbye\nand\nfarewell\n"}, run: *meet}
-    - write: {src/bye.txt: "Goodbye\n"}
+    - write: {src/bye.txt: "Goodbye\n", README.md: It takes leave.}
+    - write: {src/bye.txt: "Goodbye\n", README.md: It does both.}
+  resolve: {status: failed}
 actions:
   - launch: {}
     expect: {exit: 3, gates: {confirm: hard}}
@@ -36,7 +40,10 @@ actions:
       prompts:
         "branches[1.1]/implement": [Finish it., TODO more]
         "branches[1.2]/implement": src/bye.txt has grown past 2 lines
+      calls: {"tasks[1.1]/implement": 0, "tasks[1.2]/implement": 1}
+      report: "Evidence: verified"
       branch:
+        README.md: It does both.
         src/hello.txt: {is: Hello}
         src/bye.txt: {is: Goodbye}
         openspec/changes/add-greetings/context/phase5-task-breakdown.md: ["[x] 1.1", "[x] 1.2"]
