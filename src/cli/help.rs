@@ -95,6 +95,7 @@ const EXAMPLES: &[(&str, &[[&str; 2]])] = &[
         "clean",
         &[["runner clean --dry-run", "See what would be removed"], ["runner clean", "Remove it; no work is lost"]],
     ),
+    ("host", &[["runner host --jobs 4", "Serve the repositories that config.yaml lists"]]),
     (
         "tickets",
         &[
