@@ -44,10 +44,10 @@ pub fn add(tests: &mut Tests, xml: &str) -> Result<(), String> {
         }
         (Node::End("testcase"), case) => case.take().into_iter().for_each(|case| count(tests, case)),
         // Node reports a test that is marked as to do, and fails, as both skipped and failed. It does not fail the run.
-        (Node::Start("skipped", element), Some(case)) => {
-            if case.result == TestResult::Passed || attribute(element, "type").is_some_and(|kind| kind == "todo") {
-                case.result = TestResult::Skipped;
-            }
+        (Node::Start("skipped", element), Some(case))
+            if case.result == TestResult::Passed || attribute(element, "type").is_some_and(|kind| kind == "todo") =>
+        {
+            case.result = TestResult::Skipped;
         }
         (Node::Start("failure", element), _) => {
             let [message, kind] = ["message", "type"].map(|name| attribute(element, name).unwrap_or_default());

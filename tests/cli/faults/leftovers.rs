@@ -55,7 +55,7 @@ fn leftovers_never_block_a_run() {
     let sandbox = Sandbox::new();
     sandbox.pipeline(ADD).launch(&[]).exits(0);
     let admin = |worktree: &Path| sandbox.repo.join(".git/worktrees").join(worktree.file_name().unwrap());
-    let damages: [&dyn Fn(&Path) -> std::io::Result<()>; 5] = [
+    let damages: [&dyn Fn(&Path) -> _; 5] = [
         &|worktree| fs::remove_dir_all(worktree),
         &|worktree| fs::remove_dir_all(admin(worktree)),
         &|worktree| fs::write(admin(worktree).join("index"), "torn"),
