@@ -17,6 +17,9 @@ use crate::pipeline::{Command, OptionalSetting as _, Span, Step};
 use crate::policy::Globs;
 use crate::shape::Shape;
 
+/// How much is recorded of an output that passed the capture limit.
+const TRUNCATED_START: usize = 64 << 10;
+
 /// A command step with its values filled in.
 #[derive(Serialize)]
 pub struct Given {
@@ -135,7 +138,7 @@ pub fn conclude(outcome: Outcome) -> StepResult {
         outcome.tail.lines().next_back().filter(|_| status == Status::Error).map(|line| format!(": {line}"));
     let mut result = StepResult {
         status,
-        stdout: outcome.stdout,
+        stdout: if outcome.stdout_truncated { start_of(&outcome.stdout) } else { outcome.stdout },
         exit_code: if let Ending::Exited(code) = outcome.ending { Some(code) } else { None },
         tests: outcome.tests,
         coverage: outcome.coverage,
@@ -151,6 +154,11 @@ pub fn conclude(outcome: Outcome) -> StepResult {
         result.detail = outcome.tail;
     }
     result
+}
+
+/// An output without its end is no value that a later step could rely on, so the journal is spared most of it.
+fn start_of(stdout: &str) -> String {
+    format!("{}\n[truncated: see the step's log]\n", &stdout[..stdout.floor_char_boundary(TRUNCATED_START)])
 }
 
 /// Fails a result for the artifacts that its step did not leave.

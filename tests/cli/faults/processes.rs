@@ -174,6 +174,22 @@ fn output_flood_before_the_prompt_is_read() {
 }
 
 #[test]
+fn output_flood_past_the_capture_limit_is_recorded_as_its_start_and_a_marker() {
+    let sandbox = Sandbox::new();
+    sandbox.pipeline(
+        r#"workspace: here
+phases:
+  - {id: whole, run: 'yes | head -c 1000000'}
+  - {id: flood, run: 'yes | head -c 5000000'}
+  - {id: keep, run: 'cat > "$OUT/seen"', stdin: "{{ steps.whole.stdout | length > 999000 }} {{ steps.flood.stdout }}"}"#,
+    );
+    sandbox.launch(&[]).exits(0);
+    let seen = sandbox.output("seen").to_lowercase();
+    assert!(seen.starts_with("true y\ny\n") && seen.trim_end().ends_with("[truncated: see the step's log]"));
+    assert!(seen.len() < 65 << 10);
+}
+
+#[test]
 fn output_flood_without_end_still_meets_its_deadline() {
     let sandbox = Sandbox::new();
     sandbox.pipeline("workspace: here\nphases: [{id: flood, run: 'yes', timeout: 1s}]");
