@@ -1,7 +1,7 @@
 //! One worktree in use: laying out the files that a job starts with, and collecting what it made of them.
 //!
 //! Nothing is undone when a job ends. The next job's files are laid over whatever is there, unless a [`Stamp`] shows
-//! that they are right already. So a run of jobs that change nothing starts no git at all.
+//! that they are right already. So a run of jobs that change nothing starts no git after its first.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
@@ -155,8 +155,10 @@ impl Desk {
         if laid != *base {
             self.claim.tree.set_index(base)?;
         }
+        // Most writers do change their fresh files. If this one does not, collecting its edits takes the stamp.
+        let can_wait = self.claim.record.writing.is_some() && laid == *base;
+        self.stamp = if can_wait { None } else { Stamp::take(self.path(), ignored, at) };
         self.layout = Some(Layout { base: base.clone(), target: target.clone(), laid });
-        self.stamp = Stamp::take(self.path(), ignored, at);
         self.claim.record.seal = self.seal();
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::{Repo, Result};
+use super::{Git, Repo, Result, recent};
 use crate::ids::Oid;
 
 /// Who checkpoints are by, so that they need no identity of the user's.
@@ -54,7 +54,11 @@ impl Repo {
         if from == to {
             return Ok(Vec::new());
         }
-        self.git(["diff-tree", "-r", "-z", "--name-only", "--no-renames", from.as_str(), to.as_str()]).fields()
+        if let Some(files) = recent::recall(from, to) {
+            return Ok(files);
+        }
+        let diff = self.git(["diff-tree", "-r", "-z", "--name-only", "--no-renames", from.as_str(), to.as_str()]);
+        diff.fields().inspect(|files| recent::note(from, to, files))
     }
 
     /// The patch between two commits, made by git alone: no driver of the repository's runs.
@@ -64,19 +68,26 @@ impl Repo {
 
     /// Commits the files of `content`, a commit or tree, with no hook, signature or identity of the user's.
     pub fn checkpoint(&self, content: &Oid, parents: &[&Oid]) -> Result<Oid> {
-        let commit = self.commit_tree(content, parents, "Checkpoint").arg("--no-gpg-sign");
-        CHECKPOINTER.iter().fold(commit, |git, (name, value)| git.env(name, value)).text().map(Oid::new)
+        self.commit_tree(content, parents, "Checkpoint", &CHECKPOINTER)
     }
 
     /// Commits the files of `content` as the user, with no hook or signature.
     pub fn commit_as_user(&self, content: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
-        self.commit_tree(content, parents, message).arg("--no-gpg-sign").text().map(Oid::new)
+        self.commit_tree(content, parents, message, &[])
     }
 
-    fn commit_tree(&self, content: &Oid, parents: &[&Oid], message: &str) -> super::Git {
-        let commit = self.git(["commit-tree", &format!("{content}^{{tree}}")]);
+    fn commit_tree(&self, content: &Oid, parents: &[&Oid], message: &str, who: &[(&'static str, &str)]) -> Result<Oid> {
+        let git = self.git(["commit-tree", "--no-gpg-sign", &format!("{content}^{{tree}}")]);
+        let git = who.iter().fold(git, |git, (name, value)| git.env(name, value));
         let message = format!("{}\n", message.trim().replace('\0', ""));
-        parents.iter().fold(commit, |git, parent| git.arg("-p").arg(parent.as_str())).stdin(message)
+        let git = parents.iter().fold(git, |git, parent| git.arg("-p").arg(parent.as_str()));
+        let commit = Oid::new(git.stdin(message).text()?);
+        for parent in parents {
+            if let Some(files) = recent::recall(parent, content) {
+                recent::note(parent, &commit, &files);
+            }
+        }
+        Ok(commit)
     }
 
     /// The commits from `base` to `tip` along first parents, oldest first, each with its message.
@@ -144,7 +155,7 @@ impl Repo {
     /// Whether a commit has to go through `git commit`, because the repository signs or has commit hooks.
     pub fn commits_need_porcelain(&self, checkout: &std::path::Path) -> Result<bool> {
         let signs = self.git(["config", "--type=bool", "commit.gpgSign"]).ask()?.1 == "true";
-        let hooks = super::Git::new(checkout, ["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?;
+        let hooks = Git::new(checkout, ["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?;
         let names = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
         Ok(signs || names.iter().any(|name| PathBuf::from(&hooks).join(name).is_file()))
     }

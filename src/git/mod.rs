@@ -2,6 +2,7 @@
 
 mod history;
 mod merge;
+mod recent;
 pub mod remote;
 mod submodule;
 mod target;

@@ -1,12 +1,13 @@
 //! The messages between the runner and a supervisor: two lengths, a JSON head, and a body of raw text.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, Write as _};
+use std::os::unix::net::UnixStream;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
-use tokio::net::UnixStream;
+use tokio::net::unix::pipe::{Receiver, Sender};
 
 use super::{Ended, Source, Spec};
 
@@ -32,20 +33,37 @@ pub enum Report {
 
 pub struct Channel {
     socket: UnixStream,
+    /// The same socket, watched for reading alone. Were it watched for writing too, each message that the other side
+    /// takes would wake this one for nothing.
+    incoming: Receiver,
     received: Vec<u8>,
 }
 
 impl Channel {
-    pub fn new(socket: std::os::unix::net::UnixStream) -> io::Result<Self> {
+    pub fn new(socket: UnixStream) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
-        Ok(Self { socket: UnixStream::from_std(socket)?, received: Vec::new() })
+        let incoming = Receiver::from_owned_fd_unchecked(socket.try_clone()?.into())?;
+        Ok(Self { socket, incoming, received: Vec::new() })
     }
 
     pub async fn send(&mut self, head: &impl Serialize, body: &str) -> io::Result<()> {
         let head = serde_json::to_vec(head)?;
         let length = |bytes: usize| u32::try_from(bytes).map(u32::to_le_bytes).map_err(io::Error::other);
-        self.socket.write_all(&[&length(head.len())?[..], &length(body.len())?, &head].concat()).await?;
-        self.socket.write_all(body.as_bytes()).await
+        self.write(&[&length(head.len())?[..], &length(body.len())?, &head].concat()).await?;
+        self.write(body.as_bytes()).await
+    }
+
+    async fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let rest = match self.socket.write(bytes) {
+            Ok(count) if count == bytes.len() => return Ok(()),
+            Ok(count) => &bytes[count..],
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => bytes,
+            Err(error) => return Err(error),
+        };
+        Sender::from_owned_fd_unchecked(self.socket.try_clone()?.into())?.write_all(rest).await
     }
 
     /// The next message, or an error once the other side has gone. Dropping the future loses nothing.
@@ -57,7 +75,7 @@ impl Channel {
                 None => 0,
             };
             self.received.reserve_exact(wanted.max(4096));
-            if self.socket.read_buf(&mut self.received).await? == 0 {
+            if self.incoming.read_buf(&mut self.received).await? == 0 {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
         }
