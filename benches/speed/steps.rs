@@ -1,6 +1,8 @@
 //! What a step costs, in time and memory, when its own work is nothing.
 
 use std::fs;
+use std::io::Write as _;
+use std::time::Instant;
 
 use crate::measure::{interleaved, passed, runner, sandbox, seconds, seconds_and_memory, show, show_ratio, tool};
 use crate::support::Sandbox;
@@ -53,6 +55,23 @@ pub fn trivial() {
             most,
         );
     }
+    floor();
+}
+
+/// The least that crash-safe steps in sequence can cost: a loop that syncs a record before it starts each shell.
+fn floor() {
+    let project = project(STEPS, "here", false);
+    let bare = || {
+        let (mut journal, began) = (fs::File::create(project.out.join("journal")).unwrap(), Instant::now());
+        for _ in 0..STEPS {
+            journal.write_all(&[b'x'; 400]).and_then(|()| journal.sync_data()).unwrap();
+            assert!(tool(&project, "sh -e -c").arg(COMMAND).status().unwrap().success());
+        }
+        began.elapsed().as_secs_f64()
+    };
+    let (bare, make) = interleaved(7, bare, || seconds(tool(&project, "make"), 0).0);
+    assert_marked(&project, 14 * STEPS);
+    println!("  a bare loop with one sync a step takes {:.2} times make", bare / make);
 }
 
 pub fn validate() {
