@@ -1,6 +1,8 @@
 //! A plan as a page that a person can review in a minute.
 
 use std::collections::HashMap;
+mod abridged;
+
 use std::fmt::Write as _;
 use std::time::Duration;
 
@@ -42,7 +44,7 @@ pub fn text(planned: &Planned, prompts: bool) -> String {
     for (title, nodes) in [("Phases", &outline.phases), ("After each phase and at every stop", &outline.checkpoint)] {
         if !nodes.is_empty() {
             page.heading(title);
-            page.nodes(nodes, 1);
+            if !prompts && abridged::is_needed(nodes) { page.abridged(nodes) } else { page.nodes(nodes, 1) }
         }
     }
     if !outline.workers.is_empty() {

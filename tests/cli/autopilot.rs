@@ -33,6 +33,12 @@ fn a_missing_configuration_points_at_init_whose_file_is_clean_and_plans() {
         .exits(0)
         .says("npm test -- --reporter=default")
         .says("`openspec` is not on the PATH");
+    let page = |more| plan(&sandbox, "Add export", more).exits(0).stdout;
+    let (short, whole) = (page(&[]), page(&["--prompts"]));
+    assert!(
+        short.contains("rehearse_archive") && !short.contains("none_lost") && whole.contains("none_lost"),
+        "{short}"
+    );
     plan(&sandbox, "docs/prd.md", &[]).exits(2).says("There is no docs/prd.md");
     sandbox.runner(&["init", "autopilot"]).exits(2).says("exists already");
 }
