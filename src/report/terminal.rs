@@ -6,7 +6,7 @@ use super::Run;
 use super::needs::{Gate, stop_labels};
 use super::text::{brief, colour, columns, count, duration, last_lines, moment, printable, tone, wrap};
 use super::view::{Node, View};
-use crate::ids::{RunStatus, Status};
+use crate::ids::{RunStatus, Status, StepKind};
 
 /// Up to this many steps, `status` shows them all.
 const FEW_STEPS: usize = 40;
@@ -25,7 +25,8 @@ pub fn status(run: &Run, all: bool) -> String {
     let all = all || steps.len() <= FEW_STEPS;
     let open = |node: &Node| node.stands && !matches!(node.status, Status::Ok | Status::Skipped);
     let unfolded = |node: &Node| view.around(node).skip(1).all(open);
-    let shown = steps.iter().filter(|node| all || unfolded(node) && (open(node) || !node.is_checkpoint()));
+    let is_routine = |node: &Node| !open(node) && (node.is_checkpoint() || node.kind() == StepKind::Item);
+    let shown = steps.iter().filter(|node| all || unfolded(node) && !is_routine(node));
     let rows: Vec<_> = shown.map(|node| row(&view, node)).collect();
     let folded = match steps.len() - rows.len() {
         0 => String::new(),

@@ -133,7 +133,10 @@ mod tests {
 
     use super::*;
 
-    struct Listed<'a>(&'a [(&'a str, &'a str)]);
+    /// Each file with its text.
+    type Project<'a> = &'a [(&'a str, &'a str)];
+
+    struct Listed<'a>(Project<'a>);
 
     impl Files for Listed<'_> {
         fn read(&self, path: &str) -> io::Result<Vec<u8>> {
@@ -152,7 +155,7 @@ mod tests {
         let scripts = r#"{"scripts": {"test": "vitest run"}, "devDependencies": {"vitest": "3"}}"#;
         let unset = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
         let venv = "python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/python -m pip install -q";
-        let cases: &[(&[(&str, &str)], &str, &str)] = &[
+        let cases: &[(Project, &str, &str)] = &[
             (&[], "", ""),
             (&[("Cargo.toml", "[package]\nname = 'a'"), ("Makefile", "test:\n")], "", "cargo test"),
             (&[("Cargo.toml", "[workspace]")], "", "cargo test --workspace"),

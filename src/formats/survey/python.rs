@@ -67,7 +67,7 @@ fn test_files(top: &Top, folder: Option<&str>) -> Vec<String> {
         let names = top.files.list(folder).unwrap_or_default();
         names.into_iter().filter(is_test).map(move |name| format!("{folder}/{name}"))
     });
-    top.names.iter().cloned().filter(is_test).chain(inside).collect()
+    top.names.iter().filter(|name| is_test(name)).cloned().chain(inside).collect()
 }
 
 /// The arguments for `pip install`, if the project declares any package.

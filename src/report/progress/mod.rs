@@ -136,16 +136,6 @@ impl Progress {
         }
     }
 
-    /// Takes the board off the terminal while `interlude` uses it.
-    pub fn suspend<T>(&self, interlude: impl FnOnce() -> T) -> T {
-        let mut screen = lock(&self.screen);
-        screen.redraw();
-        match &screen.bar {
-            Some(bar) => bar.suspend(interlude),
-            None => interlude(),
-        }
-    }
-
     /// Prints what is left and takes the board away.
     pub fn finish(&self) {
         let mut screen = lock(&self.screen);

@@ -14,7 +14,7 @@ const HOSTILE: &str = "<script>document.title='ran'</script><img src=x onerror=\
 /// Runs a backlog in which ticket 5 fails, ticket 6 waits, and every title is hostile. Gives its HTML report.
 fn night(sandbox: &Sandbox, tickets: usize) -> PathBuf {
     let ticket = |id: usize| {
-        let needs = [id / 2, id / 3].into_iter().filter(|need| ![0, 5, 6].contains(need) && id % 7 != 0);
+        let needs = [id / 2, id / 3].into_iter().filter(|need| ![0, 5, 6].contains(need) && !id.is_multiple_of(7));
         json!({"id": id.to_string(), "title": HOSTILE, "needs": needs.map(|need| need.to_string()).collect::<Vec<_>>()})
     };
     sandbox.write("tickets.json", (1..=tickets).map(ticket).collect::<Value>().to_string());
