@@ -99,7 +99,9 @@ fn inherit(own: Map<String, Value>, mut base: Map<String, Value>) -> Map<String,
                 value = below;
             }
             (Some(Value::Object(below)), Value::Object(entries)) => {
-                below.into_iter().for_each(|(name, entry)| drop(entries.entry(name).or_insert(entry)));
+                for (name, entry) in below {
+                    entries.entry(name).or_insert(entry);
+                }
             }
             _ => {}
         }
