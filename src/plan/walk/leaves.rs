@@ -84,10 +84,16 @@ impl Walker<'_> {
         };
         let is_plain =
             |name: &&String| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_.+".contains(c));
+        let at = spot.at.key(key);
+        if self.reported.contains(&(spot.path.definition().indexed("warning"), at.clone())) {
+            return;
+        }
+        // The items of one step may each need another program, and each program is named once.
         for name in names.iter().filter(is_plain) {
             if self.programs.insert(name.clone()) && which::which(name).is_err() {
                 let missing = Problem::warning("no-program", format!("`{name}` is not on the PATH"));
-                self.report(spot, key, missing.help("install it before you launch, unless an earlier step does"));
+                let missing = missing.help("install it before you launch, unless an earlier step does");
+                self.found.warnings.push(spot.loaded.locate(missing, &at));
             }
         }
     }
