@@ -27,6 +27,8 @@ pub struct Loaded {
     pub pipeline: Pipeline,
     /// By the definition path of each `use` step. Checkpoint steps are under `@checkpoint`.
     pub uses: BTreeMap<StepPath, Loaded>,
+    /// By the definition path of a step: the `prompt_file` that its prompt was read from.
+    pub prompt_files: BTreeMap<StepPath, String>,
     /// Those of used pipelines are here too.
     pub warnings: Problems,
     pub(super) origins: Origins,
@@ -79,8 +81,14 @@ impl Loader<'_> {
         let (pipeline, damage) = structure::read(&mut document, &mut origins, &mut self.problems).ok_or(None)?;
         drop(document);
 
-        let mut loaded =
-            Loaded { pipeline: Pipeline::default(), uses: BTreeMap::new(), warnings: Vec::new(), origins, damage };
+        let mut loaded = Loaded {
+            pipeline: Pipeline::default(),
+            uses: BTreeMap::new(),
+            prompt_files: BTreeMap::new(),
+            warnings: Vec::new(),
+            origins,
+            damage,
+        };
         let (mut pipeline, top) = (pipeline, KeyPath::default());
         self.chain.push(location);
         self.steps(&mut pipeline.phases, &top.key("phases"), &StepPath::default(), &mut loaded);
@@ -169,6 +177,7 @@ impl Loader<'_> {
             }
             let (at, path) = (list.index(index), parent.child(&step.id));
             if step.worker.is_some() {
+                loaded.prompt_files.extend(step.prompt_file.as_ref().map(|name| (path.clone(), name.0.clone())));
                 self.prompt(&mut step.prompt, &mut step.prompt_file, &at, loaded);
             }
             let landing = step.integrate.as_mut().and_then(|integrate| integrate.resolve.as_mut());

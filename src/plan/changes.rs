@@ -1,13 +1,13 @@
 //! Says how two plans differ, in the words of the files that people edit.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Plan, Resources, Unit};
-use crate::ids::Oid;
+use crate::ids::{Oid, StepPath};
 use crate::pipeline::Step;
 
 /// The longest value that is quoted.
@@ -78,7 +78,7 @@ impl Changes {
             flatten("@checkpoint/", &unit.pipeline.checkpoint, &mut flat);
             flat
         };
-        self.steps(&steps(old), &steps(new));
+        self.steps(&steps(old), &steps(new), &new.prompt_files);
         let from = self.0.len();
         if let (Some(old), Some(new)) = (&old.resources, &new.resources) {
             self.resources(old, new);
@@ -93,7 +93,12 @@ impl Changes {
         self.named("the setting", &settings(old), &settings(new));
     }
 
-    fn steps(&mut self, old: &IndexMap<String, Value>, new: &IndexMap<String, Value>) {
+    fn steps(
+        &mut self,
+        old: &IndexMap<String, Value>,
+        new: &IndexMap<String, Value>,
+        files: &BTreeMap<StepPath, String>,
+    ) {
         self.0.extend(
             old.keys().filter(|path| !new.contains_key(*path)).map(|path| format!("the step `{path}` is gone")),
         );
@@ -104,7 +109,8 @@ impl Changes {
             };
             for (key, before, after) in differences(before, after) {
                 let what = if key == "prompt" { "the prompt".to_owned() } else { format!("`{key}`") };
-                self.say(&format!("{what} of the step `{path}`"), before, after);
+                let file = files.get(&StepPath::new(path)).filter(|_| key == "prompt").map(|name| format!(" ({name})"));
+                self.say(&format!("{what} of the step `{path}`{}", file.unwrap_or_default()), before, after);
             }
         }
         if !old.keys().filter(|path| new.contains_key(*path)).eq(new.keys().filter(|path| old.contains_key(*path))) {

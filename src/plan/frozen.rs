@@ -81,6 +81,9 @@ pub struct Unit {
     pub pipeline: Pipeline,
     /// Not set where the pipeline inherits its caller's.
     pub resources: Option<Resources>,
+    /// By step: where its prompt came from. That decides nothing, so it is neither stored nor fingerprinted.
+    #[serde(skip)]
+    pub prompt_files: BTreeMap<StepPath, String>,
 }
 
 /// What a pipeline's steps draw on.

@@ -224,7 +224,10 @@ impl<'a> Units<'a> {
             }
             self.add(path, used, own, resources, &inner)?;
         }
-        self.units.insert(path, Unit { pipeline: pipeline.clone(), resources: own });
+        self.units.insert(
+            path,
+            Unit { pipeline: pipeline.clone(), resources: own, prompt_files: loaded.prompt_files.clone() },
+        );
         Ok(())
     }
 }

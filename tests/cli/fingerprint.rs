@@ -63,7 +63,7 @@ fn a_change_starts_nothing_and_is_named() {
         |named: &str| drop(sandbox.runner(&["launch", "--fingerprint", &reviewed[..12]]).exits(4).says(named));
     let tiers = "  fast: {fake: small}\n  standard: {fake: medium}\n";
     for (file, old, new, named) in [
-        (1, "this", "that", "the prompt of the step `ask`"),
+        (1, "this", "that", "the prompt of the step `ask` (ask.md)"),
         (0, "default: '2'", "default: '3'", "the input `b`"),
         (0, "medium", "large", "the model `standard.fake`"),
         (0, tiers, "  standard: {fake: medium}\n  fast: {fake: small}\n", "the order of the tiers"),
