@@ -24,7 +24,7 @@ use self::adapter::{Adapter, Request, Variables, Vendor};
 use self::pattern::Pattern;
 pub use self::pattern::check_command;
 pub use self::probe::version_number;
-pub use self::reader::{News, Reader};
+pub use self::reader::Reader;
 pub use crate::config::BUILT_IN;
 use crate::config::{AgentSettings, Config};
 use crate::digest;
@@ -105,10 +105,6 @@ fn file() -> String {
 }
 
 impl Agent {
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
     pub fn program(&self) -> &Path {
         &self.program
     }

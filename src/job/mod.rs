@@ -62,8 +62,9 @@ pub struct Job {
 
 /// Where a job runs.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "nearly every job has the large one")]
 pub enum Site {
-    /// The folder that the run was launched in. Nothing is checked out, snapshotted or undone.
+    /// The top of the user's project. Nothing is checked out, snapshotted or undone.
     Here,
     Worktree(Checkout),
 }

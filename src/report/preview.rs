@@ -53,7 +53,7 @@ pub fn text(planned: &Planned, prompts: bool) -> String {
         outline.workers.iter().for_each(|staff| page.worker(staff, &mut said));
         page.agents(planned);
     }
-    for (path, prompt) in prompts.then(|| outline.prompts()).unwrap_or_default() {
+    for (path, prompt) in if prompts { outline.prompts() } else { Vec::new() } {
         page.heading(&format!("Prompt of {path}"));
         printable(&prompt).trim_end().lines().for_each(|line| page.line(&format!("  | {line}")));
     }

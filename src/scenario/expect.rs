@@ -75,6 +75,7 @@ pub enum StepExpect {
 /// A type, `absent`, or more about the gate.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields, expecting = "expected `hard`, `soft`, `absent`, or `{type, reason, who, next}`")]
+#[expect(clippy::large_enum_variant, reason = "a scenario has a handful")]
 pub enum GateExpect {
     Absent(Absent),
     Kind(GateKind),

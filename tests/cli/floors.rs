@@ -45,9 +45,9 @@ fn imports_run_one_way() {
             graph.extend_with_edges([(from, all.iter().position(|name| *name == used).unwrap())]);
         }
     }
-    for group in petgraph::algo::kosaraju_scc(&graph).into_iter().filter(|group| group.len() > 1) {
-        panic!("these import one another: {:?}", group.iter().map(|node| all[node.index()]).collect::<Vec<_>>());
-    }
+    let cycle = petgraph::algo::kosaraju_scc(&graph).into_iter().find(|group| group.len() > 1);
+    let names = cycle.map(|group| group.iter().map(|node| all[node.index()]).collect::<Vec<_>>());
+    assert_eq!(names, None, "these import one another");
 }
 
 #[test]

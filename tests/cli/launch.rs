@@ -33,7 +33,8 @@ fn a_comment_or_other_line_ends_change_nothing() {
 
 #[test]
 fn any_change_starts_nothing_and_is_named() {
-    let changes: [(fn(&Sandbox), &[&str], &str); 5] = [
+    type Change = fn(&Sandbox);
+    let changes: [(Change, &[&str], &str); 5] = [
         (|project| _ = project.write(".runner/code.md", "Undo {{ inputs.task }}.\n"), &[], "prompt"),
         (|_| (), &["-i", "task=that"], "task"),
         (|project| _ = project.pipeline(&PIPELINE.replace("medium", "large")), &[], "model"),

@@ -213,7 +213,8 @@ fn two_hundred_items_fit_on_a_page() {
          - id: build\n  for_each:\n    {items: data.all, key: item.id, needs: item.after, worktree: true,\n    \
          steps: [{id: do, worker: w, prompt: '{{ item.id }}'}, {id: test, check: [test, '{{ item.id }}']}]}",
     );
-    let item = |n: u32| json!({"id": n, "hard": n % 7 == 0, "after": if n > 1 { vec![n / 2] } else { vec![] }});
+    let item =
+        |n: u32| json!({"id": n, "hard": n.is_multiple_of(7), "after": if n > 1 { vec![n / 2] } else { vec![] }});
     sandbox.write("all.json", (1..=200).map(item).collect::<Value>().to_string());
     let page =
         plan(&sandbox, &[]).exits(0).says("at most 200 agent calls").says("for 7, 14, 21, 28 and 24 more").stdout;

@@ -1,10 +1,12 @@
 //! Runs on several hosts through a real Temporal server, and what happens when parts of that fail.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 use std::process::Child;
 
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::fleet::{Fleet, Host, ON_FLEET};
 use crate::support::{Ran, eventually, is_alive};
@@ -197,4 +199,36 @@ fn each_missing_part_is_named_and_the_run_resumes_once_it_is_there() {
 
     let _host = fleet.host("right", 1);
     assert_finished(&fleet, resume(), "first second third");
+}
+
+/// The example's project, with its scripted workers as the agent.
+fn with_flock_example(fleet: &Fleet) {
+    let (project, example) = (&fleet.project, Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/flock"));
+    duct::cmd!("cp", "-R", example.join("project/."), &project.repo).run().unwrap();
+    let demo: Value = serde_yaml::from_str(&fs::read_to_string(example.join("demo.yaml")).unwrap()).unwrap();
+    fs::write(project.out.join("scripts.json"), demo["workers"].to_string()).unwrap();
+    let runner = assert_cmd::cargo::cargo_bin!("runner").display();
+    project
+        .commit("Add the example")
+        .agent(&format!(r#"printf %s "$PROMPT" | '{runner}' scripted-worker "$OUT"; exit"#));
+}
+
+#[test]
+#[ignore = "needs Temporal; run .ci/temporal"]
+fn the_flock_example_gives_the_same_trees_on_two_hosts_as_locally() {
+    let deliver = |fleet: &Fleet, more: &[&str]| {
+        let launch =
+            ["launch", "flock", "--yes", "--json", "-i", "source=.scratch/reports", "-i", "deliver=integration"];
+        let ran = fleet.project.runner(&[&launch, more].concat()).exits(5);
+        let trees = fleet.project.git(&["for-each-ref", "--format=%(tree) %(refname)", "refs/heads/runner"]);
+        let steps = ran.json()["steps"].as_array().unwrap().clone();
+        let hosts: BTreeSet<_> = steps.iter().filter_map(|step| step["host"].as_str().map(str::to_owned)).collect();
+        (trees.replace(&ran.field("run"), "RUN"), Vec::from_iter(hosts))
+    };
+    let (alone, fleet) = (Fleet::without_server(), Fleet::new());
+    [&alone, &fleet].into_iter().for_each(with_flock_example);
+    let _hosts = [fleet.host("one", 2), fleet.host("two", 2)];
+    let (expected, _) = deliver(&alone, &[]);
+    assert_eq!(expected.lines().count(), 8, "{expected}");
+    assert_eq!(deliver(&fleet, &ON_FLEET), (expected, vec!["one".to_owned(), "two".to_owned()]));
 }

@@ -57,7 +57,7 @@ fn replay(name: &str, exit: Option<i32>) -> Reply {
     hear(&call, &output, exit)
 }
 
-fn news(name: &str) -> Vec<News> {
+fn news(name: &str) -> Vec<crate::agent::reader::News> {
     let (call, output) = recording(name);
     let mut reader = launch(&call).reader;
     output.lines().map(|line| reader.line(line)).collect()
