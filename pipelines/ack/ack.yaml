@@ -82,13 +82,13 @@ x-parts:
     name: A worker changed what it may not
     when: inputs.workspace == 'here' and steps.attempt.violations | length > 0
     gate: hard
-    parks: run
+    on_failure: stop
     covers: []
     who: the owner of this checkout
     reason: >-
       {{ steps.attempt.violations | join(', ') }}. Nothing was undone. The edits are saved as {{ steps.attempt.rescue }},
       and the folder as it was before is {{ steps.attempt.base }}. Put these files right, then approve for the next
-      round, or stop with `runner cancel`.
+      round. Rejecting ends the run.
   verdict: &verdict
     id: verdict
     assert: steps.attempt.status != 'failed'
@@ -163,6 +163,8 @@ phases:
 
   - id: work
     name: Work through the tasks
+    # The tasks share one workspace, so none may start on top of another that is half done.
+    parks: run
     for_each:
       # The open tasks as they were reviewed in the plan, and the new ones as they were confirmed.
       items: >-
@@ -265,13 +267,13 @@ phases:
           name: "{{ task.id }} is leftover, and left edits behind"
           when: inputs.workspace == 'here' and steps.rounds.rescue != ''
           gate: hard
-          parks: run
+          on_failure: stop
           covers: []
           who: the owner of this checkout
           reason: >-
             Three rounds failed, and these files still hold their edits: {{ steps.rounds.changed_files | join(', ') }}.
             They are saved as {{ steps.rounds.rescue }}, and the folder as it was before is {{ steps.rounds.base }}.
-            Keep or undo them, then approve to go on with the other tasks, or stop with `runner cancel`.
+            Keep or undo them, then approve to go on with the other tasks. Rejecting ends the run.
         - id: done
           assert: steps.rounds.status != 'failed'
           message: "leftover: {{ steps.rounds.summary }}"

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::exit::{Exit, Failure};
 use super::{detach, dialogue, fleet, output, resume};
 use crate::config::Config;
-use crate::engine::{Engine, Observer, Parts, Refusal, Steering};
+use crate::engine::{Engine, Observer, Parts, Refusal, Reporter, Steering};
 use crate::ids::{RunStatus, StepPath};
 use crate::journal::{Record, RunState, Writer};
 use crate::pipeline::Workspace;
@@ -139,11 +139,8 @@ pub fn with_engine(
     let progress =
         Rc::new(Progress::new(if options.events { Mode::Events } else { Mode::for_people() }).relaying(&folder));
     progress.attach(&journal.1);
-    let reporter = {
-        let (plan, folder) = (Arc::clone(&plan), folder.clone());
-        move |state: &RunState| report::markdown(&Run { plan: &plan, state, folder: &folder, live: true })
-    };
-    write_private(&folder.report(), reporter(&journal.1).as_bytes())?;
+    let reporter = Arc::new(LiveRun { plan: Arc::clone(&plan), folder: folder.clone() });
+    write_private(&folder.report(), reporter.report(&journal.1).as_bytes())?;
     let (halt, abort) = stop_on_signals()?;
     let engine = Engine::new(Parts {
         jobs: options.jobs.map_or(plan.concurrency, usize::from),
@@ -155,7 +152,7 @@ pub fn with_engine(
         executor,
         secrets,
         observer: progress.clone(),
-        reporter: Arc::new(reporter),
+        reporter,
         halt,
         abort,
     });
@@ -207,6 +204,28 @@ pub fn stop_on_signals() -> std::io::Result<(CancellationToken, CancellationToke
         });
     }
     Ok((halt, abort))
+}
+
+/// What a report needs besides the state, which the engine has.
+struct LiveRun {
+    plan: Arc<Plan>,
+    folder: RunFolder,
+}
+
+impl LiveRun {
+    fn at<'a>(&'a self, state: &'a RunState) -> Run<'a> {
+        Run { plan: &self.plan, state, folder: &self.folder, live: true }
+    }
+}
+
+impl Reporter for LiveRun {
+    fn report(&self, state: &RunState) -> String {
+        report::markdown(&self.at(state))
+    }
+
+    fn next(&self, state: &RunState) -> String {
+        report::next_command(&self.at(state))
+    }
 }
 
 impl Observer for Progress {

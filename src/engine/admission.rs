@@ -29,7 +29,7 @@ pub struct Admission {
     pub spent: CancellationToken,
     /// Cancelled once the time is gone, which stops every process.
     pub out_of_time: CancellationToken,
-    /// How many gates hold up the whole run.
+    /// How many steps hold up the whole run.
     pub pauses: Cell<usize>,
 }
 
@@ -138,13 +138,15 @@ impl Admission {
 impl<'e> Scope<'e> {
     /// Waits for a permit. If the budget has no room for the process, the step parks.
     pub async fn admit(&self, is_agent: bool) -> Flow<Permit<'e>> {
-        let admission = &self.engine.admission;
-        if !self.in_checkpoint {
-            self.wait_until(|| (admission.pauses.get() == 0).then_some(())).await?;
-        }
+        self.unpaused().await?;
         let permit = self.permit().await?;
         self.require_budget(is_agent)?;
         Ok(permit)
+    }
+
+    /// Waits while a step holds up the whole run.
+    pub async fn unpaused(&self) -> Result<(), Halt> {
+        self.wait_until(|| (self.in_checkpoint || self.engine.admission.pauses.get() == 0).then_some(())).await
     }
 
     pub async fn permit(&self) -> Result<Permit<'e>, Halt> {

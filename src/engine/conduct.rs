@@ -176,6 +176,9 @@ fn conclude(scope: &Scope<'_>, walked: Flow<Body>) -> Stop {
         let gate = gates.iter().find(|(path, ..)| engine.parked.borrow().contains(*path));
         stopped(RunStatus::Waiting, gate.map_or("a person is needed", |(.., ask)| &ask.title))
     };
+    if let Some(step) = engine.stopped_by.borrow().as_ref() {
+        return Stop { by: Some(step.path.clone()), ..failed(format!("{}: {}", step.path, step.result.summary)) };
+    }
     let body = match walked {
         Ok(body) => body,
         Err(Break::Error(why)) => return failed(why),

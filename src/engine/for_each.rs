@@ -150,6 +150,10 @@ async fn run_item(
 ) -> (Ended, Option<Halt>) {
     let mut scope = Scope { seat: Some(seat), ..item_scope(outer, each, entry) };
     let walked = async {
+        // An item that began now would take as its base what a person is about to put right.
+        if scope.state(|state| state.began).is_none() {
+            scope.unpaused().await?;
+        }
         let mut start = item_start(&scope, entry);
         if own_branch {
             let needed: Vec<_> = needed.into_iter().map(|(item, _)| item).collect();

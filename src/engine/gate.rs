@@ -9,7 +9,7 @@ use super::seen::Seen;
 use crate::ids::Status;
 use crate::job::Program;
 use crate::journal::{Ask, AskKind, Decision, Event, StepResult, StepState};
-use crate::pipeline::{GateKind, OptionalSetting as _, Parks, Setting, Span, Step};
+use crate::pipeline::{GateKind, OptionalSetting as _, Setting, Span, Step};
 use crate::policy::Globs;
 
 #[derive(Serialize)]
@@ -72,7 +72,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, kind: &Setting<GateKind>) -> Fl
         return Ok(scope.finish(&key, StepResult::new(Status::Ok, gate.ask.reason)));
     }
     loop {
-        let decision = decided(scope, step.parks == Some(Parks::Run)).await?;
+        let decision = decided(scope).await?;
         let lapse = if decision.approved { gate.lapse(scope, &decision).await? } else { None };
         let Some(why) = lapse else { return Ok(scope.finish(&key, outcome(&gate.ask, decision))) };
         let ask = Ask { reason: format!("{}\n(Asked again: {why}.)", gate.ask.reason), ..gate.ask.clone() };
@@ -90,12 +90,12 @@ pub fn outcome(ask: &Ask, decision: Decision) -> StepResult {
 }
 
 /// Waits for the answer to the step's question. Meanwhile its item gives up its seat, unless the whole run waits.
-pub async fn decided(scope: &Scope<'_>, whole_run: bool) -> Result<Decision, Halt> {
+pub async fn decided(scope: &Scope<'_>) -> Result<Decision, Halt> {
     let decision = || scope.state(|state| state.decision.clone());
     if let Some(decision) = decision() {
         return Ok(decision);
     }
-    let pauses = &scope.engine.admission.pauses;
+    let (pauses, whole_run) = (&scope.engine.admission.pauses, scope.parks_run);
     let seat = scope.seat.as_ref().filter(|_| !whole_run);
     pauses.set(pauses.get() + usize::from(whole_run));
     seat.inspect(|seat| seat.vacate());

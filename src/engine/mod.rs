@@ -80,7 +80,7 @@ pub struct Parts {
     pub executor: Box<dyn Executor>,
     pub secrets: Secrets,
     pub observer: Rc<dyn Observer>,
-    pub reporter: Reporter,
+    pub reporter: Arc<dyn Reporter>,
     pub jobs: usize,
     /// The phase after which the run parks.
     pub until: Option<String>,
@@ -108,6 +108,8 @@ pub struct Engine {
     abort: CancellationToken,
     /// The halt came from `runner cancel`.
     cancelled: Cell<bool>,
+    /// The halt came from the failure of this step, which has `on_failure: stop`.
+    stopped_by: RefCell<Option<Arc<seen::Seen>>>,
     /// The last walk is over.
     closing: Cell<bool>,
     /// Why the run cannot go on at all.
@@ -187,6 +189,7 @@ impl Engine {
             halt,
             abort,
             cancelled: Cell::default(),
+            stopped_by: RefCell::default(),
             closing: Cell::default(),
             fatal: RefCell::default(),
             parked: RefCell::default(),

@@ -1,5 +1,6 @@
 //! The run as templates see it: `run.id`, `run.report` and the rest.
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -8,13 +9,16 @@ use minijinja::value::{Enumerator, Object};
 use serde_json::json;
 
 use super::ledger::SharedState;
-use crate::ids::{RunStatus, Status, StepKind, StepPath};
-use crate::job::Program;
-use crate::journal::{AskKind, RunState, StepState, Stop};
+use crate::ids::{RunStatus, StepPath};
+use crate::journal::{AskKind, RunState, Stop};
 use crate::template::value;
 
-/// Writes the report of a run in some state.
-pub type Reporter = Arc<dyn Fn(&RunState) -> String + Send + Sync>;
+/// Tells people about the run in some state.
+pub trait Reporter: Send + Sync {
+    fn report(&self, state: &RunState) -> String;
+    /// The command that takes the run further.
+    fn next(&self, state: &RunState) -> String;
+}
 
 /// Where the walk stands.
 #[derive(Debug, Clone, Default)]
@@ -26,7 +30,7 @@ pub struct Position {
 
 pub struct RunView {
     pub state: SharedState,
-    pub reporter: Reporter,
+    pub reporter: Arc<dyn Reporter>,
     pub position: Mutex<Position>,
     /// While this is set, everything that changes during a run reads as blank. A step's key is rendered so, because a
     /// step must not run again merely because the time or the report has moved on.
@@ -55,6 +59,10 @@ impl RunView {
         let blank = self.blank.load(Ordering::Relaxed);
         let stop = self.position().stop;
         let status = stop.as_ref().map_or(RunStatus::Running, |stop| stop.status);
+        let stopped = || match &stop {
+            Some(_) => Cow::Owned(RunState { stop: stop.clone(), ..state.clone() }),
+            None => Cow::Borrowed(state),
+        };
         Some(match field {
             "now" | "report" | "next" | "status" if blank => Value::from(""),
             "grants" | "evidence" | "gates" if blank => Value::from(Vec::<Value>::new()),
@@ -64,9 +72,8 @@ impl RunView {
                 .strftime("%Y-%m-%dT%H:%M:%S%:z")
                 .to_string()
                 .into(),
-            "report" if stop.is_some() => (self.reporter)(&RunState { stop, ..state.clone() }).into(),
-            "report" => (self.reporter)(state).into(),
-            "next" => next_command(state, status).into(),
+            "report" => self.reporter.report(&stopped()).into(),
+            "next" => self.reporter.next(&stopped()).into(),
             "status" => value(&status),
             "grants" => value(&state.header.grants),
             "evidence" => evidence(state),
@@ -119,32 +126,4 @@ fn gates(state: &RunState) -> Value {
         })
     });
     value(&gates.collect::<Vec<_>>())
-}
-
-fn next_command(state: &RunState, status: RunStatus) -> String {
-    let run = &state.header.run;
-    match state.gates().first().filter(|(.., ask)| ask.kind != AskKind::SignOff) {
-        Some((.., ask)) => ask.next.clone(),
-        None if matches!(status, RunStatus::Succeeded | RunStatus::Partial) => format!("runner report {run}"),
-        None => {
-            let redo = to_redo(state).filter(|_| status == RunStatus::Failed);
-            let flags = redo.into_iter().flat_map(|path| ["--redo".to_owned(), path.to_string()]);
-            let words = ["runner", "resume", run.as_str()].map(str::to_owned);
-            Program::Argv(words.into_iter().chain(flags).collect()).to_string()
-        }
-    }
-}
-
-/// A resume keeps a recorded failure, so it must be told to repeat it: from the outermost loop, to get new rounds.
-fn to_redo(state: &RunState) -> Option<StepPath> {
-    let is = |path: &StepPath, test: fn(&StepState) -> bool| state.steps.get(path).map(test);
-    let causes = state.steps.iter().filter(|(path, step)| {
-        let kept = step.status == Status::Failed && step.start.kind != StepKind::Publish;
-        let ended_the_run =
-            path.ancestors().all(|above| is(&above, |step| step.status == Status::Failed) != Some(false));
-        kept && ended_the_run && !step.start.kind.is_compound() && state.stands(path) && !path.as_str().starts_with('@')
-    });
-    let (cause, _) = causes.max_by_key(|(_, step)| step.finished_at)?;
-    let loops = cause.ancestors().filter(|above| is(above, |step| step.start.kind == StepKind::Loop) == Some(true));
-    Some(loops.last().unwrap_or_else(|| cause.clone()))
 }

@@ -38,6 +38,8 @@ pub struct Scope<'e> {
     pub waits_for_secrets: bool,
     /// An interrupted process may have had an effect outside.
     pub reconcile: bool,
+    /// While it waits for a person, nothing else starts.
+    pub parks_run: bool,
     /// A step around this one will squash its commits, so they are only checkpoints.
     pub squashed: bool,
     pub failed_rounds: u32,
@@ -67,6 +69,7 @@ impl<'e> Scope<'e> {
             secrets: Vec::new(),
             waits_for_secrets: false,
             reconcile: false,
+            parks_run: false,
             squashed: false,
             failed_rounds: 0,
             seat: None,
@@ -212,6 +215,7 @@ impl<'e> Scope<'e> {
     /// Parks the step on a question that only a later resume can answer.
     pub fn park<T>(&self, ask: Ask) -> Flow<T> {
         self.ask(ask);
+        self.engine.admission.pauses.update(|pauses| pauses + usize::from(self.parks_run));
         Err(Halt::Parked.into())
     }
 

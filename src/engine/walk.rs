@@ -16,7 +16,7 @@ use super::seen::Seen;
 use super::{check, command, data, for_each, gate, integrate, parallel, publish, rounds, uses, worker};
 use crate::ids::{Status, StepPath};
 use crate::journal::{AskKind, Event, StepResult};
-use crate::pipeline::{Kind, OnFailure, OnInterrupt, OnWithheld, OptionalSetting as _, Step};
+use crate::pipeline::{Kind, OnFailure, OnInterrupt, OnWithheld, OptionalSetting as _, Parks, Step};
 use crate::template;
 
 /// Walks one step inside `outer`, and makes it visible to those after it.
@@ -36,7 +36,13 @@ pub fn step<'a>(outer: &'a Scope<'a>, step: &'a Step) -> LocalBoxFuture<'a, Resu
                 return Err(halt);
             }
         };
-        Ok(show(&scope, step, seen))
+        let seen = show(&scope, step, seen);
+        if seen.status() == Status::Failed && on_failure(&scope, step).is_ok_and(|choice| choice == OnFailure::Stop) {
+            scope.engine.stopped_by.borrow_mut().get_or_insert(seen);
+            scope.engine.halt.cancel();
+            return Err(Halt::Stopped);
+        }
+        Ok(seen)
     }
     .boxed_local()
 }
@@ -51,6 +57,7 @@ async fn enter(scope: &mut Scope<'_>, step: &Step) -> Flow<Seen> {
     {
         return Ok(scope.finish("", StepResult::new(Status::Skipped, format!("`{}` is false", condition.trim()))));
     }
+    scope.parks_run = step.parks.map_or(scope.parks_run, |parks| parks == Parks::Run);
     if let Some(withheld) = withhold(scope, step)? {
         return Ok(withheld);
     }

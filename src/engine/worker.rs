@@ -82,7 +82,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, name: &Template) -> Flow<Seen> 
             if scope.state(|state| state.decision.clone()).is_none() {
                 scope.ask(ask.clone());
             }
-            let decision = gate::decided(scope, false).await?;
+            let decision = gate::decided(scope).await?;
             verdict = (!decision.approved).then(|| Verdict::Settled(Box::new(gate::outcome(&ask, decision))));
         }
         let _hold =

@@ -188,6 +188,8 @@ pub struct Stop {
     pub status: RunStatus,
     /// Why, in one line, unless it succeeded.
     pub reason: Option<String>,
+    /// The step whose failure ended the run at once, without failing those around it.
+    pub by: Option<StepPath>,
     pub outputs: Map<String, Value>,
     /// Whether checks that the runner ran passed on the content that is delivered, and none of them failed.
     pub verified: bool,

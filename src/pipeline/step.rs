@@ -37,6 +37,8 @@ pub struct Step {
     pub on_withheld: Option<OnWithheld>,
     /// What `resume` does when the step was interrupted.
     pub on_interrupt: Option<OnInterrupt>,
+    /// How much waits when this step, or one inside it, needs a person.
+    pub parks: Option<Parks>,
     /// In a `parallel`: the siblings that must pass first.
     pub needs: Option<Vec<String>>,
     /// A command that does something. What it changes is committed.
@@ -99,8 +101,7 @@ pub struct Step {
     pub options: Option<Setting<Vec<String>>>,
     /// `gate`: an approval must give its reason with `--note`.
     pub needs_note: Option<bool>,
-    /// `gate`: how much waits for the decision.
-    pub parks: Option<Parks>,
+
     /// A sequence. The first failure ends it.
     pub steps: Option<Vec<Step>>,
     /// Steps that run at once. Each starts the moment that its own `needs` have passed.
@@ -209,6 +210,8 @@ pub enum OnFailure {
     Continue,
     /// The step's edits go to a rescue ref, the branch is restored, and the next step runs.
     Revert,
+    /// The whole run ends as failed, whatever loop or list of items is around the step.
+    Stop,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -249,7 +252,7 @@ pub enum GateKind {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Parks {
-    /// Only what depends on the gate.
+    /// Only what depends on the step.
     Branch,
     /// The whole run: no other item or process starts.
     Run,

@@ -17,6 +17,7 @@ mod view;
 pub use self::cost::Cost;
 pub use self::html::html;
 pub use self::markdown::markdown;
+pub use self::needs::next_command;
 pub use self::progress::{Mode, Progress};
 pub use self::summary::summary;
 pub use self::terminal::{outcome, status};

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::Run;
 use super::text::{command, count};
 use super::view::{Node, View};
 use crate::ids::{RunStatus, Status, StepKind, StepPath};
@@ -86,6 +87,15 @@ impl<'a> View<'a> {
         command(&["resume", self.id()])
     }
 
+    /// The first command that would take the run further.
+    pub fn next(&self) -> Option<String> {
+        match self.gates().into_iter().find(Gate::is_hard) {
+            _ if self.was_cut_short() => Some(self.resume()),
+            Some(gate) => Some(gate.next),
+            None => self.failures().into_iter().next().map(|failure| failure.next),
+        }
+    }
+
     /// Whether the run stopped short for no reason of its own, so that `resume` is all it needs.
     pub fn was_cut_short(&self) -> bool {
         matches!(self.status, RunStatus::Interrupted | RunStatus::Cancelled)
@@ -94,9 +104,10 @@ impl<'a> View<'a> {
     /// The failures that nothing mended or excused.
     pub fn failures(&self) -> Vec<Failure<'a>> {
         let last = self.phases().filter(|phase| phase.failed()).max_by_key(|phase| phase.step.finished_at);
+        let stopper = self.stop.and_then(|stop| self.get(stop.by.as_ref()?));
         let mut found = Vec::new();
-        if let Some(phase) = last.filter(|_| self.status == RunStatus::Failed) {
-            self.trace(phase, None, &mut found);
+        if let Some(cause) = stopper.or(last).filter(|_| self.status == RunStatus::Failed) {
+            self.trace(cause, None, &mut found);
         }
         let items = self.steps().into_iter().filter(|node| node.kind() == StepKind::Item && node.failed());
         for item in items.filter(|item| item.stands && !item.is_checkpoint()) {
@@ -117,7 +128,7 @@ impl<'a> View<'a> {
         causes.iter().for_each(|cause| self.trace(cause, rounds, found));
         if causes.is_empty() {
             let tried_again = node.status == Status::Error || node.kind() == StepKind::Publish;
-            let redo = command(&["resume", self.id(), "--redo", rounds.unwrap_or(node.path).as_str()]);
+            let redo = command(&["resume", self.id(), "--redo", rounds.unwrap_or_else(|| self.source(node)).as_str()]);
             found.push(Failure {
                 path: node.path,
                 item: self.around(node).find(|outer| outer.kind() == StepKind::Item).and_then(|item| item.name),
@@ -130,13 +141,25 @@ impl<'a> View<'a> {
         }
     }
 
+    /// What must be done again for a step to end differently. An `assert` only judges what came before it: a step that
+    /// failed, or else the last one that started a process.
+    fn source(&self, node: &Node<'a>) -> &'a StepPath {
+        if node.kind() != StepKind::Assert {
+            return node.path;
+        }
+        let parent = self.parent(node);
+        let mut before: Vec<_> = parent.map_or_else(|| self.phases().collect(), |above| self.children(above).collect());
+        before.retain(|other| other.step.finished_at < node.step.finished_at);
+        before.retain(|other| self.within(other).iter().any(|inner| inner.step.attempts > 0));
+        let source = before.into_iter().max_by_key(|other| (other.failed(), other.step.finished_at));
+        source.or(parent).unwrap_or(node).path
+    }
+
     /// How far the run got: the phases that passed, and the latest evidence.
     pub fn reached(&self, language: Language) -> String {
         // A `partial` list of items lets the run go on while some of them wait.
-        let is_over = |phase: &&Node<'a>| {
-            phase.status.passed() && self.within(phase).iter().all(|inner| !inner.status.is_parked())
-        };
-        let passed: Vec<_> = self.phases().filter(is_over).collect();
+        let is_over = |phase: &&Node<'a>| self.within(phase).iter().all(|inner| !inner.status.is_parked());
+        let passed: Vec<_> = self.phases().take_while(is_over).filter(|phase| phase.status.passed()).collect();
         let (done, all) = (passed.len(), self.run.plan.root().pipeline.phases.len());
         let phases = match (passed.last(), language) {
             (None, Language::En) => "no phase is finished yet".to_owned(),
@@ -151,6 +174,15 @@ impl<'a> View<'a> {
             (Some((check, commit)), Language::En) => format!("{phases}; the check {check} passed on {commit}"),
             (Some((check, commit)), Language::Zh) => format!("{phases}；检查 {check} 已在 {commit} 上通过"),
         }
+    }
+}
+
+/// The command that takes a run further, or that shows a finished one.
+pub fn next_command(run: &Run) -> String {
+    let view = View::new(run);
+    match view.status {
+        RunStatus::Succeeded | RunStatus::Partial => command(&["report", view.id()]),
+        _ => view.next().unwrap_or_else(|| view.resume()),
     }
 }
 

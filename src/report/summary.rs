@@ -92,11 +92,6 @@ pub fn summary<'a>(run: &'a Run<'a>) -> Summary<'a> {
     let view = View::new(run);
     let header = &run.state.header;
     let (gates, failures) = (view.gates(), view.failures());
-    let next = match gates.iter().find(|gate| gate.is_hard()) {
-        _ if view.was_cut_short() => Some(view.resume()),
-        Some(gate) => Some(gate.next.clone()),
-        None => failures.first().map(|failure| failure.next.clone()),
-    };
     let checks = view.checks().into_iter().map(|(node, evidence)| Check {
         path: node.path,
         status: node.status,
@@ -117,7 +112,7 @@ pub fn summary<'a>(run: &'a Run<'a>) -> Summary<'a> {
         fingerprint: &header.fingerprint,
         started: run.state.opened,
         seconds: view.elapsed().as_secs_f64(),
-        next,
+        next: view.next(),
         gates,
         failures,
         outputs: view.stop.map(|stop| stop.outputs.clone()).unwrap_or_default(),

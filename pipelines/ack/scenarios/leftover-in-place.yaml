@@ -20,6 +20,7 @@ actions:
   - approve: left_edits
     expect:
       exit: 5
+      prompts: {"work[T-3]/judge": {lacks: Not yet.}}
       steps: {"work[T-1]": failed, "work[T-2]": skipped, "work[T-3]": ok}
       calls: {"work[T-1]/develop": 3}
       sh: runner validate --strict docs/ack

@@ -27,7 +27,8 @@ fn particular_keys(step: &Step) -> Vec<(&'static str, &'static [StepKind])> {
         covers expires => &[Check, Gate];
         prompt prompt_file diff_from tier effort paths protect => &[Worker];
         message => &[Assert];
-        reason who options needs_note parks => &[Gate];
+        reason who options needs_note => &[Gate];
+        parks => &[Gate, Worker, Run, Check, Steps, Parallel, Loop, ForEach, Integrate, Use];
         with => &[Use];
     }
     keys

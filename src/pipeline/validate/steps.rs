@@ -292,7 +292,7 @@ impl<'a> Checker<'a> {
 }
 
 fn ends_on_failure(step: &Step) -> bool {
-    step.on_failure.is_none() || fixed(&step.on_failure) == Some(&OnFailure::Fail)
+    step.on_failure.is_none() || matches!(fixed(&step.on_failure), Some(OnFailure::Fail | OnFailure::Stop))
 }
 
 /// The step that must have failed for `condition` to hold.

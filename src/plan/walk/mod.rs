@@ -253,6 +253,7 @@ impl Walker<'_> {
                 self.refuse_here(spot, "on_failure", "undoes edits");
                 case.details.push("a failure is undone, and its edits are kept under a rescue ref".to_owned());
             }
+            Some(OnFailure::Stop) => case.details.push("a failure ends the whole run".to_owned()),
             Some(OnFailure::Fail) | None => {}
         }
         let secrets = self.optional(spot, "secrets", &step.secrets).unwrap_or_default();
