@@ -90,7 +90,7 @@ enum Command {
 
 /// Runs the command that the process was started with, and gives its exit code.
 pub fn main() -> ExitCode {
-    if let Some(code) = crate::process::supervise_if_asked() {
+    if let Some(code) = crate::process::serve_if_asked() {
         return code;
     }
     let Cli { json, command } = Cli::parse();

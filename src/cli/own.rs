@@ -134,7 +134,7 @@ pub fn with_engine(
         runs: store.folder.join("runs"),
         config: Config::load()?,
         secrets: secrets.clone(),
-    });
+    })?;
     let executor = fleet::executor(&plan, &store, &folder, executor)?;
     let progress =
         Rc::new(Progress::new(if options.events { Mode::Events } else { Mode::for_people() }).relaying(&folder));

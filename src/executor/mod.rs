@@ -65,18 +65,18 @@ struct Attempt<'a> {
 
 impl Local {
     /// If a runner of this project was just killed, this waits until its processes are gone.
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: Settings) -> std::io::Result<Self> {
         let presence = pool::presence_folder(&settings.worktrees);
         // Taking over a worktree waits again, and reports a failure.
         _ = process::await_sweeps(&presence);
         let masked = environment::masked(&settings.secrets);
         let pool = |repo| Pool::new(repo, settings.project.clone(), settings.worktrees.clone());
-        Self {
+        Ok(Self {
             redactor: Redactor::new(&masked),
-            supervisors: Supervisors::new(presence, environment::withheld(&settings.secrets), masked),
+            supervisors: Supervisors::new(&presence, environment::withheld(&settings.secrets), masked)?,
             lanes: settings.repo.clone().map(pool).map(Lanes::new),
             settings,
-        }
+        })
     }
 
     fn lanes(&self) -> Result<&Lanes, Broken> {

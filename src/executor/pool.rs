@@ -211,7 +211,7 @@ impl Pool {
 }
 
 impl Claim {
-    /// A killed runner's git runs on to its end. A lock that outlasts this wait is removed with the other leftovers.
+    /// The user's own git may be at work there. A lock that outlasts this wait is removed with the other leftovers.
     fn await_git(&self) {
         _ = retry(|| if self.tree.git_dir.join("index.lock").exists() { Err("locked".into()) } else { Ok(()) });
     }

@@ -115,7 +115,7 @@ impl Repository {
             runs: runs.clone(),
             config,
             secrets,
-        });
+        })?;
         Ok(Self { served: served.clone(), post: Post { repo, url: served.url.clone() }, runs, local })
     }
 

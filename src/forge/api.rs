@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::{ForgeError, Result};
 use crate::git::REPOSITORY_VARIABLES;
+use crate::process::Ward;
 
 /// How long one request may take.
 pub(super) const DEADLINE: Duration = Duration::from_secs(60);
@@ -117,12 +118,11 @@ impl Api<'_> {
             gh = gh.env(name, "1");
         }
         gh = body.map_or_else(|| gh.stdin_null(), |body| gh.stdin_bytes(body.to_string()));
-        let child = gh.stdout_capture().stderr_capture().unchecked().start()?;
-        if child.wait_timeout(DEADLINE)?.is_none() {
-            child.kill()?;
+        let child = Ward::start(&gh.stdout_capture().stderr_capture().unchecked())?;
+        let Some(output) = child.process.wait_timeout(DEADLINE)? else {
+            child.stop()?;
             return Err(ForgeError::TimedOut);
-        }
-        let output = child.into_output()?;
+        };
         Response::parse(&String::from_utf8_lossy(&output.stdout)).ok_or_else(|| match output.status.code() {
             Some(NEEDS_LOGIN) => ForgeError::NotLoggedIn,
             _ => ForgeError::NoAnswer(format!(

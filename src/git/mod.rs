@@ -13,12 +13,12 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio_util::sync::CancellationToken;
 
 pub use self::merge::Merged;
 pub use self::target::Target;
 pub use self::worktree::{Status, Worktree, remove_all};
+use crate::process::Ward;
 
 /// Variables through which an enclosing hook or agent could redirect git. `git rev-parse --local-env-vars` lists them.
 pub const REPOSITORY_VARIABLES: &[&str] = &[
@@ -41,7 +41,7 @@ pub const REPOSITORY_VARIABLES: &[&str] = &[
 
 /// How long one git command may take.
 const DEADLINE: Duration = Duration::from_secs(600);
-/// How long it may go on once it is no longer wanted, and how long it then has to end.
+/// How long it may go on once it is no longer wanted.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// With a full path, the standard library can spawn without forking this whole process.
@@ -157,8 +157,6 @@ impl Git {
     }
 
     fn run(self, expected: &[i32]) -> Result<(i32, Vec<u8>)> {
-        use std::os::unix::process::CommandExt as _;
-
         let settings = self.settings.iter().flat_map(|setting| ["-c".into(), OsString::from(setting)]);
         let mut git = duct::cmd(&*PROGRAM, settings.chain(self.args.iter().cloned())).dir(&self.folder);
         // duct lets the innermost setting win, so ours come before the removals.
@@ -170,40 +168,23 @@ impl Git {
         }
         git = git.env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0").env("LC_ALL", "C");
         git = if self.stdin.is_empty() { git.stdin_null() } else { git.stdin_bytes(self.stdin) };
-        // In a group of its own, git finishes its write when Ctrl-C reaches the terminal's group.
-        git = git.before_spawn(|command| {
-            command.process_group(0);
-            Ok(())
-        });
-        let child = git.stdout_capture().stderr_capture().unchecked().start()?;
+        let child = Ward::start(&git.stdout_capture().stderr_capture().unchecked())?;
         let command = || self.args.first().map(|arg| arg.to_string_lossy().into_owned()).unwrap_or_default();
         let (started, mut unwanted) = (Instant::now(), false);
-        while child.wait_timeout(GRACE)?.is_none() {
+        while child.process.wait_timeout(GRACE)?.is_none() {
             if unwanted || started.elapsed() > DEADLINE {
-                stop(&child)?;
+                child.stop()?;
                 let command = command();
                 return Err(if unwanted { GitError::Stopped { command } } else { GitError::TimedOut { command } });
             }
             unwanted = self.cancel.as_ref().is_some_and(CancellationToken::is_cancelled);
         }
-        let output = child.into_output()?;
+        let output = child.process.wait()?;
         match output.status.code() {
-            Some(code) if expected.contains(&code) => Ok((code, output.stdout)),
+            Some(code) if expected.contains(&code) => Ok((code, output.stdout.clone())),
             _ => Err(GitError::Failed { command: command(), stderr: trimmed(&output.stderr) }),
         }
     }
-}
-
-/// Ends git with its filters and transports. SIGTERM comes first, so that it removes its lock files.
-fn stop(child: &duct::Handle) -> std::io::Result<()> {
-    let groups: Vec<_> = child.pids().into_iter().filter_map(|id| Pid::from_raw(id.cast_signed())).collect();
-    for signal in [Signal::TERM, Signal::KILL] {
-        groups.iter().for_each(|group| _ = kill_process_group(*group, signal));
-        if child.wait_timeout(GRACE)?.is_some() {
-            break;
-        }
-    }
-    Ok(())
 }
 
 fn trimmed(bytes: &[u8]) -> String {

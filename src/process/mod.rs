@@ -17,10 +17,12 @@ mod output;
 mod pool;
 mod presence;
 mod supervisor;
+mod warden;
 mod wire;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +33,17 @@ pub use self::family::descends_from;
 pub use self::output::Source;
 pub use self::pool::{Event, Supervisors, kill_now};
 pub use self::presence::{await_sweeps, services};
-pub use self::supervisor::supervise_if_asked;
+pub use self::warden::Ward;
+
+/// Serves as a supervisor or as the warden if this process was started as one, and then gives its exit code.
+pub fn serve_if_asked() -> Option<ExitCode> {
+    let served = match std::env::args_os().nth(1)?.to_str()? {
+        supervisor::ENTRY => supervisor::serve(),
+        warden::ENTRY => warden::serve(),
+        _ => return None,
+    };
+    Some(if served.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
 
 /// One process to start.
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -5,13 +5,14 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt as _;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use duct::unix::HandleExt as _;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::presence::Presence;
+use super::warden::Warden;
 use super::wire::{Channel, Order, Report};
 use super::{Ended, Source, Spec, family, supervisor};
 
@@ -31,10 +32,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Starts supervisors as they are needed, and keeps them for the next job.
 pub struct Supervisors {
-    folder: PathBuf,
     withheld: Vec<String>,
     secrets: BTreeMap<String, String>,
-    presence: OnceLock<Presence>,
+    presence: Presence,
+    warden: Option<Warden>,
     idle: Mutex<Vec<Supervisor>>,
 }
 
@@ -46,8 +47,10 @@ struct Supervisor {
 impl Supervisors {
     /// No child inherits the `withheld` variables, and `secrets` are masked in all output. `folder` is where
     /// [`await_sweeps`](super::await_sweeps) looks.
-    pub fn new(folder: PathBuf, withheld: Vec<String>, secrets: BTreeMap<String, String>) -> Self {
-        Self { folder, withheld, secrets, presence: OnceLock::new(), idle: Mutex::default() }
+    pub fn new(folder: &Path, withheld: Vec<String>, secrets: BTreeMap<String, String>) -> io::Result<Self> {
+        let presence = Presence::announce(folder)?;
+        let warden = Warden::appoint(presence.shared.try_clone()?)?;
+        Ok(Self { withheld, secrets, presence, warden, idle: Mutex::default() })
     }
 
     pub async fn start(&self, mut spec: Spec) -> io::Result<Running<'_>> {
@@ -70,14 +73,11 @@ impl Supervisors {
     }
 
     async fn hire(&self) -> io::Result<Supervisor> {
-        let presence = match self.presence.get() {
-            Some(presence) => presence,
-            None => Presence::announce(&self.folder).map(|presence| self.presence.get_or_init(|| presence))?,
-        };
         let (ours, theirs) = UnixStream::pair()?;
         let command = duct::cmd(family::own_program()?, [supervisor::ENTRY]).dir("/").unchecked();
         let command = self.withheld.iter().fold(command, |command, name| command.env_remove(name));
-        let command = command.stdin_file(OwnedFd::from(theirs)).stdout_file(presence.shared.try_clone()?).stderr_null();
+        let command =
+            command.stdin_file(OwnedFd::from(theirs)).stdout_file(self.presence.shared.try_clone()?).stderr_null();
         let named = command.before_spawn(|command| {
             command.arg0(supervisor::NAME.to_string_lossy().as_ref());
             Ok(())
@@ -97,7 +97,8 @@ impl Drop for Supervisors {
         let processes: Vec<_> = lock(&self.idle).drain(..).map(|supervisor| supervisor.process).collect();
         processes.iter().for_each(|process| _ = process.wait());
         // Each job that still runs borrows the pool, so there is none.
-        self.presence.get().inspect(|presence| presence.withdraw());
+        self.warden = None;
+        self.presence.withdraw();
     }
 }
 

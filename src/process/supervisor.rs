@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsFd as _;
-use std::process::ExitCode;
+
 use std::time::Duration;
 
 use rustix::process::{Signal, WaitOptions};
@@ -30,12 +30,10 @@ const GRACE: Duration = Duration::from_secs(5);
 /// How long SIGKILL is repeated. What outlasts that belongs to another user, or is stuck in the kernel.
 const PERSISTENCE: Duration = Duration::from_secs(10);
 
-/// Serves as a supervisor if this process was started as one, and then gives its exit code.
-pub fn supervise_if_asked() -> Option<ExitCode> {
-    std::env::args_os().nth(1).filter(|first| first == ENTRY)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let served = runtime.and_then(|runtime| runtime.block_on(async { Supervisor::new()?.serve().await }));
-    Some(if served.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+/// Serves as a supervisor.
+pub fn serve() -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(async { Supervisor::new()?.serve().await })
 }
 
 struct Supervisor {

@@ -1,6 +1,8 @@
 //! Processes that hang, flood, hide or should live on.
 
 use std::fs;
+use std::os::unix::process::CommandExt as _;
+use std::process::Stdio;
 
 use super::*;
 use crate::support::is_alive;
@@ -23,9 +25,22 @@ fn stubborn(step_keys: &str) -> Sandbox {
     sandbox
 }
 
+/// Launches with hang-ups heeded, even if the tests themselves run under `nohup`.
+fn start_heeding_hangups(sandbox: &Sandbox) -> Child {
+    let mut command = sandbox.command(assert_cmd::cargo::cargo_bin!("runner"));
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            Ok(())
+        });
+    }
+    command.args(["launch", "test", "--yes", "--json"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
 fn stopped_by(signals: &[Signal]) {
     let sandbox = stubborn("");
-    let runner = start(&sandbox);
+    let runner = start_heeding_hangups(&sandbox);
     let daemon = awaited(&sandbox, "daemon");
     signals.iter().for_each(|sent| signal(&runner, *sent));
     finish(runner).exits(130);
@@ -46,6 +61,24 @@ fn orphan_process_after_a_second_signal() {
 #[test]
 fn orphan_process_after_a_hang_up() {
     stopped_by(&[Signal::HUP]);
+}
+
+#[test]
+fn orphan_process_of_the_runners_own_git_is_gone_before_resume_pushes_again() {
+    let sandbox = Sandbox::new();
+    sandbox.add_origin();
+    let hook = r#"#!/bin/sh
+if [ -e "$OUT/hook" ]; then grep -qs '^State:.[^Z]' "/proc/$(cat "$OUT/hook")/status" && exit 1; exit 0; fi
+trap '' TERM; echo $$ > "$OUT/hook"; while :; do sleep 1; done
+"#;
+    std::os::unix::fs::symlink(sandbox.program("pre-push", hook), sandbox.repo.join(".git/hooks/pre-push")).unwrap();
+    sandbox.pipeline("phases: [{id: edit, run: touch new}, {id: share, publish: {push: {}}}]");
+    let mut runner = sandbox.spawn(&["launch", "test", "--yes", "--allow", "push"]);
+    let hook = awaited(&sandbox, "hook");
+    runner.kill().unwrap();
+    runner.wait().unwrap();
+    sandbox.runner(&["resume"]).exits(0);
+    assert!(!is_alive(&hook));
 }
 
 #[test]
