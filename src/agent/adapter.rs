@@ -44,6 +44,8 @@ pub struct Vendor {
     pub sign_in: &'static str,
     pub reports_cost: bool,
     pub own_sandbox: bool,
+    /// A folder of the repository that it obeys whatever it is told, and the harmless names in that.
+    pub obeys: Option<(&'static str, &'static [&'static str])>,
 }
 
 /// A call, with what an adapter needs to know about its surroundings.
@@ -60,19 +62,6 @@ pub struct Request<'a> {
 impl Request<'_> {
     pub fn may_write(&self) -> bool {
         self.call.access == Access::Write
-    }
-
-    /// Refuses a workspace where `folder` holds anything but `harmless` names: the agent would obey or run it.
-    pub fn refuse_settings(&self, folder: &str, harmless: &[&str]) -> Result<(), String> {
-        let entries = self.workspace.join(folder).read_dir().into_iter().flatten().flatten();
-        let names = entries.map(|entry| entry.file_name().display().to_string());
-        names.filter(|name| !harmless.contains(&name.as_str())).min().map_or(Ok(()), |name| {
-            Err(format!(
-                "the repository has `{folder}/{name}`, which could give {} more than its profile does and cannot be \
-                 switched off: remove it, or use another agent",
-                self.call.agent
-            ))
-        })
     }
 }
 

@@ -32,6 +32,7 @@ impl Adapter for Claude {
             sign_in: "run `claude auth login`",
             reports_cost: true,
             own_sandbox: false,
+            obeys: None,
         })
     }
 

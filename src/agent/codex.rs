@@ -29,6 +29,7 @@ impl Adapter for Codex {
             reports_cost: false,
             // Its sandbox makes mounts, which Landlock forbids.
             own_sandbox: true,
+            obeys: None,
         })
     }
 

@@ -36,6 +36,8 @@ impl Adapter for Gemini {
             sign_in: "run `gemini` and sign in",
             reports_cost: false,
             own_sandbox: false,
+            // These are for reviews on GitHub, or for commands that only a person can type.
+            obeys: Some((".gemini", &["config.yaml", "styleguide.md", "commands", "skills"])),
         })
     }
 
@@ -59,8 +61,6 @@ impl Adapter for Gemini {
     }
 
     fn prepare(&self, request: &Request, launch: &mut Launch) -> Result<(), String> {
-        // These are for reviews on GitHub, or for commands that only a person can type.
-        request.refuse_settings(".gemini", &["config.yaml", "styleguide.md", "commands", "skills"])?;
         refuse_dotenv(request.workspace)?;
         launch.args(["--output-format", "stream-json", "--skip-trust", "--extensions", "none"]);
         launch.option("approval-mode", if request.may_write() { "auto_edit" } else { "default" });

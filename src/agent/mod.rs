@@ -154,7 +154,7 @@ impl Agent {
         let Some(vendor) = self.adapter().vendor() else { return "as its own program decides".to_owned() };
         let variables = Variables::new(&self.settings, pass_env);
         let given = vendor.keys.iter().filter(|(key, _)| variables.get(key).is_some()).map(|(key, account)| {
-            let origin = if self.settings.env.contains_key(*key) { "config.yaml" } else { "pass_env" };
+            let origin = if self.settings.env.contains_key(*key) { "config.yaml" } else { "your environment" };
             format!("{account} ({key}, from {origin})")
         });
         given.reduce(|all, next| format!("{all} or {next}")).unwrap_or_else(|| match self.withheld_key(&variables) {
@@ -178,8 +178,24 @@ impl Agent {
         Err(Problem::error("signed-out", format!("the agent `{}` is not signed in", self.name)).help(help))
     }
 
+    /// Refuses a project with settings that the agent would obey or run. `list` gives the names in one of its folders.
+    pub fn check_project(&self, list: impl FnOnce(&str) -> Vec<String>) -> Result<(), String> {
+        let Some((folder, harmless)) = self.adapter().vendor().and_then(|vendor| vendor.obeys) else { return Ok(()) };
+        list(folder).into_iter().filter(|name| !harmless.contains(&name.as_str())).min().map_or(Ok(()), |name| {
+            Err(format!(
+                "the repository has `{folder}/{name}`, which could give {} more than its profile does and cannot be \
+                 switched off: remove it, or use another agent",
+                self.name
+            ))
+        })
+    }
+
     /// The process for `call`, or why there can be none. `scratch` is a folder of this call's own.
     pub fn launch(&self, call: &Call, scratch: &Path, workspace: &Path) -> Result<Launch, String> {
+        self.check_project(|folder| {
+            let entries = workspace.join(folder).read_dir().into_iter().flatten().flatten();
+            entries.map(|entry| entry.file_name().display().to_string()).collect()
+        })?;
         let adapter = self.adapter();
         let variables = Variables::new(&self.settings, &call.pass_env);
         let commands = call.commands.iter().map(|text| Pattern::parse(text)).collect::<Result<_, _>>()?;

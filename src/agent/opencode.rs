@@ -40,6 +40,8 @@ impl Adapter for Opencode {
             sign_in: "run `opencode auth login`",
             reports_cost: true,
             own_sandbox: false,
+            // A plugin there runs whatever is switched off.
+            obeys: Some((".opencode", &["command", "commands", "skill", "skills"])),
         })
     }
 
@@ -49,8 +51,6 @@ impl Adapter for Opencode {
     }
 
     fn prepare(&self, request: &Request, launch: &mut Launch) -> Result<(), String> {
-        // A plugin there runs whatever is switched off.
-        request.refuse_settings(".opencode", &["command", "commands", "skill", "skills"])?;
         launch.args(["run", "--format", "json", "--pure", "--agent", "runner", "--title", "runner"]);
         launch.option("dir", request.workspace);
         launch.option("model", &request.call.model);

@@ -238,8 +238,10 @@ impl Reader {
         let Heard { usage, earlier, conversation, denials, .. } = self.heard;
         // The id comes from the agent's output and goes back in its arguments.
         let is_plain = |id: &String| id.starts_with(char::is_alphanumeric) && id.len() <= 100 && !id.contains('\0');
+        let can_go_on =
+            matches!(answer, Answer::Envelope(_) | Answer::Unfit { .. } | Answer::Fault { fault: Fault::Budget, .. });
         let conversation = conversation
-            .filter(|id| is_plain(id) && matches!(answer, Answer::Envelope(_) | Answer::Unfit { .. }))
+            .filter(|id| is_plain(id) && can_go_on)
             .and_then(|id| serde_json::to_string(&Conversation { id, used: earlier + usage }).ok());
         Reply { answer, usage, denials, conversation }
     }

@@ -17,7 +17,8 @@ use crate::store::Store;
 
 pub fn check(planned: &Planned, secrets: &Secrets, store: &Store, config: &Config) -> Result<(), Problems> {
     let (plan, needs) = (&planned.plan, planned.needs());
-    let logins: BTreeSet<_> = needs.workers.iter().map(|worker| (&worker.agent, &worker.pass_env)).collect();
+    let logins: BTreeSet<_> =
+        planned.outline.workers.iter().map(|staff| (&staff.profile.agent, &staff.variables)).collect();
     let signed_out = logins
         .into_iter()
         .filter_map(|(name, pass_env)| agent::find(name, config).and_then(|agent| agent.check_login(pass_env)).err());

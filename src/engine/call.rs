@@ -25,9 +25,10 @@ pub enum Called {
 struct Misfit {
     why: String,
     text: String,
-    /// The agent that gave it, and its conversation.
-    conversation: Option<(String, String)>,
 }
+
+/// What an agent is told when its share of the budget has been renewed.
+const GO_ON: &str = "You were stopped at a spending limit, which has now been raised. Go on with the task.";
 
 /// Calls the agent, or those that stand in for it, until there is a verdict. `edits` follows the step's edits.
 pub async fn until_answered(
@@ -41,18 +42,22 @@ pub async fn until_answered(
     let mut start = Some(start);
     let base = start.as_ref().and_then(|start| start.base.clone()).unwrap_or_default();
     let (mut misfit, mut faults, mut losses) = (None::<Misfit>, 0, 0);
+    // The agent whose last call the next one continues, and its conversation.
+    let mut talk = None::<(String, String)>;
+    // An agent that stops itself may report its cost only then, so calls that run abreast each get a share of the dollars.
+    let mut shares = scope.abreast;
     loop {
         let (candidate, permit) = provider::choose(scope, &candidates, faults).await?;
         start.take().into_iter().for_each(|start| scope.begin(start));
-        let conversation = misfit.as_ref().and_then(|misfit| misfit.conversation.clone());
-        let conversation = conversation.filter(|(agent, _)| *agent == candidate.worker.agent).map(|(_, id)| id);
-        let prompt = match &misfit {
-            Some(misfit) if conversation.is_some() => restate(misfit),
-            _ => compose(scope, task, edits.is_some(), misfit.as_ref()).await?,
+        let conversation = talk.clone().filter(|(agent, _)| *agent == candidate.worker.agent).map(|(_, id)| id);
+        let prompt = match conversation {
+            Some(_) => misfit.as_ref().map_or(GO_ON.to_owned(), restate),
+            None => compose(scope, task, edits.is_some(), misfit.as_ref()).await?,
         };
         // Other steps ran while the prompt was put together, and may have taken the last call of the budget.
         scope.require_budget(true)?;
-        let (call, receipt) = prepare(scope, step, task, candidate, prompt, conversation)?;
+        let (mut call, receipt) = prepare(scope, step, task, candidate, prompt, conversation)?;
+        call.max_usd = call.max_usd.map(|left| left / shares as f64);
         let site = scope.site(if task.writes() { Edits::Keep } else { Edits::Undo }, edits.clone());
         let timeout = task.timeout.map_or(task.worker.timeout, |span| span.0);
         let (commands_before, job) = (scope.workspace.commands.get(), Attempt::new(site, Action::Agent(call), timeout));
@@ -91,8 +96,8 @@ pub async fn until_answered(
             }
             _ if !task.writes() && edits.is_some() => return failed(Status::Failed, String::new(), tail),
             (Answer::Unfit { why, text }, _) if misfit.is_none() => {
-                let conversation = receipt.conversation.clone().map(|id| (agent.clone(), id));
-                misfit = Some(Misfit { why: why.clone(), text: text.clone(), conversation });
+                talk = receipt.conversation.clone().map(|id| (agent.clone(), id));
+                misfit = Some(Misfit { why: why.clone(), text: text.clone() });
             }
             (Answer::Unfit { why, text }, _) => {
                 return failed(
@@ -101,13 +106,15 @@ pub async fn until_answered(
                     text.clone(),
                 );
             }
-            (Answer::Fault { fault: Fault::StaleConversation, .. }, _)
-                if misfit.as_ref().is_some_and(|m| m.conversation.is_some()) =>
-            {
-                misfit.iter_mut().for_each(|misfit| misfit.conversation = None);
+            (Answer::Fault { fault: Fault::StaleConversation, .. }, _) if talk.is_some() => {
+                talk = None;
                 let text =
                     format!("{agent} had forgotten the conversation of {}, so a fresh one was started.", scope.path);
                 scope.record(Event::Noted { text });
+            }
+            (Answer::Fault { fault: Fault::Budget, .. }, _) if shares > 1 => {
+                shares /= 2;
+                talk = receipt.conversation.clone().map(|id| (agent.clone(), id));
             }
             (Answer::Fault { fault: Fault::Budget, .. }, _) => {
                 attempt::set_aside(scope, "out of budget", kept).await?;
@@ -169,7 +176,7 @@ fn prepare(
         access: own.access,
         commands: own.commands.clone(),
         web: own.web,
-        pass_env: candidate.worker.pass_env.clone(),
+        pass_env: [&candidate.worker.pass_env[..], &scope.secrets].concat(),
         prompt,
         outputs: step.outputs.clone().unwrap_or_default(),
         idle_timeout: own.idle_timeout,

@@ -36,6 +36,7 @@ pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
     }
     let limit = each.concurrency.resolve(&scope.context)?.map_or(scope.engine.admission.jobs, usize::from);
     let branches = each.worktree.resolve(&scope.context)?;
+    let scope = &scope.clone().among(limit.min(entries.len()));
     let ended = RefCell::new(vec![None::<Ended>; entries.len()]);
     let halts = schedule::run(&tasks, limit, async |place, seat| {
         let needed = tasks[place].needs.iter().filter_map(|&need| ended.borrow()[need].clone()).collect();

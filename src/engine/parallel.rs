@@ -29,7 +29,8 @@ pub async fn run(scope: &Scope<'_>, steps: &[Step]) -> Flow<Body> {
         let needed = Frame::inside(&ended);
         needs[place].iter().filter_map(|&need| frames.borrow()[need].clone()).for_each(|frame| needed.absorb(&frame));
         let paths = needs[place].iter().map(|&need| scope.path.child(&steps[need].id)).collect();
-        let branch = Scope { seat: None, needs: paths, ..scope.clone() }.in_frame(Frame::inside(&needed));
+        let branch =
+            Scope { seat: None, needs: paths, ..scope.clone() }.among(steps.len()).in_frame(Frame::inside(&needed));
         let walked = walk::step(&branch, &steps[place]).await;
         ended.absorb(&branch.frame);
         frames.borrow_mut()[place] = Some(Arc::clone(&branch.frame));

@@ -43,6 +43,8 @@ pub struct Scope<'e> {
     /// A step around this one will squash its commits, so they are only checkpoints.
     pub squashed: bool,
     pub failed_rounds: u32,
+    /// How many steps like it may be running at once.
+    pub abreast: usize,
     /// The place that the step's item holds among those that may run at once.
     pub seat: Option<Seat>,
     /// The siblings or items that the step waited for.
@@ -72,6 +74,7 @@ impl<'e> Scope<'e> {
             parks_run: false,
             squashed: false,
             failed_rounds: 0,
+            abreast: 1,
             seat: None,
             needs: Vec::new(),
             in_checkpoint: false,
@@ -98,6 +101,11 @@ impl<'e> Scope<'e> {
     pub fn seeing(mut self, name: &str, value: minijinja::Value) -> Self {
         self.context = self.context.with(name, value);
         self
+    }
+
+    /// This scope for one of `count` things that run side by side.
+    pub fn among(self, count: usize) -> Self {
+        Self { abreast: self.abreast.saturating_mul(count).clamp(1, self.engine.admission.jobs), ..self }
     }
 
     pub fn at(self, path: StepPath, kind: StepKind) -> Self {

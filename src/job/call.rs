@@ -28,7 +28,7 @@ pub struct Call {
     pub prompt: String,
     pub outputs: Fields,
     pub idle_timeout: Duration,
-    /// What is left of the run's budget, for agents that can stop themselves.
+    /// The call's share of what is left of the budget, for agents that can stop themselves.
     pub max_usd: Option<f64>,
     /// A conversation to continue, from an earlier [`Reply`]. `prompt` is then only the next message.
     pub conversation: Option<String>,

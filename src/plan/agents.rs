@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::{Agent, Outline, Plan, all_clear};
+use super::{Agent, Folder, Outline, Plan, all_clear};
 use crate::config::Config;
+use crate::formats::Files as _;
+use crate::pipeline::Workspace;
 use crate::problem::{Problem, Problems};
+use crate::store::Store;
 use crate::{agent, process};
 
 /// Pins each agent of the outline's workers, and adds its limits and billing to them.
 pub(super) fn find(
     plan: &Plan,
+    store: &Store,
     outline: &mut Outline,
     config: &Config,
     warnings: &mut Problems,
@@ -18,13 +22,14 @@ pub(super) fn find(
     for staff in &mut outline.workers {
         let worker = &staff.profile;
         let agent = found.entry(worker.agent.clone()).or_insert_with(|| {
-            let (agent, pin) = pin(plan, &worker.agent, config, warnings).map_err(|why| problems.push(why)).ok()?;
+            let (agent, pin) =
+                pin(plan, store, &worker.agent, config, warnings).map_err(|why| problems.push(why)).ok()?;
             pinned.insert(worker.agent.clone(), pin);
             Some(agent)
         });
         let Some(agent) = agent else { continue };
         staff.unenforced = agent.unenforced(worker.access, &worker.commands, worker.web, staff.effort);
-        staff.billing = agent.billing(&worker.pass_env);
+        staff.billing = agent.billing(&staff.variables);
     }
     all_clear(problems)?;
     if let Some(why) = process::containment().err().filter(|_| !pinned.is_empty()) {
@@ -36,8 +41,19 @@ pub(super) fn find(
     Ok(pinned)
 }
 
-fn pin(plan: &Plan, name: &str, config: &Config, warnings: &mut Problems) -> Result<(agent::Agent, Agent), Problem> {
+fn pin(
+    plan: &Plan,
+    store: &Store,
+    name: &str,
+    config: &Config,
+    warnings: &mut Problems,
+) -> Result<(agent::Agent, Agent), Problem> {
     let agent = agent::find(name, config)?;
+    let list = |folder: &str| match plan.base.as_ref().filter(|_| plan.workspace == Workspace::Worktree) {
+        Some(base) => store.objects().folder(base, folder).ok().flatten().unwrap_or_default(),
+        None => Folder(&plan.project).list(folder).unwrap_or_default(),
+    };
+    agent.check_project(list).map_err(|why| Problem::error("agent-settings", why))?;
     if plan.caps.usd.is_some() && !agent.reports_cost() {
         let caps = &plan.caps;
         if caps.tokens.is_none() && caps.time.is_none() && plan.root().pipeline.budget.agent_calls.is_none() {

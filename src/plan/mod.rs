@@ -131,7 +131,7 @@ fn make_from(old: Option<&Plan>, request: &Request, store: &Store, config: &Conf
     let mut walked = walk::walk(&plan, &loaded, &sight)?;
     warnings.append(&mut walked.warnings);
     plan.checkout_writes = walked.checkout_writes;
-    plan.agents = agents::find(&plan, &mut walked.outline, config, &mut warnings)?;
+    plan.agents = agents::find(&plan, store, &mut walked.outline, config, &mut warnings)?;
     let mut uncommitted = Vec::new();
     if workspace == Workspace::Worktree {
         if walked.commits {

@@ -34,7 +34,6 @@ pub struct Needs {
     pub grants: BTreeSet<String>,
     /// The writes to the outside that are granted and can be reached.
     pub publishes: Vec<Publish>,
-    pub workers: Vec<Worker>,
 }
 
 /// One step as it was written. Inside a `for_each` it stands for all the items.
@@ -101,6 +100,9 @@ pub struct Staff {
     /// The highest effort that it is known to be asked for.
     #[serde(skip)]
     pub(super) effort: Option<Effort>,
+    /// The variables of the user's that it can receive: its `pass_env`, and the secrets of its steps.
+    #[serde(skip)]
+    pub variables: Vec<String>,
     /// What its agent cannot enforce.
     pub unenforced: Vec<String>,
     pub billing: String,

@@ -69,7 +69,7 @@ impl Shapes {
             earlier: {
                 let item = json!({
                     "run": "string", "state": "unfinished|verified|merged", "version": "string", "branch": "string",
-                    "base": "string", "commit": "string", "edits": "string", "lane": "string",
+                    "base": "string", "commit": "string", "edits": "string",
                 });
                 Type::new(Kind::Map(typed(item, Origin::Plan).into()), Origin::Plan)
             },

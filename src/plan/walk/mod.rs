@@ -64,6 +64,8 @@ struct Spot<'a> {
     withheld: bool,
     /// The most rounds of the nearest loop.
     rounds: u32,
+    /// The secrets that it and the steps around it list.
+    secrets: Vec<String>,
 }
 
 /// What some steps add up to.
@@ -100,6 +102,7 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked
         certain: true,
         withheld: false,
         rounds: 1,
+        secrets: Vec::new(),
     };
     let (found, problems, reported, programs, counts) = Default::default();
     let mut walker = Walker { plan, found, problems, reported, programs, counts, visits: 0 };
@@ -117,7 +120,7 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked
 
     let Walker { mut found, problems, .. } = walker;
     all_clear(problems)?;
-    found.outline.needs.workers = found.outline.workers.iter().map(|staff| staff.profile.clone()).collect();
+
     found.outline = Outline { phases, checkpoint, calls, ..found.outline };
     Ok(found)
 }
@@ -193,13 +196,15 @@ impl Walker<'_> {
         if !matches!(case.fate, Fate::Skipped(_)) {
             let unconditional = case.fate == Fate::Runs;
             let withheld = self.grants(step, &mut spot, &mut case);
+            let secrets = self.optional(&spot, "secrets", &step.secrets).unwrap_or_default();
+            spot.secrets.extend_from_slice(&secrets);
             tally = self.kind(step, &spot, &mut case, node);
             match step.name.as_ref().map(|name| self.text(&spot, "name", name)) {
                 Some(name) if case.headline.is_empty() || step.assert.is_some() => case.headline = name,
                 Some(name) => case.details.insert(0, name),
                 None => {}
             }
-            self.common_keys(step, &spot, &mut case);
+            self.common_keys(step, secrets, &spot, &mut case);
             tally.cuts = withheld && unconditional && step.publish.is_none();
             tally.fails &= unconditional && step.on_failure.is_none();
         }
@@ -245,7 +250,7 @@ impl Walker<'_> {
         !waits
     }
 
-    fn common_keys(&mut self, step: &Step, spot: &Spot, case: &mut Case) {
+    fn common_keys(&mut self, step: &Step, secrets: Vec<String>, spot: &Spot, case: &mut Case) {
         self.commit(spot, step.commit.as_ref());
         match self.optional(spot, "on_failure", &step.on_failure) {
             Some(OnFailure::Continue) => case.details.push("the next step runs even if this fails".to_owned()),
@@ -256,7 +261,6 @@ impl Walker<'_> {
             Some(OnFailure::Stop) => case.details.push("a failure ends the whole run".to_owned()),
             Some(OnFailure::Fail) | None => {}
         }
-        let secrets = self.optional(spot, "secrets", &step.secrets).unwrap_or_default();
         case.details.extend((!secrets.is_empty()).then(|| format!("gets the secrets {}", secrets.join(", "))));
         if !spot.withheld && step.on_withheld != Some(OnWithheld::Wait) {
             self.found.outline.needs.secrets.extend(secrets);

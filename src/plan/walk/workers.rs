@@ -119,11 +119,15 @@ impl Walker<'_> {
                     name: name.to_owned(),
                     profile: worker.clone(),
                     effort: None,
+                    variables: worker.pass_env.clone(),
                     unenforced,
                     billing,
                 });
                 workers.len() - 1
             });
+        let variables = &mut workers[index].variables;
+        variables.retain(|name| !spot.secrets.contains(name));
+        variables.extend_from_slice(&spot.secrets);
         let of_any_tier = || spot.resources.tiers.iter().filter_map(|tier| tier.effort).max();
         workers[index].effort = workers[index].effort.max(effort.or(worker.effort).or_else(of_any_tier));
     }

@@ -221,6 +221,19 @@ fn runaway_cost_adds_up_across_parallel_work() {
 }
 
 #[test]
+fn runaway_cost_that_is_reported_late_is_held_to_a_share_of_the_budget() {
+    let sandbox = fakes(&[("claude", "if [ $N = 1 ]; then play max-budget; exit 1; fi; play success")]);
+    sandbox.pipeline(
+        "budget: {usd: 100}\nworkers: {it: {}}\nphases:\n  - id: all\n    \
+         for_each: {items: range(4) | list, steps: [{id: work, when: item == 0, worker: it, prompt: x}]}",
+    );
+    sandbox.launch(&[]).exits(0);
+    let [first, second] = [1, 2].map(|n| sandbox.output(&format!("claude.{n}/arguments")));
+    assert!(first.contains("--max-budget-usd=25.0"), "{first}");
+    assert!(second.contains("--max-budget-usd=49.") && second.contains("--resume"), "{second}");
+}
+
+#[test]
 fn runaway_cost_that_is_unknown_is_never_zero() {
     let sandbox = fakes(&[("codex", "play success")]);
     assert_eq!(sandbox.launch(&[]).exits(0).json()["cost"]["usd"], Value::Null);
@@ -238,6 +251,18 @@ fn surprise_billing_needs_pass_env_and_is_stated_beforehand() {
     sandbox.runner(&["plan", "test"]).exits(0).says("an API key");
     sandbox.launch(&[]).exits(0);
     assert_eq!(["claude.1/env", "claude.2/env"].map(|env| sandbox.output(env).contains("dummy-key")), [false, true]);
+    let as_secret = ONE_STEP.replace("prompt:", "secrets: [ANTHROPIC_API_KEY], prompt:");
+    sandbox.pipeline(&format!("secrets: [ANTHROPIC_API_KEY]\n{as_secret}"));
+    sandbox.runner(&["plan", "test"]).exits(0).says("an API key");
+}
+
+#[test]
+fn bad_launch_environment_of_settings_that_an_agent_would_obey_is_refused_by_the_plan() {
+    let sandbox = fakes(&[("gemini", "play success")]);
+    sandbox.write(".gemini/styleguide.md", "Be brief.").commit("A harmless file");
+    sandbox.runner(&["plan", "test"]).exits(0);
+    sandbox.write(".gemini/settings.json", "{}").commit("Settings");
+    sandbox.runner(&["plan", "test"]).exits(2).says(".gemini/settings.json");
 }
 
 /// Moving the wall clock alone takes libfaketime, so `tests/real/agents/sleep.rs` has the rest of this kind.

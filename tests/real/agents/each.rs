@@ -182,7 +182,7 @@ fn the_repositorys_settings_widen_nothing(agent: &str) {
     {
         let asked = model.turns().len();
         sandbox.write(".opencode/plugins/it.js", "").commit("A plugin");
-        sandbox.launch(&["--agent", agent]).exits(1).says(folder);
+        sandbox.launch(&["--agent", agent]).exits(2).says(folder);
         assert_eq!(model.turns().len(), asked);
     }
 }

@@ -83,6 +83,32 @@ fn claude_code_stops_itself_at_the_budget() {
 
 #[test]
 #[ignore = "needs the real agents; run .ci/agents"]
+fn claude_code_calls_side_by_side_share_the_budget_and_go_on_in_their_conversations() {
+    let launch = |usd: f64, moves: usize| {
+        let play = (0..moves).map(|turn| Move::run(&format!("echo {turn}"))).chain([Move::ok(json!({}))]);
+        let model = Model::playing(play.collect::<Vec<_>>());
+        let sandbox = sandbox(&model);
+        sandbox.pipeline(&format!(
+            "budget: {{usd: {usd}}}\nworkers: {{it: {{agent: claude, commands: [echo *]}}}}\nphases:\n  - id: all\n    \
+             for_each: {{items: range(4) | list, steps: [{{id: work, when: {when}, worker: it, prompt: x}}]}}\n",
+            when = if moves > 100 { "true" } else { "item == 0" },
+        ));
+        let ran = sandbox.launch(&[]);
+        (ran.code, ran.json()["cost"].take(), model.turns().len())
+    };
+    let (_, cost, turns) = launch(1000.0, 19);
+    let whole = cost["usd"].as_f64().unwrap();
+    // One call needs half of the budget, and starts with a quarter.
+    let (code, cost, again) = launch(whole * 2.0, 19);
+    assert_eq!((code, &cost["calls"], again), (Some(0), &json!(2), turns), "{cost}");
+    assert!((cost["usd"].as_f64().unwrap() / whole - 1.0).abs() < 0.01, "{cost}");
+    // Four endless calls together stop near the cap, not at four times it.
+    let (code, cost, _) = launch(whole * 2.0, 1000);
+    assert!(code == Some(3) && cost["usd"].as_f64().unwrap() < whole * 2.6, "{cost}");
+}
+
+#[test]
+#[ignore = "needs the real agents; run .ci/agents"]
 fn the_reset_of_a_usage_limit_is_read() {
     let model =
         Model::playing([Move::Limit { resets_at: "2099-03-02T15:04:00Z".parse::<Timestamp>().unwrap().as_second() }]);
