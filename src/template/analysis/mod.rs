@@ -4,6 +4,7 @@
 
 mod expression;
 mod pipes;
+mod signatures;
 mod statement;
 mod syntax;
 mod types;

@@ -2,7 +2,7 @@
 
 use minijinja::machinery::ast::{CallArg, Expr, Filter, Spanned, Test};
 
-use super::{Analyser, Guard, Kind, Type, bytes, extent, path_of};
+use super::{Analyser, Guard, Kind, Origin, Type, bytes, extent, path_of, signatures};
 use crate::policy::Globs;
 use crate::problem::{Problem, nearest};
 
@@ -34,11 +34,11 @@ const FILTERS: [(&str, Gives); 8] = [
     ("default d map attr batch slice groupby chain zip search flatten dict", Gives::Unknown),
 ];
 
-const TESTS: &str = "defined undefined none boolean number integer int float string sequence iterable mapping true false \
+pub(super) const TESTS: &str = "defined undefined none boolean number integer int float string sequence iterable mapping true false \
                      odd even divisibleby startingwith endingwith lower upper safe escaped sameas eq equalto == ne != lt \
                      lessthan < le <= gt greaterthan > ge >= in filter test matches search";
 
-fn filter_names() -> impl Iterator<Item = &'static str> {
+pub(super) fn filter_names() -> impl Iterator<Item = &'static str> {
     FILTERS.iter().flat_map(|(names, _)| names.split(' '))
 }
 
@@ -50,6 +50,15 @@ impl Analyser<'_> {
         let all = Type::new(Kind::Any, given.iter().fold(subject.trust.clone(), |trust, one| trust.and(&one.trust)));
         let (name, start) = (filter.name, bytes(filter.span()).start);
         let Some(gives) = self.known_filter(name, start..start + name.len()) else { return Type::default() };
+        self.count_arguments(name, start, &filter.args, signatures::of_filter(name));
+        // A project may give a var another type.
+        let is_sure = subject.trust.origin != Origin::Configuration;
+        if let Some((wanted, noun)) =
+            signatures::needs(name, &subject.kind).zip(subject.kind.noun()).filter(|_| is_sure)
+        {
+            let problem = Problem::error("wrong-type", format!("`{name}` needs {wanted}, but this is {noun}"));
+            return self.report(start..start + name.len(), problem.help("convert it first, or leave the filter out"));
+        }
         let (first, attribute) = (positional(&filter.args, 0), named(&filter.args, "attribute"));
         let has_default = named(&filter.args, "default").is_some();
         let picked = attribute.filter(|_| !has_default).map(|path| self.attribute(&subject.element(), path));
@@ -94,8 +103,25 @@ impl Analyser<'_> {
         let subject = self.expression(&test.expr);
         self.arguments(&test.args);
         let start = bytes(test.span()).start;
+        if TESTS.split_whitespace().any(|known| known == test.name) {
+            self.count_arguments(test.name, start, &test.args, signatures::of_test(test.name));
+        }
         self.apply_test(test.name, start..start + test.name.len(), &subject, positional(&test.args, 0));
         subject.giving(Kind::Bool)
+    }
+
+    /// Reports a filter or test, whose name stands at `start`, that is given too few or too many arguments.
+    fn count_arguments(&mut self, name: &str, start: usize, arguments: &[CallArg], (least, most): (usize, usize)) {
+        let given = arguments.iter().filter(|argument| matches!(argument, CallArg::Pos(_))).count();
+        let (bound, count, help) = match given {
+            _ if given < least && given == arguments.len() => ("at least ", least, "add what is missing in brackets"),
+            _ if given > most => ("at most ", most, "leave the rest out, or give them by name, as in `reverse=true`"),
+            _ => return,
+        };
+        let (bound, plural) = (if least == most { "" } else { bound }, if count == 1 { "" } else { "s" });
+        let problem =
+            Problem::error("argument-count", format!("`{name}` takes {bound}{count} argument{plural}, not {given}"));
+        self.report(start..start + name.len(), problem.help(help));
     }
 
     fn known_filter(&mut self, name: &str, at: std::ops::Range<usize>) -> Option<Gives> {

@@ -1,10 +1,11 @@
 //! Keeps the fixtures, the manual, the schemas and the code in step.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
+use serde::Deserialize;
 use serde_json::Value;
 use walkdir::WalkDir;
 
@@ -80,6 +81,56 @@ fn each_good_fixture_is_valid_and_fits_the_schema() {
     assert!(!fits("unknown-key.bad.yaml"));
 }
 
+/// The fixtures of one format. `tests/fixtures/diagnostics/data.yaml` explains them.
+#[derive(Deserialize)]
+struct DataFixtures {
+    example: String,
+    path: String,
+    #[serde(default)]
+    files: BTreeMap<String, String>,
+    codes: BTreeMap<String, Spoiling>,
+}
+
+#[derive(Deserialize)]
+struct Spoiling {
+    file: String,
+    good: Option<String>,
+    bad: Option<String>,
+    /// More replacements.
+    #[serde(default)]
+    also: BTreeMap<String, String>,
+}
+
+fn data_fixtures() -> BTreeMap<String, DataFixtures> {
+    serde_yaml::from_str(include_str!("../../fixtures/diagnostics/data.yaml")).unwrap()
+}
+
+#[test]
+fn each_code_of_another_format_comes_from_its_bad_fixture_alone() {
+    let mut wrong = Vec::new();
+    for DataFixtures { example, path, files, codes } in data_fixtures().into_values() {
+        let sandbox = Sandbox::new();
+        duct::cmd!("cp", "-R", top().join(format!("examples/{example}/project/.")), &sandbox.repo).run().unwrap();
+        files.iter().for_each(|(file, text)| _ = sandbox.write(file, text));
+        let validate = || sandbox.runner(&["validate", "--strict", "--json", &path]);
+        validate().exits(0);
+        for (code, Spoiling { file, good, bad, also }) in codes {
+            let text = fs::read_to_string(sandbox.repo.join(&file)).unwrap();
+            fs::remove_file(sandbox.repo.join(&file)).unwrap();
+            if let Some(first) = good.zip(bad) {
+                let edits = [first].into_iter().chain(also);
+                sandbox.write(&file, edits.fold(text.clone(), |text, (good, bad)| text.replacen(&good, &bad, 1)));
+            }
+            let found = validate().json()["diagnostics"].take();
+            if !matches!(&found.as_array().unwrap()[..], [one] if one["code"] == code) {
+                wrong.push(format!("{code} gives {found}"));
+            }
+            sandbox.write(&file, text);
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
 #[test]
 fn every_code_is_in_the_manual_and_those_of_validate_have_fixtures() {
     let codes = |folders: &[&str]| -> BTreeSet<_> {
@@ -102,6 +153,11 @@ fn every_code_is_in_the_manual_and_those_of_validate_have_fixtures() {
     let of_validate = codes(&["src/pipeline", "src/template", "src/yaml/read.rs", "src/yaml/explain.rs"]);
     assert_eq!(fixture_codes(".bad.yaml"), of_validate);
     assert_eq!(fixture_codes(".good.yaml"), of_validate);
+    // A file that cannot be read and an edit that does not fit are nothing that a fixture can hold.
+    let mut covered: BTreeSet<_> = data_fixtures().into_values().flat_map(|format| format.codes.into_keys()).collect();
+    covered.extend(of_validate.into_iter().chain(["unreadable-file", "bad-edit"].map(str::to_owned)));
+    let of_formats = codes(&["src/formats/ack", "src/formats/autopilot", "src/formats/req.rs"]);
+    assert_eq!(Vec::from_iter(of_formats.difference(&covered)), nothing, "add these to data.yaml");
 }
 
 #[test]
