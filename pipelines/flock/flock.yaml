@@ -218,13 +218,17 @@ phases:
                     env: {BASE: "{{ steps.build.base }}"}
 
                   # The commit is made after the loop, when a refusal could no longer go back to the implementer.
-                  - id: message
+                  - id: hooks
                     run: |
                       file=$(mktemp)
                       trap 'rm -f "$file"' EXIT
                       cat > "$file"
                       grep -q . "$file" || { echo "The commit message is empty."; exit 1; }
                       git hook run --ignore-missing commit-msg -- "$file"
+                      test -x "$(git rev-parse --git-path hooks/pre-commit)" || exit 0
+                      git reset --quiet --soft "$BASE"
+                      git hook run pre-commit
+                    env: {BASE: "{{ steps.build.base }}"}
                     stdin: "{{ steps.implement.outputs.commit_message | trim }}\n"
 
                   - id: inline
