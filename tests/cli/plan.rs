@@ -187,6 +187,9 @@ fn warnings_name_what_a_person_would_not_expect() {
     assert_eq!(planned["uncommitted"], json!(["README.md"]));
     sandbox.pipeline("phases:\n- id: both\n  parallel: [{id: a, run: 'true'}, {id: b, check: 'true', needs: [a]}]");
     assert_eq!(document(&sandbox, &[])["warnings"], json!([]));
+    sandbox.pipeline("phases: [{id: a, run: cd app && ./gradlew test}]").write("gradlew", "");
+    assert_eq!(document(&sandbox, &[])["warnings"][0]["message"], "there is no program `./gradlew`");
+    assert_eq!(document(sandbox.write("app/gradlew", ""), &[])["warnings"], json!([]));
 }
 
 #[test]

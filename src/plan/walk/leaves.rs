@@ -3,7 +3,7 @@
 use super::{Spot, Tally, Walker, shown};
 use crate::job::Program;
 use crate::pipeline::{Command, Expect, GateKind, Publish, Read, Setting, Side, Step, Template, Workspace, Write};
-use crate::plan::{Case, within_project};
+use crate::plan::{Case, normalised, within_project};
 use crate::problem::Problem;
 use crate::template;
 
@@ -16,8 +16,8 @@ impl Walker<'_> {
     pub(super) fn command(&mut self, step: &Step, command: &Command, spot: &Spot, case: &mut Case) -> Tally {
         let acts = step.run.is_some();
         let key = if acts { "run" } else { "check" };
-        if step.env.as_ref().is_some_and(|env| env.contains_key("PATH")) {
-            // With a PATH of its own, nothing can be said about its program.
+        if step.dir.is_some() || step.env.as_ref().is_some_and(|env| env.contains_key("PATH")) {
+            // With a folder or a PATH of its own, nothing can be said about its program.
             self.reported.insert((spot.path.definition().indexed("warning"), spot.at.key(key)));
         }
         case.headline = self.program(command, spot, key);
@@ -66,35 +66,50 @@ impl Walker<'_> {
         }
     }
 
-    /// Warns of a program that is not on the PATH. Of shell text, only the `&&` chain on its first line is sure to run.
+    /// Warns of a program that is not there. Of shell text, only the `&&` chain on its first line is sure to run.
     pub(super) fn look_for(&mut self, program: &Program, spot: &Spot, key: &str) {
-        let names: Vec<String> = match program {
-            Program::Argv(argv) => argv.iter().take(1).cloned().collect(),
+        let commands: Vec<Vec<String>> = match program {
+            Program::Argv(argv) => vec![argv.iter().take(1).cloned().collect()],
             Program::Shell(text) => {
                 let line = text.trim_start().lines().next().unwrap_or_default();
                 let words =
                     shlex::split(line).unwrap_or_else(|| line.split_whitespace().take(2).map(Into::into).collect());
-                let program = |command: &[String]| {
-                    let mut words = command.iter().skip_while(|word| word.contains('=') && !word.contains(['(', '`']));
-                    let first = words.next().filter(|word| !BUILT_INS.split(' ').any(|built_in| built_in == *word));
-                    first.filter(|_| !words.next().is_some_and(|next| next.starts_with('('))).cloned()
-                };
-                words.split(|word| word == "&&").filter_map(program).collect()
+                let is_setting = |word: &&String| word.contains('=') && !word.contains(['(', '`']);
+                let command = |words: &[String]| words.iter().skip_while(is_setting).take(2).cloned().collect();
+                words.split(|word| word == "&&").map(command).collect()
             }
         };
         let is_plain =
-            |name: &&String| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_.+".contains(c));
+            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_.+/".contains(c));
         let at = spot.at.key(key);
         if self.reported.contains(&(spot.path.definition().indexed("warning"), at.clone())) {
             return;
         }
         // The items of one step may each need another program, and each program is named once.
-        for name in names.iter().filter(is_plain) {
-            if self.programs.insert(name.clone()) && which::which(name).is_err() {
-                let missing = Problem::warning("no-program", format!("`{name}` is not on the PATH"));
-                let missing = missing.help("install it before you launch, unless an earlier step does");
-                self.found.warnings.push(spot.loaded.locate(missing, &at));
-            }
+        let mut folder = self.plan.project.clone();
+        for command in &commands {
+            let missing = match &command[..] {
+                [cd, to] if cd == "cd" && is_plain(to) => {
+                    folder.push(to);
+                    continue;
+                }
+                [cd, ..] if cd == "cd" => return,
+                [_, brackets] if brackets.starts_with('(') => continue,
+                [name, ..] if !is_plain(name) || BUILT_INS.split(' ').any(|built_in| built_in == name) => continue,
+                [name, ..] if name.contains('/') => {
+                    let path = normalised(&folder.join(name));
+                    let is_missing = self.programs.insert(path.display().to_string()) && !path.exists();
+                    is_missing.then(|| format!("there is no program `{name}`"))
+                }
+                [name, ..] => (self.programs.insert(name.clone()) && which::which(name).is_err())
+                    .then(|| format!("`{name}` is not on the PATH")),
+                [] => continue,
+            };
+            let warning = |message| {
+                Problem::warning("no-program", message)
+                    .help("install it before you launch, unless an earlier step does")
+            };
+            self.found.warnings.extend(missing.map(|message| spot.loaded.locate(warning(message), &at)));
         }
     }
 
