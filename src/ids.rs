@@ -53,6 +53,15 @@ impl Oid {
 }
 
 impl StepPath {
+    /// What holds a pipeline's `checkpoint` steps. No id can start so.
+    pub fn checkpoint() -> Self {
+        Self::new("@checkpoint")
+    }
+
+    pub fn is_checkpoint(&self) -> bool {
+        self.0.starts_with('@')
+    }
+
     /// The path of the step `id` inside this one.
     pub fn child(&self, id: &str) -> Self {
         if self.0.is_empty() { Self::new(id) } else { Self(format!("{}/{id}", self.0)) }

@@ -45,6 +45,16 @@ impl KeyPath {
         path
     }
 
+    /// Where serde stopped.
+    pub fn of_error(path: &serde_path_to_error::Path) -> Self {
+        use serde_path_to_error::Segment;
+        path.iter().fold(Self::default(), |path, segment| match segment {
+            Segment::Seq { index } => path.index(*index),
+            Segment::Map { key } | Segment::Enum { variant: key } => path.key(key),
+            Segment::Unknown => path,
+        })
+    }
+
     pub fn key(&self, name: &str) -> Self {
         self.with(Key::Name(name.to_owned()))
     }

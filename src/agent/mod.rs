@@ -32,6 +32,9 @@ use crate::job::Call;
 use crate::policy::{Access, Effort};
 use crate::problem::{Problem, suggest};
 
+/// The tiers of a pipeline without `models`, weakest first.
+pub const TIERS: [&str; 3] = ["fast", "standard", "deep"];
+
 /// An agent that is installed.
 #[derive(Debug, Clone)]
 pub struct Agent {
@@ -85,7 +88,7 @@ pub fn default_name(config: &Config) -> Option<String> {
 
 /// The model of a built-in agent for `fast`, `standard` or `deep`.
 pub fn bundled_model(agent: &str, tier: &str) -> Option<&'static str> {
-    let level = ["fast", "standard", "deep"].iter().position(|known| *known == tier)?;
+    let level = TIERS.iter().position(|known| *known == tier)?;
     Some(adapter(agent).vendor()?.models[level])
 }
 

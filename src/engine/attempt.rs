@@ -8,7 +8,7 @@ use super::scope::Scope;
 use crate::ids::{Oid, Status};
 use crate::job::{Action, Ending, Job, Outcome, Progress, Site};
 use crate::journal::{Ask, AskKind, Decision, Event, Receipt, StepResult, StepState};
-use crate::pipeline::Span;
+use crate::pipeline::{Language, Span};
 use crate::policy::Globs;
 
 /// How long a process may take unless its step says otherwise.
@@ -154,9 +154,16 @@ pub fn reconcile(scope: &Scope<'_>) -> Flow<Option<Decision>> {
 /// Holds up a step that lists a secret which is not set.
 pub fn require_secrets(scope: &Scope<'_>) -> Flow<()> {
     let Some(name) = scope.secrets.iter().find(|name| !scope.engine.secrets.contains(*name)) else { return Ok(()) };
-    let reason = format!("{} needs the secret {name}: set that variable where you resume the run", scope.path);
+    let path = &scope.path;
+    let (title, reason) = match scope.engine.plan.language {
+        Language::En => (
+            "A secret is missing",
+            format!("{path} needs the secret {name}: set that variable where you resume the run"),
+        ),
+        Language::Zh => ("缺少密钥", format!("{path} 需要密钥 {name}：请在恢复运行的环境中设置该变量")),
+    };
     if scope.waits_for_secrets {
-        return scope.park(scope.question(AskKind::Secret, "A secret is missing", reason, ""));
+        return scope.park(scope.question(AskKind::Secret, title, reason, ""));
     }
     Err(Break::Error(reason))
 }

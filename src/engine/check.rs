@@ -15,11 +15,8 @@ use crate::digest;
 use crate::ids::{Oid, Status};
 use crate::job::{Edits, Ending, Outcome, Purpose};
 use crate::journal::{Evidence, Start, StepResult, StepState};
-use crate::pipeline::{Command, Expect, OptionalSetting as _, Span, Step};
+use crate::pipeline::{Command, Expect, MOST_RERUNS, OptionalSetting as _, Span, Step};
 use crate::policy::Globs;
-
-/// The most times that a failing check is run again.
-const MOST_RERUNS: u32 = 5;
 
 #[derive(Serialize)]
 struct Check {

@@ -143,7 +143,7 @@ async fn phases(scope: &Scope<'_>) -> Flow<Body> {
 async fn checkpoint(scope: &Scope<'_>, name: &str, anew: bool) -> Result<(), Halt> {
     let (engine, steps) = (scope.engine, &scope.engine.plan.root().pipeline.checkpoint);
     let Some(first) = steps.first() else { return Ok(()) };
-    let path = StepPath::new("@checkpoint").indexed(name);
+    let path = StepPath::checkpoint().indexed(name);
     let ran_at = engine.ledger.step(&path.child(&first.id), |state| state.result.as_ref().map(|_| state.finished_at));
     if ran_at.is_some_and(|ran_at| anew || (name.starts_with("stop-") && ran_at < engine.newest_seen.get())) {
         engine.ledger.record(Event::Invalidated { paths: vec![path.clone()], why: "the run has moved on".to_owned() });

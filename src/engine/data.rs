@@ -1,7 +1,7 @@
 //! `read` and `write`: data at run time, on the branch or in the user's checkout.
 
 use std::fs;
-use std::io::{self, Write as _};
+use std::io;
 use std::path::Path;
 
 use super::flow::{Break, Flow};
@@ -13,6 +13,7 @@ use crate::ids::{Oid, Status};
 use crate::journal::{Start, StepResult};
 use crate::pipeline::{Read, Side, Step, Write};
 use crate::problem::Problems;
+use crate::store::Staged;
 use crate::{digest, plan, template};
 
 /// A commit, as formats see it.
@@ -128,33 +129,11 @@ pub async fn edit_checkout(
         }
         scope.begin(Start { writes: Some(digest::of_bytes(&bytes)), ..start.clone() });
         scope.engine.ledger.synced().await?;
-        let staged = stage(&scope.engine.plan.project, &path, &bytes).map_err(failed)?;
+        let staged = Staged::new(&scope.engine.plan.project, file, &bytes).map_err(failed)?;
         let latest = read()?;
         if latest == current {
-            return staged.0.persist(staged.1).map(drop).map_err(|error| failed(error.error));
+            return staged.replace().map_err(failed);
         }
         current = latest;
     }
-}
-
-/// The new bytes on disk beside the file that they will replace, with its permissions, and that file's real path.
-fn stage(project: &Path, path: &Path, bytes: &[u8]) -> io::Result<(tempfile::NamedTempFile, std::path::PathBuf)> {
-    use std::os::unix::fs::PermissionsExt as _;
-
-    let real = |path: &Path| {
-        path.ancestors().find_map(|known| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?)))
-    };
-    let target: std::path::PathBuf = real(path).ok_or(io::ErrorKind::NotFound)?.components().collect();
-    if !target.starts_with(project.canonicalize()?) {
-        return Err(io::Error::other("a link leads out of the project"));
-    }
-    let folder = target.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    if let Ok(existing) = fs::metadata(&target) {
-        file.as_file().set_permissions(existing.permissions())?;
-    }
-    file.write_all(bytes)?;
-    file.as_file().sync_data()?;
-    Ok((file, target))
 }

@@ -27,7 +27,7 @@ impl Gate {
             kind: if soft { AskKind::SignOff } else { AskKind::Gate },
             reason: scope.render_optional(&step.reason)?.unwrap_or_else(|| title.clone()),
             title,
-            who: scope.render_optional(&step.who)?.unwrap_or_else(|| "whoever launched the run".to_owned()),
+            who: scope.render_optional(&step.who)?.unwrap_or_else(|| scope.launcher()),
             options: step.options.resolve(&scope.context)?.unwrap_or_default(),
             needs_note: step.needs_note == Some(true),
             next: String::new(),

@@ -9,7 +9,6 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::task::{Poll, Waker};
 
 use jiff::Timestamp;
-use serde_json::Value;
 
 use super::Observer;
 use super::flow::Halt;
@@ -97,21 +96,6 @@ impl Ledger {
         .await
     }
 
-    pub fn mask(&self, text: &mut String) {
-        if !self.redactor.is_empty() {
-            *text = self.redactor.mask(text).into_owned();
-        }
-    }
-
-    fn mask_value(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => self.mask(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_value(item)),
-            Value::Object(map) => map.values_mut().for_each(|item| self.mask_value(item)),
-            _ => {}
-        }
-    }
-
     /// Masks the text that came from people or templates. What came from a job was masked there, and paths, keys and
     /// commit ids must stay as they are even if a short secret happens to occur in them.
     pub fn mask_event(&self, event: &mut Event) {
@@ -121,16 +105,16 @@ impl Ledger {
             Event::Decided { decision, .. } => decision.note.iter_mut().collect(),
             Event::Suspended { summary: text, .. } | Event::Noted { text } => vec![text],
             Event::Finished { result, .. } => {
-                self.mask_value(&mut result.outputs);
+                self.redactor.mask_value(&mut result.outputs);
                 let command = result.evidence.as_mut().map(|evidence| &mut evidence.command);
                 [&mut result.summary, &mut result.detail].into_iter().chain(command).collect()
             }
             Event::Stopped(stop) => {
-                stop.outputs.values_mut().for_each(|value| self.mask_value(value));
+                stop.outputs.values_mut().for_each(|value| self.redactor.mask_value(value));
                 stop.reason.iter_mut().collect()
             }
             _ => Vec::new(),
         };
-        texts.into_iter().for_each(|text| self.mask(text));
+        texts.into_iter().for_each(|text| self.redactor.mask_in_place(text));
     }
 }

@@ -197,7 +197,7 @@ fn retryable(state: &RunState) -> Vec<StepPath> {
         (refused || step.status == Status::Error)
             && !step.start.kind.is_compound()
             && state.stands(path)
-            && !path.as_str().starts_with('@')
+            && !path.is_checkpoint()
     });
     steps.map(|(path, _)| path.clone()).collect()
 }

@@ -17,7 +17,7 @@ use super::workspace::Workspace;
 use crate::digest;
 use crate::ids::{StepKind, StepPath};
 use crate::journal::{Ask, AskKind, Event, Move, Start, StepResult, StepState};
-use crate::pipeline::{Step, Template};
+use crate::pipeline::{Language, Step, Template};
 use crate::plan::Resources;
 use crate::template::{self, Context};
 
@@ -203,10 +203,18 @@ impl<'e> Scope<'e> {
             kind,
             title: title.into(),
             reason: reason.into(),
-            who: "whoever launched the run".to_owned(),
+            who: self.launcher(),
             options: Vec::new(),
             needs_note: false,
             next: format!("runner resume {} {flags}", self.engine.folder.id).trim_end().to_owned(),
+        }
+    }
+
+    /// Who decides where a step names nobody.
+    pub fn launcher(&self) -> String {
+        match self.engine.plan.language {
+            Language::En => "whoever launched the run".to_owned(),
+            Language::Zh => "启动本次运行的人".to_owned(),
         }
     }
 

@@ -16,7 +16,7 @@ use super::seen::Seen;
 use super::{check, command, data, for_each, gate, integrate, parallel, publish, rounds, uses, worker};
 use crate::ids::{Status, StepPath};
 use crate::journal::{AskKind, Event, StepResult};
-use crate::pipeline::{Kind, OnFailure, OnInterrupt, OnWithheld, OptionalSetting as _, Parks, Step};
+use crate::pipeline::{Kind, Language, OnFailure, OnInterrupt, OnWithheld, OptionalSetting as _, Parks, Step};
 use crate::template;
 
 /// Walks one step inside `outer`, and makes it visible to those after it.
@@ -119,9 +119,12 @@ fn withhold(scope: &Scope<'_>, step: &Step) -> Flow<Option<Seen>> {
         return Ok(None);
     }
     let flags = format!("--allow {}", missing.join(","));
-    let reason = format!("`{}` needs {flags}, which was not given", step.id);
+    let (title, reason) = match scope.engine.plan.language {
+        Language::En => ("A permission is missing", format!("`{}` needs {flags}, which was not given", step.id)),
+        Language::Zh => ("缺少权限", format!("`{}` 需要 {flags}，但尚未授权", step.id)),
+    };
     if step.on_withheld == Some(OnWithheld::Wait) {
-        let title = scope.render_optional(&step.name)?.unwrap_or_else(|| "A permission is missing".to_owned());
+        let title = scope.render_optional(&step.name)?.unwrap_or_else(|| title.to_owned());
         return scope.park(scope.question(AskKind::Grant, title, reason, &flags));
     }
     Ok(Some(scope.finish("", StepResult::new(Status::Withheld, reason))))

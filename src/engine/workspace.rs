@@ -157,7 +157,7 @@ impl Scope<'_> {
     /// Commits the files of `content` on `parent`. A commit that will be delivered honours hooks and signing.
     pub async fn seal(&self, content: &Oid, parent: &Oid, message: &str) -> Flow<Sealed> {
         let (content, parent, mut message) = (content.clone(), parent.clone(), message.to_owned());
-        self.engine.ledger.mask(&mut message);
+        self.engine.ledger.redactor.mask_in_place(&mut message);
         if self.squashed || !self.engine.commits_need_porcelain().await? {
             return Ok(Sealed::Commit(
                 self.engine.git(move |git| git.commit_as_user(&content, &[&parent], &message)).await?,

@@ -92,7 +92,7 @@ impl Loader<'_> {
         let (mut pipeline, top) = (pipeline, KeyPath::default());
         self.chain.push(location);
         self.steps(&mut pipeline.phases, &top.key("phases"), &StepPath::default(), &mut loaded);
-        self.steps(&mut pipeline.checkpoint, &top.key("checkpoint"), &StepPath::new("@checkpoint"), &mut loaded);
+        self.steps(&mut pipeline.checkpoint, &top.key("checkpoint"), &StepPath::checkpoint(), &mut loaded);
         self.chain.pop();
         Ok(Loaded { pipeline, ..loaded })
     }

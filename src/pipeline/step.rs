@@ -10,6 +10,9 @@ use crate::ids::StepKind;
 use crate::policy::{Effort, Globs};
 use crate::shape::Fields;
 
+/// The most times that a failing check is run again.
+pub const MOST_RERUNS: u32 = 5;
+
 /// One step. It has an `id` and exactly one kind.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

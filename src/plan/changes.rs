@@ -75,7 +75,7 @@ impl Changes {
         let steps = |unit: &Unit| {
             let mut flat = IndexMap::new();
             flatten("", &unit.pipeline.phases, &mut flat);
-            flatten("@checkpoint/", &unit.pipeline.checkpoint, &mut flat);
+            flatten(&format!("{}/", StepPath::checkpoint()), &unit.pipeline.checkpoint, &mut flat);
             flat
         };
         self.steps(&steps(old), &steps(new), &new.prompt_files);

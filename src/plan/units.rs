@@ -18,11 +18,6 @@ use crate::store::Store;
 use crate::template::{self, Context, TemplateError};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
-/// The tiers of a pipeline without `models`, weakest first.
-const BUNDLED_TIERS: [&str; 3] = ["fast", "standard", "deep"];
-/// What the paths of checkpoint steps start with.
-pub(super) const CHECKPOINT: &str = "@checkpoint";
-
 pub(super) struct Units<'a> {
     request: &'a Request,
     store: &'a Store,
@@ -144,7 +139,7 @@ impl<'a> Units<'a> {
         let own = matrix(pipeline, context).map_err(failed(loaded, "models"))?;
         let mut tiers = own.or_else(|| caller.map(|caller| caller.tiers.clone())).unwrap_or_else(|| {
             let tier = |name: &str| ResolvedTier { name: name.to_owned(), effort: None, models: BTreeMap::new() };
-            BUNDLED_TIERS.map(tier).into()
+            agent::TIERS.map(tier).into()
         });
         for agent in workers.values().map(|worker| worker.agent.as_str()).filter(|agent| !agent.is_empty()) {
             for tier in &mut tiers {
@@ -203,7 +198,7 @@ impl<'a> Units<'a> {
         self.secrets.extend(pipeline.secrets.resolve(sight.context()).map_err(failed(loaded, "secrets"))?);
         let resources = own.as_ref().or(caller);
         let phases = pipeline.phases.iter().map(|step| (StepPath::default(), step));
-        let checkpoint = pipeline.checkpoint.iter().map(|step| (StepPath::new(CHECKPOINT), step));
+        let checkpoint = pipeline.checkpoint.iter().map(|step| (StepPath::checkpoint(), step));
         let top = phases.chain(checkpoint).filter(|_| !loaded.uses.is_empty());
         let mut steps: Vec<_> = top.map(|(above, step)| (above, step, sight.clone())).collect();
         while let Some((above, step, sight)) = steps.pop() {

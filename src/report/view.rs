@@ -219,6 +219,6 @@ impl<'a> Node<'a> {
     }
 
     pub fn is_checkpoint(&self) -> bool {
-        self.path.as_str().starts_with('@')
+        self.path.is_checkpoint()
     }
 }

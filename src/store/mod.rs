@@ -3,6 +3,7 @@
 
 pub mod clean;
 mod run;
+mod staged;
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write as _};
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy as _;
 
 pub use self::run::{Message, Ownership, RunFolder};
+pub use self::staged::Staged;
 use crate::git::{GitError, Repo};
 use crate::ids::{RunId, safe_name};
 use crate::problem::{Problem, suggest};

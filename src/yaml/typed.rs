@@ -4,18 +4,13 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_path_to_error::Segment;
 
 use crate::problem::{KeyPath, Place, Problem, Source, suggest};
 
 /// Reads `document`, which was parsed from `source`. Serde's list of expected words becomes a suggestion.
 pub fn typed<T: DeserializeOwned>(document: Value, source: &Arc<Source>, code: &'static str) -> Result<T, Problem> {
     serde_path_to_error::deserialize(document).map_err(|error| {
-        let path = error.path().iter().fold(KeyPath::default(), |path, segment| match segment {
-            Segment::Seq { index } => path.index(*index),
-            Segment::Map { key } => path.key(key),
-            Segment::Enum { .. } | Segment::Unknown => path,
-        });
+        let path = KeyPath::of_error(error.path());
         let message = error.inner().to_string();
         let unknown = |opening: &str, noun: &str| {
             let (word, expected) = message.strip_prefix(opening)?.rsplit_once("`, expected")?;

@@ -92,10 +92,7 @@ pub fn read(document: &mut Value, origins: &mut Origins, problems: &mut Problems
         Ok(pipeline) => Some((pipeline, damage)),
         // The schema counts `1.0` as a whole number, and does not know how large one may be.
         Err(error) => {
-            let path = error.path().iter().fold(KeyPath::default(), |path, segment| match segment {
-                serde_path_to_error::Segment::Seq { index } => path.index(*index),
-                named => path.key(&named.to_string()),
-            });
+            let path = KeyPath::of_error(error.path());
             let problem =
                 Problem::error("bad-value", error.inner().to_string()).help("`runner schema` describes every key");
             problems.push(origins.locate(problem, Place::Value(path)));

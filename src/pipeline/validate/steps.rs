@@ -6,13 +6,11 @@ use super::shapes::of_run;
 use super::{Checker, Want, fixed, is_identifier, literals};
 use crate::formats::Format;
 use crate::ids::StepPath;
-use crate::pipeline::{Kind, OnFailure, Publish, Side, Step, Write};
+use crate::pipeline::{Kind, MOST_RERUNS, OnFailure, Publish, Side, Step, Write};
 use crate::problem::{KeyPath, Problem, suggest};
 use crate::shape::Shape;
 use crate::template::analysis::{self, Names as _, Origin, Type};
 use crate::template::is_template;
-
-const MOST_RERUNS: u32 = 5;
 
 /// The fields of `steps.ID` that one step has differently from others.
 pub type Fields = Vec<(&'static str, Type)>;

@@ -44,7 +44,7 @@ impl<'a> Checker<'a> {
             self.settings();
         }
         self.body();
-        self.sequence(&pipeline.checkpoint, &top.key("checkpoint"), &StepPath::new("@checkpoint"));
+        self.sequence(&pipeline.checkpoint, &top.key("checkpoint"), &StepPath::checkpoint());
     }
 
     /// Checks everything that is settled before a step runs. `given` says where each input's value comes from.

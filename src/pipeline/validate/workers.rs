@@ -13,8 +13,6 @@ use crate::policy::Access;
 use crate::problem::{KeyPath, Place, Problem, nearest, suggest};
 use crate::template::is_template;
 
-const BUNDLED_TIERS: [&str; 3] = ["fast", "standard", "deep"];
-
 /// The workers and tiers that steps can name. Either is `None` where only a plan will tell.
 #[derive(Clone, Default)]
 pub struct Staff<'a> {
@@ -31,7 +29,7 @@ struct Tiers<'a> {
 
 impl Staff<'_> {
     pub fn bundled() -> Self {
-        Self { owner: None, tiers: Some(Rc::new(Tiers::new(BUNDLED_TIERS.into(), Some(IndexSet::new())))) }
+        Self { owner: None, tiers: Some(Rc::new(Tiers::new(agent::TIERS.into(), Some(IndexSet::new())))) }
     }
 }
 

@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::items::{MOST_ITEMS, item_key};
-use super::units::CHECKPOINT;
+
 use super::{Calls, Case, Fate, Node, Outline, Plan, Resources, Sight, all_clear, grants_of, unevaluable};
 use crate::ids::StepPath;
 use crate::job::Preparation;
@@ -113,7 +113,7 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked
 
     let (mut phases, mut checkpoint) = (Vec::new(), Vec::new());
     let mut calls = walker.pipeline(&spot, &mut phases).calls;
-    let path = StepPath::new(CHECKPOINT);
+    let path = StepPath::checkpoint();
     let spot = Spot { path: path.clone(), relative: path, ..spot };
     let once = walker.sequence(&loaded.pipeline.checkpoint, &spot.under("checkpoint"), &mut checkpoint);
     calls = calls.plus(once.calls.times(Some(phases.len() as u64 + 1)));

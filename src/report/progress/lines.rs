@@ -102,7 +102,7 @@ fn finished(
     let step = state.steps.get(path);
     let worked = matches!(kind, StepKind::Run | StepKind::Check | StepKind::Worker | StepKind::Publish);
     let newsworthy = match result.status {
-        _ if path.as_str().starts_with('@') => failed && !kind.is_compound(),
+        _ if path.is_checkpoint() => failed && !kind.is_compound(),
         Status::Ok if kind == StepKind::Item => result.commit != result.base,
         _ if kind == StepKind::Item || path.parent().is_none() => true,
         Status::Skipped => false,

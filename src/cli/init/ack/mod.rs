@@ -1,7 +1,7 @@
 //! `init ack`: writes the three files of `docs/ack/`. It never overwrites and never commits.
 
 use std::fs;
-use std::io::{self, IsTerminal as _, Write as _};
+
 use std::path::Path;
 
 use serde::Serialize;
@@ -9,13 +9,14 @@ use serde_json::{Value, json};
 
 use super::create;
 use crate::cli::exit::{Exit, Failure};
-use crate::cli::output;
+use crate::cli::{dialogue, output};
 use crate::formats::ack::{BOARD, FOLDER, KNOWLEDGE, OVERLAY, VERSION};
 use crate::formats::survey::Survey;
 use crate::formats::{Edit, Files as _, Format};
 use crate::plan::Folder;
 use crate::problem::{Problem, Source};
 use crate::report::{diagnostics, printable};
+use crate::store::Staged;
 use crate::template::{self, Context};
 use crate::yaml;
 
@@ -54,7 +55,7 @@ pub fn init(project: &Path, check: Option<String>, yes: bool, json: bool) -> Res
     let mut outcome = Outcome::default();
     let mut wanted: Vec<_> = missing.iter().map(|(name, _)| path(name)).collect();
     wanted.extend(lacks_key.then(|| format!("`{KNOWLEDGE_KEY}` in {}", path(BOARD))));
-    if missing.len() == TEMPLATES.len() || !missing.is_empty() && (yes || !json && agrees(&wanted)?) {
+    if missing.len() == TEMPLATES.len() || !missing.is_empty() && (yes || !json && agrees(&wanted)) {
         let edit = Edit { set: [(KNOWLEDGE_KEY.to_owned(), path(KNOWLEDGE).into())].into(), ..Edit::default() };
         let edited = lacks_key.then(|| Format::Ack.edit(&path(BOARD), board.as_deref(), &edit)).transpose()?;
         let context = facts(project, parsed["project"]["name"].as_str(), check);
@@ -62,7 +63,7 @@ pub fn init(project: &Path, check: Option<String>, yes: bool, json: bool) -> Res
         for (name, text) in missing {
             create(&project.join(path(name)), &template::render(text, &context).map_err(Failure::broken)?)?;
         }
-        edited.map(|bytes| replace(&project.join(path(BOARD)), &bytes)).transpose()?;
+        edited.map(|bytes| Staged::new(project, &path(BOARD), &bytes)?.replace()).transpose()?;
         outcome.files = wanted;
     } else {
         outcome.offered = wanted;
@@ -117,23 +118,9 @@ fn facts(project: &Path, name: Option<&str>, check: Option<String>) -> Context {
     facts.fold(Context::default(), |context, (name, value)| context.with(name, template::value(value)))
 }
 
-fn agrees(wanted: &[String]) -> io::Result<bool> {
-    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
-        return Ok(false);
-    }
-    eprint!("{FOLDER} exists already. Add only {}? [y/N] ", wanted.join(" and "));
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
-}
-
-/// Replaces a file in one step, with the permissions that it had.
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let path = path.canonicalize()?;
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
-    file.write_all(bytes)?;
-    file.as_file().set_permissions(fs::metadata(&path)?.permissions())?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+fn agrees(wanted: &[String]) -> bool {
+    dialogue::is_possible()
+        && dialogue::confirm(&format!("{FOLDER} exists already. Add only {}?", wanted.join(" and ")))
 }
 
 impl Outcome {
