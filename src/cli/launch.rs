@@ -127,7 +127,7 @@ fn agreed(planned: &Planned, yes: bool) -> Result<bool, Failure> {
         let message = "there is no terminal to confirm the plan at";
         return Err(Problem::error("not-launched", message).help(format!("pass --yes, or {by_fingerprint}")).into());
     }
-    Ok(dialogue::confirm(&format!("{}\nLaunch this plan?", preview::text(planned, false))))
+    Ok(dialogue::confirm(&format!("{}\nLaunch this plan?", preview::text(planned, preview::Depth::Short))))
 }
 
 /// Makes the run's folder: its frozen plan first, and then the journal by which it exists.

@@ -8,7 +8,8 @@ use super::{fleet, inspect, output};
 use crate::config::Config;
 use crate::plan::{self, Planned, Request};
 use crate::problem::Problem;
-use crate::report::{mermaid, preview};
+use crate::report::mermaid;
+use crate::report::preview::{self, Depth};
 
 /// What decides a plan, besides its pipeline.
 #[derive(Debug, Default, Args)]
@@ -54,7 +55,10 @@ pub struct ShowArgs {
     #[command(flatten)]
     plan: PlanArgs,
 
-    /// Also show every prompt
+    /// Show every step of a long pipeline
+    #[arg(long, short)]
+    all: bool,
+    /// Show every step and every prompt
     #[arg(long)]
     prompts: bool,
 
@@ -103,7 +107,12 @@ pub fn plan(args: ShowArgs, json: bool) -> Result<Exit, Failure> {
         _ if json => output::json(&document(&planned, args.prompts, args.format))?,
         Layout::Mermaid => output::text(&mermaid::mermaid(&planned))?,
         Layout::Text => {
-            let (page, launch) = (preview::text(&planned, args.prompts), preview::launch_command(&planned.plan));
+            let depth = match (args.prompts, args.all) {
+                (true, _) => Depth::Prompts,
+                (false, true) => Depth::Steps,
+                (false, false) => Depth::Short,
+            };
+            let (page, launch) = (preview::text(&planned, depth), preview::launch_command(&planned.plan));
             output::text(&format!("{page}\nTo launch exactly this plan:\n  {launch}\n"))?;
         }
     }

@@ -64,6 +64,9 @@ pub struct Case {
     /// The command, the worker and its model, or whatever else says most about the step.
     pub headline: String,
     pub details: Vec<String>,
+    /// The one of `details` that gives a worker's tier with its reason, where that is known.
+    #[serde(skip)]
+    pub tier: Option<String>,
     /// Whether it stops the run for a person.
     pub parks: bool,
 }

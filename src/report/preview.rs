@@ -1,8 +1,8 @@
 //! A plan as a page that a person can review in a minute.
 
-use std::collections::HashMap;
 mod abridged;
 
+use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::time::Duration;
 
@@ -21,8 +21,18 @@ const ROWS: usize = 24;
 /// The most different things that are shown of one step.
 const CASES: usize = 12;
 
+/// How much of a plan is shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// Long phases are abridged.
+    Short,
+    Steps,
+    Prompts,
+}
+
 /// The page, up to its fingerprint.
-pub fn text(planned: &Planned, prompts: bool) -> String {
+pub fn text(planned: &Planned, depth: Depth) -> String {
+    let prompts = depth == Depth::Prompts;
     let (plan, outline) = (&planned.plan, &planned.outline);
     let mut page = Page::default();
     let pipeline = &plan.root().pipeline;
@@ -44,7 +54,13 @@ pub fn text(planned: &Planned, prompts: bool) -> String {
     for (title, nodes) in [("Phases", &outline.phases), ("After each phase and at every stop", &outline.checkpoint)] {
         if !nodes.is_empty() {
             page.heading(title);
-            if !prompts && abridged::is_needed(nodes) { page.abridged(nodes) } else { page.nodes(nodes, 1) }
+            let start = page.0.len();
+            page.nodes(nodes, 1);
+            let has_parts = nodes.iter().any(|node| !node.steps.is_empty());
+            if depth == Depth::Short && has_parts && page.0[start..].lines().count() > abridged::MOST_LINES {
+                page.0.truncate(start);
+                page.abridged(nodes);
+            }
         }
     }
     if !outline.workers.is_empty() {
@@ -110,6 +126,7 @@ impl Page {
             (false, 0) => "no agent calls".to_owned(),
             (false, _) => format!("at most {most}, retries after faults aside"),
             (true, 0) => format!("decided at run time; the budget stops at {}", caps.agent_calls),
+            (true, _) if calls.most >= caps.agent_calls => format!("at most {most}, where the budget stops"),
             (true, _) => format!("up to {most}, and more for what is decided at run time"),
         };
         fact("Calls", calls);

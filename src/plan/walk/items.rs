@@ -52,7 +52,9 @@ impl Walker<'_> {
     ) -> Tally {
         let name = each.name.as_deref().unwrap_or("item");
         let items = self.known(spot, "items", |context| list(&each.items, context));
-        let count = items.as_ref().map(|items| items.len() as u64);
+        // The items of an earlier list are not known yet, but their number is.
+        let earlier = each.items.trim().strip_prefix("steps.").and_then(|rest| rest.strip_suffix(".items"));
+        let count = items.as_ref().map(|items| items.len() as u64).or_else(|| *self.counts.get(earlier?)?);
         self.counts.insert(step.id.clone(), count);
         let worktree = self.setting(spot, "worktree", &each.worktree);
         let at_once = self.optional(spot, "concurrency", &each.concurrency).map_or(self.plan.concurrency, usize::from);
@@ -78,7 +80,7 @@ impl Walker<'_> {
                 if once.calls.most > 0 && !once.calls.open {
                     case.details.push(format!("agent calls for each item: at most {}", once.calls.most));
                 }
-                sum = once.times(None);
+                sum = once.times(count);
             }
         }
 
@@ -103,7 +105,13 @@ impl Walker<'_> {
         if let Some(merge) = &each.merge {
             let settled = self.settle(&merge.regenerate, merge.resolve.as_ref(), &spot.under("merge"), case, node);
             let take_overs = if each.take_over.is_some() { self.plan.earlier.len() } else { 0 };
-            let merges = node.items.iter().map(|item| item.needs.len().saturating_sub(1)).sum::<usize>() + take_overs;
+            let merges = match count {
+                // Each item may need all those before it.
+                Some(count) if node.items.is_empty() && each.needs.is_some() => {
+                    (0..count.saturating_sub(1) as usize).sum()
+                }
+                _ => node.items.iter().map(|item| item.needs.len().saturating_sub(1)).sum::<usize>(),
+            } + take_overs;
             sum.calls = sum.calls.plus(settled.times(count.map(|_| merges as u64)));
         }
         sum

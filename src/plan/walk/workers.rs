@@ -72,7 +72,8 @@ impl Walker<'_> {
         };
         self.enlist(name, worker, first.effort, spot);
         case.headline = format!("{name}: {} {}", worker.agent, model(&first));
-        case.details.push(format!("tier {}: {}", first.tier, first.reason));
+        case.tier = Some(format!("tier {}: {}", first.tier, first.reason));
+        case.details.extend(case.tier.clone());
         let mut tier = first.tier;
         let climbs = if worker.escalate { spot.rounds.min(spot.resources.tiers.len() as u32) } else { 0 };
         for failed in 1..climbs {
