@@ -207,6 +207,7 @@ fn with_flock_example(fleet: &Fleet) {
     duct::cmd!("cp", "-R", example.join("project/."), &project.repo).run().unwrap();
     let demo: Value = serde_yaml::from_str(&fs::read_to_string(example.join("demo.yaml")).unwrap()).unwrap();
     fs::write(project.out.join("scripts.json"), demo["workers"].to_string()).unwrap();
+    fs::write(project.out.join("calls.jsonl"), "").unwrap();
     let runner = assert_cmd::cargo::cargo_bin!("runner").display();
     project
         .commit("Add the example")
