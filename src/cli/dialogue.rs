@@ -51,11 +51,13 @@ pub fn answer_gates(store: &Store, folder: &RunFolder) -> Result<bool, Failure> 
 }
 
 fn hear(path: &str, question: &Ask) -> Option<Word> {
-    let answer = ask(&format!("\n{}: [a]pprove, [r]eject, or Enter to decide later?", printable(path)))?.to_lowercase();
-    let approved = match answer.as_str() {
-        "a" | "approve" => true,
-        "r" | "reject" => false,
-        _ => return None,
+    let approved = loop {
+        let answer = ask(&format!("\n{}: [a]pprove, [r]eject, or Enter to decide later?", printable(path)))?;
+        match answer.to_lowercase().as_str() {
+            "a" | "approve" => break true,
+            "r" | "reject" => break false,
+            _ => {}
+        }
     };
     let options =
         question.options.iter().zip(1..).map(|(option, number)| format!("  {number}. {}\n", printable(option)));

@@ -23,5 +23,6 @@ mod resume;
 mod scenarios;
 mod steps;
 mod stored;
+mod terminal;
 mod tickets;
 mod validate;
