@@ -9,6 +9,7 @@ mod ids;
 mod inert;
 mod order;
 mod policy;
+mod private;
 mod problem;
 mod redact;
 mod schema;

@@ -19,6 +19,11 @@ impl Source {
     pub fn decode(name: impl Into<String>, bytes: &[u8]) -> Arc<Self> {
         Arc::new(Self { name: name.into(), text: encoding_rs::UTF_8.decode(bytes).0.into_owned() })
     }
+
+    /// The text with LF line ends, so that they do not count in a fingerprint.
+    pub fn with_lf(&self) -> String {
+        self.text.replace("\r\n", "\n")
+    }
 }
 
 /// The way from the top of a document to one value, such as `phases[2].loop.max`.

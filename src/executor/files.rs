@@ -1,9 +1,9 @@
 //! Files that globs name: finding them, archiving them, bringing them into a worktree and sparing them there.
 
 use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Read as _, Write as _};
-use std::os::unix::fs::{DirBuilderExt as _, OpenOptionsExt as _, symlink};
+use std::os::unix::fs::{OpenOptionsExt as _, symlink};
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -11,6 +11,7 @@ use walkdir::WalkDir;
 use super::Broken;
 use crate::git::remove_all;
 use crate::policy::Globs;
+use crate::private::make_private;
 use crate::redact::Redactor;
 
 /// The files and links under `root` that match, from there. Only folders that a glob can reach are searched.
@@ -105,10 +106,6 @@ pub fn remove_except(root: &Path, name: &Path, spare: &Globs) -> io::Result<bool
         }
     }
     if stayed { Ok(true) } else { remove_all(&path).map(|()| false) }
-}
-
-pub fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {

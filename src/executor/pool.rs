@@ -13,10 +13,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Broken;
 use super::desk::Desk;
-use super::{Broken, files};
 use crate::git::{Repo, Worktree, remove_all};
 use crate::ids::{Oid, RunId, StepPath};
+use crate::private::make_private;
 use crate::process;
 
 /// How often, and how far apart, something that another process may briefly hold is tried.
@@ -121,7 +122,7 @@ impl Pool {
                 claim.await_git();
                 return Ok(claim);
             }
-            files::make_private(&self.folder)?;
+            make_private(&self.folder)?;
             let path = self.folder.join(format!("runner-{:010x}", fastrand::u64(..1 << 40)));
             File::options().create_new(true).write(true).mode(0o600).open(path.with_extension("json"))?;
             // Somebody else may be quicker to take it.
@@ -180,7 +181,7 @@ impl Pool {
 
     /// The one lock under which worktrees are added and removed.
     fn turn(&self) -> io::Result<File> {
-        files::make_private(&self.folder)?;
+        make_private(&self.folder)?;
         let folder = File::open(&self.folder)?;
         folder.lock().map(|()| folder)
     }

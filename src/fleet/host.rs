@@ -21,7 +21,7 @@ use crate::executor::{self, Local};
 use crate::git::{self, Git, Repo};
 use crate::ids::{Oid, safe_name};
 use crate::job::{self, Action, Executor as _, Job, Outcome, Progress, Secrets, Site};
-use crate::store::make_private;
+use crate::private::make_private;
 
 const BEAT: Duration = Duration::from_secs(1);
 

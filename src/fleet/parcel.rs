@@ -77,6 +77,6 @@ pub fn stays_inside(path: &Path) -> bool {
 }
 
 pub fn write_letter(folder: &Path, letter: &impl serde::Serialize) -> std::io::Result<()> {
-    crate::store::make_private(folder)?;
+    crate::private::make_private(folder)?;
     fs::write(folder.join(LETTER), serde_json::to_vec(letter)?)
 }

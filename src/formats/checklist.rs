@@ -122,7 +122,7 @@ fn tasks(source: &Arc<Source>) -> Result<Vec<Task>, Problems> {
 
 fn scan(text: &str) -> Vec<Task> {
     let (mut tasks, mut section, mut offset, mut continues) = (Vec::<Task>::new(), "", 0, false);
-    for line in text.split_inclusive('\n') {
+    for line in text.split_inclusive(['\n', '\r']) {
         // `- [1](page)` is a link, unless the brackets are blank.
         let found = TASK.captures(line).and_then(|found| Some((found.get(1)?, found.get(2)?.as_str())));
         let found = found.filter(|(mark, rest)| {
@@ -193,6 +193,9 @@ mod tests {
         let list = read(&source(LIST)).unwrap().value;
         let all =
             |key: &str| json!(list["items"].as_array().unwrap().iter().map(|task| &task[key]).collect::<Vec<_>>());
+        for line_end in ["\n", "\r"] {
+            assert_eq!(read(&source(&LIST.replace("\r\n", line_end))).unwrap().value, list);
+        }
         assert_eq!(list["open"], json!(["1.1", "1.3", "4"]));
         assert_eq!(all("files"), json!([["src/a.rs", "src/b.rs"], ["docs/"], ["src/a.rs"], []]));
         assert_eq!(all("title"), json!(["Parse", "Print", "Join", "fenced"]));

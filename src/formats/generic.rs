@@ -25,11 +25,6 @@ pub fn source(path: &str, files: &dyn Files) -> Result<Arc<Source>, Problem> {
     })
 }
 
-/// A file as one text, with LF line ends, so that they do not count in a fingerprint.
-pub fn text(source: &Source) -> Value {
-    source.text.replace("\r\n", "\n").into()
-}
-
 pub fn json<T: serde::de::DeserializeOwned>(source: &Arc<Source>) -> Result<T, Problem> {
     serde_json::from_str(&source.text).map_err(|error| {
         let lines = source.text.split_inclusive('\n').take(error.line().saturating_sub(1));

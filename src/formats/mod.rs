@@ -103,10 +103,10 @@ impl Format {
             Self::Yaml | Self::Json => Shape::Any,
             Self::Text => Shape::String,
             Self::Ack => ack::shape(),
-            Self::Tickets => tickets::Backlog::shape(),
+            Self::Tickets => Shape::of::<tickets::Backlog>(),
             Self::Checklist => checklist::shape(),
             Self::Autopilot => autopilot::shape(),
-            Self::Req => req::Checkpoint::shape(),
+            Self::Req => Shape::of::<req::Checkpoint>(),
         }
     }
 
@@ -125,7 +125,7 @@ impl Format {
         match self {
             Self::Yaml => Ok(plain(crate::yaml::parse(&generic::source(source, files)?)?)),
             Self::Json => Ok(plain(generic::json(&generic::source(source, files)?)?)),
-            Self::Text => Ok(plain(generic::text(&*generic::source(source, files)?))),
+            Self::Text => Ok(plain(generic::source(source, files)?.with_lf().into())),
             Self::Ack => ack::read(source, files),
             Self::Tickets => tickets::read(source, files),
             Self::Checklist => checklist::read(&generic::source(source, files)?),

@@ -11,7 +11,6 @@ use serde_json::json;
 use super::{Edit, generic};
 use crate::ids::{Oid, Status};
 use crate::problem::{KeyPath, Place, Problem, Source};
-use crate::shape::Shape;
 use crate::yaml;
 
 const CODE: &str = "checkpoint";
@@ -135,16 +134,6 @@ impl From<Gate> for Blocker {
 }
 
 impl Checkpoint {
-    pub fn shape() -> Shape {
-        let texts = |names: &[&str]| names.iter().map(|name| ((*name).to_owned(), Shape::String)).collect();
-        let list = |names| Shape::List(Box::new(Shape::Record(texts(names))));
-        let mut fields: crate::shape::Fields = texts(&["stage", "updated_at", "next_command"]);
-        fields.insert("req_id".to_owned(), Shape::Int);
-        fields.insert("evidence".to_owned(), list(&["stage", "command", "result", "artifact"]));
-        fields.insert("blockers".to_owned(), list(&["type", "reason", "needs"]));
-        Shape::Record(fields)
-    }
-
     pub fn read(source: &Arc<Source>) -> Result<Self, Problem> {
         if source.text.len() > yaml::LARGEST {
             return Err(yaml::too_large().at(source, Place::File));
@@ -217,7 +206,7 @@ mod tests {
     #[test]
     fn what_is_written_has_the_documented_shape_and_nothing_else() {
         let written = write(None, 7, "dev", &[check("start", "ls", "ok"), check("dev", "make", "failed")]).unwrap();
-        assert_eq!(Checkpoint::shape().take(&written, "checkpoint").unwrap(), written);
+        assert_eq!(crate::shape::Shape::of::<Checkpoint>().take(&written, "checkpoint").unwrap(), written);
         let evidence = json!([{"stage": "dev", "command": "make", "result": "fail", "artifact": "ran at commit abc"}]);
         assert_eq!(written["evidence"], evidence);
         assert_eq!(written["blockers"], json!([{"type": "hard", "reason": "PRD: new", "needs": "Ops"}]));

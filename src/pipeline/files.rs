@@ -12,6 +12,7 @@ use serde::Deserialize as _;
 use super::Pipeline;
 use crate::problem::{Place, Problem, Source, suggest};
 use crate::yaml;
+use crate::yaml::is_yaml;
 
 static BUNDLED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/pipelines");
 
@@ -62,11 +63,6 @@ pub fn is_entry_point(path: &Path) -> bool {
             let is_scenario = top.get("pipeline").or(top.get("actions")).is_some();
             top["inherit"] != true && !is_scenario && (has_steps || is_broken())
         })
-}
-
-fn is_yaml(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml"))
 }
 
 pub fn bundled_names() -> impl Iterator<Item = &'static str> {

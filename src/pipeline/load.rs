@@ -226,7 +226,7 @@ impl Loader<'_> {
             Some(source) => Arc::clone(source),
             None => {
                 let saved = self.read(&location)?;
-                Arc::new(Source { name: saved.name.clone(), text: saved.text.replace("\r\n", "\n") })
+                Arc::new(Source { name: saved.name.clone(), text: saved.with_lf() })
             }
         };
         self.count(0, source.text.len(), 0)?;

@@ -2,14 +2,15 @@
 //! them is bounded, so output of any size costs a few megabytes at most.
 
 use std::collections::VecDeque;
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, Write as _};
-use std::os::unix::fs::{DirBuilderExt as _, OpenOptionsExt as _};
+use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Ended, Exit};
+use crate::private::make_private;
 use crate::redact::{self, Redactor};
 
 /// The most of standard output that is captured, and the longest line that is passed on.
@@ -171,9 +172,7 @@ impl Log {
         let file = match self.file.take() {
             Some(file) => file,
             None => {
-                self.path
-                    .parent()
-                    .map_or(Ok(()), |folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))?;
+                self.path.parent().map_or(Ok(()), make_private)?;
                 File::options().create(true).append(true).mode(0o600).open(&self.path)?
             }
         };

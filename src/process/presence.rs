@@ -4,11 +4,12 @@
 //! the last of them has swept and gone. The kernel ends a lock with its holder, so a later
 //! process with the same id is never mistaken for it.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt as _;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+use crate::private::make_private;
 
 /// Well over the longest that a supervisor takes to sweep.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -21,7 +22,7 @@ pub struct Presence {
 
 impl Presence {
     pub fn announce(folder: &Path) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        make_private(folder)?;
         // Nobody may see the files before they are locked.
         let _turn = locked(File::open(folder)?)?;
         let path = folder.join(format!("{:016x}.runner", fastrand::u64(..)));

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::{Action, Request, Scenario};
 use crate::problem::{KeyPath, Place, Problem, Problems, Source};
+use crate::yaml::is_yaml;
 use crate::{pipeline, yaml};
 
 pub const DEMO: &str = "demo.yaml";
@@ -52,10 +53,6 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<Found>, Problems> {
         }
     }
     if problems.is_empty() { Ok(found) } else { Err(problems) }
-}
-
-fn is_yaml(path: &Path) -> bool {
-    path.extension().is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml"))
 }
 
 fn unreadable(path: &Path, error: impl std::fmt::Display) -> Problem {

@@ -13,9 +13,6 @@ use super::{Commit, Decision, Deed, Edit, Found, Request};
 use crate::job::Program;
 use crate::pipeline::{self, Loaded, Setting, Text};
 
-/// The names that the scripted worker always stands in for, since data may choose any of them.
-const AGENTS: [&str; 5] = ["scripted", "claude", "codex", "gemini", "opencode"];
-
 /// What a scenario that passed left behind.
 pub struct Played {
     pub(super) world: World,
@@ -155,7 +152,12 @@ impl Player<'_> {
         let world = &self.played.world;
         // A pipeline that does not load is for `plan` to refuse, which a scenario may expect.
         let loaded = pipeline::load(&self.pipeline()?, &world.repo, &world.repo).ok();
-        let mut names: Vec<_> = AGENTS.into_iter().chain(self.found.scenario.agent.as_deref()).collect();
+        // Data may choose any of the built-in agents.
+        let mut names: Vec<_> = ["scripted"]
+            .into_iter()
+            .chain(crate::config::BUILT_IN)
+            .chain(self.found.scenario.agent.as_deref())
+            .collect();
         loaded.iter().for_each(|loaded| named_agents(loaded, &mut names));
         world.stand_in_for(names.into_iter()).map_err(|error| format!("cannot configure the scripted worker: {error}"))
     }

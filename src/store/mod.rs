@@ -5,9 +5,8 @@ pub mod clean;
 mod run;
 mod staged;
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, Write as _};
-use std::os::unix::fs::DirBuilderExt as _;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy as _;
@@ -16,6 +15,7 @@ pub use self::run::{Message, Ownership, RunFolder};
 pub use self::staged::Staged;
 use crate::git::{GitError, Repo};
 use crate::ids::{RunId, safe_name};
+use crate::private::make_private;
 use crate::problem::{Problem, suggest};
 
 /// The project that a command is about, and its state.
@@ -91,11 +91,6 @@ pub fn state_home() -> Result<PathBuf, Problem> {
     let home = etcetera::base_strategy::Xdg::new().ok().and_then(|xdg| xdg.state_dir());
     let missing = || Problem::error("state", "there is no home folder to keep state in").help("set HOME");
     Ok(home.ok_or_else(missing)?.join("runner"))
-}
-
-/// Makes a folder, and those above it, for their owner alone.
-pub fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 /// Replaces a file of the state in one step, so that a reader or a crash never sees half of it.

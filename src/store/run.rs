@@ -9,9 +9,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{make_private, write_private};
+use super::write_private;
 use crate::ids::{RunId, StepPath};
 use crate::journal::Decision;
+use crate::private::make_private;
 
 #[derive(Debug, Clone)]
 pub struct RunFolder {

@@ -5,6 +5,7 @@
 pub mod analysis;
 mod convert;
 mod filters;
+mod runnable;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -19,6 +20,7 @@ use minijinja::{AutoEscape, Environment, ErrorKind, Expression, Template, Undefi
 use serde::Serialize;
 use serde_json::Value;
 
+pub use self::runnable::runnable;
 /// The work that one template or expression may do: a million operations, or 64 MB of text.
 const FUEL: u64 = 1_000_000;
 

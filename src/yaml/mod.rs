@@ -9,5 +9,5 @@ mod typed;
 
 pub use self::edit::edit;
 pub use self::locate::Locator;
-pub use self::read::{LARGEST, parse, parse_past_duplicates, too_large};
+pub use self::read::{LARGEST, drop_keys, is_yaml, parse, parse_past_duplicates, too_large};
 pub use self::typed::typed;

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, Visitor};
@@ -261,6 +262,23 @@ impl<'de> Visitor<'de> for Name<'_> {
             }
         }
         Ok(key.to_owned())
+    }
+}
+
+/// Whether the name ends as a YAML file's does, in any letter case.
+pub fn is_yaml(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml"))
+}
+
+/// Removes the keys with blank values, at any depth.
+pub fn drop_keys(document: &mut Value, is_blank: fn(&Value) -> bool) {
+    match document {
+        Value::Object(map) => {
+            map.retain(|_, value| !is_blank(value));
+            map.values_mut().for_each(|value| drop_keys(value, is_blank));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| drop_keys(item, is_blank)),
+        _ => {}
     }
 }
 

@@ -20,7 +20,12 @@ pub fn typed<T: DeserializeOwned>(document: Value, source: &Arc<Source>, code: &
         match unknown("unknown field `", "key") {
             Some(problem) => problem.at(source, Place::Key(path)),
             None => unknown("unknown variant `", "value")
-                .unwrap_or_else(|| Problem::error(code, message.replace("a sequence", "a list")))
+                .unwrap_or_else(|| {
+                    Problem::error(
+                        code,
+                        message.replace("a sequence", "a list").replace("expected u32", "expected a whole number"),
+                    )
+                })
                 .at(source, Place::Value(path)),
         }
     })

@@ -194,6 +194,16 @@ fn nothing_on_the_board_can_widen_a_worker() {
 }
 
 #[test]
+fn the_overlay_reads_the_same_with_any_line_end() {
+    let sandbox = example();
+    let written = read(&sandbox, OVERLAY);
+    for line_end in ["\r\n", "\r"] {
+        sandbox.write(OVERLAY, written.replace('\n', line_end));
+        assert_eq!(validate(&sandbox).exits(0).json()["diagnostics"], json!([]));
+    }
+}
+
+#[test]
 fn a_run_keeps_the_boards_mark_line_ends_and_comments() {
     let sandbox = example();
     let board = format!("\u{feff}{}", read(&sandbox, BOARD).replace('\n', "\r\n"));

@@ -50,7 +50,7 @@ impl Document {
             let problem = Problem::error("ack-structure", "this file must be a map of keys");
             return Err(problem.help("`runner init ack` in an empty folder shows a new one").at(&source, Place::File));
         }
-        without_blanks(&mut value);
+        yaml::drop_keys(&mut value, |value| value.is_null() || value == "");
         Ok(Self { source, value, problems: Problems::new() })
     }
 
@@ -172,16 +172,4 @@ fn visit(value: &Value, at: KeyPath, look: &mut impl FnMut(&KeyPath, &Value)) {
     look(&at, value);
     value.as_object().into_iter().flatten().for_each(|(key, value)| visit(value, at.key(key), look));
     value.as_array().into_iter().flatten().enumerate().for_each(|(index, value)| visit(value, at.index(index), look));
-}
-
-/// A key without a value counts as left out.
-fn without_blanks(value: &mut Value) {
-    match value {
-        Value::Object(map) => {
-            map.retain(|_, value| !value.is_null() && value != "");
-            map.values_mut().for_each(without_blanks);
-        }
-        Value::Array(items) => items.iter_mut().for_each(without_blanks),
-        _ => {}
-    }
 }

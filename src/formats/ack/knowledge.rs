@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Map, Value, json};
+use indexmap::IndexMap;
 
 use super::Project;
 use super::document::Document;
@@ -65,7 +65,7 @@ pub fn check(knowledge: &Knowledge, document: &mut Document, project: &Project) 
 }
 
 /// Each verifier as an argv list. The program is a path, so that it is never looked up on the PATH.
-pub fn commands(knowledge: &Knowledge) -> Map<String, Value> {
+pub fn commands(knowledge: &Knowledge) -> IndexMap<String, Vec<String>> {
     let argv = knowledge.verification_registry.iter().map(|(id, verifier)| {
         let program = format!("./{}", verifier.path.trim_start_matches("./"));
         (id.clone(), [program].into_iter().chain(verifier.args.iter().map(|word| word.0.clone())).collect())
@@ -82,13 +82,4 @@ pub fn select<'a>(knowledge: &'a Knowledge, task: &Task) -> Vec<&'a Entry> {
     let fits =
         |scope: &String| scope == "**" || *scope == task.id.0 || task.scope.iter().any(|own| overlap(own, scope));
     knowledge.entries.iter().filter(|entry| entry.status == Standing::Active && entry.scope.iter().any(fits)).collect()
-}
-
-/// An entry as templates see it.
-pub fn view(entry: &Entry) -> Value {
-    let Entry { id, scope, trigger, reason, evidence, verification, .. } = entry;
-    json!({
-        "id": id, "ref": entry.reference(), "scope": scope, "trigger": trigger, "reason": reason, "evidence": evidence,
-        "verification": verification.id.as_deref().unwrap_or_default(),
-    })
 }

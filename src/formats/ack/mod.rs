@@ -8,6 +8,7 @@ mod placeholder;
 mod record;
 mod routing;
 mod tasks;
+mod view;
 
 use std::io::ErrorKind;
 
@@ -19,6 +20,7 @@ use self::files::Worktree;
 pub use self::files::{Board, Knowledge};
 use self::overlay::{Fact, Overlay};
 pub use self::record::edit;
+use self::view::{Assessed, Facts, Lesson, View};
 use super::{Files, Reading, generic};
 use crate::problem::{KeyPath, Problem, Problems};
 use crate::shape::Shape;
@@ -51,34 +53,7 @@ impl Project<'_> {
 }
 
 pub fn shape() -> Shape {
-    let list = |shape| Shape::List(Box::new(shape));
-    let map = |shape| Shape::Map(Box::new(shape));
-    let record = |texts: &[&str], lists: &[&str], others: Vec<(&str, Shape)>| {
-        let texts = texts.iter().map(|name| (*name, Shape::String));
-        let fields = texts.chain(lists.iter().map(|name| (*name, list(Shape::String)))).chain(others);
-        Shape::Record(fields.map(|(name, shape)| (name.to_owned(), shape)).collect())
-    };
-    let entry = record(&["id", "ref", "trigger", "reason", "verification"], &["scope"], vec![("evidence", Shape::Any)]);
-    let task = record(
-        &["id", "title", "status", "description", "product_doc", "developer", "test", "version", "flaw", "held"],
-        &["acceptance", "depends_on", "scope", "needs"],
-        vec![("knowledge", list(entry.clone()))],
-    );
-    let project =
-        record(&["text", "setup", "whitebox", "blackbox", "base_url", "product_docs"], &["unset"], Vec::new());
-    record(
-        &["coordinator"],
-        &["allowed_worktrees"],
-        vec![
-            ("project", project),
-            ("orchestrated", Shape::Bool),
-            ("models", map(Shape::Any)),
-            ("workers", map(Shape::Any)),
-            ("registry", map(list(Shape::String))),
-            ("knowledge", list(entry)),
-            ("tasks", list(task)),
-        ],
-    )
+    Shape::of::<View>()
 }
 
 /// Reads the folder `source`, or the one that holds the file `source`.
@@ -128,7 +103,7 @@ pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
         check_time(typed.updated_at.as_deref(), document);
         if let Some(knowledge) = &knowledge {
             let tasks = tasks::read(&typed, knowledge, document);
-            value = overlay.as_ref().map(|overlay| view(&typed, knowledge, overlay, tasks)).unwrap_or_default();
+            value = overlay.as_ref().map(|overlay| json!(view(&typed, knowledge, overlay, tasks))).unwrap_or_default();
         }
     }
     problems.extend(board.into_iter().flat_map(|document| document.problems));
@@ -155,7 +130,7 @@ fn check_time(written: Option<&str>, document: &mut Document) {
     }
 }
 
-fn view(board: &Board, knowledge: &Knowledge, overlay: &Overlay, tasks: Vec<Value>) -> Value {
+fn view(board: &Board, knowledge: &Knowledge, overlay: &Overlay, tasks: Vec<Assessed>) -> View {
     let unrouted = files::Orchestration::default();
     let orchestration = board.project.orchestration.as_ref().unwrap_or(&unrouted);
     let fact = |fact| overlay.one(fact).unwrap_or_default();
@@ -163,19 +138,23 @@ fn view(board: &Board, knowledge: &Knowledge, overlay: &Overlay, tasks: Vec<Valu
     let product = product.trim_end_matches('/');
     let verifiers: Vec<_> = knowledge.verification_registry.values().map(|verifier| verifier.path.clone()).collect();
     let active = knowledge.entries.iter().filter(|entry| entry.status == files::Standing::Active);
-    json!({
-        "project": {
-            "text": overlay.text(), "setup": fact(Fact::Setup), "whitebox": fact(Fact::WhiteBox),
-            "blackbox": fact(Fact::BlackBox), "base_url": fact(Fact::BaseUrl), "product_docs": product,
-            "unset": overlay.unset(),
+    View {
+        project: Facts {
+            text: overlay.text(),
+            setup: fact(Fact::Setup),
+            whitebox: fact(Fact::WhiteBox),
+            blackbox: fact(Fact::BlackBox),
+            base_url: fact(Fact::BaseUrl),
+            product_docs: product.to_owned(),
+            unset: overlay.unset(),
         },
-        "orchestrated": board.project.orchestration.is_some(),
-        "allowed_worktrees": orchestration.allowed_worktrees.as_deref().unwrap_or(&[Worktree::Here]),
-        "coordinator": orchestration.default_profiles.get(&files::Role::Coordinator).map_or("", String::as_str),
-        "models": routing::models(orchestration),
-        "workers": routing::workers(orchestration, overlay, product, &verifiers),
-        "registry": knowledge::commands(knowledge),
-        "knowledge": active.map(knowledge::view).collect::<Vec<_>>(),
-        "tasks": tasks,
-    })
+        orchestrated: board.project.orchestration.is_some(),
+        allowed_worktrees: orchestration.allowed_worktrees.clone().unwrap_or(vec![Worktree::Here]),
+        coordinator: orchestration.default_profiles.get(&files::Role::Coordinator).cloned().unwrap_or_default(),
+        models: routing::models(orchestration),
+        workers: routing::workers(orchestration, overlay, product, &verifiers),
+        registry: knowledge::commands(knowledge),
+        knowledge: active.map(Lesson::from).collect(),
+        tasks,
+    }
 }

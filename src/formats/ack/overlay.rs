@@ -70,7 +70,7 @@ impl Overlay {
         let mut overlay = Self { source: Arc::clone(&source), facts: BTreeMap::new(), problems: Problems::new() };
         let (unread, code) = examples(&source.text);
         let mut start = 0;
-        for line in source.text.split_inclusive('\n') {
+        for line in source.text.split_inclusive(['\n', '\r']) {
             let at = start..start + line.trim_end().len();
             start += line.len();
             if unread.iter().any(|range| range.contains(&(at.start + line.len() - line.trim_start().len()))) {
@@ -90,7 +90,7 @@ impl Overlay {
     }
 
     pub fn text(&self) -> String {
-        self.source.text.replace("\r\n", "\n")
+        self.source.with_lf()
     }
 
     pub fn all(&self, fact: Fact) -> Vec<String> {

@@ -1,15 +1,17 @@
 //! The board's version and `project.orchestration`: their checks, and the profiles and matrix that they give.
 
+use indexmap::IndexMap;
 use semver::Version;
-use serde_json::{Map, Value, json};
 
 use super::document::Document;
 use super::files::{Board, Orchestration, Role};
 use super::overlay::{Fact, Overlay};
+use super::view::Worker;
 use super::{FOLDER, KNOWLEDGE, OVERLAY, VERSION};
 use crate::agent::{BUILT_IN, bundled_model};
+use crate::policy::Access;
 use crate::problem::{Key, KeyPath, Problem, suggest};
-use crate::template::{self, Context};
+use crate::template;
 
 /// What no worker may change: ACK's own state, and the files that instruct agents.
 const GUARDED: [&str; 4] = [
@@ -139,13 +141,10 @@ pub fn misfit(orchestration: &Orchestration, role: Role, name: &str) -> Option<P
 }
 
 /// A tier for each allowed model. One named like a bundled tier is left empty, so that each agent gets its own.
-pub fn models(orchestration: &Orchestration) -> Map<String, Value> {
-    let tier = |model: &String| -> Value {
-        BUILT_IN
-            .iter()
-            .filter(|agent| bundled_model(agent, model).is_none())
-            .map(|agent| (*agent, model.as_str()))
-            .collect()
+pub fn models(orchestration: &Orchestration) -> IndexMap<String, IndexMap<&'static str, String>> {
+    let tier = |model: &String| {
+        let lacking = BUILT_IN.into_iter().filter(|agent| bundled_model(agent, model).is_none());
+        lacking.map(|agent| (agent, model.clone())).collect()
     };
     orchestration.model_allowlist.iter().map(|model| (model.clone(), tier(model))).collect()
 }
@@ -156,43 +155,37 @@ pub fn workers(
     overlay: &Overlay,
     product: &str,
     verifiers: &[String],
-) -> Map<String, Value> {
-    let runnable = |facts: &[Fact]| -> Vec<Value> {
+) -> IndexMap<String, Worker> {
+    let runnable = |facts: &[Fact], also: Fact| -> Vec<String> {
         let commands = facts.iter().flat_map(|fact| overlay.all(*fact));
-        let patterns = commands.filter_map(|command| {
-            template::evaluate("command | runnable", &Context::default().with("command", command.into())).ok()
-        });
-        patterns.flat_map(|patterns| patterns.as_array().cloned().unwrap_or_default()).collect()
+        commands.flat_map(|command| template::runnable(&command)).chain(overlay.all(also)).collect()
     };
     let guarded = GUARDED.iter().map(|glob| (*glob).to_owned()).chain(overlay.all(Fact::Protected));
     let guarded: Vec<_> = guarded.chain(verifiers.iter().map(|path| globset::escape(path))).collect();
     let (theirs, tests) = (overlay.all(Fact::DeveloperPaths), overlay.all(Fact::TesterPaths));
 
-    let mut workers = Map::new();
+    let mut workers = IndexMap::new();
     for (name, profile) in &orchestration.profiles {
-        let worker = |commands: Vec<Value>, paths: Option<&[String]>, protect: &[&[String]]| {
-            let mut worker = json!({
-                "agent": profile.agent, "tier": profile.model, "effort": profile.effort, "timeout": profile.timeout,
-                "commands": commands,
-            });
-            if let Some(paths) = paths {
-                // A `!` would take matches out of the guarded ones again.
-                let protect: Vec<_> = protect.concat().into_iter().filter(|glob| !glob.starts_with('!')).collect();
-                (worker["access"], worker["protect"]) = (json!("write"), json!(protect));
-                worker["paths"] = json!(Some(paths).filter(|paths| !paths.is_empty()));
-            }
-            worker
+        let worker = |commands, paths: Option<&[String]>, protect: &[&[String]]| Worker {
+            agent: profile.agent.clone(),
+            tier: profile.model.clone(),
+            effort: profile.effort,
+            timeout: profile.timeout.clone(),
+            commands,
+            access: paths.map(|_| Access::Write),
+            // A `!` would take matches out of the guarded ones again.
+            protect: paths.map(|_| protect.concat().into_iter().filter(|glob| !glob.starts_with('!')).collect()),
+            paths: paths.filter(|paths| !paths.is_empty()).map(<[String]>::to_vec),
         };
         let documents = [product.to_owned()];
         let worker = match profile.role {
             Role::Developer => {
-                let commands =
-                    [runnable(&[Fact::WhiteBox, Fact::BlackBox]), patterns(overlay, Fact::DeveloperCommands)];
-                worker(commands.concat(), Some(&theirs), &[&guarded, &tests, &documents])
+                let commands = runnable(&[Fact::WhiteBox, Fact::BlackBox], Fact::DeveloperCommands);
+                worker(commands, Some(&theirs), &[&guarded, &tests, &documents])
             }
             Role::Test => {
-                let commands = [runnable(&[Fact::BlackBox]), patterns(overlay, Fact::TesterCommands)];
-                worker(commands.concat(), Some(&tests[..]).filter(|paths| !paths.is_empty()), &[&guarded, &documents])
+                let commands = runnable(&[Fact::BlackBox], Fact::TesterCommands);
+                worker(commands, Some(&tests[..]).filter(|paths| !paths.is_empty()), &[&guarded, &documents])
             }
             Role::Coordinator => {
                 workers.insert(format!("{name}{PLANNING}"), worker(Vec::new(), Some(&documents), &[&guarded]));
@@ -202,8 +195,4 @@ pub fn workers(
         workers.insert(name.clone(), worker);
     }
     workers
-}
-
-fn patterns(overlay: &Overlay, fact: Fact) -> Vec<Value> {
-    overlay.all(fact).into_iter().map(Value::from).collect()
 }

@@ -2,10 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde_json::{Value, json};
-
 use super::document::Document;
 use super::files::{Board, Dispatch, Knowledge, Receipt, Role, Standing, Task};
+use super::view::{Assessed, Brief, Lesson};
 use super::{knowledge, record, routing};
 use crate::problem::{KeyPath, Problem, suggest};
 use crate::{digest, order};
@@ -18,7 +17,7 @@ fn status(task: &Task) -> String {
 }
 
 /// Checks the tasks and receipts, and gives the tasks as templates see them.
-pub fn read(board: &Board, knowledge: &Knowledge, document: &mut Document) -> Vec<Value> {
+pub fn read(board: &Board, knowledge: &Knowledge, document: &mut Document) -> Vec<Assessed> {
     let mut places = HashMap::new();
     for (index, task) in board.tasks.iter().enumerate() {
         if places.insert(task.id.0.as_str(), index).is_some() {
@@ -66,10 +65,14 @@ pub fn read(board: &Board, knowledge: &Knowledge, document: &mut Document) -> Ve
     }
     let views = board.tasks.iter().enumerate().map(|(index, task)| {
         let waits = needs[index].iter().map(|&need| &board.tasks[need]).filter(|need| status(need) != "done");
-        let mut view = view(board, task, knowledge);
-        view["needs"] = waits.map(|need| need.id.0.as_str()).collect();
-        (view["flaw"], view["held"]) = (json!(flaws[index]), json!(held[index]));
-        view
+        let brief = brief(board, task, knowledge);
+        Assessed {
+            version: digest::of_value(&brief)[..12].to_owned(),
+            brief,
+            needs: waits.map(|need| need.id.0.clone()).collect(),
+            flaw: flaws[index].take(),
+            held: held[index].take(),
+        }
     });
     views.collect()
 }
@@ -78,21 +81,24 @@ fn at(index: usize) -> KeyPath {
     KeyPath::default().key("tasks").index(index)
 }
 
-/// `version` covers what a person reviews, and nothing that a run records.
-fn view(board: &Board, task: &Task, knowledge: &Knowledge) -> Value {
+fn brief(board: &Board, task: &Task, knowledge: &Knowledge) -> Brief {
     let defaults = board.project.orchestration.as_ref().map(|routing| &routing.default_profiles);
     let [developer, test] = task.dispatch.by_role().map(|(role, dispatch)| {
         dispatch.profile.as_ref().or_else(|| defaults?.get(&role)).cloned().unwrap_or_default()
     });
-    let mut view = json!({
-        "id": task.id, "title": task.title.as_ref().unwrap_or(&task.id), "status": status(task),
-        "description": task.description.as_deref().unwrap_or_default(), "acceptance": task.acceptance,
-        "depends_on": task.depends_on, "scope": task.scope, "product_doc": task.product_doc.as_deref().unwrap_or_default(),
-        "developer": developer, "test": test,
-        "knowledge": knowledge::select(knowledge, task).into_iter().map(knowledge::view).collect::<Vec<_>>(),
-    });
-    view["version"] = digest::of_value(&view)[..12].into();
-    view
+    Brief {
+        id: task.id.0.clone(),
+        title: task.title.as_ref().unwrap_or(&task.id).0.clone(),
+        status: status(task),
+        description: task.description.clone().unwrap_or_default(),
+        acceptance: task.acceptance.clone(),
+        depends_on: task.depends_on.iter().map(|id| id.0.clone()).collect(),
+        scope: task.scope.clone(),
+        product_doc: task.product_doc.clone().unwrap_or_default(),
+        developer,
+        test,
+        knowledge: knowledge::select(knowledge, task).into_iter().map(Lesson::from).collect(),
+    }
 }
 
 /// What is wrong with an unfinished task itself, and under which key.

@@ -129,7 +129,7 @@ impl Gatherer<'_, '_> {
 
     fn text(&self, file: &str) -> Result<String, String> {
         let bytes = self.files.read(file).map_err(|error| error.to_string())?;
-        Ok(Source::decode(file, &bytes).text.replace("\r\n", "\n"))
+        Ok(Source::decode(file, &bytes).with_lf())
     }
 }
 

@@ -15,7 +15,8 @@ pub fn check(document: &mut Value, source: &Arc<Source>) -> Problems {
     let schema = crate::schema::of::<Config>();
     let validator = jsonschema::validator_for(&schema).expect("the schema is made from our own types");
     let mut written = document.clone();
-    drop_blanks(document);
+    // A key with no value counts as present, and has its default.
+    crate::yaml::drop_keys(document, Value::is_null);
     let (filled, mut problems) = (document.clone(), Problems::new());
     for error in validator.iter_errors(&filled) {
         let path = KeyPath::of_pointer(error.instance_path().as_str(), &filled);
@@ -44,6 +45,7 @@ pub fn check(document: &mut Value, source: &Arc<Source>) -> Problems {
                 problems.push(problem.help(format!("{limit} is used instead")).at(source, Place::Value(path)));
                 value.clone_from(limit);
             }
+            Kind::Enum { options } if let Some(word) = in_another_case(value, options) => *value = word.clone(),
             _ => {
                 let place = Place::Value(path.clone());
                 if !problems.iter().any(|known| known.place == place) {
@@ -55,16 +57,9 @@ pub fn check(document: &mut Value, source: &Arc<Source>) -> Problems {
     problems
 }
 
-/// A key with no value counts as present, and has its default.
-fn drop_blanks(value: &mut Value) {
-    match value {
-        Value::Object(map) => {
-            map.retain(|_, value| !value.is_null());
-            map.values_mut().for_each(drop_blanks);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_blanks),
-        _ => {}
-    }
+fn in_another_case<'a>(value: &Value, options: &'a Value) -> Option<&'a Value> {
+    let written = value.as_str()?;
+    options.as_array()?.iter().find(|option| option.as_str().is_some_and(|word| word.eq_ignore_ascii_case(written)))
 }
 
 fn unknown_key(path: &KeyPath, key: &str, rule: &Value) -> Problem {

@@ -54,6 +54,12 @@ fn the_least_configuration_is_clean_and_gets_every_default() {
 }
 
 #[test]
+fn the_letter_case_of_a_choice_does_not_count() {
+    let typed = |kind: &str, mode: &str| value(&format!("  more: {{command: x, type: {kind}}}\ndefault_mode: {mode}"));
+    assert_eq!(typed("E2E", "Lite"), typed("e2e", "lite"));
+}
+
+#[test]
 fn every_error_is_reported_at_once() {
     let text = LEAST.replace("\"1.0\"", "1.0").replace("coverage_target: 80, ", "").replace("true", "maybe")
         + "default_mode: ful\nmodel_routing: {phases: {phase_1: {teir: deep}, phase_2: huge}}";

@@ -14,6 +14,7 @@ mod status;
 mod tests;
 mod words;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -26,10 +27,9 @@ pub use self::page::{Entry, Page};
 pub use self::status::{Standing, Status};
 use super::Reading;
 use crate::problem::Problems;
-use crate::shape::Shape;
 
 /// The value of the format.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Backlog {
     /// The same however the source was spelt: the feature's folder, or the URL of the parent issue.
     pub id: String,
@@ -46,7 +46,7 @@ pub struct Backlog {
     pub tickets: Vec<Ticket>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ticket {
     /// The number that the file's name starts with, or the issue's.
     pub id: String,
@@ -78,7 +78,7 @@ pub struct Ticket {
     pub body: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum State {
     Open,
@@ -89,20 +89,6 @@ pub enum State {
 crate::display_as_serialized!(State);
 
 impl Backlog {
-    pub fn shape() -> Shape {
-        let ticket = json!({
-            "id": "string", "key": "string", "file": "string", "path": "string", "title": "string",
-            "state": "open|done|needs-decision", "status": "string", "blocked_by": ["string"], "needs": ["string"],
-            "criteria": ["string"], "held": "string", "ready": "bool", "built": "bool", "depth": "int",
-            "version": "string", "body": "string",
-        });
-        let backlog = json!({
-            "id": "string", "title": "string", "local": "bool", "decisions": "bool", "spec_file": "string",
-            "spec": "string", "tickets": [ticket],
-        });
-        backlog.try_into().expect("these are types")
-    }
-
     pub fn into_reading(self, warnings: Problems) -> Reading {
         Reading { value: json!(self), warnings, ..Reading::default() }
     }

@@ -264,7 +264,7 @@ fn the_source_has_one_id_and_a_report_is_neither_ticket_nor_spec() {
 fn the_shape_has_the_fields_of_the_value() {
     let disk = Disk::default().ticket("01-a.md", "Status: draft").with(&format!("{FEATURE}/spec.md"), "");
     let value = json!(disk.backlog());
-    assert_eq!(Backlog::shape().take(&value, "backlog"), Ok(value));
+    assert_eq!(crate::shape::Shape::of::<Backlog>().take(&value, "backlog"), Ok(value));
 }
 
 #[test]
