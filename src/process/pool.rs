@@ -1,7 +1,7 @@
 //! The runner's side: a pool of supervisors, and a job that one of them is running.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, PipeReader, Read as _};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt as _;
@@ -42,6 +42,18 @@ pub struct Supervisors {
 struct Supervisor {
     process: Arc<duct::Handle>,
     channel: Channel,
+    /// Where it notes each job's process group, in case it is killed. Nothing waits on this, so a note wakes nobody.
+    groups: PipeReader,
+}
+
+impl Supervisor {
+    /// Takes the note of the latest job, if that was started.
+    fn group(&mut self) -> Option<Pid> {
+        // The pipe began as its standard error, so the loader may have had a word to say first.
+        let mut notes = Vec::new();
+        _ = self.groups.read_to_end(&mut notes);
+        Pid::from_raw(i32::from_le_bytes(*notes.last_chunk()?))
+    }
 }
 
 impl Supervisors {
@@ -64,7 +76,7 @@ impl Supervisors {
                 None => self.hire().await?,
             };
             match supervisor.channel.send(&order, &stdin).await {
-                Ok(()) => return Ok(Running { pool: self, supervisor: Some(supervisor), group: None }),
+                Ok(()) => return Ok(Running { pool: self, supervisor: Some(supervisor) }),
                 // Somebody ended it while it was idle.
                 Err(error) if was_pooled && error.kind() == io::ErrorKind::BrokenPipe => {}
                 Err(error) => return Err(error),
@@ -74,10 +86,12 @@ impl Supervisors {
 
     async fn hire(&self) -> io::Result<Supervisor> {
         let (ours, theirs) = UnixStream::pair()?;
+        let (groups, notes) = io::pipe()?;
+        rustix::io::ioctl_fionbio(&groups, true)?;
         let command = duct::cmd(family::own_program()?, [supervisor::ENTRY]).dir("/").unchecked();
         let command = self.withheld.iter().fold(command, |command, name| command.env_remove(name));
         let command =
-            command.stdin_file(OwnedFd::from(theirs)).stdout_file(self.presence.shared.try_clone()?).stderr_null();
+            command.stdin_file(OwnedFd::from(theirs)).stdout_file(self.presence.shared.try_clone()?).stderr_file(notes);
         let named = command.before_spawn(|command| {
             command.arg0(supervisor::NAME.to_string_lossy().as_ref());
             Ok(())
@@ -87,7 +101,7 @@ impl Supervisors {
         lock(&ALL).push(Arc::downgrade(&process));
         let mut channel = Channel::new(ours)?;
         channel.send(&Order::Mask(self.secrets.clone()), "").await?;
-        Ok(Supervisor { process, channel })
+        Ok(Supervisor { process, channel, groups })
     }
 }
 
@@ -112,7 +126,6 @@ pub enum Event {
 pub struct Running<'a> {
     pool: &'a Supervisors,
     supervisor: Option<Supervisor>,
-    group: Option<Pid>,
 }
 
 impl Running<'_> {
@@ -120,16 +133,16 @@ impl Running<'_> {
     pub async fn next(&mut self) -> Event {
         while let Some(supervisor) = &mut self.supervisor {
             match supervisor.channel.receive().await {
-                Ok((Report::Started(id), _)) => self.group = Pid::from_raw(id),
                 Ok((Report::Lines(source), lines)) => return Event::Lines(source, lines),
                 Ok((Report::Ended { ended, free }, stdout)) => {
+                    _ = supervisor.group();
                     lock(&self.pool.idle).extend(self.supervisor.take().filter(|_| free));
                     return Event::Ended(Ended { stdout, ..ended });
                 }
                 Err(_) => {
-                    self.supervisor = None;
                     // Without the supervisor, the group is all that can still be found.
-                    self.group.take().inspect(|group| _ = kill_process_group(*group, Signal::KILL));
+                    supervisor.group().inspect(|group| _ = kill_process_group(*group, Signal::KILL));
+                    self.supervisor = None;
                 }
             }
         }

@@ -2,9 +2,8 @@
 
 use std::ffi::CStr;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write as _};
 use std::os::fd::AsFd as _;
-
 use std::time::Duration;
 
 use rustix::process::{Signal, WaitOptions};
@@ -39,6 +38,8 @@ pub fn serve() -> io::Result<()> {
 struct Supervisor {
     /// Gone once the runner is.
     runner: Option<Channel>,
+    /// Takes the id of each job's process group. See [`super::pool`].
+    groups: File,
     redactor: Redactor,
     exits: signals::Signal,
     terminate: signals::Signal,
@@ -72,8 +73,11 @@ impl Supervisor {
         family::adopt_orphans(NAME)?;
         let socket = io::stdin().as_fd().try_clone_to_owned()?;
         rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+        let groups = io::stderr().as_fd().try_clone_to_owned()?.into();
+        rustix::stdio::dup2_stderr(File::create("/dev/null")?)?;
         Ok(Self {
             runner: Some(Channel::new(socket.into())?),
+            groups,
             redactor: Redactor::default(),
             exits: signals::signal(SignalKind::child())?,
             terminate: signals::signal(SignalKind::terminate())?,
@@ -108,7 +112,8 @@ impl Supervisor {
                 return Ok(());
             }
         };
-        self.report(&Report::Started(job.child.id.as_raw_nonzero().get()), "").await;
+        // If the runner has gone, receiving from it says so next.
+        _ = self.groups.write_all(&job.child.id.as_raw_nonzero().get().to_le_bytes());
         self.watch(&mut job, spec.stdin.as_bytes(), matches!(spec.stragglers, Stragglers::Keep { .. })).await;
         if job.phase == Phase::Serving {
             return self.keep(job, spec.stragglers).await;

@@ -23,8 +23,6 @@ pub enum Order {
 
 #[derive(Serialize, Deserialize)]
 pub enum Report {
-    /// The id of the child, which is also that of its process group.
-    Started(i32),
     /// The body has the lines.
     Lines(Source),
     /// The body is the captured output. A supervisor that is not `free` takes no further job.

@@ -299,3 +299,15 @@ fn a_service_whose_step_fails_is_stopped() {
     sandbox.launch(&[]).exits(1);
     assert!(!is_alive(&sandbox.output("service")));
 }
+
+#[test]
+fn orphan_process_when_its_supervisor_is_killed() {
+    let sandbox = Sandbox::new();
+    sandbox.pipeline(
+        r#"phases:
+  - {id: first, run: 'true'}
+  - {id: second, run: 'sleep 600 & echo $! > "$OUT/child"; sleep 1; kill -KILL $PPID; wait'}"#,
+    );
+    sandbox.launch(&[]).exits(1).says("supervised this step was killed");
+    crate::support::eventually("the child is gone", || !is_alive(&sandbox.output("child")));
+}
