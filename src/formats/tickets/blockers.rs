@@ -61,7 +61,10 @@ fn read_entry(text: &str, strict: bool, names: &mut Names, targets: &mut Vec<Tar
             }
             in_prose = !strict || without_brackets(rest).contains(char::is_alphanumeric);
         } else if is_soft(part) {
-            next += parts[next..].iter().take_while(|(gap, _)| *gap == Gap::Comma).count();
+            let goes_on = |(gap, range): &&(Gap, Range<usize>)| {
+                *gap == Gap::Comma && !pattern!(r"(?i)^\s*(?:but\b|但)").is_match(&text[range.clone()])
+            };
+            next += parts[next..].iter().take_while(goes_on).count();
         } else if in_prose || is_nothing(part) || next > 1 && is_reason(part) {
             in_prose = true;
         } else {
@@ -77,7 +80,7 @@ fn read_entry(text: &str, strict: bool, names: &mut Names, targets: &mut Vec<Tar
 /// The references that `part` starts with, and the text after them.
 fn references<'a>(part: &'a str, in_prose: bool, names: &mut Names) -> Option<(Vec<Target>, &'a str)> {
     let filler = pattern!(
-        r"(?i)^(?:(?:also|then|both|after|requires?|needs?|depends on|blocked by|hard:?|and)\s+|(?:需要|依赖|等待|需)\s*)*"
+        r"(?i)^(?:(?:also|but|then|both|after|requires?|needs?|depends on|blocked by|hard:?|and)\s+|(?:但是?|需要|依赖|等待|需)\s*)*"
     );
     let (first, mut rest) = reference(&part[filler.find(part).map_or(0, |found| found.end())..], in_prose, names)?;
     let mut found = vec![first];
@@ -146,6 +149,11 @@ fn plain(text: &str) -> String {
         },
     );
     let text = pattern!(r#"<!--.*?-->|\|[^\]|]*\]\]|~~|[*`"“”\[\]<]|\b_+|_+\b"#).replace_all(&text, "");
+    // `No. 1` is a number, and `none except 01` names a blocker.
+    let text = pattern!(r"(?i)\bno\.\s*(\d)").replace_all(&text, "#$1");
+    let text =
+        pattern!(r"(?i)^\W*(?:none|nothing)\s+(?:except(?:\s+for)?|but|other than|apart from)\s+([#\d]|issue|ticket)")
+            .replace(&text, "$1");
     text.trim().trim_start_matches(['\'', '>', ' ']).replace("', '", ", ")
 }
 

@@ -112,7 +112,9 @@ impl Page {
             page.statuses.extend(late_statuses.into_iter().take(1));
         }
         page.criteria = [boxes, listed, loose].into_iter().find(|list| !list.is_empty()).unwrap_or_default();
-        page.criteria.retain(|criterion| !criterion.is_empty());
+        page.criteria.retain(|criterion| {
+            !pattern!(r"(?i)^[\W_]*(?:tb[acd]|todo|n/a|none|待定|待补充)?[\W_]*$").is_match(criterion)
+        });
         page.substance.extend(code(&page.text));
         page
     }

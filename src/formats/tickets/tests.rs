@@ -94,6 +94,14 @@ fn every_value_of_a_status() {
 }
 
 #[test]
+fn a_placeholder_is_no_criterion() {
+    for placeholder in ["TBD", "_todo_", "…", "待定"] {
+        let held = Disk::ninth(format!("Status: ready\n\n- [ ] {placeholder}\n")).held;
+        assert!(held.is_some_and(|why| why.contains("criteria")), "{placeholder}");
+    }
+}
+
+#[test]
 fn every_spelling_of_a_blocker_label() {
     for label in [
         "## Blocked by\n\n- 01\n- 02",
@@ -113,6 +121,9 @@ fn every_spelling_of_a_blocker_label() {
         "依赖：01/02",
         "blocked_by: [01, \"02\"]",
         "Blocked by: 01,\n02\nParent: 03",
+        "Blocked by #1 and #2",
+        "**Blocked by** 01\nDepends on #2: the soil",
+        "Requires: 01, 02, Node 20",
     ] {
         let ticket = Disk::ninth(format!("# It\n\n{label}\n\n{READY}"));
         assert_eq!((ticket.blocked_by.join(" "), ticket.held), ("01 02".to_owned(), None), "{label}");
@@ -136,6 +147,10 @@ fn every_form_of_a_blocker_and_every_trap() {
         ("无（独立，可与 01 并行）", ""),
         ("None.\n\n01 may be done first, if you like.", ""),
         ("01.", "01"),
+        ("No. 1", "01"),
+        ("None except 01", "01"),
+        ("Nothing, but 01 is worth a look", ""),
+        ("Can run in parallel with 02, but needs 01", "01"),
         ("#02", "02"),
         ("#0001", "01"),
         ("Issue 04", "04"),

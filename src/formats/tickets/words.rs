@@ -75,9 +75,8 @@ pub fn topic(name: &str) -> Topic {
         | "阻塞于" | "被阻塞于" | "被谁阻塞" | "被阻塞" | "阻塞项" | "阻塞" | "依赖于" => {
             Topic::Blockers
         }
-        "dependencies" | "dependency" | "depends" | "deps" | "prerequisites" | "依赖" | "依赖项" | "依赖关系" => {
-            Topic::Dependencies
-        }
+        "dependencies" | "dependency" | "depends" | "deps" | "prerequisites" | "requires" | "依赖" | "依赖项"
+        | "依赖关系" => Topic::Dependencies,
         "blocks" | "unblocks" => Topic::Blocks,
         "acceptance"
         | "acceptancecriteria"
@@ -108,7 +107,11 @@ pub fn topic(name: &str) -> Topic {
 pub fn label(line: &str) -> Option<(Topic, &str)> {
     let row = pattern!(r"^\s*\|([^|]{1,40})\|([^|]*)\|\s*$");
     let plain = pattern!(r"^[\s>]*(?:[-*+]\s+|#+\s+)?([^:\[\]|,.;。]{1,40}):(?:[*_]{1,3}(?:\s|$)|\*\*)?(.*)$");
-    let found = row.captures(line).or_else(|| plain.captures(line))?;
+    // As on GitHub, the colon may be left out before a ticket's number.
+    let bare = pattern!(
+        r"(?i)^[\s>]*(?:[-*+]\s+)?[*_]*(blocked[ -](?:by|on)|depends on)[*_]*\s+((?:issues?\s+|tickets?\s+)?(?:\[?#|0)\d.*)$"
+    );
+    let found = row.captures(line).or_else(|| bare.captures(line)).or_else(|| plain.captures(line))?;
     let value = found.get(2)?.as_str().trim();
     // Neither a URL nor `01: Title` is a label.
     let is_name = !value.starts_with("//") && !found[1].contains(|c: char| c.is_ascii_digit());
