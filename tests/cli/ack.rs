@@ -194,6 +194,13 @@ fn nothing_on_the_board_can_widen_a_worker() {
 }
 
 #[test]
+fn a_near_miss_of_a_tasks_key_is_named() {
+    let sandbox = example();
+    sandbox.write(BOARD, read(&sandbox, BOARD).replace("dependsOn", "depends_on"));
+    validate(&sandbox).exits(0).says("did you mean `dependsOn`?");
+}
+
+#[test]
 fn the_overlay_reads_the_same_with_any_line_end() {
     let sandbox = example();
     let written = read(&sandbox, OVERLAY);

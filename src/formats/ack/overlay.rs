@@ -60,6 +60,10 @@ impl Fact {
         LABELS.iter().find(|(fact, _)| *fact == self).map_or("", |(_, labels)| labels[0])
     }
 
+    fn is_paths(self) -> bool {
+        !self.is_single() && !matches!(self, Self::DeveloperCommands | Self::TesterCommands)
+    }
+
     fn is_single(self) -> bool {
         matches!(self, Self::Setup | Self::WhiteBox | Self::BlackBox | Self::BaseUrl | Self::ProductDocs)
     }
@@ -70,13 +74,14 @@ impl Overlay {
         let mut overlay = Self { source: Arc::clone(&source), facts: BTreeMap::new(), problems: Problems::new() };
         let (unread, code) = examples(&source.text);
         let mut start = 0;
-        for line in source.text.split_inclusive(['\n', '\r']) {
+        let lines: Vec<_> = source.text.split_inclusive(['\n', '\r']).collect();
+        for (index, line) in lines.iter().enumerate() {
             let at = start..start + line.trim_end().len();
             start += line.len();
-            if unread.iter().any(|range| range.contains(&(at.start + line.len() - line.trim_start().len()))) {
+            if unread.iter().any(|range| range.contains(&(at.start + indent(line)))) {
                 continue;
             }
-            let fact = fact(line);
+            let fact = fact(line).and_then(|_| fact(&unwrapped(line, &lines[index + 1..])));
             let is_quoted = |left: &Range<usize>| code.iter().any(|range| range.contains(&(at.start + left.start)));
             if let Some(left) = placeholder::find(line).filter(|left| fact.is_some() || !is_quoted(left)) {
                 overlay.add(at.start + left.start..at.start + left.end, placeholder::problem(&line[left]));
@@ -180,7 +185,30 @@ fn examples(text: &str) -> (Vec<Range<usize>>, Vec<Range<usize>>) {
     (unread, code)
 }
 
-/// The fact that a line states. Its values are the code spans, or without any the words after the label.
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
+/// A line with those that it wraps over, and the items of the list below it, as one line.
+fn unwrapped(line: &str, below: &[&str]) -> String {
+    let item =
+        |line: &str| ["- ", "* ", "+ "].iter().find_map(|marker| line.trim().strip_prefix(marker)).map(str::to_owned);
+    let opens_a_list = item(line).is_none() && line.trim_end().trim_end_matches('*').ends_with([':', '：']);
+    let mut whole = line.trim_end().to_owned();
+    for next in below.iter().filter(|next| !next.trim().is_empty()) {
+        let is_wrapped =
+            whole.ends_with([',', '，', '、']) && !next.trim_start().starts_with('#') && item(next).is_none();
+        let belongs = indent(next) > indent(line) || is_wrapped || opens_a_list && item(next).is_some();
+        if !belongs || fact(next).is_some() {
+            break;
+        }
+        whole.extend(item(next).map_or([" ".to_owned(), next.trim().to_owned()], |value| [", ".to_owned(), value]));
+    }
+    whole
+}
+
+/// The fact that a line states. Its values are the code spans, or without any the words after the label. In a list,
+/// a lone word between commas counts even if its backticks were forgotten.
 fn fact(line: &str) -> Option<(Fact, Vec<String>)> {
     let line = line.trim();
     let (label, rest) = match line.strip_prefix('|') {
@@ -193,18 +221,26 @@ fn fact(line: &str) -> Option<(Fact, Vec<String>)> {
         |label: &str| label.chars().filter(|c| c.is_alphabetic()).flat_map(char::to_lowercase).collect::<String>();
     let label = bare(label);
     let (fact, _) = LABELS.iter().find(|(_, labels)| labels.iter().any(|known| bare(known) == label))?;
-    let rest = rest.trim().trim_start_matches("** ").trim();
+    let rest = rest.trim().trim_start_matches("** ").trim_start_matches("**, ").trim_start_matches([' ', ',']);
     let is_none = |value: &str| ["n/a", "none", "无", "-", ""].contains(&value.to_lowercase().as_str());
-    let spans = Parser::new(rest)
-        .filter_map(|event| if let Event::Code(code) = event { Some(code.into_string()) } else { None });
-    let mut values: Vec<_> = spans.collect();
+    let is_gap = |c| !fact.is_single() && matches!(c, ',' | '，' | '、');
+    let (mut values, mut around) = (Vec::new(), rest.to_owned());
+    for (event, range) in Parser::new(rest).into_offset_iter() {
+        if let Event::Code(code) = event {
+            values.extend(
+                code.split(|c| fact.is_paths() && is_gap(c) && !code.contains('{'))
+                    .map(|value| value.trim().to_owned()),
+            );
+            around.replace_range(range.clone(), &"`".repeat(range.len()));
+        }
+    }
+    let words = around.split(is_gap).map(|value| value.trim().to_owned());
     if rest.to_lowercase().starts_with("n/a") {
         values.clear();
     } else if values.is_empty() {
-        values = rest
-            .split(|c| !fact.is_single() && matches!(c, ',' | '，' | '、'))
-            .map(|value| value.trim().to_owned())
-            .collect();
+        values = words.collect();
+    } else if fact.is_paths() {
+        values.extend(words.filter(|word| word.is_ascii() && !word.contains([' ', '`', '(', ')']) && word != "etc."));
     }
     values.retain(|value| !is_none(value));
     Some((*fact, values))
@@ -227,5 +263,23 @@ mod tests {
         }
         assert_eq!(fact("- 源码路径：src、lib"), Some((Fact::SourcePaths, vec!["src".to_owned(), "lib".to_owned()])));
         assert_eq!(fact("- Base URL: N/A (see `README`)"), Some((Fact::BaseUrl, Vec::new())));
+    }
+
+    #[test]
+    fn no_path_of_a_list_is_lost_however_it_is_laid_out() {
+        for text in [
+            "- Nobody may change: `a`, `b/`\n- Owner: `c`",
+            "- Nobody may change:\n  - `a`\n\n  - b/\n- `c`",
+            "- **Nobody may change:**\n  - a\n  - b/\n\nSee `c`.",
+            "Nobody may change:\n\n- `a`\n- `b/`\n- Source paths: `c`",
+            "- Nobody may change: `a`,\n  `b/`\n",
+            "- Nobody may change: `a`,\n`b/`\nand see `c`",
+            "- Nobody may change: `a`, b/",
+            "- Nobody may change: `a, b/` (generated, mostly)",
+        ] {
+            let lines: Vec<_> = text.split_inclusive('\n').collect();
+            let found = fact(&unwrapped(lines[0], &lines[1..]));
+            assert_eq!(found, Some((Fact::Protected, vec!["a".to_owned(), "b/".to_owned()])), "{text}");
+        }
     }
 }

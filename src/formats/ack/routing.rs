@@ -44,7 +44,7 @@ pub fn check(board: &Board, document: &mut Document) {
     for (name, _) in parts.iter().filter(|(_, is_there)| is_current && !is_there) {
         let missing = Problem::error("ack-version", format!("from 0.10.0 a board needs `{name}`"));
         document
-            .add(&top.key("ackVersion"), missing.help("it has both `project.orchestration` and `workerReceipts: []`"));
+            .add(&top.key("ackVersion"), missing.help("give it both `project.orchestration` and `workerReceipts: []`; a key without a value counts as left out"));
     }
     for (key, given, name) in [
         ("overlayFile", &board.project.overlay_file, OVERLAY),

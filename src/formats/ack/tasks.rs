@@ -6,10 +6,12 @@ use super::document::Document;
 use super::files::{Board, Dispatch, Knowledge, Receipt, Role, Standing, Task};
 use super::view::{Assessed, Brief, Lesson};
 use super::{knowledge, record, routing};
-use crate::problem::{KeyPath, Problem, suggest};
+use crate::problem::{KeyPath, Problem, nearest, suggest};
 use crate::{digest, order};
 
 const STATUSES: [&str; 5] = ["proposed", "open", "done", "leftover", "cancelled"];
+/// The keys of a task whose misspelling would change what is dispatched.
+const KEYS: [&str; 6] = ["acceptance", "dependsOn", "description", "dispatch", "productDoc", "knowledgeRefs"];
 
 /// A task's status in small letters. One that has none is not confirmed.
 fn status(task: &Task) -> String {
@@ -37,6 +39,12 @@ pub fn read(board: &Board, knowledge: &Knowledge, document: &mut Document) -> Ve
             problem
                 .into_iter()
                 .for_each(|problem| document.add(&at(index).key("dispatch").key(&role.to_string()), problem));
+        }
+        for key in task.unknown.keys() {
+            if let Some(meant) = nearest(key, KEYS) {
+                let slip = Problem::warning("ack-task", format!("`{key}` is kept, but has no effect"));
+                document.add(&at(index).key(key), slip.help(format!("did you mean `{meant}`?")));
+            }
         }
         for place in 0..task.knowledge_refs.len() {
             let problem = check_reference(task, &task.knowledge_refs[place].0, knowledge);
