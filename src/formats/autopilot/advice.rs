@@ -179,7 +179,7 @@ impl Advice<'_> {
     /// What will rest on an agent's word, for want of a report.
     pub fn unmeasured(&mut self, config: &Config, suites: &[Suite], kinds: &[Kind]) {
         if !suites.iter().any(|suite| suite.has_tests) {
-            let help = "add one with `command` and `type`: without it a run stops in phase 0";
+            let help = "add one with a `command` that is not empty, and a `type`: without it a run stops in phase 0";
             return self.warn("unmeasured", path("test_suites"), "there is no test suite", help);
         }
         for suite in suites.iter().filter(|suite| suite.has_tests && suite.junit.is_empty()) {

@@ -94,6 +94,11 @@ fn known_runner(command: &str, stem: &str, with_coverage: bool, files: &dyn File
         words.extend(Chain::parse(&script).filter(|inner| inner.folder.is_empty())?.words);
         separator = needed;
     }
+    // After a `--` of the runner's own, flags would be taken for files.
+    if chain.script(files).is_none() && words.iter().skip_while(|word| !word.ends_with("test")).any(|word| word == "--")
+    {
+        return None;
+    }
     let has = |program: &str| words.iter().any(|word| word.rsplit('/').next() == Some(program));
     let asks = |flag: &str| words.iter().any(|word| word.split(['=', '.']).next() == Some(flag));
     let (mut junit, lcov) = (format!("{stem}.xml"), format!("{stem}.lcov"));

@@ -130,6 +130,7 @@ fn known_test_runners_are_made_to_write_reports() {
             "cd api && ./gradlew test --rerun-tasks",
             "api/**/{test-results,surefire-reports,failsafe-reports}/**/TEST-*.xml",
         ),
+        ("pytest -- tests", "pytest -- tests", ""),
         ("pytest | tee log", "pytest | tee log", ""),
         ("cargo test", "cargo test", ""),
     ];
