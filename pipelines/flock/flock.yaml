@@ -69,7 +69,10 @@ plan:
     - assert: not data.backlog.decisions
       message: >-
         {{ inputs.source }} is a map of decisions, which people make. Name the spec whose build tickets came of it.
-    - assert: data.backlog.decisions or data.backlog.tickets | selectattr('ready') | list | length > 0
+    - assert: >-
+        data.backlog.decisions or data.backlog.tickets | selectattr('ready') | list | length > 0
+        or inputs.deliver != 'branches' and data.backlog.tickets | selectattr('built') | selectattr('version', 'in',
+          earlier | items | map('last') | selectattr('state', 'eq', 'verified') | map(attribute='version') | list) | list != []
       message: |-
         No ticket of {{ inputs.source }} can run.
         {%- for ticket in data.backlog.tickets if ticket.held %}

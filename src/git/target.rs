@@ -64,6 +64,13 @@ impl Target {
         Ok([whole, each].iter().any(|ids| !ids.is_empty() && ids.is_subset(&self.patches[since])))
     }
 
+    /// Whether every file that the work changed is as it was before, as after `git revert`.
+    pub fn has_undone(&self, from: &Oid, to: &Oid) -> Result<bool> {
+        let (work, since) = (self.trial.changed_files(from, to)?, self.trial.changed_files(from, &self.commit)?);
+        let since: HashSet<_> = since.iter().collect();
+        Ok(!work.is_empty() && !work.iter().any(|file| since.contains(file)))
+    }
+
     fn patches_between(&self, from: &Oid, to: &Oid) -> Result<HashSet<String>> {
         let plain = ["--no-merges", "--no-renames", "--no-color", "--no-ext-diff", "--format=commit %H"];
         self.patch_ids(&[&["log", "-p", SEARCHED_COMMITS, &format!("{from}..{to}")][..], &plain].concat())

@@ -91,6 +91,10 @@ impl History {
             let state_now = if path.index().is_some_and(|index| landed.contains(index))
                 || has_work && edits.is_none() && self.target.holds(since, base, &commit)?
             {
+                // Somebody took it out again, so it is built from nothing.
+                if has_work && self.target.has_undone(base, &commit)? {
+                    continue;
+                }
                 EarlierState::Merged
             } else if later.is_some() && !self.untouched.remove(key) || tip.is_none() {
                 continue;

@@ -143,6 +143,24 @@ fn a_ticket_that_was_closed_but_not_merged_still_lies_under_its_dependants() {
     assert_eq!(sandbox.calls().iter().filter(|call| call.ends_with("01")).count(), 3);
 }
 
+#[test]
+fn closed_tickets_can_still_be_integrated() {
+    let sandbox = Sandbox::with_backlog(&[("01", ""), ("02", "01")]);
+    sandbox.flock("--allow close").exits(0);
+    let (paid, ran) = (sandbox.calls(), sandbox.flock("-i deliver=integration").exits(0));
+    assert_eq!(sandbox.subjects(&ran.field("branch")), ["Build 01", "Build 02"]);
+    assert_eq!(sandbox.calls(), paid);
+}
+
+#[test]
+fn a_ticket_that_was_merged_and_reverted_is_built_again() {
+    let sandbox = Sandbox::with_backlog(&[("01", "")]);
+    sandbox.git(&["merge", "--quiet", &sandbox.flock("").exits(0).ticket_branch("01")]);
+    sandbox.git(&["revert", "--no-edit", "HEAD"]);
+    sandbox.flock("").exits(0);
+    assert_eq!(sandbox.calls().iter().filter(|call| *call == "implement 01").count(), 2);
+}
+
 /// Kills a run while the implementer of 02 has edits that nobody has committed.
 fn killed_midway() -> Sandbox {
     let sandbox = Sandbox::with_backlog(&[("01", ""), ("02", "01")]);
