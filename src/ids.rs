@@ -84,6 +84,11 @@ impl StepPath {
         self.0.strip_suffix(']')?.rsplit_once('[').map(|(_, index)| index)
     }
 
+    /// The item's key as the pipeline gave it.
+    pub fn key(&self) -> Option<String> {
+        Some(self.index()?.replace("%2F", "/").replace("%5B", "[").replace("%5D", "]").replace("%25", "%"))
+    }
+
     /// One level up: `a[1]/b`, then `a[1]`, then `a`.
     pub fn parent(&self) -> Option<Self> {
         self.0.rfind(['/', '[']).map(|end| Self::new(&self.0[..end]))

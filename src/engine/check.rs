@@ -5,12 +5,12 @@ use std::rc::Rc;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::attempt;
 use super::command::{self, Given};
 use super::flow::{Break, Flow};
 use super::scope::Scope;
 use super::seen::Seen;
 use super::workspace::Workspace;
+use super::{attempt, recheck};
 use crate::digest;
 use crate::ids::{Oid, Status};
 use crate::job::{Edits, Ending, Outcome, Purpose};
@@ -99,7 +99,10 @@ impl Check {
 
 pub async fn run(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Seen> {
     let (check, key) = scope.keyed(step, || Check::render(scope, step, command))?;
-    if let Some(known) = scope.recall(&key) {
+    // After a step before it has run again, what comes after it must not go ahead on the old content's strength.
+    if let Some(known) = scope.recall(&key)
+        && !(scope.workspace.is_stirred.get() && recheck::if_changed(scope.engine, &scope.path).await?)
+    {
         return Ok(known);
     }
     // A check is safe to repeat whatever the steps around it are, unless it says otherwise itself.

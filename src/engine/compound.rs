@@ -57,7 +57,16 @@ pub async fn open_as<'e>(scope: &Scope<'e>, step: &Step, mut start: Start) -> Fl
         scope.frame.insert(&step.id, Arc::new(Seen::new(&scope.path, running)));
     }
     let squashed = scope.squashed || will_squash(scope, &step.commit, step.children());
-    Ok(Scope { squashed, needs: Vec::new(), ..scope.clone() })
+    let undone = scope
+        .undone
+        .clone()
+        .or_else(|| scope.state(|state| state.result.as_ref()?.reverted.then(|| scope.path.clone())));
+    Ok(Scope { squashed, undone, needs: Vec::new(), ..scope.clone() })
+}
+
+/// Whether a step among `steps` squashes, which it can do only if no other commits come between its own.
+pub fn any_squashes(steps: &[Step]) -> bool {
+    steps.iter().any(|step| any_inside(step, &|inner| inner.commit.is_some() && inner.kind().name().is_compound()))
 }
 
 fn any_inside(step: &Step, test: &impl Fn(&Step) -> bool) -> bool {
@@ -80,10 +89,15 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
     // Only closing can fail a step whose steps passed, and that verdict is as final as any other.
     let stands = |known: &StepResult| {
         (known.status, &known.summary, &known.outputs) == (result.status, &result.summary, &result.outputs)
-            || (result.status.passed() && known.status == Status::Failed && known.exit_code.is_some())
+            || ((result.status.passed() || result.status == Status::Withheld)
+                && known.status == Status::Failed
+                && known.exit_code.is_some())
     };
     if let Some(known) = scope.recall("").filter(|known| stands(&known.result) && scope.has_tip(&known.result)) {
         return Ok(Seen { inside, ..known });
+    }
+    if scope.undone.is_some() && result.status != Status::Failed {
+        return scope.start_over();
     }
     if result.status.passed() {
         command::require_artifacts(scope, step, &mut result).await?;
@@ -97,14 +111,25 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
         }
         return Ok(Seen { inside, ..scope.finish("", result) });
     }
-    let message = if result.status.passed() { scope.render_optional(&step.commit)?.or(commit) } else { None };
-    let reverts = walk::on_failure(scope, step)? == OnFailure::Revert;
+    let mut reverts = walk::on_failure(scope, step)? == OnFailure::Revert;
+    let goes_on = result.status == Status::Withheld || (result.status == Status::Failed && scope.forgiven && !reverts);
+    let message = if result.status.passed() {
+        scope.render_optional(&step.commit)?.or(commit)
+    } else if goes_on && !scope.squashed {
+        // Its commits have met no hook yet. The message may ask for what the step never got to.
+        scope.render_optional(&step.commit).unwrap_or_else(|_| Some(format!("{}: unfinished", step.id)))
+    } else {
+        None
+    };
     let _alone = if message.is_some() || reverts { Some(scope.hold_alone().await?) } else { None };
     let mut to = None;
     if let Some(message) = message {
         match scope.squash(&message).await? {
             Some(Sealed::Commit(commit)) => to = Some(commit),
-            Some(Sealed::Refused(refusal)) => refusal.fail(&mut result),
+            Some(Sealed::Refused(refusal)) => {
+                refusal.fail(&mut result);
+                reverts |= scope.forgiven;
+            }
             None => {}
         }
     }

@@ -13,7 +13,7 @@ use super::schedule::{self, History, Seat, Task};
 use super::scope::Scope;
 use super::seen::{Item, Seen, Shortfall, feedback};
 use super::{item_branch, walk};
-use crate::ids::{Status, StepKind};
+use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{Event, Start, StepResult};
 use crate::pipeline::{Expression, ForEach, OptionalSetting as _, Step};
 use crate::{order, plan, template};
@@ -31,11 +31,18 @@ type Ended = (Arc<Item>, Arc<Seen>);
 pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
     let (entries, tasks) = list(scope, each)?;
     let items: Vec<_> = entries.iter().map(|entry| scope.path.indexed(&entry.key)).collect();
-    if scope.state(|state| Some(state.listed != items)) == Some(true) {
+    if let Some(before) = scope.state(|state| (state.listed != items).then(|| state.listed.clone())) {
+        let has_begun = |item: &&StepPath| scope.engine.ledger.step(item, |state| state.began).is_some();
+        for item in before.iter().filter(has_begun).filter(|item| !items.contains(item)) {
+            scope.record(Event::Noted { text: format!("{item} is no longer on its list. What it did stays.") });
+        }
         scope.record(Event::Listed { path: scope.path.clone(), items });
     }
-    let limit = each.concurrency.resolve(&scope.context)?.map_or(scope.engine.admission.jobs, usize::from);
     let branches = each.worktree.resolve(&scope.context)?;
+    let limit = match each.concurrency.resolve(&scope.context)? {
+        _ if !branches && !scope.workspace.is_here() && compound::any_squashes(&each.steps) => 1,
+        set => set.map_or(scope.engine.admission.jobs, usize::from),
+    };
     let scope = &scope.clone().among(limit.min(entries.len()));
     let ended = RefCell::new(vec![None::<Ended>; entries.len()]);
     let halts = schedule::run(&tasks, limit, async |place, seat| {
@@ -179,7 +186,8 @@ async fn run_item(
         each.steps.iter().for_each(|step| walk::pass_over(&scope, &scope.path, step));
     }
     let branch = scope.workspace.branch().filter(|&branch| Some(branch) != outer.workspace.branch()).map(str::to_owned);
-    if branch.is_some() {
+    // An item that will go on keeps its worktree, with its ignored files.
+    if branch.is_some() && halt.is_none() {
         scope.engine.release(&scope.workspace.lane).await;
     }
     (as_item(&scope, entry, branch, seen), halt)

@@ -3,15 +3,15 @@
 //! All items are picked and the whole is checked once. Only if that fails is the first item that breaks it looked for,
 //! by halving. The branch moves only to commits that lie at or below one that passed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::compound::Body;
-use super::flow::{Break, Flow};
+use super::flow::{Break, Flow, Halt};
 use super::scope::Scope;
 use super::seen::{Item, Seen, Shortfall};
-use super::{for_each, settle, walk};
+use super::{for_each, recheck, settle, walk};
 use crate::ids::{Oid, Status, StepKind};
 use crate::journal::{Evidence, StepResult};
 use crate::order;
@@ -47,7 +47,13 @@ pub async fn run(scope: &Scope<'_>, step: &Step, integrate: &Integrate) -> Flow<
             landing.scope_of(item).recall(&tip(item).to_string()).filter(|known| known.status() != Status::Skipped);
         landing.verdicts.extend(known.map(|known| (item.key.clone(), known)));
     }
-    if landing.verdicts.len() < items.len() {
+    let unlanded = items.iter().filter(|item| !landing.verdicts.contains_key(&item.key));
+    let unlanded: HashSet<_> = unlanded.map(|item| item.branch.as_deref()).collect();
+    if !unlanded.is_empty() && recheck::before_delivery(scope.engine, |branch| unlanded.contains(&branch)).await? {
+        return Err(Halt::Stale.into());
+    }
+    landing.take_off(&from.inside.items).await?;
+    if !unlanded.is_empty() {
         let _alone = scope.hold_alone().await?;
         if let Some(failure) = landing.land(&items).await? {
             return Ok(Body::passed().ended_by("the branch fails the check before any item is added", &failure));
@@ -88,6 +94,21 @@ type Picked<'a> = (&'a Item, Result<Oid, Box<StepResult>>);
 impl<'e> Landing<'_, 'e> {
     fn scope_of(&self, item: &Item) -> Scope<'e> {
         self.scope.clone().at(self.scope.path.indexed(&item.key), StepKind::Item)
+    }
+
+    /// Takes the items off the branch again that were landed and no longer pass, the latest first.
+    async fn take_off(&self, items: &[Arc<Item>]) -> Flow<()> {
+        let fallen = items.iter().filter(|item| !item.result.status.passed() && !item.result.status.is_parked());
+        let landed_at = |scope: &Scope<'_>| scope.state(|state| state.status.passed().then_some(state.finished_at));
+        let mut landed: Vec<_> =
+            fallen.map(|item| self.scope_of(item)).filter(|item| landed_at(item).is_some()).collect();
+        landed.sort_by_key(landed_at);
+        for item in landed.iter().rev() {
+            let _alone = self.scope.hold_alone().await?;
+            let result = StepResult::new(Status::Skipped, "it no longer passes, and was taken off the branch again");
+            item.finish_at("", result, item.without_own_commits().await?).await?;
+        }
+        Ok(())
     }
 
     /// Gives every item its verdict. If the branch fails the check by itself, no item is blamed and that is returned.

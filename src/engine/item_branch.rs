@@ -36,8 +36,8 @@ pub async fn enter(
     if made.is_none() {
         scope.engine.make_branch(&name, &base).await?;
     }
-    // No step around the item squashes this branch's commits.
-    (scope.workspace, scope.squashed) = (Rc::new(Workspace::on_branch(name.clone())), false);
+    // No step around the item squashes this branch's commits, or delivers them if it fails.
+    (scope.workspace, scope.squashed, scope.forgiven) = (Rc::new(Workspace::on_branch(name.clone())), false, false);
     (start.base, start.branch) = (Some(base.clone()), Some(name));
     let Some(version) = &each.take_over else { return Ok(None) };
     let version = template::evaluate_shared(version, &scope.context)?.to_string();
@@ -78,22 +78,21 @@ fn name(scope: &Scope<'_>, key: &str) -> String {
 
 /// A commit that has the work of all the item's prerequisites.
 async fn merge_needs(scope: &Scope<'_>, rules: &Settle, outer: Oid, needed: &[Arc<Item>]) -> Flow<Settled> {
-    let mut tips = needed.iter().filter_map(|item| Some((item.result.commit.clone()?, &item.key)));
+    let all = needed.iter().filter_map(|item| item.result.commit.clone()).collect();
+    let mut left = scope.engine.git(move |git| git.independent(all)).await?;
+    // In the order of the needs, whatever order git gave them in.
+    let mut tips = needed.iter().filter_map(|item| {
+        let place = left.iter().position(|tip| item.result.commit.as_ref() == Some(tip))?;
+        Some((left.swap_remove(place), &item.key))
+    });
     let Some((mut merged, _)) = tips.next() else { return Ok(Ok(outer)) };
     for (tip, key) in tips {
-        let (ours, theirs) = (merged.clone(), tip.clone());
-        let contained =
-            scope.engine.git(move |git| Ok((git.is_ancestor(&theirs, &ours)?, git.is_ancestor(&ours, &theirs)?)));
-        merged = match contained.await? {
-            (true, _) => merged,
-            (_, true) => tip,
-            _ => match settle::merge(scope, rules, &merged, &tip, &format!("Merge {key} for {}", scope.path)).await? {
-                Ok(commit) => commit,
-                Err(failure) => {
-                    let summary = format!("its prerequisite {key} does not merge with the others: {}", failure.summary);
-                    return Ok(Err(Box::new(StepResult { summary, status: Status::Failed, ..*failure })));
-                }
-            },
+        merged = match settle::merge(scope, rules, &merged, &tip, &format!("Merge {key} for {}", scope.path)).await? {
+            Ok(commit) => commit,
+            Err(failure) => {
+                let summary = format!("its prerequisite {key} does not merge with the others: {}", failure.summary);
+                return Ok(Err(Box::new(StepResult { summary, status: Status::Failed, ..*failure })));
+            }
         };
     }
     Ok(Ok(merged))

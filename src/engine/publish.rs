@@ -78,7 +78,8 @@ pub async fn run(scope: &Scope<'_>, step: &Step, publish: &Publish) -> Flow<Seen
     }
     let _shared = scope.share().await;
     let commit = delivery.branch().map(head_of).transpose()?;
-    if recheck::before_delivery(scope.engine, delivery.branch().or(scope.workspace.branch())).await? {
+    let delivered = delivery.branch().or(scope.workspace.branch());
+    if recheck::before_delivery(scope.engine, |branch| branch == delivered).await? {
         return Err(Halt::Stale.into());
     }
     let _permit = scope.admit(false).await?;

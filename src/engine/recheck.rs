@@ -76,7 +76,7 @@ pub fn invalidate(engine: &Engine, paths: Vec<StepPath>) -> bool {
     if any {
         engine
             .ledger
-            .record(Event::Invalidated { paths, why: "its evidence no longer holds, so it runs again".to_owned() });
+            .record(Event::Invalidated { paths, why: "its result no longer holds, so it runs again".to_owned() });
     }
     any
 }
@@ -89,9 +89,15 @@ pub async fn on_resume(engine: &Engine, touched: &BTreeSet<Option<String>>) -> F
     Ok(())
 }
 
-/// Notes the checks of `branch` that must run again before it is published, and says whether there are any.
-pub async fn before_delivery(engine: &Engine, branch: Option<&str>) -> Flow<bool> {
-    let wanted = |check: &Standing| check.passed && !check.abandoned && check.evidence.branch.as_deref() == branch;
+/// Invalidates the check at `path` if it stands and its content has changed, and says whether it did.
+pub async fn if_changed(engine: &Engine, path: &StepPath) -> Flow<bool> {
+    Ok(invalidate(engine, due(engine, |check| check.path == *path, |_| true).await?))
+}
+
+/// Notes the checks that must run again before the branches that `is_delivered` picks go anywhere, and says whether
+/// there are any.
+pub async fn before_delivery(engine: &Engine, is_delivered: impl Fn(Option<&str>) -> bool) -> Flow<bool> {
+    let wanted = |check: &Standing| check.passed && !check.abandoned && is_delivered(check.evidence.branch.as_deref());
     let paths = due(engine, wanted, |_| true).await?;
     let any = !paths.is_empty();
     engine.stale.borrow_mut().extend(paths);

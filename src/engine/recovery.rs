@@ -175,7 +175,11 @@ pub async fn salvage(engine: &Engine, still_wanted: impl Fn(&StepPath, &Start) -
 fn steer(engine: &Engine, steering: Steering) {
     let Steering { redo, done, word, .. } = steering;
     let retried = retryable(&engine.ledger.state.read());
-    for (paths, why) in [(retried, "it is tried again"), (redo.clone(), "a person asked for it again")] {
+    // What came before it in a step that was reverted is no longer on the branch, so all of that step is done again.
+    let is_reverted =
+        |path: &StepPath| engine.ledger.step(path, |step| Some(step.result.as_ref()?.reverted)) == Some(true);
+    let widened = redo.iter().map(|path| path.ancestors().filter(is_reverted).last().unwrap_or(path.clone())).collect();
+    for (paths, why) in [(retried, "it is tried again"), (widened, "a person asked for it again")] {
         if !paths.is_empty() {
             engine.ledger.record(Event::Invalidated { paths, why: why.to_owned() });
         }

@@ -84,7 +84,9 @@ fn in_round<'e>(
         ("feedback", told.into()),
         ("history", history.to_vec().into()),
     ];
-    scope.nested().at(scope.path.indexed(index), scope.kind).seeing("round", Value::from_pairs(fields))
+    // A failure in a round leads to the next one, whatever lies around the loop.
+    let round = Scope { forgiven: false, ..scope.nested() };
+    round.at(scope.path.indexed(index), scope.kind).seeing("round", Value::from_pairs(fields))
 }
 
 /// What a round did, as far as that tells whether another could go differently.

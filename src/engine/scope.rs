@@ -42,6 +42,10 @@ pub struct Scope<'e> {
     pub parks_run: bool,
     /// A step around this one will squash its commits, so they are only checkpoints.
     pub squashed: bool,
+    /// The run goes on past a failure of this step, so its edits are delivered even then.
+    pub forgiven: bool,
+    /// The step around this one whose commits were reverted. What is recalled inside it is not on the branch.
+    pub undone: Option<StepPath>,
     pub failed_rounds: u32,
     /// How many steps like it may be running at once.
     pub abreast: usize,
@@ -73,6 +77,8 @@ impl<'e> Scope<'e> {
             reconcile: false,
             parks_run: false,
             squashed: false,
+            forgiven: false,
+            undone: None,
             failed_rounds: 0,
             abreast: 1,
             seat: None,
@@ -136,7 +142,16 @@ impl<'e> Scope<'e> {
             digest::of_value(&(step, &given))
         };
         key.truncate(24);
+        if self.undone.is_some() && self.recall(&key).is_none() {
+            return self.start_over();
+        }
         Ok((given, key))
+    }
+
+    /// Has the next walk do the reverted step again from its start, since no part of it can go on without the rest.
+    pub fn start_over<T>(&self) -> Flow<T> {
+        self.engine.stale.borrow_mut().extend(self.undone.clone());
+        Err(Halt::Stale.into())
     }
 
     /// Looks at this step's state, if the run has met it.

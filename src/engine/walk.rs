@@ -61,7 +61,7 @@ async fn enter(scope: &mut Scope<'_>, step: &Step) -> Flow<Seen> {
     if let Some(withheld) = withhold(scope, step)? {
         return Ok(withheld);
     }
-    on_failure(scope, step)?;
+    scope.forgiven |= on_failure(scope, step)? == OnFailure::Continue;
     scope.secrets.extend(step.secrets.resolve(&scope.context)?.into_iter().flatten());
     scope.waits_for_secrets |= step.on_withheld == Some(OnWithheld::Wait);
     scope.reconcile =
@@ -95,7 +95,7 @@ async fn around(scope: &Scope<'_>, step: &Step) -> Flow<Seen> {
         Kind::Use(_) => uses::run(&inner, step).await?,
         _ => sequence(&inner, step.steps.as_deref().unwrap_or_default()).await?,
     };
-    compound::close(scope, step, body).await
+    compound::close(&Scope { undone: inner.undone, ..scope.clone() }, step, body).await
 }
 
 fn assert(scope: &Scope<'_>, step: &Step, condition: &str) -> Flow<Seen> {
@@ -156,7 +156,11 @@ pub fn suspend(scope: &Scope<'_>, halt: Halt) -> Status {
         scope.engine.parked.borrow_mut().insert(scope.path.clone());
     }
     if let Some(edits) = scope.state(|state| (state.status == Status::Running).then(|| state.edits.clone())) {
-        let summary = if halt == Halt::Stopped { "stopped" } else { "" }.to_owned();
+        let summary = match scope.engine.stopped_by.borrow().as_ref() {
+            Some(by) if by.path.is_within(&scope.path) => format!("{} failed, and stopped the run", by.path.id()),
+            _ if halt == Halt::Stopped => "stopped".to_owned(),
+            _ => String::new(),
+        };
         scope.record(Event::Suspended {
             path: scope.path.clone(),
             kind: scope.kind,

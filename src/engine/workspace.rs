@@ -23,6 +23,8 @@ pub struct Workspace {
     lock: RwLock<()>,
     /// In the current folder: how many commands have started and how many have ended.
     pub commands: Cell<(u64, u64)>,
+    /// Whether a step has written here in this walk, and so before any step that the walk has yet to reach.
+    pub is_stirred: Cell<bool>,
 }
 
 enum Place {
@@ -34,7 +36,7 @@ enum Place {
 
 impl Workspace {
     fn new(place: Place, lane: String) -> Self {
-        Self { place, lane, lock: RwLock::default(), commands: Cell::default() }
+        Self { place, lane, lock: RwLock::default(), commands: Cell::default(), is_stirred: Cell::default() }
     }
 
     pub fn here() -> Self {
@@ -90,7 +92,11 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// A step that has failed already keeps its own reason.
     pub fn fail(self, result: &mut StepResult) {
+        if result.status == Status::Failed {
+            return result.detail.extend(["\n\n", &self.why, "\n", &self.output]);
+        }
         (result.status, result.summary, result.detail) = (Status::Failed, self.why, self.output);
         result.exit_code = Some(self.exit_code);
     }
@@ -184,22 +190,23 @@ impl Scope<'_> {
     /// caller holds the workspace alone.
     pub async fn land(&self, step: &Step, key: &str, mut result: StepResult, edits: Option<Oid>) -> Flow<Seen> {
         (result.base, result.commit) = (self.head(), self.head());
+        self.workspace.is_stirred.set(true);
         let (Some(head), Some(edits)) = (self.head(), edits) else { return Ok(self.finish(key, result)) };
         result.changed_files = self.engine.changed_files(&head, &edits).await?;
         let message = self.render_optional(&step.commit)?.unwrap_or_else(|| default_message(step, &result));
         let mut to = None;
-        if result.status.passed() && !result.changed_files.is_empty() {
+        let keeps_failed_edits = !result.reverted && super::walk::on_failure(self, step)? != OnFailure::Revert;
+        let is_delivered =
+            result.status.passed() || (result.status == Status::Failed && keeps_failed_edits && self.forgiven);
+        if is_delivered && !result.changed_files.is_empty() {
             match self.seal(&edits, &head, &message).await? {
                 Sealed::Commit(commit) => to = Some(commit),
                 Sealed::Refused(refusal) => refusal.fail(&mut result),
             }
         }
-        if !result.status.passed() {
+        if !result.status.passed() && to.is_none() {
             // The next round builds on a failed step's edits. After an error, the step itself starts again.
-            if result.status == Status::Failed
-                && !result.reverted
-                && super::walk::on_failure(self, step)? != OnFailure::Revert
-            {
+            if result.status == Status::Failed && keeps_failed_edits && !self.forgiven {
                 let message = self.engine.ledger.redactor.mask(&message).into_owned();
                 to = Some(self.engine.git(move |git| git.commit_as_user(&edits, &[&head], &message)).await?);
             } else {
@@ -215,6 +222,7 @@ impl Scope<'_> {
         let moved = self.move_to(to);
         let seen = self.finish_moving(key, result, moved.clone());
         if let Some(moved) = moved {
+            self.workspace.is_stirred.set(true);
             self.engine.make_move(moved).await?;
         }
         Ok(seen)
@@ -283,12 +291,13 @@ impl Scope<'_> {
     pub async fn without_own_commits(&self) -> Flow<Option<Oid>> {
         let (own, last) = self.own_moves();
         let (earlier, last) = own.split_at(own.len() - last);
-        let Some(mut head) = last.first().map_or(self.head(), |first| first.from.clone()).filter(|_| !own.is_empty())
+        let Some(head) = last.first().map_or(self.head(), |first| first.from.clone()).filter(|_| !own.is_empty())
         else {
             return Ok(None);
         };
+        let mut content = head.clone();
         for Move { from, to, .. } in earlier.iter().rev().cloned() {
-            let (Some(from), onto) = (from, head.clone()) else { continue };
+            let (Some(from), onto) = (from, content.clone()) else { continue };
             let undone = self.engine.git(move |git| git.apply(&to, &from, &onto)).await?;
             if !undone.conflicts.is_empty() {
                 return Err(Break::Error(format!(
@@ -296,10 +305,17 @@ impl Scope<'_> {
                     undone.conflicts.join(", ")
                 )));
             }
-            let message = format!("Revert {}", self.path);
-            head = self.engine.git(move |git| git.commit_as_user(&undone.tree, &[&head], &message)).await?;
+            content = undone.tree;
         }
-        Ok(Some(head))
+        if self.engine.changed_files(&head, &content).await?.is_empty() {
+            return Ok(Some(head));
+        }
+        match self.seal(&content, &head, &format!("Revert {}", self.path)).await? {
+            Sealed::Commit(commit) => Ok(Some(commit)),
+            Sealed::Refused(Refusal { why, output, .. }) => {
+                Err(Break::Error(format!("cannot revert: {why}: {output}")))
+            }
+        }
     }
 
     /// The edits that the step was interrupted with, moved onto the head. Edits that no longer fit stay rescued.

@@ -34,6 +34,15 @@ impl Repo {
         Ok(older == newer || self.git(["merge-base", "--is-ancestor", older.as_str(), newer.as_str()]).ask()?.0)
     }
 
+    /// Those of the commits that no other one contains, each once.
+    pub fn independent(&self, commits: Vec<Oid>) -> Result<Vec<Oid>> {
+        if commits.len() < 2 {
+            return Ok(commits);
+        }
+        let ask = commits.iter().map(Oid::as_str).fold(self.git(["merge-base", "--independent"]), Git::arg);
+        Ok(ask.text()?.lines().map(Oid::new).collect())
+    }
+
     /// Moves a branch by compare-and-swap. With no `from` the branch must not exist.
     pub fn move_branch(&self, name: &str, from: Option<&Oid>, to: &Oid) -> Result<()> {
         let reference = format!("refs/heads/{name}");

@@ -20,7 +20,7 @@ use crate::pipeline::Workspace;
 #[derive(Debug, Serialize)]
 pub struct Item<'a> {
     pub path: &'a StepPath,
-    pub key: &'a str,
+    pub key: String,
     pub name: Option<&'a str>,
     pub status: Status,
     pub summary: &'a str,
@@ -109,7 +109,7 @@ impl<'a> View<'a> {
             let changed = node.result().filter(|result| result.commit != result.base);
             batches.entry(self.parent(node).unwrap_or(node).path).or_default().push(Item {
                 path: node.path,
-                key: node.path.index().unwrap_or_default(),
+                key: node.path.key().unwrap_or_default(),
                 name: node.name,
                 status: node.status,
                 summary: if node.summary.is_empty() { last_word } else { node.summary },

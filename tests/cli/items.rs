@@ -173,3 +173,89 @@ fn bad_lists_are_errors_that_name_the_cause() {
         project.launch(&[]).exits(1).says(cause);
     }
 }
+
+/// Two items whose work goes bad once `$OUT/bad` exists, with `more` steps after their check, and then an `integrate`.
+fn checked_items(more: &str) -> Sandbox {
+    let project = sandbox();
+    project.pipeline(&format!(
+        r#"phases:
+  - id: build
+    for_each:
+      items: "['a', 'b']"
+      worktree: true
+      partial: true
+      steps:
+        - {{id: work, run: 'test -e "$OUT/bad" && echo bad > $K || echo good > $K', env: &key {{K: "{{{{ item }}}}"}}}}
+        - {{id: test, check: 'grep good $K', env: *key}}
+        {more}
+  - {{id: land, integrate: {{from: build, check: 'true'}}}}"#
+    ));
+    project
+}
+
+#[test]
+fn an_item_that_changed_after_its_check_is_checked_again_before_it_lands() {
+    let project = checked_items("- {id: spoil, run: echo bad > a, when: item == 'a'}");
+    let ran = project.launch(&[]).exits(5);
+    assert_eq!(project.git(&["log", "--format=", "--name-only", &format!("main..{}", ran.field("branch"))]), "b");
+}
+
+#[test]
+fn a_landed_item_is_taken_off_the_branch_for_as_long_as_it_fails() {
+    let project = checked_items("");
+    let branch = project.launch(&[]).exits(0).field("branch");
+    let redo = || project.runner(&["resume", "--redo", "build[a]/work", "--json"]);
+    std::fs::write(project.out.join("bad"), "").unwrap();
+    assert_eq!(redo().exits(5).step("land[a]")["status"], "skipped");
+    assert_eq!(project.git(&["diff", "--name-only", "main", &branch]), "b");
+
+    std::fs::remove_file(project.out.join("bad")).unwrap();
+    let ran = redo().exits(0);
+    assert_eq!((project.delivered(&ran, "a"), &ran.json()["verified"]), ("good".to_owned(), &json!(true)));
+}
+
+#[test]
+fn an_item_keeps_its_ignored_files_while_it_waits_and_others_work() {
+    let project = sandbox();
+    project.write(".gitignore", "dist\n").commit("Ignore").pipeline(
+        r#"phases:
+  - id: each
+    for_each:
+      items: "['a/b', 'c']"
+      worktree: true
+      steps:
+        - {id: build, run: 'test ! -e dist; echo "$RUNNER_STEP" > dist'}
+        - {id: ask, gate: hard, when: item == 'a/b'}
+        - {id: ship, run: 'grep -F "${RUNNER_STEP%ship}build" dist'}"#,
+    );
+    assert_eq!(project.launch(&[]).exits(3).json()["items"][0]["key"], "a/b");
+    project.launch(&[]).exits(3);
+    let first = project.runner(&["runs", "--json"]).json()["runs"][1]["run"].take();
+    project.runner(&["approve", first.as_str().unwrap(), "ask", "--resume"]).exits(0);
+}
+
+#[test]
+fn items_that_squash_in_one_worktree_each_get_one_commit() {
+    let project = sandbox();
+    project.pipeline(
+        r#"phases:
+  - id: each
+    for_each:
+      items: "[1, 2]"
+      steps:
+        - id: both
+          commit: "Do {{ item }}"
+          steps: [{id: a, run: echo >> a}, {id: test, check: 'true'}, {id: b, run: echo >> b}]"#,
+    );
+    let branch = project.launch(&[]).exits(0).field("branch");
+    assert_eq!(project.git(&["log", "--reverse", "--format=%s", &branch]), "Start\nDo 1\nDo 2");
+}
+
+#[test]
+fn a_new_plan_says_that_the_work_of_a_dropped_item_stays() {
+    let project = sandbox();
+    let gate = "  - {id: ship, gate: hard}";
+    project.pipeline(&branches("[{id: a, does: touch a}, {id: b, does: touch b}]", gate)).launch(&[]).exits(3);
+    project.pipeline(&branches("[{id: a, does: touch a}]", gate));
+    project.runner(&["resume", "--replan"]).exits(3).says("build[b] is no longer on its list");
+}

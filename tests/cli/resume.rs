@@ -354,3 +354,44 @@ fn a_branch_that_moved_behind_the_runs_back_is_not_delivered() {
     );
     assert_eq!(project.launch(&[]).exits(1).says("was moved").json()["verified"], false);
 }
+
+#[test]
+fn a_check_after_a_redone_step_runs_again_before_anything_after_it() {
+    let project = Sandbox::new();
+    project.pipeline(
+        r#"phases:
+  - {id: work, run: 'test -e "$OUT/bad" && echo bad > file || echo good > file'}
+  - {id: test, check: grep good file}
+  - {id: ship, gate: hard}"#,
+    );
+    project.launch(&[]).exits(3);
+    let redo = || project.runner(&["resume", "--redo", "work", "--json"]);
+    fs::write(project.out.join("bad"), "").unwrap();
+    assert_eq!(redo().exits(1).step("test")["status"], "failed");
+    fs::remove_file(project.out.join("bad")).unwrap();
+    assert_eq!(redo().exits(3).step("test")["status"], "ok");
+}
+
+#[test]
+fn a_reverted_step_starts_over_when_any_part_of_it_is_done_again() {
+    let pipeline = |last: &str| {
+        format!(
+            "phases:
+  - {{id: try, on_failure: revert, steps: [{{id: work, run: echo made > file}}, {{id: last, {last}}}]}}
+  - {{id: other, run: touch other}}"
+        )
+    };
+    let waits = r#"check: 'test -e "$OUT/ready"'"#;
+    for (before, after, flags) in [
+        (waits, waits, &["--redo", "try/last"][..]),
+        (waits, "check: grep made file", &["--replan"]),
+        ("assert: 1 == 2", "assert: 1 == 1", &["--replan"]),
+    ] {
+        let project = Sandbox::new();
+        project.pipeline(&pipeline(before)).launch(&[]).exits(0);
+        assert_eq!(project.runner(&["resume", "--json"]).exits(0).step("try")["status"], "failed");
+        fs::write(project.out.join("ready"), "").unwrap();
+        let ran = project.pipeline(&pipeline(after)).runner(&[&["resume", "--json"], flags].concat()).exits(0);
+        assert_eq!(project.delivered(&ran, "file"), "made", "{after}");
+    }
+}

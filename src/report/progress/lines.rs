@@ -69,6 +69,8 @@ pub fn of_record(record: &Record, state: &RunState, mode: Mode) -> Vec<String> {
             say("sign-off", Status::Waiting, path.as_str(), &ask.reason)
         }
         Event::Asked { path, ask, .. } => say("waiting", Status::Waiting, path.as_str(), &ask.reason),
+        // A note to `--redo` answers no question.
+        Event::Decided { path, .. } if state.steps.get(path).is_none_or(|step| step.ask.is_none()) => Vec::new(),
         Event::Decided { path, decision } => say("decided", Status::Running, path.as_str(), &verdict(decision)),
         Event::Suspended { path, status: Status::Cancelled, summary, .. } if !kind(state, path).is_compound() => {
             say("stopped", Status::Cancelled, path.as_str(), summary)

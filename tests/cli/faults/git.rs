@@ -205,3 +205,24 @@ phases:
         assert_eq!(sandbox.git(&["diff", "-z", "--name-only", "main", branch]), "-新 🚀*\0");
     }
 }
+
+#[test]
+fn hooks_signing_what_a_hook_refuses_is_not_delivered_by_going_on() {
+    let edit = "{id: edit, run: echo kept > edit.txt}";
+    for (step, code) in [
+        ("run: echo kept > edit.txt, on_failure: continue".to_owned(), 0),
+        ("run: 'echo kept > edit.txt; false', on_failure: continue".to_owned(), 0),
+        (format!("commit: Do, on_failure: continue, steps: [{edit}]"), 0),
+        (format!("commit: Do, on_failure: continue, steps: [{edit}, {{id: no, assert: 1 == 2}}]"), 0),
+        (format!("commit: Do, steps: [{edit}, {{id: deploy, run: 'true', grant: deploy}}]"), 1),
+    ] {
+        let sandbox = Sandbox::new();
+        hook(&sandbox, "pre-commit", "exit 1");
+        let ran = sandbox.pipeline(&format!("phases: [{{id: work, {step}}}]")).launch(&[]).exits(code);
+        if code == 0 {
+            assert_eq!(sandbox.git(&["diff", "main", &ran.field("branch")]), "", "{step}");
+            assert_eq!(rescued(&sandbox, "edit.txt"), "kept", "{step}");
+        }
+        sandbox.runner(&["resume"]).exits(code);
+    }
+}
