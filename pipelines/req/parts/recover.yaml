@@ -33,12 +33,20 @@ phases:
       has() {
         if [ -s "$FOLDER/$1" ] || { [ "$STAGE" = "$TRACKER" ] && ! mentions "$FOLDER/$1"; }; then echo true; else echo false; fi
       }
+
+      # A report holds if it is about this code, and lists nothing open that a person has not let pass.
+      holds() {
+        if [ ! -s "$FOLDER/$1" ] || [ "$STAGE" = released ]; then has "$1"; return; fi
+        if head -n 1 "$FOLDER/$1" | grep -q ': [1-9][0-9]*$' && ! grep -qs "^## .* ($2)\$" "$FOLDER/notes.md"; then echo false; return; fi
+        git diff --quiet "$(git log -1 --format=%H -- "$FOLDER/$1")" HEAD -- . ":!$DOCS" ':!.ai-proj' && echo true || echo false
+      }
       printf '{"stage": "%s", "prd": %s, "design": %s, "review": %s, "test_report": %s}\n' \
-        "$STAGE" "$(has prd.md)" "$(has design.md)" "$(has review.md)" "$(has test-report.md)"
+        "$STAGE" "$(has prd.md)" "$(has design.md)" "$(holds review.md review)" "$(holds test-report.md testing)"
     env:
       STAGE: "{{ steps.found.outputs.stage if steps.found.outputs else 'analysis' }}"
       TRACKER: "{{ steps.tracker.outputs.delivery_stage }}"
       FOLDER: "{{ inputs.req.folder }}"
+      DOCS: "{{ vars.docs }}"
     stdin: "{{ steps.found.outputs }}"
     outputs: {stage: string, prd: bool, design: bool, review: bool, test_report: bool}
 
@@ -53,6 +61,22 @@ phases:
       {{ blocker.reason }} ({{ blocker.needs }})
       {% endfor -%}
       Approve to pick the work up. The stage then asks its own questions again.
+    who: "{{ '用户' if inputs.req.zh else 'the requester' }}"
+    covers: []
+
+  - id: recorded
+    read: {source: "{{ inputs.req.folder }}/requirement.md", format: text, optional: true}
+
+  - id: changed
+    name: "{{ '需求已变更' if inputs.req.zh else 'The requirement has changed' }}"
+    when: >-
+      steps.position.outputs.prd and steps.position.outputs.stage != 'analysis' and steps.recorded.outputs is not none
+      and steps.recorded.outputs | split != (inputs.text or steps.tracker.outputs.description) | split
+    gate: hard
+    reason: |-
+      The work so far, which is at `{{ steps.position.outputs.stage }}`, was done for another text:
+      {{ (steps.recorded.outputs | trim)[:500] }}
+    options: [start over, keep the work]
     who: "{{ '用户' if inputs.req.zh else 'the requester' }}"
     covers: []
 
@@ -91,18 +115,20 @@ phases:
       --allow tracker. Until someone moves it, the checkpoint says how far the work is.
     who: "{{ '用户' if inputs.req.zh else 'the requester' }}"
 
+  # Without the PRD, or for another requirement, nothing that came before counts.
   - id: catch_up
+    when: steps.position.outputs.prd and (steps.changed.status == 'skipped' or steps.changed.choice == 'keep the work')
     use: track.yaml
     with: {req: "{{ inputs.req }}", to: "{{ vars.stages[steps.position.outputs.stage] }}"}
 
 outputs:
   text: (inputs.text or steps.tracker.outputs.description) | trim
   title: (inputs.text or steps.tracker.outputs.description) | search('[^#\\s][^\\r\\n]{0,59}') or 'untitled'
-  stage: steps.position.outputs.stage
+  stage: steps.position.outputs.stage if steps.catch_up.status != 'skipped' else 'analysis'
   # The stages that were finished before this run and still have their document. All of them rest on the PRD.
   kept: |-
     (vars.stages | list)[:vars.stages[steps.position.outputs.stage]] | reject('in', [
       '' if steps.position.outputs.design else 'design',
       '' if steps.position.outputs.review else 'review',
       '' if steps.position.outputs.test_report else 'testing',
-    ]) | list if steps.position.outputs.prd else []
+    ]) | list if steps.catch_up.status != 'skipped' else []
