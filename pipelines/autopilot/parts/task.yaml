@@ -18,6 +18,13 @@ phases:
     use: task-code.yaml
     with: {<<: *given, before: "{{ steps.red.outputs.tests or inputs.before }}"}
 
+  - id: idle
+    when: steps.green.changed_files == [] or steps.red.status != 'skipped' and steps.red.changed_files == []
+    gate: soft
+    reason: >-
+      Task {{ inputs.task.id }} is ticked, but {{ 'no code' if steps.green.changed_files == [] else 'no test' }} was
+      written for it.
+
   - id: refactor
     when: inputs.change.tdd and data.config.phases.implementation.tdd_refactor and steps.red.status != 'skipped' and steps.green.outputs.verified
     on_failure: revert

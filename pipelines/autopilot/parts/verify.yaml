@@ -7,6 +7,7 @@ inputs:
   change: {type: map}
   gate: {description: Its name for people}
   before: {type: list, description: Results whose tests must all still run}
+  no_new_skips: {type: bool, default: false, description: Whether a test that has been added since must run too}
 
 phases:
   - id: gate
@@ -38,6 +39,10 @@ phases:
                 with:
                   results: "{{ steps.tests.outputs.results }}"
                   no_skips: "{{ data.config.phases.reporting.zero_skip_required and inputs.change.mode == 'full' }}"
+              - id: none_set_aside
+                when: inputs.no_new_skips
+                assert: steps.tests.outputs.results | selectattr('newly_skipped', 'gt', 0) | list == []
+                message: "Skipping a test is no repair. Skipped: {{ steps.tests.outputs.results | selectattr('skipped') | join(', ', attribute='skips') }}"
               - id: constraints
                 use: constraints.yaml
                 with: {base: "{{ run.base }}"}

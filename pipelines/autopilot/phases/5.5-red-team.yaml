@@ -64,7 +64,7 @@ phases:
 
   - id: verify
     use: ../parts/verify.yaml
-    with: {change: "{{ inputs.change }}", gate: The gate from phase 5.5 to 6, before: "{{ inputs.before }}"}
+    with: {change: "{{ inputs.change }}", gate: The gate from phase 5.5 to 6, before: "{{ inputs.before }}", no_new_skips: true}
 
   - id: keep
     write:

@@ -92,11 +92,13 @@ outputs:
   # By the check of archive-readiness.json that each list decides. An override does not reach these.
   objections: >-
     {
-      'tests_passed': steps.tests.outputs.results | rejectattr('passes') | map(attribute='feedback') | list,
+      'tests_passed': steps.tests.outputs.results | rejectattr('passes') | map(attribute='feedback') | list
+                      + ([steps.green.summary] if steps.tests.outputs.results | selectattr('added', 'lt', 0) | list else []),
       'zero_skip_passed': steps.tests.outputs.results | selectattr('skipped') | map(attribute='skips') | list
                           if data.config.phases.reporting.zero_skip_required else [],
       'review_findings_clear': steps.phase_6_5.outputs.blocking | map('tojson') | list,
-      'scans_clear': steps.quality.outputs.blocking or [],
+      'scans_clear': (steps.quality.outputs.blocking or [])
+                     + ([steps.constraints.summary] if steps.constraints.status == 'failed' else []),
       'no_drift': steps.phase_6_5.outputs.drift if data.config.brownfield_validation.strict_mode else [],
     }
 
