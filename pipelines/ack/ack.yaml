@@ -238,7 +238,10 @@ phases:
                   select: "{{ task.id }}"
                   append:
                     receipts:
-                      attemptId: &attempt "{{ run.id }}/{{ task.id }}/{{ round.number }}"
+                      # A round that is done again is another attempt.
+                      attemptId: &attempt >-
+                        {{ run.id }}/{{ task.id }}/{{ round.number }}
+                        {%- if steps.develop.receipts | length > 1 %}.{{ steps.develop.receipts | length }}{% endif %}
                       developer: "{{ steps.develop.receipts }}"
                       test: "{{ steps.retest.receipts }}"
                       coordinator: "{{ steps.judge.receipts }}"

@@ -130,20 +130,19 @@ fn record_calls(board: &mut Value, task: Option<usize>, dispatched: Dispatched) 
     let task_id = task.map(|index| board["tasks"][index]["id"].clone());
     for (role, call) in dispatched.calls.iter().flat_map(|(role, calls)| calls.iter().map(move |call| (*role, call))) {
         let profile = call["worker"].as_str().unwrap_or_default().trim_end_matches(PLANNING);
+        // A call that is on the board already stays bound to the attempt that it was made in.
+        let known = list(board, "workerReceipts")?.iter().find(|known| known["receiptId"] == call["id"]);
+        let attempt = known.map_or(json!(dispatched.attempt_id), |known| known["attemptId"].clone());
         let mut receipt = pruned(json!({
             "receiptId": call["id"], "taskId": task_id, "role": role, "profile": profile,
-            "attemptId": dispatched.attempt_id, "agent": call["agent"], "model": call["model"], "effort": call["effort"],
+            "attemptId": attempt, "agent": call["agent"], "model": call["model"], "effort": call["effort"],
             "startedAt": call["started"], "endedAt": call["ended"],
         }));
         receipt["receiptHash"] = hash(&receipt).into();
         put(list(board, "workerReceipts")?, "receiptId", receipt);
         if let Some(index) = task.filter(|_| role != Role::Coordinator) {
             let at = KeyPath::default().key("tasks").index(index).key("dispatch").key(&role.to_string());
-            let set = [
-                ("profile", json!(profile)),
-                ("attemptId", json!(dispatched.attempt_id)),
-                ("receiptId", call["id"].clone()),
-            ];
+            let set = [("profile", json!(profile)), ("attemptId", attempt), ("receiptId", call["id"].clone())];
             generic::apply(
                 board,
                 &at,

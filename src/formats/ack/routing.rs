@@ -9,7 +9,7 @@ use super::overlay::{Fact, Overlay};
 use super::view::Worker;
 use super::{FOLDER, KNOWLEDGE, OVERLAY, VERSION};
 use crate::agent::{BUILT_IN, bundled_model};
-use crate::policy::Access;
+use crate::policy::{Access, Globs};
 use crate::problem::{Key, KeyPath, Problem, suggest};
 use crate::template;
 
@@ -164,6 +164,17 @@ pub fn workers(
     let guarded: Vec<_> = guarded.chain(verifiers.iter().map(|path| globset::escape(path))).collect();
     let (theirs, tests) = (overlay.all(Fact::DeveloperPaths), overlay.all(Fact::TesterPaths));
 
+    // A retest is independent only if the Developer cannot rewrite it.
+    let test_paths = Globs::try_from(overlay.all(Fact::TestPaths)).unwrap_or_default();
+    let words = |fact| overlay.one(fact).as_deref().and_then(shlex::split).unwrap_or_default();
+    let (mut retest, whitebox) = (words(Fact::BlackBox), words(Fact::WhiteBox));
+    retest.retain(|word| {
+        word.contains('/')
+            && !word.ends_with('/')
+            && test_paths.matches(word.trim_start_matches("./"))
+            && !whitebox.contains(word)
+    });
+
     let mut workers = IndexMap::new();
     for (name, profile) in &orchestration.profiles {
         let worker = |commands, paths: Option<&[String]>, protect: &[&[String]]| Worker {
@@ -181,7 +192,7 @@ pub fn workers(
         let worker = match profile.role {
             Role::Developer => {
                 let commands = runnable(&[Fact::WhiteBox, Fact::BlackBox], Fact::DeveloperCommands);
-                worker(commands, Some(&theirs), &[&guarded, &tests, &documents])
+                worker(commands, Some(&theirs), &[&guarded, &tests, &retest, &documents])
             }
             Role::Test => {
                 let commands = runnable(&[Fact::BlackBox], Fact::TesterCommands);
