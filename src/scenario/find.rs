@@ -196,7 +196,11 @@ impl Found {
         };
         let target = match scenario.pipeline.as_deref() {
             Some(path) if path.contains('/') || is_yaml(Path::new(path)) => by_file(resolve("pipeline", path)?),
-            Some(name) => Target::Name(name.to_owned()),
+            Some(name) => {
+                let own = folder.with_file_name(format!("{name}.yaml"));
+                let is_meant = folder.parent().is_some_and(|home| home.ends_with(pipeline::FOLDER)) && own.is_file();
+                if is_meant { by_file(own) } else { Target::Name(name.to_owned()) }
+            }
             None => by_file(pipeline_beside(folder).ok_or_else(|| {
                 Problem::error(CODE, "cannot tell which pipeline this scenario is for")
                     .help("name it with `pipeline`, such as `../nightly.yaml`")

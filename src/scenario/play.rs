@@ -159,6 +159,7 @@ impl Player<'_> {
             .chain(self.found.scenario.agent.as_deref())
             .collect();
         loaded.iter().for_each(|loaded| named_agents(loaded, &mut names));
+        loaded.iter().try_for_each(|loaded| super::selector::check_ids(&self.found.scenario, loaded))?;
         world.stand_in_for(names.into_iter()).map_err(|error| format!("cannot configure the scripted worker: {error}"))
     }
 

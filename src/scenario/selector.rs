@@ -1,12 +1,16 @@
 //! How a scenario names steps: by id, with as many of the steps around it as it needs.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Scenario;
 use crate::ids::StepPath;
+use crate::pipeline::{Loaded, Step};
+use crate::problem::suggest;
 
 /// A step's id, after any of the steps around it, such as `build[03]/review`. `*` stands for any text.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +23,11 @@ pub struct Selector {
 impl Selector {
     pub fn selects(&self, path: &StepPath) -> bool {
         self.pattern.is_match(path.as_str())
+    }
+
+    /// The id that it ends with, unless that is a pattern.
+    pub fn id(&self) -> Option<&str> {
+        self.written.rsplit('/').next()?.split('[').next().filter(|id| !id.contains(['*', '@']))
     }
 }
 
@@ -74,6 +83,28 @@ impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.written)
     }
+}
+
+/// Refuses an expectation about an id that the pipeline does not have: that such a step never ran is always true.
+pub fn check_ids(scenario: &Scenario, loaded: &Loaded) -> Result<(), String> {
+    fn of_steps<'a>(step: &'a Step, ids: &mut BTreeSet<&'a str>) {
+        ids.insert(&step.id);
+        step.children().for_each(|child| of_steps(child, ids));
+    }
+    fn of_pipelines<'a>(loaded: &'a Loaded, ids: &mut BTreeSet<&'a str>) {
+        loaded.pipeline.phases.iter().chain(&loaded.pipeline.checkpoint).for_each(|step| of_steps(step, ids));
+        loaded.uses.values().for_each(|used| of_pipelines(used, ids));
+    }
+    // An `integrate` makes these itself.
+    let mut ids = BTreeSet::from(["check", "resolve", "regenerate"]);
+    of_pipelines(loaded, &mut ids);
+    // An edit may change the pipeline.
+    let expects = scenario.actions.iter().take_while(|action| action.edit.is_none()).map(|action| &action.expect);
+    let mut named = expects
+        .flat_map(|it| it.steps.keys().chain(it.calls.keys()).chain(it.gates.iter().flat_map(|gates| gates.keys())));
+    let unknown =
+        named.find_map(|selector| selector.id().filter(|id| !ids.contains(id) && !id.starts_with("regenerate_")));
+    unknown.map_or(Ok(()), |id| Err(format!("the pipeline has no step `{id}`: {}", suggest(id, ids.iter().copied()))))
 }
 
 /// A selector for the last worker call that fits, or with `#N` for the Nth.

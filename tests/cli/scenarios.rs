@@ -67,7 +67,7 @@ fn every_kind_of_expectation_can_hold() {
     let expect = "expect:
   exit: 3
   status: waiting
-  steps: {work: {status: ok, summary: Wrote, outputs: {size: 1}}, nothing: absent}
+  steps: {work: {status: ok, summary: Wrote, outputs: {size: 1}}, work/tell: absent}
   gates: {ship: {type: hard, reason: Ship, who: author, next: runner approve}, look: soft}
   calls: {work: 1}
   prompts: {work#1: {contains: Write it, lacks: Read it}}
@@ -90,8 +90,8 @@ fn every_kind_of_expectation_can_hold() {
 fn every_kind_of_expectation_can_miss_and_says_what_it_found() {
     let expect = "expect:
   status: succeeded
-  steps: {work: {status: failed, summary: Read, outputs: {size: 2}}, tell: absent, nothing: ok}
-  gates: {look: hard, other: soft}
+  steps: {work: {status: failed, summary: Read, outputs: {size: 2}}, tell: absent, work/tell: ok}
+  gates: {look: hard, tell: soft}
   calls: {work: 2}
   prompts: {work: {lacks: Write it}, work#2: Write it}
   models: {work: [deep]}
@@ -112,10 +112,10 @@ step `work`: expected "failed", found "ok"
 summary of step `work`: expected it to contain "Read"
 outputs of step `work`: expected {"size":2}, found {"size":1}
 step `tell`: expected none, found it ok
-step `nothing`: expected one
+step `work/tell`: expected one
 gate `ship`: expected none, but it is open
 gate `look`: expected "hard", found "soft"
-gate `other`: expected it to be open
+gate `tell`: expected it to be open
 calls of `work`: expected 2, found 1
 prompt of `work`: expected it to lack "Write it"
 prompt of `work#2`: expected that call, found 1
@@ -192,4 +192,16 @@ fn an_unknown_demo_is_refused_and_the_known_ones_are_listed() {
     let sandbox = Sandbox::new();
     sandbox.runner(&["demo", "fox"]).exits(2).says("did you mean `fix`?");
     sandbox.runner(&["demo", "--list"]).exits(0).says("A real bug");
+}
+
+#[test]
+fn a_scenario_finds_its_repositorys_pipeline_by_name_and_cannot_expect_a_step_that_is_not_there() {
+    let project = Sandbox::new();
+    project.pipeline("phases: [{id: build, run: 'true'}]");
+    let test = |steps: &str| {
+        project.write(".runner/scenarios/a.yaml", format!("{{pipeline: test, expect: {{steps: {steps}}}}}"));
+        project.runner(&["test", ".runner"])
+    };
+    test("{build: ok}").exits(0);
+    test("{biuld: absent}").exits(1).says("did you mean `build`?");
 }
