@@ -63,7 +63,15 @@ impl TryFrom<Vec<String>> for Globs {
         for pattern in &patterns {
             let (set, glob) = pattern.strip_prefix('!').map_or((&mut include, &**pattern), |rest| (&mut exclude, rest));
             let glob = glob.trim_start_matches("./").trim_matches('/');
-            set.add(GlobBuilder::new(glob).literal_separator(true).build()?);
+            let build = |glob: &str| GlobBuilder::new(glob).literal_separator(true).build();
+            // Brackets are also ordinary in names, as in `app/[id]/page.ts`, and a guard must not miss such a file.
+            if glob.contains('[') && glob.contains(']') {
+                let escaped = |c| if matches!(c, '[' | ']') { format!("[{c}]") } else { c.to_string() };
+                set.add(build(&glob.chars().map(escaped).collect::<String>())?);
+                build(glob).into_iter().for_each(|class| _ = set.add(class));
+            } else {
+                set.add(build(glob)?);
+            }
         }
         Ok(Self { patterns, include: include.build()?, exclude: exclude.build()? })
     }
@@ -131,6 +139,13 @@ mod tests {
         let globs = globs(&["docs/", "*.md", "!docs/tmp"]);
         assert!(globs.matches("docs/设计/a b.txt") && globs.matches("README.md"));
         assert!(!globs.matches("src/a.md") && !globs.matches("docs/tmp/x"));
+    }
+
+    #[test]
+    fn brackets_match_as_a_class_and_as_themselves() {
+        let globs = globs(&["app/[id]/*.ts", "[user-id]"]);
+        assert!(["app/[id]/a.ts", "app/d/a.ts", "[user-id]/b"].iter().all(|path| globs.matches(path)));
+        assert!(!globs.matches("app/id/a.ts"));
     }
 
     #[test]

@@ -83,7 +83,9 @@ fn starter(store: &Store, InitArgs { name, check, .. }: InitArgs) -> Result<Writ
         files.extend(create(&store.project.join(&file), &text)?.then_some(file));
     }
 
-    let loaded = pipeline::load(&name, &store.project, &store.project)?;
+    // What does not validate would only stand in the way of the next try.
+    let loaded = pipeline::load(&name, &store.project, &store.project)
+        .inspect_err(|_| files.iter().for_each(|file| _ = fs::remove_file(store.project.join(file))))?;
     let mut warnings = repository_warnings(store, &survey)?;
     if check.is_none() {
         warnings

@@ -130,6 +130,7 @@ impl Loader<'_> {
             stop.map(|problem| if problem.source.is_some() { problem } else { problem.at(&source, at) })
         })?;
         origins.bases.insert(0, std::mem::replace(&mut origins.own, own));
+        make_room_for_tiers(&mut merged, &document);
         lay_over(&mut merged, document, false);
         Ok((origins, merged))
     }
@@ -238,6 +239,21 @@ impl Loader<'_> {
     fn report(&mut self, stop: Stopped, at: &KeyPath, loaded: &Loaded) {
         let placed = |problem: Problem| if problem.source.is_some() { problem } else { loaded.locate(problem, at) };
         self.problems.extend(stop.filter(|_| !loaded.damage.covers(at)).map(placed));
+    }
+}
+
+/// The order of tiers counts. So a new one goes before the next that `over` lists and `base` has, or else last.
+fn make_room_for_tiers(base: &mut Value, over: &Value) {
+    let Some((tiers, own)) = base.get_mut("models").and_then(Value::as_object_mut).zip(over["models"].as_object())
+    else {
+        return;
+    };
+    let mut place = tiers.len();
+    for name in own.keys().rev() {
+        match tiers.keys().position(|known| known == name) {
+            Some(known) => place = known,
+            None => drop(tiers.shift_insert(place, name.clone(), Map::new().into())),
+        }
     }
 }
 

@@ -117,3 +117,10 @@ fn a_closed_pipe_ends_every_command_quietly() {
         assert!(!ran.stderr.to_lowercase().contains("pipe "), "{command}: {}", ran.stderr);
     }
 }
+
+#[test]
+fn a_check_that_is_refused_leaves_no_file_in_the_way() {
+    let project = Sandbox::new();
+    project.runner(&["init", "--check", "echo {{ inputs.task }}"]).exits(2);
+    project.runner(&["init", "--check", "true"]).exits(0);
+}

@@ -237,3 +237,22 @@ fn two_hundred_items_fit_on_a_page() {
     let body = page.split("\nAgents\n").next().unwrap();
     assert!(body.lines().count() < 60 && body.lines().all(|line| line.chars().count() <= 80), "{page}");
 }
+
+#[test]
+fn a_tier_that_an_extension_adds_keeps_its_place_among_the_others() {
+    let project = Sandbox::new();
+    project.agent(r#"echo "$RUNNER_MODEL" >> "$OUT/models"; date +%N > file; answer failed no"#).write(
+        ".runner/base.yaml",
+        "{version: 1, name: base, models: {low: {}, high: {}}, workers: {it: {tier: low, escalate: true, access: write}},
+          phases: [{id: try, loop: {max: 3, steps: [{id: work, worker: it, prompt: Go.}]}}]}",
+    );
+    project.pipeline("extends: base.yaml\nmodels: {least: {}, low: {}, middle: {}, high: {}}").launch(&[]).exits(1);
+    assert_eq!(project.output("models"), "low\nmiddle\nhigh\n");
+}
+
+#[test]
+fn a_folder_outside_the_workspace_is_refused_before_anything_runs() {
+    let project = Sandbox::new();
+    project.pipeline("phases: [{id: a, run: 'true', dir: a/../../b}]").runner(&["validate"]).exits(2).says("bad-value");
+    project.pipeline("phases: [{id: a, run: 'true', dir: a/../b}]").runner(&["validate"]).exits(0);
+}

@@ -46,6 +46,15 @@ impl Checker<'_> {
             self.template(value, &at.key("env").key(name));
         }
         self.templates(at, [("dir", step.dir.as_ref()), ("stdin", step.stdin.as_ref())]);
+        let deeper = |depth: usize, name| match name {
+            "" | "." => Some(depth),
+            ".." => depth.checked_sub(1),
+            _ => Some(depth + 1),
+        };
+        if step.dir.as_deref().is_some_and(|dir| !is_template(dir) && dir.split('/').try_fold(0, deeper).is_none()) {
+            let outside = Problem::error("bad-value", "`dir` leads out of the workspace");
+            self.at_value(&at.key("dir"), outside.help("name a folder from the top of the project"));
+        }
         let words: Vec<&str> = match command {
             Command::Shell(text) => text.split_whitespace().collect(),
             Command::Argv(items) => items.iter().map(|item| &**item).collect(),
