@@ -100,8 +100,9 @@ impl Check {
 pub async fn run(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Seen> {
     let (check, key) = scope.keyed(step, || Check::render(scope, step, command))?;
     // After a step before it has run again, what comes after it must not go ahead on the old content's strength.
+    let is_overtaken = scope.state(|state| Some(state.finished_at < scope.edited.get())) == Some(true);
     if let Some(known) = scope.recall(&key)
-        && !(scope.workspace.is_stirred.get() && recheck::if_changed(scope.engine, &scope.path).await?)
+        && !(is_overtaken && recheck::if_changed(scope.engine, &scope.path).await?)
     {
         return Ok(known);
     }

@@ -89,9 +89,7 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
     // Only closing can fail a step whose steps passed, and that verdict is as final as any other.
     let stands = |known: &StepResult| {
         (known.status, &known.summary, &known.outputs) == (result.status, &result.summary, &result.outputs)
-            || ((result.status.passed() || result.status == Status::Withheld)
-                && known.status == Status::Failed
-                && known.exit_code.is_some())
+            || (known.refused && result.status != Status::Error)
     };
     if let Some(known) = scope.recall("").filter(|known| stands(&known.result) && scope.has_tip(&known.result)) {
         return Ok(Seen { inside, ..known });
@@ -114,7 +112,17 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
     let mut reverts = walk::on_failure(scope, step)? == OnFailure::Revert;
     let goes_on = result.status == Status::Withheld || (result.status == Status::Failed && scope.forgiven && !reverts);
     let message = if result.status.passed() {
-        scope.render_optional(&step.commit)?.or(commit)
+        match scope.render_optional(&step.commit)?.or(commit) {
+            // A later round need not have mended what was refused, so the hooks get to see the whole.
+            None if step.r#loop.is_some()
+                && !scope.squashed
+                && inside.children.iter().any(|seen| was_refused(seen)) =>
+            {
+                let head = scope.head_for("a commit")?;
+                Some(scope.engine.git(move |git| git.message(&head)).await?)
+            }
+            message => message,
+        }
     } else if goes_on && !scope.squashed {
         // Its commits have met no hook yet. The message may ask for what the step never got to.
         scope.render_optional(&step.commit).unwrap_or_else(|_| Some(format!("{}: unfinished", step.id)))
@@ -141,6 +149,10 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
         result.changed_files = scope.engine.changed_files(base, commit).await?;
     }
     Ok(Seen { inside, ..scope.finish_at("", result, to).await? })
+}
+
+fn was_refused(seen: &Seen) -> bool {
+    seen.result.refused || seen.inside.children.iter().any(|child| was_refused(child))
 }
 
 /// Saves the step's commits under a rescue ref, and gives the commit that has the branch without them.

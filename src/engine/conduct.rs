@@ -11,6 +11,9 @@ use super::{Engine, recheck, recovery, uses, walk};
 use crate::ids::{RunStatus, Status, StepKind, StepPath};
 use crate::journal::{AskKind, Event, StepResult, StepState, Stop};
 
+/// How many walks in a row may do nothing but check again.
+const MOST_IDLE_WALKS: usize = 10;
+
 /// Takes the run as far as it can go, and records its stop.
 pub async fn run(engine: &Engine) -> Stop {
     let (mut scope, mut stop) = settle(engine).await;
@@ -72,6 +75,11 @@ async fn settle(engine: &Engine) -> (Scope<'_>, Stop) {
         engine.parked.take();
         engine.newest_seen.set(0);
         engine.admission.pauses.set(0);
+        if engine.repeats.begin_walk() > MOST_IDLE_WALKS {
+            let why = "the checks never settle: each time that they run again, a later step changes what they cover; \
+                       leave that step's files out of their `covers`";
+            return (scope, failed(why.to_owned()));
+        }
         let walked = phases(&scope).await;
         let stop = conclude(&scope, walked);
         engine.read_inbox();

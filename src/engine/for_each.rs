@@ -1,6 +1,6 @@
 //! `for_each`: the same steps for each item of a list, in the order that the items' needs and conflicts allow.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -43,16 +43,20 @@ pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
         _ if !branches && !scope.workspace.is_here() && compound::any_squashes(&each.steps) => 1,
         set => set.map_or(scope.engine.admission.jobs, usize::from),
     };
-    let scope = &scope.clone().among(limit.min(entries.len()));
+    let scope = &Scope { forgiven: scope.forgiven || each.partial, ..scope.clone() }.among(limit.min(entries.len()));
+    let edited = Cell::new(scope.edited.get());
     let ended = RefCell::new(vec![None::<Ended>; entries.len()]);
     let halts = schedule::run(&tasks, limit, async |place, seat| {
         let needed = tasks[place].needs.iter().filter_map(|&need| ended.borrow()[need].clone()).collect();
-        let (item, halt) = Box::pin(run_item(scope, each, &entries[place], needed, branches, seat)).await;
+        let own = scope.clone().apart();
+        let (item, halt) = Box::pin(run_item(&own, each, &entries[place], needed, branches, seat)).await;
+        edited.set(edited.get().max(if branches { 0 } else { own.edited.get() }));
         let passed = item.1.status().passed();
         ended.borrow_mut()[place] = Some(item);
         (halt, passed)
     });
     let halt = halts.await.into_iter().flatten().flatten().max();
+    scope.edited.set(edited.get());
     if let Some(halt) = halt.filter(|&halt| halt != Halt::Parked) {
         return Err(halt.into());
     }

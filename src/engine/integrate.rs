@@ -59,6 +59,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, integrate: &Integrate) -> Flow<
             return Ok(Body::passed().ended_by("the branch fails the check before any item is added", &failure));
         }
     }
+    items.iter().for_each(|item| landing.scope_of(item).note_edit());
     let whole = landing.check_whole().await?;
     let ended = items.iter().filter_map(|item| {
         let seen = landing.verdicts.remove(&item.key)?;
@@ -99,14 +100,23 @@ impl<'e> Landing<'_, 'e> {
     /// Takes the items off the branch again that were landed and no longer pass, the latest first.
     async fn take_off(&self, items: &[Arc<Item>]) -> Flow<()> {
         let fallen = items.iter().filter(|item| !item.result.status.passed() && !item.result.status.is_parked());
-        let landed_at = |scope: &Scope<'_>| scope.state(|state| state.status.passed().then_some(state.finished_at));
+        let is_off = |item: &Scope<'_>| {
+            item.state(|state| Some(state.status == Status::Skipped && state.start.key.is_empty())) == Some(true)
+        };
         let mut landed: Vec<_> =
-            fallen.map(|item| self.scope_of(item)).filter(|item| landed_at(item).is_some()).collect();
-        landed.sort_by_key(landed_at);
+            fallen.map(|item| self.scope_of(item)).filter(|item| item.last_move().is_some() && !is_off(item)).collect();
+        landed.sort_by_cached_key(Scope::last_move);
         for item in landed.iter().rev() {
             let _alone = self.scope.hold_alone().await?;
             let result = StepResult::new(Status::Skipped, "it no longer passes, and was taken off the branch again");
-            item.finish_at("", result, item.without_own_commits().await?).await?;
+            let without = item.without_own_commits().await.map_err(|error| match error {
+                Break::Error(why) => Break::Error(format!(
+                    "{} no longer passes, but was landed ({why}); mend it, or undo it on the run's branch, and resume",
+                    item.path.key().unwrap_or_default()
+                )),
+                halt => halt,
+            });
+            item.finish_at("", result, without?).await?;
         }
         Ok(())
     }
@@ -205,6 +215,9 @@ impl<'e> Landing<'_, 'e> {
                 commit: Some(commit),
                 ..StepResult::default()
             },
+            Err(failure) if scope.last_move().is_some() => {
+                StepResult { summary: format!("{}; what had landed before stays", failure.summary), ..*failure }
+            }
             Err(failure) => *failure,
         };
         let to = result.commit.clone();

@@ -24,6 +24,7 @@ mod provider;
 mod publish;
 mod recheck;
 mod recovery;
+mod repeats;
 mod repository;
 mod rounds;
 mod run_view;
@@ -99,6 +100,7 @@ pub struct Engine {
     observer: Rc<dyn Observer>,
     admission: Admission,
     parking: Parking,
+    repeats: repeats::Repeats,
     view: Arc<RunView>,
     until: Option<String>,
     /// The names of the secrets that are set.
@@ -183,6 +185,7 @@ impl Engine {
             observer,
             admission,
             parking: Parking::default(),
+            repeats: repeats::Repeats::default(),
             view: Arc::new(view),
             until,
             secrets: available,

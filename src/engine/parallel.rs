@@ -21,6 +21,7 @@ pub async fn run(scope: &Scope<'_>, steps: &[Step]) -> Flow<Body> {
     let tasks: Vec<_> = needs.iter().map(|needs| Task { needs: needs.clone(), ..Task::default() }).collect();
     let ended = Frame::inside(&scope.frame);
     let frames = std::cell::RefCell::new(vec![None::<Arc<Frame>>; steps.len()]);
+    let edited = std::cell::Cell::new(scope.edited.get());
     // A command that only waits for a permit gains nothing by being started early, and costs memory.
     let only_commands = steps.iter().all(|step| step.run.is_some() || step.check.is_some());
     let limit = if only_commands { scope.engine.admission.jobs.saturating_mul(2) } else { usize::MAX };
@@ -31,13 +32,16 @@ pub async fn run(scope: &Scope<'_>, steps: &[Step]) -> Flow<Body> {
         let paths = needs[place].iter().map(|&need| scope.path.child(&steps[need].id)).collect();
         let branch =
             Scope { seat: None, needs: paths, ..scope.clone() }.among(steps.len()).in_frame(Frame::inside(&needed));
+        let branch = branch.apart();
         let walked = walk::step(&branch, &steps[place]).await;
+        edited.set(edited.get().max(branch.edited.get()));
         ended.absorb(&branch.frame);
         frames.borrow_mut()[place] = Some(Arc::clone(&branch.frame));
         let passed = walked.as_ref().is_ok_and(|seen| walk::lets_through(&branch, &steps[place], seen));
         (walked.map(|seen| (seen, passed)), passed)
     });
     let mut results = results.await;
+    scope.edited.set(edited.get());
     frames.take().iter().flatten().for_each(|frame| scope.frame.absorb(frame));
     for place in order::sorted(&needs) {
         if results[place].is_none() {

@@ -135,10 +135,20 @@ pub async fn is_verified(engine: &Engine) -> Flow<bool> {
         }
         proven.insert(&check.evidence.branch);
     }
-    // An item's work is also proven once it has landed on a branch that is.
-    let landed = proven.contains(&engine.ledger.state.read().header.branch) && {
-        let state = engine.ledger.state.read();
-        state.steps.values().any(|step| step.start.kind == StepKind::Integrate && step.status.passed())
+    // Once the run's branch is proven, so is each item that an `integrate` took up. One that it left out is not delivered.
+    let state = engine.ledger.state.read();
+    let is_landing = |path: &StepPath| {
+        path.parent()
+            .and_then(|above| state.steps.get(&above))
+            .is_some_and(|above| above.start.kind == StepKind::Integrate)
     };
-    Ok(!proven.is_empty() && delivered.iter().all(|(name, has_work)| !has_work || landed || proven.contains(name)))
+    let landings = state.steps.iter().filter(|(path, _)| proven.contains(&state.header.branch) && is_landing(path));
+    let taken_up: BTreeSet<_> = landings.map(|(_, step)| step.start.key.as_str()).collect();
+    let is_taken_up = |name: &Option<String>| {
+        name.as_ref()
+            .and_then(|name| state.branches.get(name))
+            .is_some_and(|branch| taken_up.contains(branch.head.as_str()))
+    };
+    Ok(!proven.is_empty()
+        && delivered.iter().all(|(name, has_work)| !has_work || proven.contains(name) || is_taken_up(name)))
 }

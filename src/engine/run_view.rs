@@ -54,6 +54,19 @@ impl RunView {
         *self.position.lock().unwrap_or_else(PoisonError::into_inner) = Position { phase: phase.to_owned(), stop };
     }
 
+    /// What `render` gives. If that read something that changes during a run, also what it gives with those blank.
+    pub fn and_steady<T, E>(&self, render: impl Fn() -> Result<T, E>) -> Result<(T, Option<Result<T, E>>), E> {
+        self.touched.store(false, Ordering::Relaxed);
+        let given = render()?;
+        let steady = self.touched.load(Ordering::Relaxed).then(|| {
+            self.blank.store(true, Ordering::Relaxed);
+            let steady = render();
+            self.blank.store(false, Ordering::Relaxed);
+            steady
+        });
+        Ok((given, steady))
+    }
+
     fn changing(&self, field: &str, state: &RunState) -> Option<Value> {
         self.touched.store(true, Ordering::Relaxed);
         let blank = self.blank.load(Ordering::Relaxed);
@@ -126,4 +139,24 @@ fn gates(state: &RunState) -> Value {
         })
     });
     value(&gates.collect::<Vec<_>>())
+}
+
+/// The inputs of a `use` that was given something that changes during a run. Those read as blank when `run` does.
+#[derive(Debug)]
+pub struct Inputs {
+    pub given: Value,
+    pub steady: Value,
+    pub run: Arc<RunView>,
+}
+
+impl Object for Inputs {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let (given, steady) = (self.given.get_item(key).ok()?, self.steady.get_item(key).ok()?);
+        self.run.touched.fetch_or(given != steady, Ordering::Relaxed);
+        Some(if self.run.blank.load(Ordering::Relaxed) { steady } else { given }).filter(|value| !value.is_undefined())
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.given.try_iter().into_iter().flatten().collect())
+    }
 }

@@ -1,8 +1,8 @@
 //! Where a step stands: what it can see, where it works, and what the steps around it have laid down.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -15,7 +15,7 @@ use super::schedule::Seat;
 use super::seen::{Frame, Seen};
 use super::workspace::Workspace;
 use crate::digest;
-use crate::ids::{StepKind, StepPath};
+use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{Ask, AskKind, Event, Move, Start, StepResult, StepState};
 use crate::pipeline::{Language, Step, Template};
 use crate::plan::Resources;
@@ -46,6 +46,8 @@ pub struct Scope<'e> {
     pub forgiven: bool,
     /// The step around this one whose commits were reverted. What is recalled inside it is not on the branch.
     pub undone: Option<StepPath>,
+    /// Of the steps that come before this one and changed files, the number of the record that finished the last.
+    pub edited: Rc<Cell<u64>>,
     pub failed_rounds: u32,
     /// How many steps like it may be running at once.
     pub abreast: usize,
@@ -79,6 +81,7 @@ impl<'e> Scope<'e> {
             squashed: false,
             forgiven: false,
             undone: None,
+            edited: Rc::default(),
             failed_rounds: 0,
             abreast: 1,
             seat: None,
@@ -114,6 +117,16 @@ impl<'e> Scope<'e> {
         Self { abreast: self.abreast.saturating_mul(count).clamp(1, self.engine.admission.jobs), ..self }
     }
 
+    /// This scope for steps whose edits come before none of those that run beside them.
+    pub fn apart(self) -> Self {
+        Self { edited: Rc::new(Cell::new(self.edited.get())), ..self }
+    }
+
+    /// Notes that this step, which has its result, changed files.
+    pub fn note_edit(&self) {
+        self.edited.set(self.edited.get().max(self.state(|state| Some(state.finished_at)).unwrap_or_default()));
+    }
+
     pub fn at(self, path: StepPath, kind: StepKind) -> Self {
         Self { path, kind, ..self }
     }
@@ -130,18 +143,13 @@ impl<'e> Scope<'e> {
 
     /// Renders what a step is given, with the key under which its result is recalled.
     pub fn keyed<T: Serialize>(&self, step: &Step, render: impl Fn() -> Flow<T>) -> Flow<(T, String)> {
-        let run = &self.engine.view;
-        run.touched.store(false, Ordering::Relaxed);
-        let given = render()?;
-        let mut key = if run.touched.load(Ordering::Relaxed) {
-            run.blank.store(true, Ordering::Relaxed);
-            let steady = render().ok();
-            run.blank.store(false, Ordering::Relaxed);
-            digest::of_value(&(step, steady))
-        } else {
-            digest::of_value(&(step, &given))
+        let (given, steady) = self.engine.view.and_steady(render)?;
+        let mut key = match steady {
+            Some(steady) => digest::of_value(&(step, steady.ok())),
+            None => digest::of_value(&(step, &given)),
         };
         key.truncate(24);
+        super::repeats::carry_over(self, &key);
         if self.undone.is_some() && self.recall(&key).is_none() {
             return self.start_over();
         }
@@ -206,6 +214,9 @@ impl<'e> Scope<'e> {
         match (&event, known) {
             (Event::Finished { result, moved: None, .. }, Some(known)) if **result == *known.result => known,
             _ => {
+                if matches!(&event, Event::Finished { result, .. } if result.status == Status::Failed) {
+                    self.engine.repeats.note_news();
+                }
                 self.record(event);
                 self.recall(key).unwrap_or_default()
             }

@@ -1,9 +1,12 @@
 //! `use`: another pipeline's phases, run in this one's workspace.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value};
 
 use super::compound::{self, Body};
 use super::flow::{Break, Flow};
+use super::run_view::Inputs;
 use super::scope::Scope;
 use super::walk;
 use crate::pipeline::{Pipeline, Step};
@@ -13,10 +16,17 @@ pub async fn run(scope: &Scope<'_>, step: &Step) -> Flow<Body> {
     let unit = scope.engine.plan.units.get(&scope.path.definition());
     let unit = unit.ok_or_else(|| Break::Error("the plan did not expect this pipeline to be used".to_owned()))?;
     let (pipeline, resources) = (&unit.pipeline, unit.resources.as_ref().unwrap_or(scope.resources));
-    let given =
-        step.with.iter().flatten().map(|(name, value)| Ok((name.clone(), template::fill(value, &scope.context)?)));
-    let inputs = plan::bind_inputs(pipeline, given.collect::<Flow<_>>()?, &scope.engine.constants(resources))?;
+    let (inputs, steady) = scope.engine.view.and_steady(|| {
+        let given =
+            step.with.iter().flatten().map(|(name, value)| Ok((name.clone(), template::fill(value, &scope.context)?)));
+        Flow::Ok(plan::bind_inputs(pipeline, given.collect::<Flow<_>>()?, &scope.engine.constants(resources))?)
+    })?;
     let mut inner = scope.in_pipeline(resources, &inputs);
+    if let Some(Ok(steady)) = steady {
+        let (given, steady) = (template::value(&inputs), template::value(&steady));
+        let inputs = Inputs { given, steady, run: Arc::clone(&scope.engine.view) };
+        inner = inner.seeing("inputs", minijinja::Value::from_object(inputs));
+    }
     inner.squashed |= compound::will_squash(&inner, &pipeline.commit, &pipeline.phases);
     let mut body = walk::sequence(&inner, &pipeline.phases).await?;
     match outputs(&inner, pipeline) {

@@ -37,6 +37,11 @@ pub fn step<'a>(outer: &'a Scope<'a>, step: &'a Step) -> LocalBoxFuture<'a, Resu
             }
         };
         let seen = show(&scope, step, seen);
+        // In the current folder, nothing looks at what a command changes.
+        let may_have_edited = scope.workspace.is_here() && step.run.is_some() && seen.status() != Status::Skipped;
+        if !scope.kind.is_compound() && (may_have_edited || !seen.result.changed_files.is_empty()) {
+            scope.note_edit();
+        }
         if seen.status() == Status::Failed && on_failure(&scope, step).is_ok_and(|choice| choice == OnFailure::Stop) {
             scope.engine.stopped_by.borrow_mut().get_or_insert(seen);
             scope.engine.halt.cancel();

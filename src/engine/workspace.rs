@@ -23,8 +23,6 @@ pub struct Workspace {
     lock: RwLock<()>,
     /// In the current folder: how many commands have started and how many have ended.
     pub commands: Cell<(u64, u64)>,
-    /// Whether a step has written here in this walk, and so before any step that the walk has yet to reach.
-    pub is_stirred: Cell<bool>,
 }
 
 enum Place {
@@ -36,7 +34,7 @@ enum Place {
 
 impl Workspace {
     fn new(place: Place, lane: String) -> Self {
-        Self { place, lane, lock: RwLock::default(), commands: Cell::default(), is_stirred: Cell::default() }
+        Self { place, lane, lock: RwLock::default(), commands: Cell::default() }
     }
 
     pub fn here() -> Self {
@@ -94,6 +92,7 @@ pub struct Refusal {
 impl Refusal {
     /// A step that has failed already keeps its own reason.
     pub fn fail(self, result: &mut StepResult) {
+        result.refused = true;
         if result.status == Status::Failed {
             return result.detail.extend(["\n\n", &self.why, "\n", &self.output]);
         }
@@ -190,7 +189,6 @@ impl Scope<'_> {
     /// caller holds the workspace alone.
     pub async fn land(&self, step: &Step, key: &str, mut result: StepResult, edits: Option<Oid>) -> Flow<Seen> {
         (result.base, result.commit) = (self.head(), self.head());
-        self.workspace.is_stirred.set(true);
         let (Some(head), Some(edits)) = (self.head(), edits) else { return Ok(self.finish(key, result)) };
         result.changed_files = self.engine.changed_files(&head, &edits).await?;
         let message = self.render_optional(&step.commit)?.unwrap_or_else(|| default_message(step, &result));
@@ -222,7 +220,6 @@ impl Scope<'_> {
         let moved = self.move_to(to);
         let seen = self.finish_moving(key, result, moved.clone());
         if let Some(moved) = moved {
-            self.workspace.is_stirred.set(true);
             self.engine.make_move(moved).await?;
         }
         Ok(seen)
@@ -251,6 +248,13 @@ impl Scope<'_> {
         let is_own = |(by, _): &&(Option<StepPath>, Move)| by.as_ref().is_some_and(|by| by.is_within(&self.path));
         let own = branch.moves.iter().filter(is_own).map(|(_, moved)| moved.clone()).collect();
         (own, branch.moves.iter().rev().take_while(is_own).count())
+    }
+
+    /// The number of the last move of the branch that a step within this one made.
+    pub fn last_move(&self) -> Option<usize> {
+        let state = self.engine.ledger.state.read();
+        let moves = &state.branches.get(self.workspace.branch()?)?.moves;
+        moves.iter().rposition(|(by, _)| by.as_ref().is_some_and(|by| by.is_within(&self.path)))
     }
 
     /// The commit that the step's work ends at. An item's own branch is all its work, a person's commits included.

@@ -106,6 +106,10 @@ impl Repo {
         Ok(commits.iter().filter_map(|c| c.split_once(' ')).map(|(id, text)| (Oid::new(id), text.to_owned())).collect())
     }
 
+    pub fn message(&self, commit: &Oid) -> Result<String> {
+        self.git(["log", "--max-count=1", "--no-show-signature", "--format=%B", commit.as_str()]).text()
+    }
+
     /// The file at `path` in a commit.
     pub fn file(&self, commit: &Oid, path: &str) -> Result<Option<Vec<u8>>> {
         let entry = self.entry(commit, path)?.filter(|entry| entry.kind == "blob");

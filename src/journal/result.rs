@@ -47,6 +47,9 @@ pub struct StepResult {
     /// Whether the step's commits were taken off the branch again.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reverted: bool,
+    /// Whether a hook or the signer refused its commit.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub refused: bool,
     /// A loop: how many rounds it took.
     pub rounds: Option<u32>,
     pub evidence: Option<Evidence>,

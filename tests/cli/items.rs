@@ -204,7 +204,7 @@ fn an_item_that_changed_after_its_check_is_checked_again_before_it_lands() {
 fn a_landed_item_is_taken_off_the_branch_for_as_long_as_it_fails() {
     let project = checked_items("");
     let branch = project.launch(&[]).exits(0).field("branch");
-    let redo = || project.runner(&["resume", "--redo", "build[a]/work", "--json"]);
+    let redo = || project.runner(&["resume", "--redo", "build[a]/work", "--redo", "land[a]", "--json"]);
     std::fs::write(project.out.join("bad"), "").unwrap();
     assert_eq!(redo().exits(5).step("land[a]")["status"], "skipped");
     assert_eq!(project.git(&["diff", "--name-only", "main", &branch]), "b");
@@ -258,4 +258,15 @@ fn a_new_plan_says_that_the_work_of_a_dropped_item_stays() {
     project.pipeline(&branches("[{id: a, does: touch a}, {id: b, does: touch b}]", gate)).launch(&[]).exits(3);
     project.pipeline(&branches("[{id: a, does: touch a}]", gate));
     project.runner(&["resume", "--replan"]).exits(3).says("build[b] is no longer on its list");
+}
+
+#[test]
+fn an_integrate_vouches_only_for_the_items_that_it_took_up() {
+    let project = sandbox();
+    project.pipeline(&branches(
+        "[{id: a, does: touch a}]",
+        "  - {id: land, integrate: {from: build, check: 'true'}}
+  - {id: more, for_each: {items: '[1]', worktree: true, steps: [{id: work, run: touch b}]}}",
+    ));
+    assert_eq!(project.launch(&[]).exits(0).json()["verified"], false);
 }

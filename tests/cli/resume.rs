@@ -395,3 +395,63 @@ fn a_reverted_step_starts_over_when_any_part_of_it_is_done_again() {
         assert_eq!(project.delivered(&ran, "file"), "made", "{after}");
     }
 }
+
+#[test]
+fn what_a_recheck_prints_pays_no_agent_again() {
+    let project = Sandbox::new();
+    project.agent(r#"echo more >> README.md; echo >> "$OUT/calls"; answer ok done"#).pipeline(
+        r#"workers: {coder: {access: write}}
+phases:
+  - {id: measure, check: wc -l README.md}
+  - {id: improve, worker: coder, prompt: "It has {{ steps.measure.stdout }}"}"#,
+    );
+    assert_eq!(project.launch(&[]).exits(0).json()["verified"], true);
+    project.runner(&["resume"]).exits(0);
+    assert_eq!(project.output("calls"), "\n");
+}
+
+#[test]
+fn checks_that_never_settle_end_the_run() {
+    let project = Sandbox::new();
+    project.pipeline(
+        r#"phases:
+  - {id: measure, check: cat README.md}
+  - {id: note, write: {file: README.md, text: "{{ steps.measure.stdout }} and more"}}"#,
+    );
+    project.launch(&[]).exits(1).says("never settle");
+}
+
+#[test]
+fn a_redone_step_makes_a_later_check_due_also_past_a_stop_and_in_the_current_folder() {
+    for workspace in ["worktree", "here"] {
+        let project = Sandbox::new();
+        project.agent(r#"test -e "$OUT/bad" && echo bad > file || echo good > file; answer ok done"#).pipeline(
+            &format!(
+                r#"workspace: {workspace}
+workers: {{coder: {{access: write}}}}
+phases:
+  - {{id: work, worker: coder, prompt: Go.}}
+  - {{id: look, gate: hard}}
+  - {{id: test, check: grep good file}}
+  - {{id: deploy, run: 'cp file "$OUT/deployed"', grant: deploy, on_withheld: wait}}"#
+            ),
+        );
+        project.launch(&[]).exits(3);
+        project.runner(&["approve", "latest", "look", "--resume"]).exits(3);
+        fs::write(project.out.join("bad"), "").unwrap();
+        project.runner(&["resume", "--redo", "work", "--redo", "look", "--allow", "deploy"]).exits(3);
+        project.runner(&["approve", "latest", "look", "--resume"]).exits(1);
+        assert_eq!(project.output("deployed"), "", "{workspace}");
+    }
+}
+
+#[test]
+fn the_report_passed_through_a_use_repeats_no_step() {
+    let project = Sandbox::new();
+    let part = r#"{version: 1, name: tell, inputs: {text: {}}, phases: [{id: tell, run: 'wc -c >> "$OUT/told"', stdin: "{{ inputs.text }}"}]}"#;
+    project.write(".runner/tell.yaml", part);
+    project.pipeline(r#"phases: [{id: a, use: tell.yaml, with: {text: "{{ run.report }}"}}, {id: b, run: touch b}]"#);
+    project.launch(&[]).exits(0);
+    project.runner(&["resume"]).exits(0);
+    assert!(project.output("told").trim().parse::<usize>().unwrap() > 0);
+}

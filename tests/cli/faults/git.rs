@@ -214,6 +214,8 @@ fn hooks_signing_what_a_hook_refuses_is_not_delivered_by_going_on() {
         ("run: 'echo kept > edit.txt; false', on_failure: continue".to_owned(), 0),
         (format!("commit: Do, on_failure: continue, steps: [{edit}]"), 0),
         (format!("commit: Do, on_failure: continue, steps: [{edit}, {{id: no, assert: 1 == 2}}]"), 0),
+        (format!("loop: {{max: 2, steps: [{edit}]}}"), 1),
+        (format!("for_each: {{items: '[1]', partial: true, steps: [{edit}]}}"), 1),
         (format!("commit: Do, steps: [{edit}, {{id: deploy, run: 'true', grant: deploy}}]"), 1),
     ] {
         let sandbox = Sandbox::new();
