@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::commits::Sealed;
 use super::flow::Flow;
 use super::scope::Scope;
 use super::seen::{Inside, Seen};
-use super::workspace::Sealed;
 use super::{command, walk};
 use crate::ids::{Oid, Status, StepKind};
 use crate::journal::{Start, StepResult};

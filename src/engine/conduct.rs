@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use super::commits::Sealed;
 use super::compound::{self, Body};
 use super::flow::{Break, Flow, Halt};
 use super::scope::Scope;
 use super::seen::{Seen, Shortfall};
-use super::workspace::Sealed;
 use super::{Engine, recheck, recovery, uses, walk};
 use crate::ids::{RunStatus, Status, StepKind, StepPath};
 use crate::journal::{AskKind, Event, StepResult, StepState, Stop};

@@ -9,6 +9,7 @@ mod attempt;
 mod call;
 mod check;
 mod command;
+mod commits;
 mod compound;
 mod conduct;
 mod data;

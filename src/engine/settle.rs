@@ -5,10 +5,11 @@
 
 use std::rc::Rc;
 
+use super::commits::Sealed;
 use super::flow::Flow;
 use super::scope::Scope;
 use super::walk;
-use super::workspace::{Sealed, Workspace};
+use super::workspace::Workspace;
 use crate::git::Merged;
 use crate::ids::{Oid, Status};
 use crate::journal::StepResult;

@@ -1,19 +1,14 @@
-//! Where steps work, and how their edits become commits on a branch.
-//!
-//! A branch moves in one way only: the move is journalled and synced, and then made by compare-and-swap.
+//! Where steps work: a branch, scratch commits or the current folder, and who may be there at once.
 
 use std::cell::{Cell, RefCell};
 
 use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use super::attempt::{self, Attempt};
-use super::flow::{Break, Flow, Halt};
+use super::flow::{Break, Flow};
 use super::scope::Scope;
-use super::seen::Seen;
-use crate::ids::{Oid, Status, StepKind, StepPath};
-use crate::job::{Action, Checkout, Edits, Ending, Site};
-use crate::journal::{AskKind, Event, Move, StepResult};
-use crate::pipeline::{OnFailure, Step};
+use crate::ids::Oid;
+use crate::job::{Checkout, Edits, Site};
+use crate::journal::{AskKind, StepResult};
 
 pub struct Workspace {
     place: Place,
@@ -77,30 +72,6 @@ impl Workspace {
     }
 }
 
-pub enum Sealed {
-    Commit(Oid),
-    Refused(Refusal),
-}
-
-/// A hook or the signer said no to a commit.
-pub struct Refusal {
-    why: String,
-    output: String,
-    exit_code: i32,
-}
-
-impl Refusal {
-    /// A step that has failed already keeps its own reason.
-    pub fn fail(self, result: &mut StepResult) {
-        result.refused = true;
-        if result.status == Status::Failed {
-            return result.detail.extend(["\n\n", &self.why, "\n", &self.output]);
-        }
-        (result.status, result.summary, result.detail) = (Status::Failed, self.why, self.output);
-        result.exit_code = Some(self.exit_code);
-    }
-}
-
 impl Scope<'_> {
     /// The commit that the next step starts from. The current folder has none.
     pub fn head(&self) -> Option<Oid> {
@@ -153,201 +124,4 @@ impl Scope<'_> {
         }
         Ok(self.workspace.lock.write().await)
     }
-
-    /// Keeps a commit under a ref named after the step and the commit, and gives the ref.
-    pub async fn rescue(&self, commit: &Oid) -> Flow<String> {
-        Ok(self.engine.rescue(&self.path, commit).await?)
-    }
-
-    /// Commits the files of `content` on `parent`. A commit that will be delivered honours hooks and signing.
-    pub async fn seal(&self, content: &Oid, parent: &Oid, message: &str) -> Flow<Sealed> {
-        let (content, parent, mut message) = (content.clone(), parent.clone(), message.to_owned());
-        self.engine.ledger.redactor.mask_in_place(&mut message);
-        if self.squashed || !self.engine.commits_need_porcelain().await? {
-            return Ok(Sealed::Commit(
-                self.engine.git(move |git| git.commit_as_user(&content, &[&parent], &message)).await?,
-            ));
-        }
-        let (lane, base, setup) = (self.workspace.lane.clone(), parent.clone(), self.engine.plan.setup.clone());
-        let carry = self.engine.git(move |git| git.checkpoint(&content, &[&parent])).await?;
-        let site = Site::Worktree(Checkout { lane, base, carry: Some(carry), edits: Edits::Keep, setup });
-        let outcome =
-            attempt::aside(self, Attempt::new(site, Action::Commit { message }, attempt::COMMIT_TIMEOUT)).await?;
-        match (outcome.ending, outcome.candidate) {
-            (Ending::Exited(0), Some(commit)) => Ok(Sealed::Commit(commit)),
-            (Ending::Cancelled, _) => Err(Halt::Stopped.into()),
-            (Ending::Broken(why) | Ending::Lost(why), _) => Err(Break::Error(format!("cannot commit: {why}"))),
-            (ending, _) => Ok(Sealed::Refused(Refusal {
-                why: format!("`git commit` {}: a hook or the signer refused the commit", attempt::describe(&ending)),
-                output: outcome.tail,
-                exit_code: if let Ending::Exited(code) = ending { code } else { 1 },
-            })),
-        }
-    }
-
-    /// Records the outcome of a step that may write, and puts its edits on the branch or under a rescue ref. The
-    /// caller holds the workspace alone.
-    pub async fn land(&self, step: &Step, key: &str, mut result: StepResult, edits: Option<Oid>) -> Flow<Seen> {
-        (result.base, result.commit) = (self.head(), self.head());
-        let (Some(head), Some(edits)) = (self.head(), edits) else { return Ok(self.finish(key, result)) };
-        result.changed_files = self.engine.changed_files(&head, &edits).await?;
-        let message = self.render_optional(&step.commit)?.unwrap_or_else(|| default_message(step, &result));
-        let mut to = None;
-        let keeps_failed_edits = !result.reverted && super::walk::on_failure(self, step)? != OnFailure::Revert;
-        let is_delivered =
-            result.status.passed() || (result.status == Status::Failed && keeps_failed_edits && self.forgiven);
-        if is_delivered && !result.changed_files.is_empty() {
-            match self.seal(&edits, &head, &message).await? {
-                Sealed::Commit(commit) => to = Some(commit),
-                Sealed::Refused(refusal) => refusal.fail(&mut result),
-            }
-        }
-        if !result.status.passed() && to.is_none() {
-            // The next round builds on a failed step's edits. After an error, the step itself starts again.
-            if result.status == Status::Failed && keeps_failed_edits && !self.forgiven {
-                let message = self.engine.ledger.redactor.mask(&message).into_owned();
-                to = Some(self.engine.git(move |git| git.commit_as_user(&edits, &[&head], &message)).await?);
-            } else {
-                (result.rescue, result.reverted) = (Some(self.rescue(&edits).await?), true);
-            }
-        }
-        result.commit = to.clone().or(result.commit);
-        self.finish_at(key, result, to).await
-    }
-
-    /// Records the step's outcome, and then moves its branch to `to`.
-    pub async fn finish_at(&self, key: &str, result: StepResult, to: Option<Oid>) -> Flow<Seen> {
-        let moved = self.move_to(to);
-        let seen = self.finish_moving(key, result, moved.clone());
-        if let Some(moved) = moved {
-            self.engine.make_move(moved).await?;
-        }
-        Ok(seen)
-    }
-
-    /// Moves the branch as part of this step, which goes on.
-    pub async fn advance(&self, to: Oid) -> Flow<()> {
-        if let Some(moved) = self.move_to(Some(to)) {
-            self.record(Event::Moved { path: Some(self.path.clone()), moved: moved.clone() });
-            self.engine.make_move(moved).await?;
-        }
-        Ok(())
-    }
-
-    fn move_to(&self, to: Option<Oid>) -> Option<Move> {
-        let moved = Move { branch: self.workspace.branch()?.to_owned(), from: self.head(), to: to? };
-        (moved.from.as_ref() != Some(&moved.to)).then_some(moved)
-    }
-
-    /// The moves of the branch that steps within this one made, oldest first, and how many of them come last on it.
-    fn own_moves(&self) -> (Vec<Move>, usize) {
-        let state = self.engine.ledger.state.read();
-        let Some(branch) = self.workspace.branch().and_then(|name| state.branches.get(name)) else {
-            return (Vec::new(), 0);
-        };
-        let is_own = |(by, _): &&(Option<StepPath>, Move)| by.as_ref().is_some_and(|by| by.is_within(&self.path));
-        let own = branch.moves.iter().filter(is_own).map(|(_, moved)| moved.clone()).collect();
-        (own, branch.moves.iter().rev().take_while(is_own).count())
-    }
-
-    /// The number of the last move of the branch that a step within this one made.
-    pub fn last_move(&self) -> Option<usize> {
-        let state = self.engine.ledger.state.read();
-        let moves = &state.branches.get(self.workspace.branch()?)?.moves;
-        moves.iter().rposition(|(by, _)| by.as_ref().is_some_and(|by| by.is_within(&self.path)))
-    }
-
-    /// The commit that the step's work ends at. An item's own branch is all its work, a person's commits included.
-    pub fn tip(&self) -> Option<Oid> {
-        if self.owns_branch() { self.head() } else { self.own_moves().0.pop().map(|moved| moved.to) }
-    }
-
-    /// Whether a recorded result still names the commit that the step's work ends at.
-    pub fn has_tip(&self, known: &StepResult) -> bool {
-        !self.owns_branch() || known.commit == self.head()
-    }
-
-    fn owns_branch(&self) -> bool {
-        let around =
-            self.path.parent().and_then(|each| self.engine.ledger.step(&each, |state| state.start.branch.clone()));
-        self.kind == StepKind::Item && around.as_deref() != self.workspace.branch()
-    }
-
-    /// One commit for the step's own last commits. What a person committed, or what was pushed, is never rewritten,
-    /// and nor is what another step committed in between.
-    pub async fn squash(&self, message: &str) -> Flow<Option<Sealed>> {
-        let base = self.workspace.branch().and_then(|name| {
-            let state = self.engine.ledger.state.read();
-            // What an item took over from an earlier run is the start of the same work.
-            let is_own = |by: &StepPath| by.is_within(&self.path) || (by.index().is_some() && self.path.is_within(by));
-            let last =
-                state.branches.get(name)?.moves.iter().rev().take_while(|(by, _)| by.as_ref().is_some_and(is_own));
-            last.last()?.1.from.clone()
-        });
-        let (Some(head), Some(base)) = (self.head(), base) else { return Ok(None) };
-        if self.engine.changed_files(&base, &head).await?.is_empty() {
-            return Ok(Some(Sealed::Commit(base)));
-        }
-        self.seal(&head, &base, message).await.map(Some)
-    }
-
-    /// The branch without the step's commits: its last ones dropped, and any earlier ones undone by a new commit.
-    pub async fn without_own_commits(&self) -> Flow<Option<Oid>> {
-        let (own, last) = self.own_moves();
-        let (earlier, last) = own.split_at(own.len() - last);
-        let Some(head) = last.first().map_or(self.head(), |first| first.from.clone()).filter(|_| !own.is_empty())
-        else {
-            return Ok(None);
-        };
-        let mut content = head.clone();
-        for Move { from, to, .. } in earlier.iter().rev().cloned() {
-            let (Some(from), onto) = (from, content.clone()) else { continue };
-            let undone = self.engine.git(move |git| git.apply(&to, &from, &onto)).await?;
-            if !undone.conflicts.is_empty() {
-                return Err(Break::Error(format!(
-                    "cannot revert: later commits changed {}",
-                    undone.conflicts.join(", ")
-                )));
-            }
-            content = undone.tree;
-        }
-        if self.engine.changed_files(&head, &content).await?.is_empty() {
-            return Ok(Some(head));
-        }
-        match self.seal(&content, &head, &format!("Revert {}", self.path)).await? {
-            Sealed::Commit(commit) => Ok(Some(commit)),
-            Sealed::Refused(Refusal { why, output, .. }) => {
-                Err(Break::Error(format!("cannot revert: {why}: {output}")))
-            }
-        }
-    }
-
-    /// The edits that the step was interrupted with, moved onto the head. Edits that no longer fit stay rescued.
-    pub async fn carried_edits(&self) -> Flow<Option<Oid>> {
-        let (Some(head), Some(edits)) = (self.head(), self.state(|state| state.edits.clone())) else { return Ok(None) };
-        let saved = edits.clone();
-        let carried = self.engine.git(move |git| {
-            let Some(base) = git.commit(&format!("{edits}^"))?.filter(|base| *base != head) else {
-                return Ok(Some(edits));
-            };
-            let moved = git.apply(&base, &edits, &head)?;
-            moved.conflicts.is_empty().then(|| git.checkpoint(&moved.tree, &[&head])).transpose()
-        });
-        let carried = carried.await?;
-        if carried.is_none() {
-            let text = format!(
-                "The unfinished edits of {} conflict with later commits. They are in {}.",
-                self.path,
-                self.rescue(&saved).await?
-            );
-            self.record(Event::Noted { text });
-        }
-        Ok(carried)
-    }
-}
-
-fn default_message(step: &Step, result: &StepResult) -> String {
-    let summary = result.summary.lines().next().unwrap_or_default();
-    let subject = if summary.is_empty() { step.id.clone() } else { format!("{}: {summary}", step.id) };
-    console::truncate_str(&subject, 72, "…").into_owned()
 }

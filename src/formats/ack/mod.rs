@@ -1,6 +1,7 @@
 //! An ACK project: `project.md`, `tasks.yaml` and `knowledge.yaml` in `docs/ack/`, read and checked as one.
 
 mod document;
+mod fact;
 mod files;
 mod knowledge;
 mod overlay;
@@ -16,9 +17,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use self::document::Document;
+use self::fact::Fact;
 use self::files::Worktree;
 pub use self::files::{Board, Knowledge};
-use self::overlay::{Fact, Overlay};
+use self::overlay::Overlay;
 pub use self::record::edit;
 use self::view::{Assessed, Facts, Lesson, View};
 use super::{Files, Reading, generic};

@@ -4,8 +4,9 @@ use indexmap::IndexMap;
 use semver::Version;
 
 use super::document::Document;
+use super::fact::Fact;
 use super::files::{Board, Orchestration, Role};
-use super::overlay::{Fact, Overlay};
+use super::overlay::Overlay;
 use super::view::Worker;
 use super::{FOLDER, KNOWLEDGE, OVERLAY, VERSION};
 use crate::agent::{BUILT_IN, bundled_model};
