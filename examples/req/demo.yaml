@@ -106,6 +106,9 @@ workers:
       echo '        self.assertEqual(notes.find("q=buy+milk"), ["Buy Milk"])' >> test_search.py
     summary: The query string is now decoded.
     outputs: {scope_change: ""}
+  late/review:
+    summary: The mend decodes the query, and weakens no test.
+    outputs: {defects: []}
 
 actions:
   - say: The first stop is the approach, which only a person can approve.

@@ -170,7 +170,13 @@ phases:
   - id: staging
     when: &unreleased steps.start.outputs.stage != 'released'
     steps:
-      - {id: stage, use: stages/staging.yaml, with: {<<: *known, dev: "{{ steps.build.outputs }}"}}
+      - id: stage
+        use: stages/staging.yaml
+        with:
+          <<: *known
+          dev: "{{ steps.build.outputs }}"
+          integration: "{{ steps.combine.outputs }}"
+          testing: "{{ steps.accept.outputs }}"
       - *pull_request
 
   - id: released

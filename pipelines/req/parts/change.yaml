@@ -1,6 +1,6 @@
 version: 1
 name: change
-description: Has the coder change the code. A change of scope waits for a person.
+description: Has the coder change the code. A change of scope waits for a person, and a late mend is reviewed.
 inherit: true
 
 inputs:
@@ -36,3 +36,16 @@ phases:
             req: "{{ inputs.req }}"
             title: "{{ '需求范围变更' if inputs.req.zh else 'Change of scope' }}"
             text: "{{ steps.code.outputs.scope_change }}\n\nIt was {{ steps.scope.summary }}"
+
+        # The review stage is over, and would never see this.
+        - id: late
+          when: inputs.stage in ['integration', 'testing', 'staging'] and steps.scope.status == 'skipped'
+          steps:
+            - id: review
+              worker: reviewer
+              prompt_file: ../prompts/review-mend.md
+              diff_from: "{{ steps.tries.base }}"
+              outputs: {defects: [string]}
+            - id: approved
+              assert: steps.review.outputs.defects == []
+              message: "The review of the mend found:\n- {{ steps.review.outputs.defects | join('\n- ') }}"

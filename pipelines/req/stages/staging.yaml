@@ -7,6 +7,8 @@ inputs:
   req: {type: map}
   found: {type: map}
   dev: {type: map, description: The outputs of the dev stage}
+  integration: {type: map, description: The outputs of the integration stage}
+  testing: {type: map, description: The outputs of the testing stage}
 
 phases:
   # There is nothing to approve until the plan has the commands, so a decision only brings the question back.
@@ -103,6 +105,22 @@ phases:
               covers: "{{ inputs.req.code }}"
               on_failure: "{{ inputs.dev.ci_failure }}"
 
+            - &retest
+              id: retest
+              name: A mend passes the earlier stages' tests before it is deployed
+              when: steps.change.status != 'skipped'
+              steps:
+                - id: integration_tests
+                  when: vars.integration != ''
+                  check: {from: vars.integration or vars.ci}
+                  covers: "{{ inputs.req.code }}"
+                  on_failure: "{{ inputs.integration.failure }}"
+                - id: acceptance_tests
+                  when: vars.test != ''
+                  check: {from: vars.test or vars.ci}
+                  covers: "{{ inputs.req.code }}"
+                  on_failure: "{{ inputs.testing.failure }}"
+
             - &rollout
               id: rollout
               use: ../parts/deploy.yaml
@@ -115,6 +133,7 @@ phases:
               who: *operations
               covers: []
             - *ci
+            - *retest
             - *rollout
 
 outputs:

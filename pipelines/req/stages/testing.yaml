@@ -61,3 +61,7 @@ phases:
         - id: bypass
           use: ../parts/force.yaml
           with: {req: "{{ inputs.req }}", stage: testing, failure: "{{ round.feedback }}"}
+
+outputs:
+  # Once a person has let these tests fail, staging still runs them after a mend, but does not stop for them.
+  failure: "'continue' if steps.bypass.status != 'skipped' else 'fail'"
