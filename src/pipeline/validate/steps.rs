@@ -88,7 +88,7 @@ impl<'a> Checker<'a> {
         }
         // On a step with steps inside, these are rendered after those have run.
         self.templates(at, [("commit", step.commit.as_ref())]);
-        self.setting(at, "artifacts", &step.artifacts, Want::List);
+        self.globs(at, "artifacts", &step.artifacts);
 
         self.resources.inside_secrets = inside_secrets;
         self.scope.guards.pop();
@@ -101,7 +101,7 @@ impl<'a> Checker<'a> {
         self.templates(at, [("name", step.name.as_ref())]);
         self.setting(at, "timeout", &step.timeout, Want::Text);
         self.setting(at, "on_failure", &step.on_failure, Want::Text);
-        self.setting(at, "covers", &step.covers, Want::List);
+        self.globs(at, "covers", &step.covers);
         self.setting(at, "expires", &step.expires, Want::Text);
         self.setting(at, "secrets", &step.secrets, Want::List);
         self.refuse_here(step.commit.is_some(), &at.key("commit"), "commits");
@@ -158,8 +158,8 @@ impl<'a> Checker<'a> {
                 step.tier.iter().for_each(|tier| self.tier(tier, &at.key("tier")));
                 self.templates(at, [("diff_from", step.diff_from.as_ref())]);
                 self.setting(at, "effort", &step.effort, Want::Text);
-                self.setting(at, "paths", &step.paths, Want::List);
-                self.setting(at, "protect", &step.protect, Want::List);
+                self.globs(at, "paths", &step.paths);
+                self.globs(at, "protect", &step.protect);
             }
             Kind::Assert(condition) => {
                 let guards = self.condition(condition, &at.key("assert")).guards;
@@ -204,7 +204,7 @@ impl<'a> Checker<'a> {
             let at = at.key("at");
             self.refuse_here(true, &at, "checks out another commit");
             self.template(&other.commit, &at.key("commit"));
-            self.setting(&at, "keep", &other.keep, Want::List);
+            self.globs(&at, "keep", &other.keep);
         }
     }
 

@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::Checker;
 use super::commands::{SHELL_HELP, names_ours};
-use crate::pipeline::{Input, InputKind};
+use super::{Checker, Want, fixed};
+use crate::pipeline::{Input, InputKind, Setting};
+use crate::policy::Globs;
 use crate::problem::{KeyPath, Place, Problem, suggest};
 use crate::template::analysis::{Kind, Trust, Type, stray_template};
 use crate::template::is_template;
@@ -61,6 +62,23 @@ impl Checker<'_> {
             }
         };
         Type::new(kind, Trust::default())
+    }
+
+    /// Checks a list of globs, and warns of ones that match nothing: they would guard or cover nothing, silently.
+    pub(super) fn globs<'s>(&mut self, at: &KeyPath, key: &str, setting: impl Into<Option<&'s Setting<Globs>>>) {
+        let setting = setting.into();
+        self.setting(at, key, setting, Want::List);
+        let (Some(globs), at) = (fixed(setting), at.key(key)) else { return };
+        for (index, glob) in globs.patterns().iter().enumerate() {
+            if glob.split('/').any(|part| part == "..") {
+                let problem = Problem::warning("no-effect", format!("`{glob}` matches nothing, because of its `..`"));
+                self.at_value(&at.index(index), problem.help("write the path from the top of the workspace"));
+            }
+        }
+        if !globs.is_empty() && globs.patterns().iter().all(|glob| glob.starts_with('!')) {
+            let problem = Problem::warning("no-effect", format!("`{key}` matches nothing: `!` only takes matches out"));
+            self.at_value(&at.index(0), problem.help("for all other files, put \"**\" first"));
+        }
     }
 
     /// Checks an input, and says where its default comes from.

@@ -107,8 +107,8 @@ impl<'a> Checker<'a> {
         self.setting(at, "effort", &profile.effort, Want::Text);
         self.setting(at, "access", &profile.access, Want::Text);
         self.setting(at, "commands", &profile.commands, Want::List);
-        self.setting(at, "paths", &profile.paths, Want::List);
-        self.setting(at, "protect", &profile.protect, Want::List);
+        self.globs(at, "paths", &profile.paths);
+        self.globs(at, "protect", &profile.protect);
         self.setting(at, "web", &profile.web, Want::Bool);
         self.setting(at, "pass_env", &profile.pass_env, Want::List);
         self.setting(at, "fallback", &profile.fallback, Want::List);
