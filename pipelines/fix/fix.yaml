@@ -53,8 +53,10 @@ phases:
           run: if git diff --quiet "$BASE" HEAD --; then echo Nothing has changed.; exit 1; fi
           env: {BASE: "{{ run.base }}"}
 
+        # What git ignores is not delivered, so the check must not find it either.
         - id: test
           check: {from: vars.check}
+          fresh: true
 
         - id: review
           worker: reviewer

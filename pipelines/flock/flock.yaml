@@ -208,8 +208,10 @@ phases:
                 prompt_file: prompts/implement.md
                 outputs: {commit_message: string}
 
+              # What git ignores is not delivered, so the check must not find it either.
               - id: test
                 check: {from: vars.check}
+                fresh: true
 
               - id: judge
                 when: steps.implement.status != 'skipped'

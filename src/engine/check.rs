@@ -115,8 +115,11 @@ pub async fn run(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Seen
     }
     attempt::require_secrets(scope)?;
     let _shared = scope.share().await;
-    let Some((revision, keep)) = check.at.clone() else { return measure(scope, step, &check, &key).await };
-    let elsewhere = Workspace::scratch(overlay(scope, revision, keep).await?, scope.side_lane());
+    let elsewhere = match check.at.clone() {
+        Some((revision, keep)) => Workspace::scratch(overlay(scope, revision, keep).await?, scope.side_lane()),
+        None if step.fresh == Some(true) => scope.workspace.in_lane(scope.side_lane()),
+        None => return measure(scope, step, &check, &key).await,
+    };
     let scope = Scope { workspace: Rc::new(elsewhere), ..scope.clone() };
     let measured = measure(&scope, step, &check, &key).await;
     scope.engine.release(&scope.workspace.lane).await;

@@ -68,6 +68,8 @@ pub struct Step {
     pub expect: Option<Setting<Expect>>,
     /// `check`: runs it on another commit.
     pub at: Option<Box<At>>,
+    /// `check`: runs it in a fresh worktree, which has only what is committed and what `setup` makes.
+    pub fresh: Option<bool>,
     /// `check`: how often a failure may be run again, 5 at most. One that then passes is reported as flaky.
     pub reruns: Option<Setting<u32>>,
     /// Checks and gates: the files that the result is about. Left out, all of them.

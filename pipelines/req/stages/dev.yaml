@@ -24,6 +24,7 @@ phases:
 
         - id: ci
           check: {from: vars.ci}
+          fresh: true
           covers: "{{ inputs.req.code }}"
       exhausted:
         - id: bypass

@@ -2,7 +2,7 @@
 
 use super::{Checker, fixed};
 use crate::ids::StepKind::{self, *};
-use crate::pipeline::{GateKind, Step};
+use crate::pipeline::{GateKind, Side, Step};
 use crate::problem::{KeyPath, Problem};
 
 const COMMANDS: &[StepKind] = &[Run, Check];
@@ -23,7 +23,7 @@ fn particular_keys(step: &Step) -> Vec<(&'static str, &'static [StepKind])> {
         env stdin dir => COMMANDS;
         outputs => &[Run, Check, Worker];
         service => &[Run];
-        junit coverage min_tests expect at reruns => &[Check];
+        junit coverage min_tests expect at fresh reruns => &[Check];
         covers expires => &[Check, Gate];
         prompt prompt_file diff_from tier effort paths protect => &[Worker];
         message => &[Assert];
@@ -95,12 +95,32 @@ impl Checker<'_> {
                 step.on_withheld.is_some() && !can_be_withheld,
                 "only a step with a `grant` or `secrets` can be withheld",
             ),
+            (
+                "fresh",
+                kind == Check && step.fresh.is_some() && step.at.is_some(),
+                "with `at`, the worktree is always fresh",
+            ),
             ("parks", is_soft && step.parks.is_some(), soft),
             ("covers", is_soft && step.covers.is_some(), soft),
             ("expires", is_soft && step.expires.is_some(), soft),
         ];
         for (key, _, help) in idle.into_iter().filter(|(_, is_idle, _)| *is_idle) {
             self.idle(at, key, help);
+        }
+        let own_branches = step.for_each.as_ref().is_some_and(|each| fixed(&each.worktree) == Some(&true));
+        let in_checkout = step.write.as_ref().is_some_and(|write| fixed(&write.to) == Some(&Side::Checkout));
+        let help = if in_checkout {
+            "a file of the checkout is never committed"
+        } else {
+            "each item has a branch of its own; put it on a step inside"
+        };
+        let elsewhere = [
+            ("commit", step.commit.is_some() && (own_branches || in_checkout)),
+            ("artifacts", step.artifacts.is_some() && own_branches),
+        ];
+        for (key, _) in elsewhere.into_iter().filter(|(_, is_elsewhere)| *is_elsewhere) {
+            let problem = Problem::warning("no-effect", format!("`{key}` does not apply to what this step changes"));
+            self.at_key(&at.key(key), problem.help(help));
         }
     }
 

@@ -200,6 +200,7 @@ impl<'a> Checker<'a> {
             let problem = Problem::error("bad-value", format!("a check is run again at most {MOST_RERUNS} times"));
             self.at_value(&at.key("reruns"), problem.help("to wait for something, use a `loop`"));
         }
+        self.refuse_here(step.fresh == Some(true), &at.key("fresh"), "makes a worktree");
         if let Some(other) = &step.at {
             let at = at.key("at");
             self.refuse_here(true, &at, "checks out another commit");

@@ -31,6 +31,10 @@ impl Walker<'_> {
         if self.optional(spot, "expect", &step.expect) == Some(Expect::Fail) {
             case.details.push("must fail".to_owned());
         }
+        if step.fresh == Some(true) {
+            self.refuse_here(spot, "fresh", "makes a worktree");
+            case.details.push("in a fresh worktree".to_owned());
+        }
         if let Some(at) = &step.at {
             self.refuse_here(spot, "at", "checks another commit out");
             let keep = self.setting(spot, "at", &at.keep).map(|globs| globs.patterns().join(", "));
