@@ -27,6 +27,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory as _, Parser, Subcommand};
 
 use self::exit::{Exit, Failure};
+use crate::problem::Problem;
 
 /// Runs YAML pipelines of coding agents: review a plan in the evening, find verified branches in the morning.
 #[derive(Debug, Parser)]
@@ -93,7 +94,16 @@ pub fn main() -> ExitCode {
     if let Some(code) = crate::process::serve_if_asked() {
         return code;
     }
-    let Cli { json, command } = Cli::parse();
+    let Cli { json, command } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") => {
+            let message = error.to_string();
+            return Failure::from(Problem::error("usage", message.trim().trim_start_matches("error: ")))
+                .show(true)
+                .into();
+        }
+        Err(error) => error.exit(),
+    };
     dispatch(command, json).unwrap_or_else(|failure| failure.show(json)).into()
 }
 

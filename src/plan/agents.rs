@@ -58,7 +58,7 @@ fn pin(
         let caps = &plan.caps;
         if caps.tokens.is_none() && caps.time.is_none() && plan.root().pipeline.budget.agent_calls.is_none() {
             return Err(Problem::error("uncapped", format!("`usd` is the only cap, but `{name}` reports no cost"))
-                .help("add `tokens`, `time` or `agent_calls` to the `budget`"));
+                .help("add `time` or `agent_calls` to the `budget`, or `tokens` if it reports those"));
         }
         warnings
             .push(Problem::warning("uncapped", format!("`{name}` reports no cost, so `usd` does not cap its calls")));

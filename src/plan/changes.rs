@@ -60,7 +60,9 @@ pub fn changes(old: &Plan, new: &Plan) -> Vec<String> {
             })
         };
         changes.named("the plan's", &rest(old), &rest(new));
-        if changes.0.is_empty() {
+        if changes.0.is_empty() && old.item_order != new.item_order {
+            changes.0.push("the order of a `for_each`'s items changed".to_owned());
+        } else if changes.0.is_empty() {
             changes.0.push("the plan's fingerprint changed".to_owned());
         }
     }

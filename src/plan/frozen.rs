@@ -66,6 +66,9 @@ pub struct Plan {
     pub memory: Option<String>,
     /// By item key: what earlier runs with the same memory made.
     pub earlier: BTreeMap<String, Earlier>,
+    /// A hash of the order of the known items. Where they come from a map, nothing else here shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item_order: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

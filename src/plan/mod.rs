@@ -25,6 +25,7 @@ pub use self::frozen::*;
 pub use self::inputs::bind_inputs;
 pub use self::outline::*;
 use self::repository::Origin;
+pub use self::repository::remote_url;
 pub use self::route::{Route, route};
 use self::sight::Sight;
 pub use self::stored::{find, save};
@@ -124,6 +125,7 @@ fn make_from(old: Option<&Plan>, request: &Request, store: &Store, config: &Conf
         checkout_writes: BTreeSet::new(),
         memory,
         earlier,
+        item_order: None,
     };
     plan.check_grants(&request.grants)?;
     plan.check_fleet()?;
@@ -131,6 +133,7 @@ fn make_from(old: Option<&Plan>, request: &Request, store: &Store, config: &Conf
     let mut walked = walk::walk(&plan, &loaded, &sight)?;
     warnings.append(&mut walked.warnings);
     plan.checkout_writes = walked.checkout_writes;
+    plan.item_order = (!walked.items.is_empty()).then(|| crate::digest::of_value(&walked.items));
     plan.agents = agents::find(&plan, store, &mut walked.outline, config, &mut warnings)?;
     let mut uncommitted = Vec::new();
     if workspace == Workspace::Worktree {

@@ -32,6 +32,11 @@ impl Origin {
             return if workspace == Workspace::Here { Ok(Self::default()) } else { Err(no_repository(&store.project)) };
         };
         let origin = Self::of(repo, &store.project, base.unwrap_or("HEAD")).map_err(git_failed)?;
+        if workspace == Workspace::Worktree && repo.branch("runner").map_err(git_failed)?.is_some() {
+            let taken =
+                Problem::error("git", "there is a branch called `runner`, so git can make none below `runner/`");
+            return Err(taken.help("rename it: `git branch --move runner NAME`"));
+        }
         match (&origin.base, base) {
             (None, Some(name)) => {
                 let branches = repo.git(["for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/tags"]);
@@ -76,8 +81,7 @@ impl Origin {
         let mut remote = None;
         let mut default_branch = None;
         if let Some(name) = name {
-            let url = ask(&["config", &format!("remote.{name}.url")])?.unwrap_or_default();
-            remote = Some(Remote { name: name.to_owned(), url: without_credentials(&url) });
+            remote = Some(Remote { name: name.to_owned(), url: remote_url(project, name)? });
             let folder = format!("refs/remotes/{name}/");
             let head = ask(&["symbolic-ref", "--quiet", &format!("{folder}HEAD")])?;
             default_branch = head.and_then(|head| Some(head.strip_prefix(&folder)?.to_owned()));
@@ -98,6 +102,11 @@ fn no_repository(folder: &Path) -> Problem {
     }
     Problem::error("no-repository", format!("{} is not in a git repository", folder.display()))
         .help("run `git init` and commit, or set `workspace: here` to work without git")
+}
+
+/// A remote's address, as a plan stores it.
+pub fn remote_url(project: &Path, name: &str) -> Result<String, GitError> {
+    Ok(without_credentials(&Git::new(project, ["config", &format!("remote.{name}.url")]).ask()?.1))
 }
 
 /// A URL without its password, or over HTTP without its user, which is often a token.

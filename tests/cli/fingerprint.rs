@@ -125,3 +125,17 @@ phases:
     );
     assert_eq!(files_under(&sandbox.repo), before);
 }
+
+#[test]
+fn the_order_of_a_maps_keys_counts_where_it_orders_items() {
+    let project = Sandbox::new();
+    for items in ["vars.stages | list", "vars.stages | items | list"] {
+        let with = |stages: &str| {
+            project.pipeline(&format!(
+                "vars: {{stages: {stages}}}\nphases: [{{id: each, for_each: {{items: {items}, steps: [{{id: a, check: pwd}}]}}}}]"
+            ))
+        };
+        let planned = with("{migrate: 1, deploy: 2}").runner(&["plan", "test", "--json"]).field("launchFingerprint");
+        with("{deploy: 2, migrate: 1}").runner(&["launch", "--fingerprint", &planned]).exits(4).says("the order of");
+    }
+}

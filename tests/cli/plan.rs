@@ -256,3 +256,17 @@ fn a_folder_outside_the_workspace_is_refused_before_anything_runs() {
     project.pipeline("phases: [{id: a, run: 'true', dir: a/../../b}]").runner(&["validate"]).exits(2).says("bad-value");
     project.pipeline("phases: [{id: a, run: 'true', dir: a/../b}]").runner(&["validate"]).exits(0);
 }
+
+#[test]
+fn the_steps_that_a_withheld_one_cuts_off_are_marked() {
+    let project = Sandbox::new();
+    project.pipeline("phases: [{id: tell, run: pwd, grant: chat}, {id: ship, gate: hard, reason: Look.}]");
+    project.runner(&["plan", "test"]).exits(0).says("skipped, because `tell` is withheld");
+    assert!(!project.runner(&["plan", "test", "--allow", "chat"]).exits(0).stdout.contains("skipped"));
+}
+
+#[test]
+fn a_mistake_in_the_flags_is_json_too() {
+    let refused = Sandbox::new().runner(&["plan", "--json"]).exits(2);
+    assert_eq!(refused.json()["diagnostics"][0]["code"], "usage");
+}

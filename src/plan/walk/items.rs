@@ -131,6 +131,10 @@ impl Walker<'_> {
             let own = Spot { sight: spot.sight.clone().with(name, item.clone()), ..spot.clone() };
             let key = self.known(&own, "key", |context| item_key(each, index, &item, context));
             let key = key.unwrap_or_else(|| format!("#{}", index + 1));
+            // An entry of a map is a pair, whose key is only its place.
+            let entry =
+                item.get_item_by_index(0).ok().filter(|_| item.kind() == ValueKind::Seq).as_ref().and_then(word);
+            self.found.items.push((spot.path.clone(), entry.unwrap_or_else(|| key.clone())));
             if places.insert(key.clone(), index).is_some() {
                 self.would_fail(spot, "items", &TemplateError::new(format!("two items have the key `{key}`")));
             }

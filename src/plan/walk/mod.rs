@@ -28,6 +28,8 @@ pub(super) struct Walked {
     pub outline: Outline,
     pub warnings: Problems,
     pub checkout_writes: BTreeSet<String>,
+    /// Each item that is known, in order: its list and its name.
+    pub items: Vec<(StepPath, String)>,
     /// Whether a step can make a commit.
     pub commits: bool,
 }
@@ -62,6 +64,8 @@ struct Spot<'a> {
     certain: bool,
     /// A withheld step lies on the way here.
     withheld: bool,
+    /// The withheld step that ends this step's own sequence before it.
+    cut_by: Option<String>,
     /// The most rounds of the nearest loop.
     rounds: u32,
     /// The secrets that it and the steps around it list.
@@ -101,6 +105,7 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked
         item: None,
         certain: true,
         withheld: false,
+        cut_by: None,
         rounds: 1,
         secrets: Vec::new(),
     };
@@ -168,6 +173,7 @@ impl Walker<'_> {
         for (index, step) in steps.iter().enumerate() {
             let tally = self.step(step, &list, index, nodes);
             list.withheld |= tally.cuts;
+            list.cut_by = list.cut_by.or(tally.cuts.then(|| step.id.clone()));
             list.certain &= !tally.fails && !tally.cuts;
             sum = sum.plus(tally);
         }
@@ -181,7 +187,7 @@ impl Walker<'_> {
             nodes.push(Node { id: step.id.clone(), kind: step.kind().name(), needs, ..Node::default() });
         }
         let (at, path, relative) = (list.at.index(index), list.path.child(&step.id), list.relative.child(&step.id));
-        let mut spot = Spot { at, path, relative, ..list.clone() };
+        let mut spot = Spot { at, path, relative, cut_by: None, ..list.clone() };
         let mut case = Case::default();
         if let Some(condition) = &step.when {
             let written = condition.trim().to_owned();
@@ -205,6 +211,9 @@ impl Walker<'_> {
                 None => {}
             }
             self.common_keys(step, secrets, &spot, &mut case);
+            if let Some(id) = &list.cut_by {
+                case.details.insert(0, format!("skipped, because `{id}` is withheld"));
+            }
             tally.cuts = withheld && unconditional && step.publish.is_none();
             tally.fails &= unconditional && step.on_failure.is_none();
         }
