@@ -52,6 +52,10 @@ impl Oid {
     }
 }
 
+/// What an item's key cannot hold in a path, which is one word on one line of a command.
+const ESCAPES: [(&str, &str); 6] =
+    [("%", "%25"), ("/", "%2F"), ("[", "%5B"), ("]", "%5D"), ("\n", "%0A"), ("\r", "%0D")];
+
 impl StepPath {
     /// What holds a pipeline's `checkpoint` steps. No id can start so.
     pub fn checkpoint() -> Self {
@@ -69,7 +73,7 @@ impl StepPath {
 
     /// The path of one round or item of this step. Characters that would end the index are percent-encoded.
     pub fn indexed(&self, index: impl fmt::Display) -> Self {
-        let index = index.to_string().replace('%', "%25").replace('/', "%2F").replace('[', "%5B").replace(']', "%5D");
+        let index = ESCAPES.iter().fold(index.to_string(), |index, (plain, escape)| index.replace(plain, escape));
         Self(format!("{}[{index}]", self.0))
     }
 
@@ -86,7 +90,7 @@ impl StepPath {
 
     /// The item's key as the pipeline gave it.
     pub fn key(&self) -> Option<String> {
-        Some(self.index()?.replace("%2F", "/").replace("%5B", "[").replace("%5D", "]").replace("%25", "%"))
+        Some(ESCAPES.iter().rfold(self.index()?.to_owned(), |key, (plain, escape)| key.replace(escape, plain)))
     }
 
     /// One level up: `a[1]/b`, then `a[1]`, then `a`.

@@ -62,7 +62,7 @@ impl TryFrom<Vec<String>> for Globs {
         let (mut include, mut exclude) = (GlobSetBuilder::new(), GlobSetBuilder::new());
         for pattern in &patterns {
             let (set, glob) = pattern.strip_prefix('!').map_or((&mut include, &**pattern), |rest| (&mut exclude, rest));
-            let glob = glob.trim_start_matches("./").trim_matches('/');
+            let glob = if matches!(glob, "." | "./") { "**" } else { glob.trim_start_matches("./").trim_matches('/') };
             let build = |glob: &str| GlobBuilder::new(glob).literal_separator(true).build();
             // Brackets are also ordinary in names, as in `app/[id]/page.ts`, and a guard must not miss such a file.
             if glob.contains('[') && glob.contains(']') {

@@ -10,7 +10,7 @@ use super::seen::{Inside, Seen};
 use super::{command, walk};
 use crate::ids::{Oid, Status, StepKind};
 use crate::journal::{Start, StepResult};
-use crate::pipeline::{OnFailure, Publish, Step, Template};
+use crate::pipeline::{OnFailure, Publish, Setting, Step, Template};
 
 /// What the steps inside a step came to, before the step itself has its result.
 pub struct Body {
@@ -66,7 +66,19 @@ pub async fn open_as<'e>(scope: &Scope<'e>, step: &Step, mut start: Start) -> Fl
 
 /// Whether a step among `steps` squashes, which it can do only if no other commits come between its own.
 pub fn any_squashes(steps: &[Step]) -> bool {
-    steps.iter().any(|step| any_inside(step, &|inner| inner.commit.is_some() && inner.kind().name().is_compound()))
+    let squashes = |step: &Step| step.commit.is_some() && step.kind().name().is_compound();
+    steps.iter().any(|step| any_on_branch(step, &squashes))
+}
+
+pub fn may_commit(step: &Step) -> bool {
+    use StepKind::{Integrate, Run, Use, Worker, Write};
+    any_on_branch(step, &|inner| matches!(inner.kind().name(), Run | Worker | Write | Integrate | Use))
+}
+
+/// Like [`any_inside`], less the steps of items that have branches of their own.
+fn any_on_branch(step: &Step, test: &impl Fn(&Step) -> bool) -> bool {
+    let is_apart = step.for_each.as_ref().is_some_and(|each| each.worktree == Setting::Fixed(true));
+    !is_apart && (test(step) || step.children().any(|child| any_on_branch(child, test)))
 }
 
 fn any_inside(step: &Step, test: &impl Fn(&Step) -> bool) -> bool {

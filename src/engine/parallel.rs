@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::compound::Body;
+use super::compound::{self, Body};
 use super::flow::{Flow, Halt};
 use super::schedule::{self, Task};
 use super::scope::Scope;
@@ -24,7 +24,13 @@ pub async fn run(scope: &Scope<'_>, steps: &[Step]) -> Flow<Body> {
     let edited = std::cell::Cell::new(scope.edited.get());
     // A command that only waits for a permit gains nothing by being started early, and costs memory.
     let only_commands = steps.iter().all(|step| step.run.is_some() || step.check.is_some());
-    let limit = if only_commands { scope.engine.admission.jobs.saturating_mul(2) } else { usize::MAX };
+    let take_turns =
+        compound::any_squashes(steps) && steps.iter().filter(|step| compound::may_commit(step)).count() > 1;
+    let limit = match only_commands {
+        _ if take_turns && !scope.workspace.is_here() => 1,
+        true => scope.engine.admission.jobs.saturating_mul(2),
+        false => usize::MAX,
+    };
     let results = schedule::run(&tasks, limit, async |place, _| {
         // Where several siblings have a step with one id inside, the one in a sibling that is needed wins.
         let needed = Frame::inside(&ended);

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 use std::rc::Rc;
 
 use futures::StreamExt as _;
@@ -36,8 +37,11 @@ impl Task {
         let touches = |a: &Globs, b: &Globs| {
             a.patterns().iter().map(|pattern| pattern.trim_start_matches("./")).any(|pattern| {
                 let fixed = pattern.find(['*', '?', '[', '{']).map(|wildcard| &pattern[..wildcard]);
-                let under =
-                    |other: &String| other.contains(['*', '?']) && fixed.is_some_and(|fixed| other.starts_with(fixed));
+                // A name without an extension is taken for a folder, which could hold any such file.
+                let is_open = |other: &str| other.contains(['*', '?']) || Path::new(other).extension().is_none();
+                let under = |other: &String| {
+                    is_open(other) && fixed.is_some_and(|fixed| other.trim_start_matches("./").starts_with(fixed))
+                };
                 b.matches(pattern.trim_end_matches('/'))
                     || b.patterns().iter().any(|other| other == pattern || under(other))
             })
