@@ -94,6 +94,10 @@ fn take_over(store: Store, folder: RunFolder, args: ResumeArgs, json: bool) -> R
     if args.replan {
         caps = replan(&mut owned, caps)?;
     }
+    if !owned.plan.project.is_dir() {
+        let gone = format!("{}, where the run was launched, is gone", owned.plan.project.display());
+        return Err(Problem::error("plan-changed", gone).help("to go on from this checkout, add --replan").into());
+    }
     args.options.check_until(&owned.plan)?;
     owned.plan.check_grants(&args.allow.iter().cloned().collect())?;
     let steering = steering(&owned, &args, caps)?;
@@ -163,21 +167,30 @@ fn steering(owned: &Owned, args: &ResumeArgs, mut caps: Caps) -> Result<Steering
         redo,
         done,
         word,
-        remarks: updated_agents(&owned.plan, &state.notes),
+        remarks: updated_agents(&owned.plan)
+            .chain(moved_remote(owned))
+            .filter(|text| !state.notes.contains(text))
+            .collect(),
     })
 }
 
 /// Agents update themselves, which must not strand a parked run. The report says that it happened, once.
-fn updated_agents(plan: &plan::Plan, noted: &[String]) -> Vec<String> {
+fn updated_agents(plan: &plan::Plan) -> impl Iterator<Item = String> {
     let config = Config::load().unwrap_or_default();
-    let updated = plan.agents.iter().filter_map(|(name, planned)| {
+    plan.agents.iter().filter_map(move |(name, planned)| {
         let version = crate::agent::find(name, &config).ok()?.version().ok().filter(|now| *now != planned.version)?;
         Some(format!(
             "The agent {name} was {:.40} in the plan, and {version:.40} when the run was resumed.",
             planned.version
         ))
-    });
-    updated.filter(|text| !noted.contains(text)).collect()
+    })
+}
+
+/// Mending a remote's address is how a refused push is put right, so that too is only noted.
+fn moved_remote(owned: &Owned) -> Option<String> {
+    let planned = owned.plan.remote.as_ref()?;
+    let now = plan::remote_url(&owned.plan.project, &planned.name).ok().filter(|now| *now != planned.url)?;
+    Some(format!("The remote {} was {} in the plan, and {now} when the run was resumed.", planned.name, planned.url))
 }
 
 impl ResumeArgs {

@@ -7,6 +7,7 @@ use super::flow::{Break, Flow, Halt};
 use super::scope::Scope;
 use super::seen::Seen;
 use crate::ids::{Oid, Status, StepKind, StepPath};
+use crate::inert::printable;
 use crate::job::{Action, Checkout, Edits, Ending, Site};
 use crate::journal::{Event, Move, StepResult};
 use crate::pipeline::{OnFailure, Step};
@@ -43,7 +44,7 @@ impl Scope<'_> {
 
     /// Commits the files of `content` on `parent`. A commit that will be delivered honours hooks and signing.
     pub async fn seal(&self, content: &Oid, parent: &Oid, message: &str) -> Flow<Sealed> {
-        let (content, parent, mut message) = (content.clone(), parent.clone(), message.to_owned());
+        let (content, parent, mut message) = (content.clone(), parent.clone(), printable(message));
         self.engine.ledger.redactor.mask_in_place(&mut message);
         if self.squashed || !self.engine.commits_need_porcelain().await? {
             return Ok(Sealed::Commit(
@@ -79,15 +80,17 @@ impl Scope<'_> {
         let is_delivered =
             result.status.passed() || (result.status == Status::Failed && keeps_failed_edits && self.forgiven);
         if is_delivered && !result.changed_files.is_empty() {
-            match self.seal(&edits, &head, &message).await? {
-                Sealed::Commit(commit) => to = Some(commit),
-                Sealed::Refused(refusal) => refusal.fail(&mut result),
+            match self.seal(&edits, &head, &message).await {
+                Ok(Sealed::Commit(commit)) => to = Some(commit),
+                Ok(Sealed::Refused(refusal)) => refusal.fail(&mut result),
+                Err(Break::Error(why)) => (result.status, result.summary) = (Status::Error, why),
+                Err(halt) => return Err(halt),
             }
         }
         if !result.status.passed() && to.is_none() {
             // The next round builds on a failed step's edits. After an error, the step itself starts again.
             if result.status == Status::Failed && keeps_failed_edits && !self.forgiven {
-                let message = self.engine.ledger.redactor.mask(&message).into_owned();
+                let message = self.engine.ledger.redactor.mask(&printable(&message)).into_owned();
                 to = Some(self.engine.git(move |git| git.commit_as_user(&edits, &[&head], &message)).await?);
             } else {
                 (result.rescue, result.reverted) = (Some(self.rescue(&edits).await?), true);

@@ -24,6 +24,7 @@ pub async fn run(engine: &Engine) -> Stop {
         (scope, stop) = settle_again(engine, scope, stop).await;
         work = engine.work.get();
     }
+    wait_for_branch(&scope, &mut stop);
     if delivers(&stop)
         && let Some(branch) = recovery::moved_by_others(engine).await
     {
@@ -50,8 +51,22 @@ pub async fn run(engine: &Engine) -> Stop {
     if let Some(reason) = engine.fatal.take() {
         stop = Stop { status: RunStatus::Failed, reason: Some(reason), verified: false, unsettled: true, ..stop };
     }
+    stop.unsettled |= engine.unmoved.borrow().is_some();
     engine.ledger.record(Event::Stopped(stop.clone()));
     stop
+}
+
+/// Parks a run that would be over, had a person's checkout not kept a branch from its last move.
+fn wait_for_branch(scope: &Scope<'_>, stop: &mut Stop) {
+    let (engine, scope) = (scope.engine, scope.clone().at(StepPath::new("@branch"), StepKind::Gate));
+    let unmoved = engine.unmoved.borrow().clone();
+    if let Some(ask) = unmoved.and_then(|branch| scope.in_use(&branch)).filter(|_| delivers(stop)) {
+        (stop.status, stop.reason) = (RunStatus::Waiting, Some(ask.title.clone()));
+        scope.ask(ask);
+        engine.parked.borrow_mut().insert(scope.path.clone());
+    } else if delivers(stop) && scope.state(|_| Some(())).is_some() {
+        scope.finish("", StepResult::new(Status::Ok, "the branch has moved"));
+    }
 }
 
 fn delivers(stop: &Stop) -> bool {
@@ -229,7 +244,7 @@ async fn squash(scope: &Scope<'_>, stop: &mut Stop) -> bool {
         .branch()
         .and_then(|name| scope.engine.ledger.state.read().branches.get(name)?.moves.last()?.0.clone());
     // With no step as the last mover, the commits are a person's, or were pushed, or are squashed already.
-    if !delivers(stop) || last_mover.is_none_or(|by| by == scope.path) {
+    if !delivers(stop) || scope.engine.unmoved.borrow().is_some() || last_mover.is_none_or(|by| by == scope.path) {
         return false;
     }
     let squashed = async {

@@ -23,6 +23,7 @@ mod parallel;
 mod parking;
 mod provider;
 mod publish;
+mod push;
 mod recheck;
 mod recovery;
 mod repeats;
@@ -132,8 +133,10 @@ pub struct Engine {
     /// The steps whose last job went on without an owner, and which take it up again instead of starting another.
     reattached: RefCell<HashSet<StepPath>>,
     logins: RefCell<HashMap<String, provider::Login>>,
-    /// The branches that people had checked out when the run was resumed.
+    /// The branches that people had checked out when the run was resumed, or when one was to move.
     checked_out: RefCell<HashMap<String, PathBuf>>,
+    /// One of those that the journal has moved and git has not. The next resume makes the move.
+    unmoved: RefCell<Option<String>>,
     side_lanes: RefCell<BTreeSet<String>>,
     porcelain: tokio::sync::OnceCell<bool>,
     snapshots: tokio::sync::Mutex<()>,
@@ -204,6 +207,7 @@ impl Engine {
             reattached: RefCell::default(),
             logins: RefCell::default(),
             checked_out: RefCell::default(),
+            unmoved: RefCell::default(),
             side_lanes: RefCell::default(),
             porcelain: tokio::sync::OnceCell::new(),
             snapshots: tokio::sync::Mutex::default(),

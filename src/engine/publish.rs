@@ -2,12 +2,14 @@
 
 use serde::Serialize;
 
+use super::admission::Permit;
 use super::flow::{Break, Flow, Halt};
+use super::push::{at_remote, push};
 use super::scope::Scope;
 use super::seen::Seen;
 use super::{recheck, tracker};
 use crate::forge::GitHub;
-use crate::git::remote::Remote;
+
 use crate::ids::{Oid, Status};
 use crate::journal::{Event, Move, StepResult};
 use crate::pipeline::{Publish, Remark, Step, Template};
@@ -82,7 +84,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, publish: &Publish) -> Flow<Seen
     if recheck::before_delivery(scope.engine, |branch| branch == delivered).await? {
         return Err(Halt::Stale.into());
     }
-    let _permit = scope.admit(false).await?;
+    let permit = scope.admit(false).await?;
     let start = scope.start(step, &key)?;
     scope.begin(start.clone());
     if let Some((branch, commit)) = delivery.branch().zip(commit.clone()) {
@@ -95,45 +97,53 @@ pub async fn run(scope: &Scope<'_>, step: &Step, publish: &Publish) -> Flow<Seen
     scope.engine.ledger.synced().await?;
     let delivered = match delivery {
         Delivery::Remark(remark) => tracker::deliver(scope, start, remark).await?,
-        to_remote => {
-            let (plan, commit) = (std::sync::Arc::clone(&scope.engine.plan), commit.clone().unwrap_or_default());
-            let repo = scope.engine.store.objects();
-            scope.engine.blocking(move || deliver(&plan, &repo, to_remote, &commit)).await
-        }
+        to_remote => deliver(scope, &permit, to_remote, commit.clone().unwrap_or_default()).await?,
     };
     let result = delivered.unwrap_or_else(|why| StepResult::new(Status::Failed, why));
     Ok(scope.finish(&key, StepResult { commit, ..result }))
 }
 
-fn deliver(
-    plan: &crate::plan::Plan,
-    repo: &crate::git::Repo,
+async fn deliver(
+    scope: &Scope<'_>,
+    permit: &Permit<'_>,
     delivery: Delivery,
-    commit: &Oid,
-) -> Result<StepResult, String> {
-    let known = plan.remote.as_ref().ok_or("the repository has no remote to push to")?;
-    let remote = Remote { repo, checkout: &plan.project, name: &known.name };
-    let pushed =
-        |branch: &str| remote.push(commit, branch).map_err(|error| format!("{branch} was not pushed: {error}"));
-    match delivery {
+    commit: Oid,
+) -> Flow<Result<StepResult, String>> {
+    let plan = &scope.engine.plan;
+    let Some(known) = &plan.remote else { return Ok(Err("the repository has no remote to push to".to_owned())) };
+    let done = |summary| StepResult::new(Status::Ok, summary);
+    Ok(match delivery {
         Delivery::Push { into: Some(target), branch } => {
-            let default = remote.default_branch().map_err(|error| error.to_string())?;
-            if [&plan.default_branch, &default].into_iter().flatten().any(|default| *default == target) {
-                return Err(format!("{target} is the default branch, which is never pushed to"));
-            }
-            let merged = remote.merge_into(commit, &target, &format!("Merge {branch} into {target}"));
-            merged.map_err(|error| format!("{branch} was not merged into {target}: {error}"))?;
-            Ok(StepResult::new(Status::Ok, format!("merged {branch} into {}/{target}", known.name)))
+            let (name, message, default) =
+                (target.clone(), format!("Merge {branch} into {target}"), plan.default_branch.clone());
+            let merged = at_remote(scope, move |remote| {
+                let is_default = [default, remote.default_branch()?].contains(&Some(name.clone()));
+                (!is_default).then(|| remote.merged(&commit, &name, &message)).transpose()
+            });
+            let pushed = match merged.await {
+                Ok(Some(merged)) => push(scope, permit, &merged, &target).await?,
+                Ok(None) => return Ok(Err(format!("{target} is the default branch, which is never pushed to"))),
+                Err(why) => Err(why),
+            };
+            pushed
+                .map(|()| done(format!("merged {branch} into {}/{target}", known.name)))
+                .map_err(|why| format!("{branch} was not merged into {target}: {why}"))
         }
-        Delivery::Push { branch, .. } => {
-            pushed(&branch).map(|()| StepResult::new(Status::Ok, format!("pushed {branch} to {}", known.name)))
-        }
+        Delivery::Push { branch, .. } => push(scope, permit, &commit, &branch)
+            .await?
+            .map(|()| done(format!("pushed {branch} to {}", known.name)))
+            .map_err(|why| format!("{branch} was not pushed: {why}")),
         Delivery::PullRequest { branch, base, title, body, draft } => {
-            pushed(&branch)?;
-            let url = GitHub::new(&plan.project, Some(&known.url)).pull_request(&branch, &base, &title, &body, draft);
-            let url = url.map_err(|error| format!("{branch} is pushed, but its pull request is not open: {error}"))?;
-            Ok(StepResult { url: Some(url.clone()), ..StepResult::new(Status::Ok, url) })
+            if let Err(why) = push(scope, permit, &commit, &branch).await? {
+                return Ok(Err(format!("{branch} was not pushed: {why}")));
+            }
+            let (project, address) = (plan.project.clone(), known.url.clone());
+            let opened = scope.engine.blocking(move || {
+                let url = GitHub::new(&project, Some(&address)).pull_request(&branch, &base, &title, &body, draft);
+                url.map_err(|error| format!("{branch} is pushed, but its pull request is not open: {error}"))
+            });
+            opened.await.map(|url| StepResult { url: Some(url.clone()), ..done(url) })
         }
         Delivery::Remark(_) => Err("a remark goes to the tracker".to_owned()),
-    }
+    })
 }

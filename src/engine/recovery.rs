@@ -82,9 +82,14 @@ async fn survey(engine: &Engine) -> Result<Vec<Repair>, Problem> {
     let rewritten = |(branch, head): (String, Oid)| {
         Problem::error(
             "rewritten-history",
-            format!("the history of {branch} was rewritten: it no longer has {}", head.short()),
+            format!(
+                "{branch} does not have {}: its history was rewritten, or it was committed on while the run was live",
+                head.short()
+            ),
         )
-        .help(format!("merge {head} into the branch, or put it back with `git branch --force {branch} {head}`"))
+        .help(format!(
+            "merge {head} into the branch, or drop what it has instead with `git branch --force {branch} {head}`"
+        ))
     };
     let repairs = surveyed.await.map_err(|error| Problem::error("git", error.to_string()))?;
     repairs.into_iter().map(|repair| repair.map_err(rewritten)).collect()
@@ -109,9 +114,7 @@ pub async fn resume(engine: &Engine, steering: Steering) -> Result<(), Problem> 
     let recovered = async {
         for repair in repairs {
             match repair {
-                Repair::Finish(Move { branch, from, to }) => {
-                    engine.git(move |git| git.move_branch(&branch, from.as_ref(), &to)).await?
-                }
+                Repair::Finish(moved) => engine.move_unless_in_use(moved).await?,
                 Repair::Adopt(moved) => drop(
                     touched
                         .insert(Some(moved.branch.clone()))

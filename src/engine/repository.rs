@@ -5,6 +5,7 @@ use super::flow::{Flow, Halt};
 use super::scope::Scope;
 use crate::git::{self, Repo};
 use crate::ids::{Oid, StepPath};
+use crate::job::Salvage;
 use crate::journal::{Event, Move};
 use crate::policy::Globs;
 
@@ -63,8 +64,7 @@ impl Engine {
     pub(super) async fn make_move(&self, moved: Move) -> Result<(), Halt> {
         self.note_work();
         self.ledger.synced().await?;
-        let Move { branch, from, to } = moved.clone();
-        let Err(error) = self.git(move |git| git.move_branch(&branch, from.as_ref(), &to)).await else { return Ok(()) };
+        let Err(error) = self.move_unless_in_use(moved.clone()).await else { return Ok(()) };
         let kept = self.rescue(&StepPath::new(&moved.branch), &moved.to).await.unwrap_or_else(|_| moved.to.to_string());
         self.fatal.replace(Some(format!(
             "{} could not be moved, so nothing more is done; the work is in {kept}: {error}",
@@ -74,9 +74,30 @@ impl Engine {
         Err(Halt::Stopped)
     }
 
+    /// Moving a branch that a person has checked out would change their checkout under them, so that move is put off.
+    pub(super) async fn move_unless_in_use(&self, moved: Move) -> git::Result<()> {
+        let Move { branch, from, to } = moved.clone();
+        let user = self.git(move |git| {
+            let users = if from.is_some() { git.checked_out()? } else { Vec::new() };
+            match users.into_iter().find(|(name, _)| *name == branch) {
+                None => git.move_branch(&branch, from.as_ref(), &to).map(|()| None),
+                user => Ok(user),
+            }
+        });
+        let Some((branch, folder)) = user.await? else { return Ok(()) };
+        self.rescue(&StepPath::new(&branch), &moved.to).await?;
+        self.checked_out.borrow_mut().insert(branch.clone(), folder);
+        self.unmoved.replace(Some(branch));
+        Ok(())
+    }
+
     pub(super) async fn salvage(&self, lane: &str, step: &StepPath) -> Result<Option<Oid>, String> {
         let _busy = self.parking.busy();
-        self.executor.salvage(lane, step).await
+        let Salvage { edits, stranded } = self.executor.salvage(lane, step).await?;
+        if let Some(why) = stranded {
+            self.ledger.record(Event::Noted { text: format!("{step} was interrupted, and {why}.") });
+        }
+        Ok(edits)
     }
 
     /// Lets go of a lane, once the journal has whatever it held.

@@ -8,7 +8,7 @@ use super::flow::{Break, Flow};
 use super::scope::Scope;
 use crate::ids::Oid;
 use crate::job::{Checkout, Edits, Site};
-use crate::journal::{AskKind, StepResult};
+use crate::journal::{Ask, AskKind, StepResult};
 
 pub struct Workspace {
     place: Place,
@@ -111,17 +111,16 @@ impl Scope<'_> {
     /// Takes the workspace in order to move its branch. That would change a person's checkout under them if they have
     /// the branch checked out, so the step then parks.
     pub async fn hold_alone(&self) -> Flow<RwLockWriteGuard<'_, ()>> {
-        let held = self
-            .workspace
-            .branch()
-            .and_then(|branch| Some((branch, self.engine.checked_out.borrow().get(branch)?.clone())));
-        if let Some((branch, folder)) = held {
-            let reason = format!(
-                "{branch} must move, but it is checked out in {}: switch to another branch there",
-                folder.display()
-            );
-            return self.park(self.question(AskKind::CheckedOut, "The run's branch is in use", reason, ""));
+        if let Some(ask) = self.workspace.branch().and_then(|branch| self.in_use(branch)) {
+            return self.park(ask);
         }
         Ok(self.workspace.lock.write().await)
+    }
+
+    /// Asks for a branch that a person has checked out, if they have.
+    pub fn in_use(&self, branch: &str) -> Option<Ask> {
+        let folder = self.engine.checked_out.borrow().get(branch)?.display().to_string();
+        let reason = format!("{branch} must move, but it is checked out in {folder}: switch to another branch there");
+        Some(self.question(AskKind::CheckedOut, "The run's branch is in use", reason, ""))
     }
 }

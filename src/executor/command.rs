@@ -1,4 +1,4 @@
-//! The jobs that are commands: a `run` or a `check`, a worktree's `setup`, and `git commit`.
+//! The jobs that are commands: a `run` or a `check`, a worktree's `setup`, `git commit` and `git push`.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -79,6 +79,11 @@ impl Attempt<'_> {
         let mut spec = self.spec(git.split_whitespace().map(str::to_owned).collect(), workspace.to_owned());
         spec.stdin = message.replace('\0', "");
         Ok(self.watch(spec, self.job.timeout, None).await?.outcome)
+    }
+
+    pub(super) async fn push(&self, arguments: &[String], workspace: &Path) -> Result<Outcome, Broken> {
+        let argv = ["git", "push"].map(str::to_owned).into_iter().chain(arguments.iter().cloned());
+        Ok(self.watch(self.spec(argv.collect(), workspace.to_owned()), self.job.timeout, None).await?.outcome)
     }
 
     pub(super) fn spec(&self, argv: Vec<String>, dir: PathBuf) -> Spec {

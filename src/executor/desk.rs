@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::pool::{self, Claim, Pool, Standing, Writing};
 use super::stamp::{Moment, Stamp, fingerprint};
 use super::{Broken, files};
-use crate::git::{Status, remove_all};
+use crate::git::{Status, Worktree, remove_all};
 use crate::ids::{Oid, RunId, StepPath};
-use crate::job::{Checkout, Edits, Preparation};
+use crate::job::{Checkout, Edits, Preparation, Salvage};
 use crate::policy::Globs;
 
 pub struct Desk {
@@ -24,6 +24,8 @@ pub struct Desk {
     layout: Option<Layout>,
     /// While it holds, the files are still as they were laid.
     stamp: Option<Stamp>,
+    /// When this process last finished laying them.
+    laid_at: Option<Moment>,
 }
 
 /// What `setup` did to the worktree. None of it is any step's edit.
@@ -43,13 +45,6 @@ struct Layout {
     laid: Oid,
 }
 
-/// What a job made of its files.
-pub struct Collected {
-    pub candidate: Option<Oid>,
-    /// Work that the candidate does not hold.
-    pub stranded: Option<String>,
-}
-
 impl Desk {
     /// A worktree as its lane left it, or a free one.
     pub fn own(claim: Claim) -> Self {
@@ -60,7 +55,7 @@ impl Desk {
             .writing
             .clone()
             .and_then(|Writing { base, target, laid, .. }| Some(Layout { base, target, laid: laid? }));
-        Self { claim, prepared, layout, stamp: None }
+        Self { claim, prepared, layout, stamp: None, laid_at: None }
     }
 
     pub fn path(&self) -> &Path {
@@ -159,6 +154,7 @@ impl Desk {
         let can_wait = self.claim.record.writing.is_some() && laid == *base;
         self.stamp = if can_wait { None } else { Stamp::take(self.path(), ignored, at) };
         self.layout = Some(Layout { base: base.clone(), target: target.clone(), laid });
+        self.laid_at = Some(at);
         self.claim.record.seal = self.seal();
         Ok(())
     }
@@ -210,30 +206,61 @@ impl Desk {
     }
 
     /// The job's edits, as a commit on its base. What it did to `HEAD` and the index makes no difference.
-    pub fn collect(&mut self, pool: &Pool) -> Result<Collected, Broken> {
+    pub fn collect(&mut self, pool: &Pool) -> Result<Salvage, Broken> {
         let Some(layout) = self.layout.clone() else {
             // Killed before its files were all there, the job has no edits but those that it brought.
             let brought = self.claim.record.writing.as_ref().filter(|writing| writing.target != writing.base);
-            let candidate = brought.map(|it| self.candidate(pool, &it.base, &it.target)).transpose()?.flatten();
-            return Ok(Collected { candidate, stranded: None });
+            let edits = brought.map(|it| self.candidate(pool, &it.base, &it.target)).transpose()?.flatten();
+            return Ok(Salvage { edits, stranded: None });
         };
         let Layout { base, target, laid } = &layout;
-        let (mut content, mut stranded) = (target.clone(), None);
-        if self.claim.tree.exists() && !self.is_untouched() {
+        let (mut now, mut stranded) = (None, None);
+        if !self.claim.tree.exists() {
+            // `git worktree prune` may have dropped the git folder while the files were out of its sight.
+            now = self.path().is_dir().then(|| self.files_aside(laid, &pool.repo.dir)).transpose()?;
+        } else if !self.is_untouched() {
             self.reclaim(base)?;
-            let submodule = self.claim.tree.edited_submodule()?;
-            stranded = submodule.map(|path| format!("the edits inside the submodule `{path}` cannot be committed"));
-            if let Some(mut now) = self.files_now(&layout)? {
-                if laid != target {
-                    let edited: HashSet<_> = pool.repo.changed_files(laid, &now)?.into_iter().collect();
-                    now = pool.repo.with_files_from(target, &now, |path| edited.contains(path))?;
-                }
-                content = self.without_copies(pool, target, &now)?;
-            }
+            stranded = self.claim.tree.edited_submodule()?.map(|edit| format!("{edit} cannot be committed"));
+            now = self.files_now(&layout)?;
             self.claim.record.seal = self.seal();
             self.stamp.take_if(|_| stranded.is_some());
         }
-        Ok(Collected { candidate: self.candidate(pool, base, &content)?, stranded })
+        let content = match now {
+            None => target.clone(),
+            Some(now) if laid == target => self.without_copies(pool, target, &now)?,
+            Some(now) => {
+                let edited: HashSet<_> = pool.repo.changed_files(laid, &now)?.into_iter().collect();
+                self.without_copies(
+                    pool,
+                    target,
+                    &pool.repo.with_files_from(target, &now, |path| edited.contains(path))?,
+                )?
+            }
+        };
+        Ok(Salvage { edits: self.candidate(pool, base, &content)?, stranded })
+    }
+
+    /// The commit that `git commit` has just made.
+    pub fn committed(&self, pool: &Pool) -> Result<Oid, Broken> {
+        let head = self.claim.tree.head()?;
+        if let Some(layout) = self.layout.as_ref().filter(|_| !self.prepared.copied.is_empty()) {
+            let added = pool.repo.changed_files(&layout.target, &head)?;
+            if let Some(file) = added.iter().find(|file| self.prepared.copied.contains(Path::new(file))) {
+                return Err(format!("a hook added `{file}`, which `setup.copy` brought; have git ignore it").into());
+            }
+        }
+        Ok(head)
+    }
+
+    /// The tree of the files, through an index of its own.
+    fn files_aside(&self, laid: &Oid, git_dir: &Path) -> Result<Oid, Broken> {
+        let scratch = tempfile::tempdir()?;
+        let aside = Worktree {
+            index: scratch.path().join("index"),
+            ..Worktree::new(self.path().to_owned(), git_dir.to_owned())
+        };
+        aside.set_index(laid)?;
+        Ok(aside.stage(aside.status()?, |path| self.prepared.copied.contains(path))?)
     }
 
     fn candidate(&self, pool: &Pool, base: &Oid, content: &Oid) -> Result<Option<Oid>, Broken> {
@@ -248,7 +275,11 @@ impl Desk {
         if layout.laid != layout.base {
             self.claim.tree.set_index(&layout.laid)?;
         }
-        let (now, status) = self.status()?;
+        let (now, mut status) = self.status()?;
+        // git also lists a file that it would store differently today, as after a new rule about line ends.
+        let is_old = |file: &&PathBuf| self.laid_at.is_some_and(|laid| laid.is_after_write_of(&self.path().join(file)));
+        let untouched = self.claim.tree.verbatim(status.modified.iter().filter(is_old))?;
+        status.modified.retain(|file| !untouched.contains(file));
         if layout.laid == layout.base && status.is_clean() {
             self.stamp = Stamp::take(self.path(), &status.ignored, now);
             return Ok(None);
@@ -302,10 +333,7 @@ impl Desk {
     pub fn standing(&self, pool: &Pool) -> Standing {
         let (record, tree) = (&self.claim.record, &self.claim.tree);
         let has_edits = |layout: &Layout| -> Result<bool, Broken> {
-            let scratch = tempfile::tempdir()?;
-            let aside = crate::git::Worktree { index: scratch.path().join("index"), ..tree.clone() };
-            aside.set_index(&layout.laid)?;
-            let now = aside.stage(aside.status()?, |path| self.prepared.copied.contains(path))?;
+            let now = self.files_aside(&layout.laid, &tree.git_dir)?;
             Ok(!pool.repo.changed_files(&layout.laid, &now)?.is_empty() || tree.edited_submodule()?.is_some())
         };
         match (&record.kept, record.writing.as_ref().zip(self.layout.as_ref())) {

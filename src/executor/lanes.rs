@@ -6,11 +6,11 @@ use std::sync::{Arc, PoisonError};
 
 use tokio::sync::{Mutex, OwnedMutexGuard, RwLock};
 
-use super::desk::{Collected, Desk};
+use super::desk::Desk;
 use super::pool::Pool;
 use super::{Attempt, Broken, blocking};
 use crate::ids::{Oid, StepPath};
-use crate::job::{Action, Checkout, Edits, Ending, Outcome};
+use crate::job::{Action, Checkout, Edits, Ending, Outcome, Salvage};
 
 pub struct Lanes {
     pool: Arc<Pool>,
@@ -60,15 +60,16 @@ impl Lanes {
         seat.company -= 1;
         let edits = match attempt.job.action {
             Action::Commit { .. } if outcome.ending == Ending::Exited(0) => {
-                self.with(seat, |seat, _| Ok((Some(seat.desk()?.claim.tree.head()?), None))).await
+                self.with(seat, |seat, pool| Ok(Salvage { edits: Some(seat.desk()?.committed(pool)?), stranded: None }))
+                    .await
             }
             Action::Commit { .. } => return Ok(outcome),
             _ if checkout.edits == Edits::Undo && seat.had_command => return Ok(outcome),
             _ => self.with(seat, |seat, pool| seat.collect(pool)).await,
         };
-        let failure;
-        (outcome.candidate, failure) = edits.map_or_else(|why| (None, Some(why.to_string())), |(_, edits)| edits);
-        outcome.ending = failure.map_or(outcome.ending, Ending::Broken);
+        let Salvage { edits, stranded } =
+            edits.map_or_else(|why| Salvage { edits: None, stranded: Some(why.to_string()) }, |(_, edits)| edits);
+        (outcome.candidate, outcome.ending) = (edits, stranded.map_or(outcome.ending, Ending::Broken));
         Ok(outcome)
     }
 
@@ -124,16 +125,15 @@ impl Lanes {
         Ok(Ok(workspace))
     }
 
-    pub async fn salvage(&self, name: &str, step: &StepPath) -> Result<Option<Oid>, Broken> {
+    pub async fn salvage(&self, name: &str, step: &StepPath) -> Result<Salvage, Broken> {
         let (lane, name, step) = (self.lane(name), name.to_owned(), step.clone());
         let salvage = move |seat: &mut Seat, pool: &Pool| {
             seat.find(pool, &name)?;
             let writing = seat.desk.as_ref().and_then(|desk| desk.claim.record.writing.as_ref());
             if writing.is_none_or(|writing| writing.step != step) {
-                return Ok(None);
+                return Ok(Salvage::default());
             }
-            let (candidate, failure) = seat.collect(pool)?;
-            failure.map_or(Ok(candidate), |why| Err(why.into()))
+            seat.collect(pool)
         };
         Ok(self.with(Arc::clone(&lane.seat).lock_owned().await, salvage).await?.1)
     }
@@ -182,16 +182,14 @@ impl Seat {
         Ok(())
     }
 
-    /// The candidate, and a failure if it does not hold all of the job's work. The worktree is then set aside.
-    fn collect(&mut self, pool: &Pool) -> Result<(Option<Oid>, Option<String>), Broken> {
-        let failed =
-            |why| Collected { candidate: None, stranded: Some(format!("the edits cannot be committed: {why}")) };
-        let Collected { candidate, stranded } = self.desk()?.collect(pool).unwrap_or_else(failed);
-        let Some((why, desk)) = stranded.and_then(|why| Some((why, self.desk.take()?))) else {
-            return Ok((candidate, None));
-        };
-        let failure = format!("{why}; they are kept in {}", desk.path().display());
-        desk.leave(Some(why))?;
-        Ok((candidate, Some(failure)))
+    /// The job's edits. If they are not all of its work, the worktree is set aside.
+    fn collect(&mut self, pool: &Pool) -> Result<Salvage, Broken> {
+        let failed = |why| Salvage { edits: None, stranded: Some(format!("the edits cannot be committed: {why}")) };
+        let mut found = self.desk()?.collect(pool).unwrap_or_else(failed);
+        if let Some((why, desk)) = found.stranded.take().and_then(|why| Some((why, self.desk.take()?))) {
+            found.stranded = Some(format!("{why}; they are kept in {}", desk.path().display()));
+            desk.leave(Some(why))?;
+        }
+        Ok(found)
     }
 }

@@ -23,8 +23,8 @@ use self::lanes::Lanes;
 pub use self::pool::{Pool, Standing};
 use crate::config::Config;
 use crate::git::Repo;
-use crate::ids::{Oid, StepPath};
-use crate::job::{self, Action, Ending, Executor, Job, Outcome, Progress, Secrets, Site};
+use crate::ids::StepPath;
+use crate::job::{self, Action, Ending, Executor, Job, Outcome, Progress, Salvage, Secrets, Site};
 use crate::process::{self, Supervisors};
 use crate::redact::Redactor;
 
@@ -97,7 +97,7 @@ impl Executor for Local {
         .boxed()
     }
 
-    fn salvage<'a>(&'a self, lane: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Option<Oid>, String>> {
+    fn salvage<'a>(&'a self, lane: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Salvage, String>> {
         async move { self.lanes()?.salvage(lane, step).await }.map(|found| found.map_err(|why| why.to_string())).boxed()
     }
 
@@ -128,6 +128,7 @@ impl Attempt<'_> {
             Action::Command(invocation) => self.command(invocation, workspace).await,
             Action::Agent(call) => self.agent(call, workspace).await,
             Action::Commit { message } => self.commit(message, workspace).await,
+            Action::Push { arguments } => self.push(arguments, workspace).await,
         };
         let mut outcome = done.unwrap_or_else(broken);
         if !self.job.artifacts.is_empty() && !matches!(outcome.ending, Ending::Cancelled) {

@@ -25,6 +25,11 @@ impl Moment {
         Ok(Self::of(&file.metadata()?))
     }
 
+    /// Whether `path` is a plain file that was last written before this moment.
+    pub fn is_after_write_of(self, path: &Path) -> bool {
+        path.symlink_metadata().is_ok_and(|entry| entry.is_file() && Self::of(&entry) < self)
+    }
+
     fn of(entry: &Metadata) -> Self {
         Self(entry.ctime(), entry.ctime_nsec())
     }

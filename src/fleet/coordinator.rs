@@ -22,7 +22,7 @@ use crate::executor::Local;
 use crate::git::Repo;
 use crate::git::remote::fleet_refs;
 use crate::ids::{Oid, StepPath};
-use crate::job::{self, Action, Ending, Executor, Job, Outcome, Progress, Site};
+use crate::job::{self, Action, Ending, Executor, Job, Outcome, Progress, Salvage, Site};
 use crate::store::write_private;
 
 /// The file in a job's folder that says that the job was handed out, and how to find it again.
@@ -261,7 +261,7 @@ fn is_object_id(id: &Oid) -> bool {
 
 impl Executor for Fleet {
     fn run(&self, job: Job, cancel: CancellationToken, progress: UnboundedSender<Progress>) -> BoxFuture<'_, Outcome> {
-        if matches!(job.action, Action::Commit { .. }) {
+        if matches!(job.action, Action::Commit { .. } | Action::Push { .. }) {
             return self.local.run(job, cancel, progress);
         }
         self.hand_out(job, cancel, progress).map(|outcome| outcome.unwrap_or_else(Outcome::ended)).boxed()
@@ -286,7 +286,7 @@ impl Executor for Fleet {
         .boxed()
     }
 
-    fn salvage<'a>(&'a self, lane: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Option<Oid>, String>> {
+    fn salvage<'a>(&'a self, lane: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Salvage, String>> {
         self.local.salvage(lane, step)
     }
 

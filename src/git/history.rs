@@ -1,7 +1,7 @@
 //! Reading and writing refs, commits and trees.
 
-use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::{Git, Repo, Result, recent};
 use crate::ids::Oid;
@@ -122,6 +122,16 @@ impl Repo {
         entry.map(|entry| self.git(["ls-tree", "-z", "--name-only", &entry.id]).fields()).transpose()
     }
 
+    /// The symbolic link of a commit that `path` is or leads through, with its target.
+    pub fn link(&self, commit: &Oid, path: &str) -> Result<Option<(String, String)>> {
+        let levels: Vec<_> = path.match_indices('/').map(|(end, _)| &path[..end]).chain([path]).collect();
+        let list = levels.iter().fold(self.git(["ls-tree", "-z", commit.as_str(), "--"]), Git::arg);
+        let listed = list.env("GIT_LITERAL_PATHSPECS", "1").fields()?;
+        let mut links = listed.iter().filter_map(|line| line.strip_prefix("120000 blob ")?.split_once('\t'));
+        let link = links.find(|(_, name)| levels.contains(name));
+        link.map(|(id, name)| Ok((name.to_owned(), self.git(["cat-file", "blob", id]).text()?))).transpose()
+    }
+
     fn entry(&self, commit: &Oid, path: &str) -> Result<Option<Entry>> {
         let list = self.git(["ls-tree", "-z", commit.as_str(), "--", path]).env("GIT_LITERAL_PATHSPECS", "1");
         Ok(list.fields()?.first().and_then(|line| Entry::parse(line)))
@@ -136,15 +146,17 @@ impl Repo {
 
     /// The tree of `commit` with the paths that `wanted` picks as they are in `from`, deleted ones included.
     pub fn with_files_from(&self, commit: &Oid, from: &Oid, wanted: impl Fn(&str) -> bool) -> Result<Oid> {
-        let changes = self.git(["diff-tree", "-r", "-z", "--no-renames", commit.as_str(), from.as_str()]).fields()?;
-        let entries = changes.chunks_exact(2).filter(|change| wanted(&change[1])).filter_map(|change| {
-            let [_, mode, _, id, _] = change[0].split(' ').collect::<Vec<_>>().try_into().ok()?;
-            Some(format!("{mode} {id}\t{}\0", change[1]))
+        let changes = self.git(["diff-tree", "-r", "-z", "--no-renames", commit.as_str(), from.as_str()]).bytes()?;
+        let changes: Vec<_> = changes.split(|byte| *byte == 0).collect();
+        let picked = changes.chunks_exact(2).filter(|change| wanted(&String::from_utf8_lossy(change[1])));
+        let entries = picked.filter_map(|change| {
+            let [_, mode, _, id, _] = change[0].split(|byte| *byte == b' ').collect::<Vec<_>>().try_into().ok()?;
+            Some([mode, b" ", id, b"\t", change[1], b"\0"].concat())
         });
-        self.with_entries(commit, entries.collect())
+        self.with_entries(commit, entries.flatten().collect::<Vec<_>>())
     }
 
-    fn with_entries(&self, commit: &Oid, entries: String) -> Result<Oid> {
+    fn with_entries(&self, commit: &Oid, entries: impl Into<Vec<u8>>) -> Result<Oid> {
         let scratch = tempfile::tempdir()?;
         let git = |args: &[&str]| self.git(args).env("GIT_INDEX_FILE", scratch.path().join("index"));
         git(&["read-tree", commit.as_str()]).text()?;
@@ -152,7 +164,7 @@ impl Repo {
         git(&["write-tree"]).text().map(Oid::new)
     }
 
-    /// Each branch that is checked out, with its checkout.
+    /// Each branch that is checked out, with its checkout, or is being rebased, with the git folder of that.
     pub fn checked_out(&self) -> Result<Vec<(String, PathBuf)>> {
         let (mut folder, mut found) = (PathBuf::new(), Vec::new());
         for field in self.git(["worktree", "list", "--porcelain", "-z"]).fields()? {
@@ -162,16 +174,27 @@ impl Repo {
                 _ => {}
             }
         }
+        let linked = fs::read_dir(self.dir.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path());
+        for folder in linked.chain([self.dir.clone()]) {
+            let rebased =
+                ["rebase-merge", "rebase-apply"].map(|state| fs::read_to_string(folder.join(state).join("head-name")));
+            let names = rebased.iter().flatten().filter_map(|name| name.trim_end().strip_prefix("refs/heads/"));
+            found.extend(names.map(|name| (name.to_owned(), folder.clone())));
+        }
         Ok(found)
     }
 
     /// Whether a commit has to go through `git commit`, because the repository signs or has commit hooks.
-    pub fn commits_need_porcelain(&self, checkout: &std::path::Path) -> Result<bool> {
+    pub fn commits_need_porcelain(&self, checkout: &Path) -> Result<bool> {
         let signs = self.git(["config", "--type=bool", "commit.gpgSign"]).ask()?.1 == "true";
-        let hooks = Git::new(checkout, ["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?;
-        let names = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
-        Ok(signs || names.iter().any(|name| PathBuf::from(&hooks).join(name).is_file()))
+        Ok(signs || has_hook(checkout, &["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"])?)
     }
+}
+
+/// Whether git would find any of these hooks in `checkout`.
+pub fn has_hook(checkout: &Path, names: &[&str]) -> Result<bool> {
+    let hooks = Git::new(checkout, ["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?;
+    Ok(names.iter().any(|name| Path::new(&hooks).join(name).is_file()))
 }
 
 impl From<super::GitError> for io::Error {

@@ -15,7 +15,8 @@ impl Repo {
     pub fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merged> {
         let merge =
             ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours.as_str(), theirs.as_str()];
-        let (clean, output) = self.git(merge).ask()?;
+        // With no work tree, git reads `.gitattributes` only from a tree that is named.
+        let (clean, output) = self.git(merge).config(format!("attr.tree={ours}")).ask()?;
         let mut fields = output.split_terminator('\0').map(str::to_owned);
         let merged = Merged { tree: Oid::new(fields.next().unwrap_or_default()), conflicts: fields.collect() };
         if !clean && merged.conflicts.is_empty() {

@@ -10,6 +10,9 @@ pub fn fleet_refs(run: &RunId) -> String {
     format!("refs/runner-fleet/{run}")
 }
 
+/// The grant is for this repository, not for those of its submodules.
+const NO_SUBMODULES: &str = "--recurse-submodules=no";
+
 pub struct Remote<'a> {
     pub repo: &'a Repo,
     /// The folder that a relative URL counts from.
@@ -22,10 +25,25 @@ impl Remote<'_> {
         Git::new(self.checkout, args).arg("--").arg(self.name)
     }
 
+    /// Like [`Self::git`], for looking at where pushes go. That is not where fetches come from if there is a `pushurl`.
+    fn at_destination(&self, args: &[&str]) -> Result<Git> {
+        let (from, to) = (self.git(&["remote", "get-url"]).text()?, self.git(&["remote", "get-url", "--push"]).text()?);
+        Ok(Git::new(self.checkout, args).arg("--").arg(if from == to { self.name } else { &to }))
+    }
+
+    /// The arguments of the `git push` that makes `commit` the remote's `branch`, from any folder of the repository.
+    pub fn push_arguments(&self, commit: &Oid, branch: &str) -> Result<Vec<String>> {
+        let url = self.git(&["remote", "get-url", "--push"]).text()?;
+        let folder = Some(self.checkout.join(&url)).filter(|folder| Path::new(&url).is_relative() && folder.exists());
+        let remote = folder.map_or(self.name.to_owned(), |folder| folder.display().to_string());
+        let options = ["--quiet", "--no-follow-tags", NO_SUBMODULES, "--"].map(str::to_owned);
+        Ok(options.into_iter().chain([remote, format!("{commit}:refs/heads/{branch}")]).collect())
+    }
+
     /// The commit that the remote has for a branch.
-    fn tip(&self, branch: &str) -> Result<Option<Oid>> {
+    pub fn tip(&self, branch: &str) -> Result<Option<Oid>> {
         let name = format!("refs/heads/{branch}");
-        let listed = self.git(&["ls-remote"]).arg(&name).text()?;
+        let listed = self.at_destination(&["ls-remote"])?.arg(&name).text()?;
         Ok(listed
             .lines()
             .filter_map(|line| line.split_once('\t'))
@@ -54,45 +72,37 @@ impl Remote<'_> {
 
     /// Fails unless a push of `commit` would be let in. Nothing is sent.
     pub fn check_access(&self, commit: &Oid) -> Result<()> {
-        self.git(&["push", "--dry-run", "--no-verify"])
+        self.git(&["push", "--dry-run", "--no-verify", NO_SUBMODULES])
             .arg(format!("{commit}:refs/heads/runner/access-check"))
             .text()
             .map(drop)
     }
 
-    /// Has the remote hold `commit` as `branch`. Only finding it there afterwards counts as success.
+    /// Pushes from the checkout. A `pre-push` hook would run among the user's files, so that case needs a worktree.
     pub fn push(&self, commit: &Oid, branch: &str) -> Result<()> {
-        if self.tip(branch)?.as_ref() != Some(commit) {
-            self.git(&["push", "--quiet", "--no-follow-tags"]).arg(format!("{commit}:refs/heads/{branch}")).text()?;
-        }
-        match self.tip(branch)? {
-            Some(found) if found == *commit => Ok(()),
-            _ => {
-                Err(refusal(format!("the remote accepted the push, but does not hold {} as {branch}", commit.short())))
-            }
-        }
+        self.push_arguments(commit, branch)?
+            .into_iter()
+            .fold(Git::new(self.checkout, ["push"]), Git::arg)
+            .text()
+            .map(drop)
     }
 
-    /// Adds `commit` to the remote's `branch`: by moving that forward if it can be, or else with a merge commit.
-    pub fn merge_into(&self, commit: &Oid, branch: &str, message: &str) -> Result<()> {
-        let Some(tip) = self.tip(branch)? else { return self.push(commit, branch) };
-        self.git(&["fetch", "--quiet", "--no-tags", "--no-write-fetch-head"])
-            .arg(format!("refs/heads/{branch}"))
-            .text()?;
+    /// What the remote's `branch` must become to have `commit` too: as it is, moved forward, or a merge commit.
+    pub fn merged(&self, commit: &Oid, branch: &str, message: &str) -> Result<Oid> {
+        let Some(tip) = self.tip(branch)? else { return Ok(commit.clone()) };
+        let fetch = self.at_destination(&["fetch", "--quiet", "--no-tags", "--no-write-fetch-head"])?;
+        fetch.arg(format!("refs/heads/{branch}")).text()?;
         if self.repo.is_ancestor(commit, &tip)? {
-            return Ok(());
+            return Ok(tip);
         }
         if self.repo.is_ancestor(&tip, commit)? {
-            return self.push(commit, branch);
+            return Ok(commit.clone());
         }
         let merged = self.repo.merge(&tip, commit)?;
         if !merged.conflicts.is_empty() {
-            return Err(refusal(format!("it conflicts with {branch} in {}", merged.conflicts.join(", "))));
+            let stderr = format!("it conflicts with {branch} in {}", merged.conflicts.join(", "));
+            return Err(GitError::Failed { command: "push".to_owned(), stderr });
         }
-        self.push(&self.repo.commit_as_user(&merged.tree, &[&tip, commit], message)?, branch)
+        self.repo.commit_as_user(&merged.tree, &[&tip, commit], message)
     }
-}
-
-fn refusal(stderr: String) -> GitError {
-    GitError::Failed { command: "push".to_owned(), stderr }
 }

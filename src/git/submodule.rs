@@ -3,7 +3,8 @@
 //! Each is cloned into the worktree's own git folder, from the user's copy where that has the commit. So neither the
 //! network nor the repository's settings are touched, as `git submodule init` would touch them.
 
-use std::path::{Component, Path};
+use std::collections::HashSet;
+use std::path::{Component, Path, PathBuf};
 
 use super::worktree::remove_all;
 use super::{Git, GitError, Result, Worktree};
@@ -32,6 +33,9 @@ impl Worktree {
                     update = update.config(format!("submodule.{name}.url={}", source.display()));
                     update =
                         update.config(format!("submodule.{name}.active=true")).config("protocol.file.allow=always");
+                } else if self.is_optional(name)? {
+                    std::fs::create_dir_all(&files.path)?;
+                    continue;
                 } else {
                     update = update.arg("--init");
                 }
@@ -47,21 +51,48 @@ impl Worktree {
         Ok(())
     }
 
-    /// A submodule with edits, or with a commit that is nowhere else.
+    /// Whether `.gitmodules` says that the submodule is not fetched unless someone asks for it.
+    fn is_optional(&self, name: &str) -> Result<bool> {
+        Ok(self.git(["config", "--blob", ":.gitmodules", &format!("submodule.{name}.update")]).ask()?.1 == "none")
+    }
+
+    /// Names the edits in a submodule, or a commit there that is nowhere else.
     pub fn edited_submodule(&self) -> Result<Option<String>> {
+        let found = self.first_edit()?;
+        Ok(found.map(|(path, what)| format!("the edits inside the submodule `{path}` ({what})")))
+    }
+
+    fn first_edit(&self) -> Result<Option<(String, String)>> {
         for Submodule { path, commit, files, .. } in self.submodules()? {
             if !files.exists() {
                 continue;
             }
-            let unpublished = || files.git(["rev-list", "-1", "HEAD", "--not", "--remotes", "--tags", commit.as_str()]);
-            if !files.status()?.is_clean() || !unpublished().text()?.is_empty() {
-                return Ok(Some(path));
+            let status = files.status()?;
+            let new = self.not_ignored(&path, status.untracked)?;
+            if let Some(file) = status.modified.iter().chain(&status.deleted).chain(&new).next() {
+                return Ok(Some((path, format!("such as {}", file.display()))));
             }
-            if let Some(inner) = files.edited_submodule()? {
-                return Ok(Some(format!("{path}/{inner}")));
+            let unpublished = files.git(["rev-list", "-1", "HEAD", "--not", "--remotes", "--tags", commit.as_str()]);
+            if status.staged || !unpublished.text()?.is_empty() {
+                return Ok(Some((path, "staged or committed there".to_owned())));
+            }
+            if let Some((inner, what)) = files.first_edit()? {
+                return Ok(Some((format!("{path}/{inner}"), what)));
             }
         }
         Ok(None)
+    }
+
+    /// Of the new `files` in the submodule at `path`, those that this worktree's rules do not call build output.
+    fn not_ignored(&self, path: &str, mut files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+        if !files.is_empty() {
+            let name = |file: &PathBuf| format!("./{path}/{}", file.display());
+            let names: String = files.iter().map(|file| name(file) + "\0").collect();
+            let ignored = self.git(["check-ignore", "--no-index", "-z", "--stdin"]).stdin(names).ask()?.1;
+            let ignored: HashSet<_> = ignored.split('\0').collect();
+            files.retain(|file| !ignored.contains(&*name(file)));
+        }
+        Ok(files)
     }
 
     fn submodules(&self) -> Result<Vec<Submodule>> {

@@ -4,6 +4,7 @@
 //! have pointed it at settings of their own, which git would run. For the same reason git never looks into a nested
 //! repository. No hook runs either.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::io;
@@ -193,6 +194,19 @@ impl Worktree {
             }
         }
         Ok(status)
+    }
+
+    /// Those of `files` whose bytes are exactly what the index has.
+    pub fn verbatim<'a>(&self, files: impl Iterator<Item = &'a PathBuf>) -> Result<HashSet<PathBuf>> {
+        let names: Vec<_> = files.filter_map(|file| file.to_str()).filter(|name| !name.contains('\n')).collect();
+        if names.is_empty() {
+            return Ok(HashSet::new());
+        }
+        let lines = |prefix: &str| names.iter().map(|name| format!("{prefix}{name}\n")).collect::<String>();
+        let actual = self.git(["hash-object", "--no-filters", "--stdin-paths"]).stdin(lines("./")).text()?;
+        let staged = self.git(["cat-file", "--batch-check=%(objectname)"]).stdin(lines(":0:")).text()?;
+        let same = actual.lines().zip(staged.lines()).map(|(actual, staged)| actual == staged);
+        Ok(names.iter().zip(same).filter(|(_, same)| *same).map(|(name, _)| name.into()).collect())
     }
 
     /// Everything that is not tracked, ignored or not. A folder without a tracked file stands for all that is in it.

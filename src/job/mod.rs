@@ -19,6 +19,14 @@ pub use self::outcome::*;
 use crate::ids::{Oid, RunId, StepPath};
 use crate::policy::Globs;
 
+/// What a job left in its worktree.
+#[derive(Debug, Default)]
+pub struct Salvage {
+    pub edits: Option<Oid>,
+    /// Why some of its work is not among the edits.
+    pub stranded: Option<String>,
+}
+
 /// Makes single attempts at jobs.
 pub trait Executor {
     /// Runs `job` to its end. Cancelling stops it, and the outcome still carries its edits. Never drop the future.
@@ -26,7 +34,7 @@ pub trait Executor {
 
     /// The edits that a killed job of `step` left in `lane`, as a commit on top of that job's base. It waits until
     /// nothing of that job is alive. Asking twice gives the same edits, until the lane is used or released.
-    fn salvage<'a>(&'a self, lane: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Option<Oid>, String>>;
+    fn salvage<'a>(&'a self, lane: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Salvage, String>>;
 
     /// Whether this job went to another machine, where it goes on without an owner. Running it again takes it up.
     fn outlives_us(&self, _step: &StepPath, _attempt: u32) -> bool {
@@ -110,6 +118,10 @@ pub enum Action {
     /// commit is the outcome's candidate. If git refuses, the outcome is a non-zero exit with git's output.
     Commit {
         message: String,
+    },
+    /// Runs `git push` with these arguments, so that a `pre-push` hook sees the files of `base`.
+    Push {
+        arguments: Vec<String>,
     },
 }
 

@@ -70,7 +70,9 @@ impl Store {
         let mut runs = self.runs();
         let Some(name) = name.filter(|name| *name != "latest") else {
             let none = Problem::error("unknown-run", "this project has no runs yet");
-            return runs.pop().ok_or(none.help("start with `runner plan PIPELINE`"));
+            return runs.pop().ok_or(none.help(
+                "start with `runner plan PIPELINE`; if the repository was moved, its runs are found once it is back",
+            ));
         };
         let ids = || runs.iter().rev().map(|run| run.id.as_str());
         let fits: Vec<_> = ids().filter(|id| id.starts_with(name) || id.ends_with(name)).collect();

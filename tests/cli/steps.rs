@@ -329,3 +329,17 @@ phases:
     assert!(["made.txt", "work.txt", "secret.txt"].iter().all(|file| project.repo.join(file).exists()));
     assert!(!project.repo.join(".git").exists());
 }
+
+#[test]
+fn siblings_that_squash_take_turns_and_a_message_holds_no_escape_code() {
+    let project = Sandbox::new();
+    project.pipeline(
+        r#"phases:
+  - id: both
+    parallel:
+      - {id: a, commit: "Add \e[31ma\e[0m", steps: [{id: one, run: touch a1}, {id: two, run: touch a2}]}
+      - {id: b, commit: Add b, steps: [{id: one, run: touch b1}, {id: two, run: touch b2}]}"#,
+    );
+    let branch = project.launch(&[]).exits(0).field("branch");
+    assert_eq!(project.git(&["log", "--format=%s", &format!("main..{branch}")]), "Add b\nAdd a");
+}

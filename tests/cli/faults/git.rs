@@ -4,12 +4,6 @@ use std::fs;
 
 use super::*;
 
-fn hook(sandbox: &Sandbox, name: &str, script: &str) {
-    let program = sandbox.program(&format!("hook-{name}"), &format!("#!/bin/sh\n{script}\n"));
-    fs::create_dir_all(sandbox.repo.join(".git/hooks")).unwrap();
-    fs::rename(program, sandbox.repo.join(".git/hooks").join(name)).unwrap();
-}
-
 fn items(count: usize) -> String {
     format!(
         r#"concurrency: 16
@@ -104,14 +98,6 @@ fn hooks_signing_the_signer_signs_and_cannot_wait_at_a_terminal() {
 }
 
 /// A checkout with the submodule `vendor/lib`, whose origin has since gone.
-fn with_submodule() -> Sandbox {
-    let (sandbox, origin) = (Sandbox::new(), Sandbox::new());
-    origin.write("lib.txt", "library\n").commit("Add the library");
-    sandbox.git(&["-c", "protocol.file.allow=always", "submodule", "add", origin.repo.to_str().unwrap(), "vendor/lib"]);
-    sandbox.commit("Add the submodule");
-    sandbox
-}
-
 #[test]
 fn submodule_lfs_a_worktree_has_its_submodules_and_clean_removes_them() {
     let sandbox = with_submodule();

@@ -1,15 +1,18 @@
 //! The ways in which unattended runs go wrong, each test named after its kind.
 
+mod checkouts;
 mod containment;
 mod delivery;
 mod git;
 mod leftovers;
 mod processes;
 mod providers;
+mod pushes;
 mod reports;
 mod secrets;
 mod worktrees;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Child;
 
@@ -64,4 +67,18 @@ fn worktrees(sandbox: &Sandbox) -> Vec<PathBuf> {
 fn rescued(sandbox: &Sandbox, path: &str) -> String {
     let name = sandbox.git(&["for-each-ref", "--count=1", "--format=%(refname)", "refs/runner"]);
     sandbox.git(&["show", &format!("{name}:{path}")])
+}
+
+fn hook(sandbox: &Sandbox, name: &str, script: &str) {
+    let program = sandbox.program(&format!("hook-{name}"), &format!("#!/bin/sh\n{script}\n"));
+    fs::create_dir_all(sandbox.repo.join(".git/hooks")).unwrap();
+    fs::rename(program, sandbox.repo.join(".git/hooks").join(name)).unwrap();
+}
+
+fn with_submodule() -> Sandbox {
+    let (sandbox, origin) = (Sandbox::new(), Sandbox::new());
+    origin.write("lib.txt", "library\n").commit("Add the library");
+    sandbox.git(&["-c", "protocol.file.allow=always", "submodule", "add", origin.repo.to_str().unwrap(), "vendor/lib"]);
+    sandbox.commit("Add the submodule");
+    sandbox
 }

@@ -1,0 +1,57 @@
+//! One push. A `pre-push` hook runs in a worktree that holds what is pushed, never among the user's files.
+
+use super::admission::Permit;
+use super::attempt::{self, Attempt};
+use super::flow::{Flow, Halt};
+use super::scope::Scope;
+use super::settle;
+use crate::git::{self, remote::Remote};
+use crate::ids::Oid;
+use crate::job::{Action, Edits, Ending};
+
+/// Works with the plan's remote, off the runtime's thread.
+pub async fn at_remote<T: Send + 'static>(
+    scope: &Scope<'_>,
+    work: impl FnOnce(&Remote<'_>) -> git::Result<T> + Send + 'static,
+) -> Result<T, String> {
+    let plan = &scope.engine.plan;
+    let (checkout, name) = (plan.project.clone(), plan.remote.as_ref().map(|it| it.name.clone()).unwrap_or_default());
+    let done = scope.engine.git(move |repo| work(&Remote { repo, checkout: &checkout, name: &name }));
+    done.await.map_err(|error| error.to_string())
+}
+
+/// Has the remote hold `commit` as `branch`, or says why it does not. Only finding it there counts as success.
+pub async fn push(scope: &Scope<'_>, permit: &Permit<'_>, commit: &Oid, branch: &str) -> Flow<Result<(), String>> {
+    let (wanted, name) = (commit.clone(), branch.to_owned());
+    let left_to_do = at_remote(scope, move |remote| {
+        if remote.tip(&name)?.as_ref() == Some(&wanted) {
+            Ok(None)
+        } else if git::has_hook(remote.checkout, &["pre-push"])? {
+            remote.push_arguments(&wanted, &name).map(Some)
+        } else {
+            remote.push(&wanted, &name).map(|()| None)
+        }
+    });
+    match left_to_do.await {
+        Err(why) => return Ok(Err(why)),
+        Ok(None) => {}
+        Ok(Some(arguments)) => {
+            let aside = settle::aside(scope, commit);
+            let job = Attempt::new(aside.site(Edits::Undo, None), Action::Push { arguments }, attempt::DEFAULT_TIMEOUT);
+            let outcome = attempt::make(&aside, permit, job).await?;
+            scope.engine.release(&aside.workspace.lane).await;
+            match outcome.ending {
+                Ending::Exited(0) => {}
+                Ending::Cancelled if scope.cancel.is_cancelled() => return Err(Halt::Stopped.into()),
+                ending => {
+                    return Ok(Err(format!("`git push` {}: {}", attempt::describe(&ending), outcome.tail.trim())));
+                }
+            }
+        }
+    }
+    let name = branch.to_owned();
+    Ok(at_remote(scope, move |remote| remote.tip(&name)).await.and_then(|found| match found.as_ref() == Some(commit) {
+        true => Ok(()),
+        false => Err(format!("the remote accepted the push, but does not hold {} as {branch}", commit.short())),
+    }))
+}

@@ -1,0 +1,46 @@
+//! Pushes with the hooks and remote settings that people have.
+
+use std::fs;
+
+use super::*;
+
+const PUSHES: &str = "phases: [{id: work, run: echo new > file}, {id: share, publish: {push: {}}}]";
+
+fn has_branch(sandbox: &Sandbox, remote: &Path, ran: &Ran) -> bool {
+    !sandbox.git(&["ls-remote", remote.to_str().unwrap(), &ran.field("branch")]).is_empty()
+}
+
+#[test]
+fn a_pre_push_hook_sees_what_is_pushed_and_not_the_users_files() {
+    let sandbox = Sandbox::new();
+    let origin = sandbox.add_origin();
+    sandbox.git(&["remote", "set-url", "origin", "../out/origin.git"]);
+    hook(
+        &sandbox,
+        "pre-push",
+        r#"echo formatted > README.md; grep -q new file && [ -e "$OUT/allow" ] || { echo not yet; exit 1; }"#,
+    );
+    sandbox.pipeline(PUSHES).write("README.md", "A draft.\n");
+    let refused = sandbox.launch(&["--allow", "push", "--jobs", "1"]).exits(1).says("not yet");
+    assert!(!has_branch(&sandbox, &origin, &refused));
+
+    fs::write(sandbox.out.join("allow"), "").unwrap();
+    let ran = sandbox.runner(&["resume", "--json"]).exits(0);
+    assert!(has_branch(&sandbox, &origin, &ran));
+    assert_eq!(changed(&sandbox, &ran), ["file"]);
+    assert_eq!(fs::read_to_string(sandbox.repo.join("README.md")).unwrap(), "A draft.\n");
+}
+
+#[test]
+fn a_push_is_confirmed_where_it_went_and_a_changed_address_is_noted() {
+    let sandbox = Sandbox::new();
+    let (origin, fork) = (sandbox.add_origin(), sandbox.out.join("fork.git"));
+    sandbox.git(&["init", "--quiet", "--bare", fork.to_str().unwrap()]);
+    sandbox.git(&["remote", "set-url", "--push", "origin", fork.to_str().unwrap()]);
+    let ran = sandbox.pipeline(PUSHES).launch(&["--allow", "push"]).exits(0);
+    assert!(has_branch(&sandbox, &fork, &ran) && !has_branch(&sandbox, &origin, &ran));
+
+    sandbox.launch(&[]).exits(0);
+    sandbox.git(&["remote", "set-url", "origin", fork.to_str().unwrap()]);
+    sandbox.runner(&["resume", "--allow", "push"]).exits(0).says("The remote origin was");
+}
