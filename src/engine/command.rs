@@ -19,6 +19,7 @@ use crate::shape::Shape;
 
 /// How much is recorded of an output that passed the capture limit.
 const TRUNCATED_START: usize = 64 << 10;
+const TRUNCATED: &str = "\n[truncated: see the step's log]\n";
 
 /// A command step with its values filled in.
 #[derive(Serialize)]
@@ -158,7 +159,7 @@ pub fn conclude(outcome: Outcome) -> StepResult {
 
 /// An output without its end is no value that a later step could rely on, so the journal is spared most of it.
 fn start_of(stdout: &str) -> String {
-    format!("{}\n[truncated: see the step's log]\n", &stdout[..stdout.floor_char_boundary(TRUNCATED_START)])
+    format!("{}{TRUNCATED}", &stdout[..stdout.floor_char_boundary(TRUNCATED_START)])
 }
 
 /// Fails a result for the artifacts that its step did not leave.
@@ -172,17 +173,23 @@ pub fn miss_artifacts(result: &mut StepResult, missing: &[String]) {
 /// Takes the outputs that the step declares from the JSON that its command printed.
 pub fn read_outputs(step: &Step, result: &mut StepResult) {
     let Some(fields) = step.outputs.as_ref().filter(|_| result.status.passed()) else { return };
-    // A tool may chatter before it prints its result on a line of its own.
-    let last_line = result.stdout.trim_end().lines().next_back().unwrap_or_default();
-    let printed =
-        serde_json::from_str::<Value>(&result.stdout).or_else(|error| serde_json::from_str(last_line).or(Err(error)));
-    let outputs = printed.map_err(|error| format!("it is not JSON: {error}"));
+    let outputs = last_json(&result.stdout).map_err(|error| match result.stdout.ends_with(TRUNCATED) {
+        true => "it is over 4 MiB, which is the limit".to_owned(),
+        false => format!("it is not JSON: {error}"),
+    });
     match outputs.and_then(|printed| Shape::Record(fields.clone()).take(&printed, "outputs")) {
         Ok(outputs) => result.outputs = outputs,
         Err(why) => {
             (result.status, result.summary) = (Status::Error, format!("cannot read the command's output: {why}"))
         }
     }
+}
+
+/// The JSON that an output ends with. A tool may chatter first, so it may start on any line that is not indented.
+fn last_json(stdout: &str) -> serde_json::Result<Value> {
+    let stdout = stdout.trim_start_matches('\u{feff}');
+    let last = stdout.rfind("\n{").map(|at| &stdout[at + 1..]);
+    serde_json::from_str(stdout).or_else(|error| last.map_or(Err(error), serde_json::from_str))
 }
 
 /// Looks for the artifacts of a step that has no process of its own, and archives them.

@@ -10,36 +10,52 @@ use super::seen::Seen;
 use crate::formats::{Edit, Files, Format};
 use crate::git::Repo;
 use crate::ids::{Oid, Status};
-use crate::journal::{Start, StepResult};
+use crate::journal::{Event, Start, StepResult};
 use crate::pipeline::{Read, Side, Step, Write};
 use crate::problem::Problems;
 use crate::store::Staged;
 use crate::{digest, plan, template};
 
+const MOST_LINKS: usize = 40;
+
 /// A commit, as formats see it.
 struct Committed<'a>(&'a Repo, &'a Oid);
 
 impl Committed<'_> {
-    fn inside(path: &str) -> io::Result<String> {
+    /// The path from the top of the commit, with links followed as long as they stay inside it.
+    fn resolve(&self, path: &str) -> io::Result<String> {
         const TOP: &str = "/project";
-        let plain = plan::normalised(&Path::new(TOP).join(path));
-        Ok(plain.strip_prefix(TOP).map_err(|_| io::ErrorKind::NotFound)?.to_string_lossy().into_owned())
+        let mut path = Path::new(TOP).join(path);
+        for _ in 0..MOST_LINKS {
+            let plain = plan::normalised(&path);
+            let inside = plain.strip_prefix(TOP).map_err(|_| io::ErrorKind::NotFound)?.to_string_lossy();
+            let Some((link, target)) = self.0.link(self.1, &inside)? else { return Ok(inside.into_owned()) };
+            let rest = inside[link.len()..].trim_start_matches('/');
+            path = Path::new(TOP).join(&link).with_file_name("").join(target).join(rest);
+        }
+        Err(io::Error::other("its symbolic links go round in a circle"))
     }
 }
 
 impl Files for Committed<'_> {
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
-        self.0.file(self.1, &Self::inside(path)?)?.ok_or(io::ErrorKind::NotFound.into())
+        self.0.file(self.1, &self.resolve(path)?)?.ok_or(io::ErrorKind::NotFound.into())
     }
 
     fn list(&self, folder: &str) -> io::Result<Vec<String>> {
-        self.0.folder(self.1, &Self::inside(folder)?)?.ok_or(io::ErrorKind::NotFound.into())
+        self.0.folder(self.1, &self.resolve(folder)?)?.ok_or(io::ErrorKind::NotFound.into())
     }
 }
 
 pub async fn read(scope: &Scope<'_>, step: &Step, read: &Read) -> Flow<Seen> {
     let ((source, side), key) =
         scope.keyed(step, || Ok((scope.render(&read.source)?, read.from.resolve(&scope.context)?)))?;
+    // The file is among what the step is given, and a step before it may have been done again.
+    let is_overtaken = scope.state(|state| state.result.as_ref().map(|_| state.finished_at < scope.edited.get()));
+    if side == Side::Branch && is_overtaken == Some(true) && scope.undone.is_none() {
+        let why = "a step before it has changed files since".to_owned();
+        scope.record(Event::Invalidated { paths: vec![scope.path.clone()], why });
+    }
     if let Some(known) = scope.recall(&key) {
         return Ok(known);
     }
@@ -94,7 +110,18 @@ pub async fn write(scope: &Scope<'_>, step: &Step, write: &Write) -> Flow<Seen> 
     let _alone = scope.hold_alone().await?;
     let (head, path) = (scope.head_for("`write`")?, file.clone());
     let (base, name) = (head.clone(), path.clone());
-    let current = scope.engine.git(move |git| git.file(&base, &name)).await?;
+    let (link, current) = scope.engine.git(move |git| Ok((git.link(&base, &name)?, git.file(&base, &name)?))).await?;
+    // A worker could point a link at a file that it may not change itself.
+    if let Some((link, target)) = link {
+        return Err(Break::Error(format!(
+            "{link} is a symbolic link to {target}, and `write` follows none: name the file itself"
+        )));
+    }
+    if current.is_none() && plan.setup.copy.matches(&file) {
+        return Err(Break::Error(format!(
+            "`setup.copy` brings {file}, so it is never committed: edit it with a `run` step"
+        )));
+    }
     let bytes = apply(current.as_deref())?;
     let changes = current.as_ref() != Some(&bytes);
     let edits = scope

@@ -7,6 +7,7 @@ mod support;
 mod ack;
 mod autopilot;
 mod crash;
+mod data;
 mod doctor;
 mod faults;
 mod fingerprint;
