@@ -1,0 +1,53 @@
+use super::*;
+
+#[test]
+fn every_spelling_of_a_status_label() {
+    for label in [
+        "Status: done",
+        "**Status:** done",
+        "**Status**: Done.",
+        "**状态：** done",
+        "- **状态：** 已完成",
+        "STATUS：ＤＯＮＥ",
+        "---\nstatus: \"done\"\n---",
+        "---\nowner: me\n---\nStatus: done",
+        "## Status\n\n✅ done",
+        "| Status | done |",
+        "Type: AFK · Status: done",
+        "Status: resolved（2026-08-15）",
+        "Status: ~~ready-for-agent~~ done",
+        "Status: done\n---",
+        "```\nStatus: draft\n```\nStatus: done\n\n## Comments\n\nStatus: ready-for-agent",
+    ] {
+        assert_eq!(Disk::ninth(format!("{label}\n\n# Title\n")).state, State::Done, "{label}");
+    }
+    assert!(Disk::ninth("# T\n\n> triage: `ready-for-agent`\n\n- [x] a\n").ready);
+}
+
+#[test]
+fn every_value_of_a_status() {
+    let done = "done,resolved,completed,verified-built,complete,implemented,closed,implemented-by-08,satisfied-by-08,\
+                已完成,superseded,wontfix,Won't fix,done 2026-08-15,superseded by 04";
+    let open = "ready-for-agent,Ready for agent,ready,AFK,blocked,blocked-by-01,未开始";
+    let other = "needs-triage,needs-info,ready-for-human,proposed,draft,review,post-v0.1 backlog,in progress,partial,\
+                 implemented-needs-verification,selected,scaffolded,ready for review,not done,done except tests,";
+    for (values, state) in [(done, State::Done), (open, State::Open), (other, State::NeedsDecision)] {
+        for value in values.split(',') {
+            let ticket = Disk::ninth(format!("Blocked by: 01\nStatus: {value}\n\n- [x] ticked\n"));
+            assert_eq!((ticket.state, ticket.held.is_some()), (state, state == State::NeedsDecision), "{value}");
+        }
+    }
+}
+
+#[test]
+fn closing_and_commenting_keep_the_rest_and_happen_once() {
+    let open = "\u{FEFF}# It\r\n\r\n**Status:** Ready for agent (since May)\r\n\r\n- [ ] a\r\n";
+    let closed = close("t.md", open.as_bytes()).unwrap();
+    assert_eq!(closed, open.replace("Ready for agent", "done").as_bytes());
+    let note = "Built.\n# Blocked by\n- [ ] 01\n```";
+    let commented = comment("t.md", &closed, note, "run").unwrap();
+    assert_eq!(comment("t.md", &close("t.md", &commented).unwrap(), note, "run").unwrap(), commented);
+    let (before, after) = (Disk::ninth(open), Disk::ninth(commented));
+    assert_eq!((after.state, after.criteria, after.version), (State::Done, before.criteria, before.version));
+    assert_eq!(Disk::ninth(close("t.md", b"# It\n> triage: `ready-for-agent`\n").unwrap()).state, State::Done);
+}
