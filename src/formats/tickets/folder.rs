@@ -3,15 +3,19 @@
 use std::collections::HashMap;
 use std::io::ErrorKind;
 
+use super::layout::{
+    self, TICKET_FOLDERS, id, is_companion, is_doubtful, is_map, is_markdown, is_spec, is_ticket_folder,
+};
 use super::names::{Elsewhere, Numbering, number, stem};
-use super::words::{fold, pattern};
+use super::words::pattern;
 use super::{Backlog, Conventions, Draft, Page, Standing, State, Status, Tracker, settle};
 use crate::formats::{Files, Reading};
 use crate::problem::{Problem, Problems, Source};
 
 /// A larger file is no ticket that fits in a prompt, and is not parsed.
 const LARGEST_TICKET: usize = 1 << 20;
-const TICKET_FOLDERS: [&str; 2] = ["issues", "tickets"];
+/// How many levels of folders below the tickets are searched for more, to warn of them.
+const SEARCH_DEPTH: usize = 3;
 
 /// `source` is the feature's folder, its `issues/`, or its spec.
 pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
@@ -33,19 +37,17 @@ pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
         ErrorKind::NotFound => refuse(format!("the ticket folder `{source}` does not exist")),
         _ => refuse(format!("cannot read the ticket folder `{source}`: {error}")),
     })?;
-    let drafts = drafts(&feature, files, &conventions, &mut warnings)?;
+    let mut skipped = Vec::new();
+    let drafts = drafts(&feature, files, &conventions, &mut skipped)?;
     if drafts.is_empty() {
         let inner = names.iter().map(|name| join(&feature, name));
         let inner: Vec<_> = inner.filter(|path| files.list(&join(path, "issues")).is_ok()).collect();
         let problem = refuse(format!("there are no tickets in `{source}`"));
         let features = format!("name one feature: `{}`", inner.join("`, `"));
-        return Err(if inner.is_empty() { problem } else { problem.help(features) }.into());
+        return Err(if inner.is_empty() { [vec![problem], skipped].concat() } else { problem.help(features).into() });
     }
-    let spec_file = names.iter().filter(|name| is_spec(name)).max_by_key(|name| {
-        let stem = stem(name);
-        (stem == "spec", stem == "prd", stem.len(), stem)
-    });
-    let spec_file = spec_file.map(|name| join(&feature, name));
+    warnings.extend(skipped);
+    let spec_file = layout::spec(&names).map(|name| join(&feature, name));
     let spec = spec_file.as_ref().map(|path| text(path, files)).transpose()?.unwrap_or_default();
     let spec = Page::parse(&spec);
     let mut neighbours = Neighbours { feature: &feature, files, conventions: &conventions, read: HashMap::new() };
@@ -67,7 +69,7 @@ fn feature_folder(source: &str) -> Result<String, Problem> {
     }
     let path = normalised(source);
     let (above, name) = split(&path);
-    if TICKET_FOLDERS.contains(&name.to_lowercase().as_str()) || is_spec(name) || is_map(name) {
+    if is_ticket_folder(name) || is_spec(name) || is_map(name) {
         Ok(above.to_owned())
     } else if is_markdown(name) {
         Err(Problem::error("tickets", format!("`{source}` is one file")).help(format!("name its folder, `{above}`")))
@@ -84,12 +86,23 @@ fn drafts(
 ) -> Result<Vec<Draft>, Problem> {
     let list = |folder: &str| files.list(folder).map_err(|error| unreadable(folder, &error));
     let beside = list(feature)?;
-    let inner = beside.iter().find(|name| TICKET_FOLDERS.contains(&name.to_lowercase().as_str()));
+    let inner = beside.iter().find(|name| is_ticket_folder(name));
     let folder = inner.map_or(feature.to_owned(), |name| join(feature, name));
     let on_map = beside.iter().any(|name| is_map(name));
     let mut drafts = Vec::new();
-    for file in list(&folder)?.into_iter().filter(|name| is_markdown(name) && !is_companion(name)) {
+    let spec = layout::spec(&beside).filter(|_| inner.is_none());
+    let mut skip =
+        |path: &str, why: &str| warnings.push(Problem::warning("tickets", format!("`{path}` is not read{why}")));
+    for file in list(&folder)? {
         let path = join(&folder, &file);
+        if !is_markdown(&file) {
+            if !file.starts_with('.') && holds_tickets(&path, files, SEARCH_DEPTH) {
+                skip(&path, &format!(": move its tickets up into `{folder}`"));
+            }
+            continue;
+        } else if is_companion(&file) || spec == Some(&file) {
+            continue;
+        }
         let text = text(&path, files)?;
         let page = Page::parse(if text.len() > LARGEST_TICKET { "" } else { &text });
         let (status, conflict) = status(&page, conventions);
@@ -102,8 +115,12 @@ fn drafts(
         };
         match id(&file) {
             None if status.word.is_empty() && page.criteria.is_empty() => {
-                let skipped = format!("`{path}` is not read as a ticket: it has no number, status or criteria");
-                warnings.extend(inner.map(|_| Problem::warning("tickets", skipped)));
+                if inner.is_some() {
+                    skip(&path, " as a ticket: it has no number, status or criteria");
+                }
+            }
+            _ if is_doubtful(&file) => {
+                skip(&path, " as a ticket: it has no number, and is named like a spec or a report")
             }
             id => drafts.push(Draft { id: id.unwrap_or_else(|| stem(&file)), file, path, page, status, on_map, flaw }),
         }
@@ -114,6 +131,18 @@ fn drafts(
         runs.into_owned()
     });
     Ok(drafts)
+}
+
+/// Whether `path` is a folder with a file that has a status or criteria, at most `depth` levels down.
+fn holds_tickets(path: &str, files: &dyn Files, depth: usize) -> bool {
+    let is_ticket = |text: String| {
+        let page = Page::parse(if text.len() > LARGEST_TICKET { "" } else { &text });
+        !page.statuses.is_empty() || !page.criteria.is_empty()
+    };
+    files.list(path).unwrap_or_default().iter().any(|name| match join(path, name) {
+        path if is_markdown(name) => text(&path, files).is_ok_and(is_ticket),
+        path => depth > 1 && holds_tickets(&path, files, depth - 1),
+    })
 }
 
 /// A page's status, and what is wrong if it gives two.
@@ -179,33 +208,6 @@ impl Neighbours<'_> {
             None => Elsewhere::Unknown,
         }
     }
-}
-
-/// What a file's name starts with: `01`, `07a`, `2.1` or `T03`.
-fn id(file: &str) -> Option<String> {
-    let numbered =
-        pattern!(r"(?i)^(?:(?:issue|ticket)[-_ ]?)?(\d+(?:\.\d+)*(?:[a-z](?-u:\b))?|[a-z]{1,5}-?\d+(?-u:\b))");
-    Some(numbered.captures(&fold(file).replace('_', "-"))?[1].to_owned())
-}
-
-fn is_markdown(name: &str) -> bool {
-    pattern!(r"(?i)^[^.].*\.(?:md|markdown)$").is_match(name)
-}
-
-fn is_spec(name: &str) -> bool {
-    is_markdown(name)
-        && pattern!(r"^(?:spec|specification|prd)(?:[-_. ]v?[\d.]+)?$|^\D.*[-_.](?:spec|prd)$|^00?[-_](?:spec|prd)$")
-            .is_match(&stem(name))
-}
-
-fn is_map(name: &str) -> bool {
-    name.eq_ignore_ascii_case("map.md")
-}
-
-/// Whether a file is one that lies among tickets without being one, such as the report of a run.
-fn is_companion(name: &str) -> bool {
-    let is_note = pattern!(r"^(?:00?[-_])?(?:readme|index)$|^_?template$|^(?:\D*[-_])?report$").is_match(&stem(name));
-    is_note || is_spec(name) || is_map(name)
 }
 
 fn text(path: &str, files: &dyn Files) -> Result<String, Problem> {

@@ -6,6 +6,7 @@ mod conventions;
 mod edit;
 mod folder;
 mod hold;
+mod layout;
 mod lines;
 mod names;
 mod page;

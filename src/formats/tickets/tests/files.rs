@@ -23,3 +23,30 @@ fn the_source_has_one_id_and_a_report_is_neither_ticket_nor_spec() {
     assert_eq!(read("todo", &flat).unwrap().value["tickets"].as_array().unwrap().len(), 1);
     assert!(read(".scratch", &disk).unwrap_err()[0].help.as_ref().unwrap().contains(FEATURE));
 }
+
+#[test]
+fn a_file_is_read_or_warned_of() {
+    for (file, is_read, warning) in [
+        ("T6-write-openapi-spec.md", true, ""),
+        ("issue-7-update-prd.md", true, ""),
+        ("08-sales-report.md", true, ""),
+        ("weekly-sales-report.md", false, "weekly-sales-report.md` is not read"),
+        ("backend/04-api.md", false, "backend` is not read"),
+        ("05-export/issue.md", false, "05-export` is not read"),
+        ("later/web/06-cart.md", false, "later` is not read"),
+        ("images/plan.png", false, ""),
+        ("flock-report.md", false, ""),
+    ] {
+        for folder in ["todo", "todo/issues"] {
+            let disk =
+                Disk::default().with(&format!("{folder}/01-a.md"), READY).with(&format!("{folder}/{file}"), READY);
+            let Reading { value, warnings, .. } = read("todo", &disk).unwrap();
+            assert_eq!(value["tickets"].as_array().unwrap().len(), 1 + usize::from(is_read), "{folder}/{file}");
+            assert!(value["spec_file"].is_null(), "{folder}/{file}");
+            let said: String = warnings.into_iter().map(|warning| warning.message).collect();
+            assert!(said.contains(warning) && said.is_empty() == warning.is_empty(), "{folder}/{file}: {said}");
+        }
+    }
+    let problems = read(FEATURE, &Disk::default().ticket("backend/01-a.md", READY)).unwrap_err();
+    assert!(problems[1].message.contains("backend` is not read"));
+}
