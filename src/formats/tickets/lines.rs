@@ -62,7 +62,8 @@ pub fn blocks(text: &str) -> Vec<Block> {
             continue;
         }
         let (form, text) = classify(written, &folded, levels[line]);
-        let indent = folded.len() - folded.trim_start().len();
+        let tabs = written.chars().take_while(|c| c.is_whitespace()).filter(|c| *c == '\t').count();
+        let indent = folded.len() - folded.trim_start().len() + 3 * tabs;
         // An indented line that looks like a label is the rest of its list item.
         let wraps = |above: &Block| match (above.form, form) {
             (Form::Checkbox | Form::Bullet, Form::Label(_)) => indent > above.indent && !is_item(&folded),
@@ -85,6 +86,11 @@ pub fn blocks(text: &str) -> Vec<Block> {
 
 pub fn is_item(folded: &str) -> bool {
     pattern!(r"^\s*[-*+]\s").is_match(folded)
+}
+
+/// What follows the marker of a list item.
+pub fn item_text(written: &str) -> Option<String> {
+    pattern!(r"^\s*[-*+]\s+").find(written).map(|marker| written[marker.end()..].trim_end().to_owned())
 }
 
 fn classify(written: &str, folded: &str, level: Option<usize>) -> (Form, String) {

@@ -3,6 +3,7 @@
 
 mod blockers;
 mod conventions;
+mod criteria;
 mod edit;
 mod folder;
 mod hold;

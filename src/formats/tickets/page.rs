@@ -1,5 +1,6 @@
 //! The parts of one ticket's Markdown: its heading, labels, criteria and the text of its blockers.
 
+use super::criteria::{self, Criteria};
 use super::lines::{Block, Form, blocks, code, is_item};
 use super::words::{self, Topic, fold, pattern};
 
@@ -37,20 +38,31 @@ impl Page {
     pub fn parse(text: &str) -> Self {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let blocks = blocks(&text);
+        let title = title(&blocks);
         let mut page = Self { text, ..Self::default() };
         let mut sections: Vec<(usize, Topic)> = Vec::new();
-        let (mut boxes, mut listed, mut loose, mut late_statuses) = (vec![], vec![], vec![], vec![]);
+        let (mut criteria, mut late_statuses) = (Criteria::default(), Vec::new());
         let (mut opener, mut entries) = (0, 0);
         for (index, block) in blocks.iter().enumerate() {
-            let by_label = sections.last().is_some_and(|(level, _)| *level == LABEL_LEVEL);
-            if by_label && !continues(&blocks[opener], &blocks[index - 1], block, sections[sections.len() - 1].1) {
+            let by_label = sections.last().filter(|(level, _)| *level == LABEL_LEVEL).map(|(_, topic)| *topic);
+            let goes_on = |block: &Block| {
+                by_label.is_none_or(|topic| continues(&blocks[opener], &blocks[index - 1], block, topic))
+            };
+            let item = criteria::as_item(block, !page.statuses.is_empty());
+            let item = item.filter(|item| innermost(&sections) == Some(Topic::Criteria) && goes_on(item));
+            let block = item.as_ref().unwrap_or(block);
+            if !goes_on(block) {
                 sections.pop();
+                criteria.is_paused = by_label == Some(Topic::Criteria);
             }
             if let Form::Heading(level) = block.form {
-                let topic = words::topic(&fold(&block.text));
-                let is_title = page.heading.is_empty() && topic == Topic::Other && (level == 1 || index == 0);
                 sections.retain(|(above, _)| *above < level);
-                if is_title {
+                let topic = words::topic(&fold(&block.text));
+                let is_name = title == Some(index)
+                    || innermost(&sections) == Some(Topic::Criteria)
+                        && criteria::is_group(block, topic, blocks.get(index + 1));
+                let topic = if is_name { Topic::Other } else { topic };
+                if page.heading.is_empty() && topic == Topic::Other && (level == 1 || index == 0) {
                     page.heading = block.text.clone();
                 } else {
                     sections.push((level, topic));
@@ -61,11 +73,12 @@ impl Page {
             if page.ends_in_log {
                 continue;
             }
-            let section = sections.iter().rev().map(|(_, topic)| *topic).find(|topic| *topic != Topic::Other);
+            let section = innermost(&sections);
             let mut is_status = section == Some(Topic::Status);
             match (block.form, section) {
-                (Form::Heading(_), _) => {}
+                (Form::Heading(_), _) => criteria.interrupt(),
                 (Form::Label(_), _) => {
+                    criteria.interrupt();
                     let folded = fold(&block.text);
                     for (topic, value) in words::labels(&folded) {
                         let is_late = sections.iter().any(|(_, topic)| *topic != Topic::Status);
@@ -87,17 +100,14 @@ impl Page {
                 }
                 (_, Some(topic)) if topic.is_edge() => {
                     let is_remark = entries > 0
-                        && (block.form == Form::Prose || block.indent > blocks[opener].indent + 1 && !by_label);
+                        && (block.form == Form::Prose
+                            || block.indent > blocks[opener].indent + 1 && by_label.is_none());
                     page.take(topic, block.line, &fold(&block.text), !is_remark);
                     entries += 1;
                 }
-                (Form::Checkbox, Some(Topic::Criteria)) => boxes.push(block.text.clone()),
-                (Form::Bullet, Some(Topic::Criteria)) => match boxes.last_mut().or(listed.last_mut()) {
-                    Some(above) if block.indent > 1 => *above = format!("{above} {}", block.text),
-                    _ => listed.push(block.text.clone()),
-                },
+                (_, Some(Topic::Criteria)) => criteria.add(block),
                 (_, Some(Topic::Aside)) => {}
-                (Form::Checkbox, _) => loose.push(block.text.clone()),
+                (Form::Checkbox, _) => criteria.add_loose(block),
                 (_, Some(topic)) if entries == 0 || topic == Topic::Triage => {
                     page.take(topic, block.line, &fold(&block.text), true);
                     entries += 1;
@@ -111,10 +121,7 @@ impl Page {
         if page.statuses.is_empty() {
             page.statuses.extend(late_statuses.into_iter().take(1));
         }
-        page.criteria = [boxes, listed, loose].into_iter().find(|list| !list.is_empty()).unwrap_or_default();
-        page.criteria.retain(|criterion| {
-            !pattern!(r"(?i)^[\W_]*(?:tb[acd]|todo|n/a|none|待定|待补充)?[\W_]*$").is_match(criterion)
-        });
+        page.criteria = criteria.finish();
         page.substance.extend(code(&page.text));
         page
     }
@@ -164,6 +171,26 @@ impl Page {
     }
 }
 
+fn innermost(sections: &[(usize, Topic)]) -> Option<Topic> {
+    sections.iter().rev().map(|(_, topic)| *topic).find(|topic| *topic != Topic::Other)
+}
+
+/// The place of the first heading, if it is the title even where it reads like a section, as `# 04 — History` does.
+fn title(blocks: &[Block]) -> Option<usize> {
+    let index = blocks.iter().position(|block| matches!(block.form, Form::Heading(_) | Form::Checkbox))?;
+    let text = fold(&blocks[index].text);
+    let is_title = match (blocks[index].form, words::topic(&text)) {
+        (Form::Checkbox, _) | (_, Topic::Criteria | Topic::Blockers | Topic::Parent) => false,
+        _ if pattern!(r"^#?(?:0\d|\d+\s*[—–:-])").is_match(&text) => true,
+        (Form::Heading(1), Topic::Log | Topic::Aside) => true,
+        (Form::Heading(1), _) => {
+            blocks.get(index + 1).is_some_and(|next| matches!(next.form, Form::Label(_) | Form::Heading(2)))
+        }
+        _ => false,
+    };
+    is_title.then_some(index)
+}
+
 fn issue_in(text: &str) -> Option<(usize, &str)> {
     let found = pattern!(r"https?://[\w./-]+/issues/\d+|(?:[A-Za-z0-9][\w.-]*/[\w.-]+)?#\d+").find(text)?;
     Some((found.start(), found.as_str()))
@@ -178,6 +205,7 @@ fn continues(opener: &Block, previous: &Block, block: &Block, topic: Topic) -> b
     match block.form {
         Form::Heading(_) | Form::Label(_) => false,
         _ if is_sibling => false,
+        Form::Prose if topic == Topic::Criteria => is_first && is_empty || block.indent > opener.indent,
         Form::Prose => is_first && is_empty && !block.after_blank,
         Form::Checkbox if topic != Topic::Criteria => topic.is_edge() && is_empty && is_reference(),
         _ => !block.after_blank || is_empty,

@@ -60,6 +60,17 @@ pub fn essence(text: &str) -> String {
     text.chars().filter_map(fold_char).filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
+/// Whether folded text starts with what can only be a ticket's number or file: `#1`, `01` or `1, 2`, but not `2 crates`.
+pub fn starts_with_reference(text: &str) -> bool {
+    let reference = pattern!(
+        r"(?ix)^[\s*_`\[]*(?: (?:issues?|tickets?)\s*\#?\d | \#\d | 0\d | (?:\S*/)?[a-z]{0,3}-?\d[^\s/]*\.md
+            | \[[^\]]*\]\([^)]*(?:\d[^/)]*\.md|/issues/\d) | https?://\S+/issues/\d
+            | [1-9]\d{0,2} (?:(?:[-\s]|\s(?:to|-)\s)\d+)* [*_`\]]* (?: \s*(?:$|[,;(/&+|·、。–—]|\.(?:\s|$)) | \sand\s | \s-\s\D ) )"
+    );
+    // Only the start is searched, since this is asked at every bracket of a text.
+    reference.is_match(&text[..text.char_indices().nth(300).map_or(text.len(), |(end, _)| end)])
+}
+
 /// The topic of a folded label or heading. Its numbering and a remark in brackets do not count.
 pub fn topic(name: &str) -> Topic {
     let name = essence(name.split('(').next().unwrap_or(name));

@@ -25,3 +25,45 @@ fn criteria_are_found_under_any_heading_or_none() {
     }
     assert_eq!(Disk::ninth("Status: ready\n- [ ] 显示：a\n      status: b\n").criteria, ["显示：a status: b"]);
 }
+
+#[test]
+fn no_criterion_is_dropped_or_made_up() {
+    for (text, expected) in [
+        ("**Acceptance criteria:**\n- [ ] a\n\nErrors:\n- [ ] b", "a|b"),
+        ("**Acceptance criteria:**\n- [ ] a\n\n  More about it.\n- [ ] b", "a|b"),
+        ("**Acceptance criteria:**\n\nAt the till:\n- a\n- b", "a|b"),
+        ("**Acceptance criteria:**\n- [ ] a\n\nProse.\n\n**Out of scope:**\n- [ ] b", "a"),
+        ("**Acceptance criteria:**\n- [ ] a\n\nProse.\n\n## Tasks\n- [ ] b", "a"),
+        ("## Acceptance\n### History\n- [ ] a\n### State\n- [ ] b\n### UI\n- [ ] c", "a|b|c"),
+        ("## Acceptance\n- a\n### History\n- 2026-01-02 written", "a"),
+        ("## 验收\n- [ ] a\n### 验收记录\n- [x] b", "a"),
+        (
+            "## Acceptance\n- a\n- Status: 404 for an\n  unknown id\n- Title: bold",
+            "a|Status: 404 for an unknown id|Title: bold",
+        ),
+        (
+            "Acceptance criteria:\n- Status: done is shown\n- Requires: a login",
+            "Status: done is shown|Requires: a login",
+        ),
+        ("- Acceptance criteria:\n  - a\n- Type: feature", "a"),
+        ("## Acceptance\n- a\n- Blocked by: 01", "a"),
+        ("## Acceptance\n- [ ] a\n- b\n\nNotes:\n- c", "a|b"),
+        ("## Acceptance\n\n  - a\n  - b\n    - more", "a|b more"),
+        ("## Acceptance\n- a\n\t- more", "a more"),
+    ] {
+        let ticket = Disk::ninth(format!("# It\nStatus: ready\n\n{text}\n"));
+        assert_eq!((&*ticket.criteria.join("|"), ticket.held), (expected, None), "{text}");
+    }
+    assert!(Disk::ninth("## Acceptance\n- a\n- Status: ready").ready);
+}
+
+#[test]
+fn a_title_may_read_like_a_section() {
+    for name in ["Comments", "Comments (threaded)", "History", "Changelog", "Status", "Dependencies", "Labels"] {
+        for start in ["# ", "# 09 — ", "## 09: ", &format!("---\ntitle: {name}\n---\n# ")] {
+            let ticket = Disk::ninth(format!("{start}{name}\n\n{READY}\n## Comments\n\n- [ ] b\n"));
+            assert_eq!((&*ticket.title, ticket.ready, ticket.criteria.len()), (name, true, 1), "{start}{name}");
+        }
+    }
+    assert_eq!(Disk::ninth(format!("# Dependencies\n\n- 01\n\n# The rest\n{READY}")).blocked_by, ["01"]);
+}
