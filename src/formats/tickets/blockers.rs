@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::names::{Names, Target};
 use super::page::Entry;
-use super::words::pattern;
+use super::words::{pattern, starts_with_reference};
 
 /// The most parts that one title is taken to span.
 const LONGEST_TITLE: usize = 6;
@@ -20,7 +20,18 @@ enum Gap {
     Sentence,
 }
 
-pub fn read(entries: &[Entry], names: &mut Names) -> Vec<Target> {
+/// How to take words that do not start with a reference.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Words {
+    /// They mention a ticket, or else are unresolved.
+    Blocker,
+    /// They mention a ticket, or else are a library.
+    Dependency,
+    Remark,
+}
+
+/// The tickets that `entries` name. With `or_libraries`, an entry need not name any.
+pub fn read(entries: &[Entry], or_libraries: bool, names: &mut Names) -> Vec<Target> {
     let mut targets = Vec::new();
     let (mut under_soft_heading, mut after_nothing) = (false, false);
     for entry in entries {
@@ -31,20 +42,51 @@ pub fn read(entries: &[Entry], names: &mut Names) -> Vec<Target> {
         if is_nothing(&text) && names.titled(&text).is_none() {
             after_nothing = true;
         } else if !under_soft_heading && (entry.strict || !after_nothing) {
-            read_entry(&text, entry.strict && !text.ends_with(':'), names, &mut targets);
+            let words = match entry.strict && !text.ends_with(':') {
+                _ if or_libraries => Words::Dependency,
+                true => Words::Blocker,
+                false => Words::Remark,
+            };
+            read_entry(&text, words, names, &mut targets);
         }
     }
     targets
 }
 
-fn read_entry(text: &str, strict: bool, names: &mut Names, targets: &mut Vec<Target>) {
+/// The references that a sentence starts with.
+pub fn leading(sentence: &str, names: &mut Names) -> Vec<Target> {
+    let text = plain(sentence);
+    let mut targets = Vec::new();
+    for (_, range) in parts(&text).into_iter().take_while(|(gap, _)| *gap != Gap::Sentence) {
+        let part = text[range].trim();
+        let Some((found, rest)) = references(part, true, names).or_else(|| {
+            // A bare number may be anything, such as an HTTP status, unless a ticket has it.
+            let found = references(part, false, names).filter(|_| starts_with_reference(part))?;
+            matches!(found.0[0], Target::Ticket(_)).then_some(found)
+        }) else {
+            break;
+        };
+        if !is_waived(rest) {
+            targets.extend(found);
+        }
+        if without_brackets(rest).contains(char::is_alphanumeric) {
+            break;
+        }
+    }
+    targets
+}
+
+fn read_entry(text: &str, words: Words, names: &mut Names, targets: &mut Vec<Target>) {
     let parts = parts(text);
     // Whether words that name no ticket can be the rest of a title or of a remark.
-    let mut in_prose = !strict;
+    let mut in_prose = false;
     let mut next = 0;
     while let Some((gap, range)) = parts.get(next) {
         let part = text[range.clone()].trim();
-        in_prose |= *gap == Gap::Sentence;
+        in_prose |= *gap == Gap::Sentence || words != Words::Blocker && !starts_with_reference(without_filler(part));
+        // As in `01 — Basket, the till (#2)`.
+        let is_next_blocker =
+            words == Words::Blocker && in_prose && *gap == Gap::Comma && pattern!(r"\(#\d+\)$").is_match(part);
         let titled = (next..parts.len().min(next + LONGEST_TITLE)).rev().find_map(|last| {
             let span = &text[range.start..parts[last].1.end];
             Some((last, names.titled(span).or_else(|| names.titled(span.split('(').next()?))?))
@@ -59,16 +101,18 @@ fn read_entry(text: &str, strict: bool, names: &mut Names, targets: &mut Vec<Tar
             if !is_waived(rest) {
                 targets.extend(found);
             }
-            in_prose = !strict || without_brackets(rest).contains(char::is_alphanumeric);
+            in_prose = without_brackets(rest).contains(char::is_alphanumeric);
         } else if is_soft(part) {
             let goes_on = |(gap, range): &&(Gap, Range<usize>)| {
                 *gap == Gap::Comma && !pattern!(r"(?i)^\s*(?:but\b|但)").is_match(&text[range.clone()])
             };
             next += parts[next..].iter().take_while(goes_on).count();
+        } else if !is_nothing(part) && (words == Words::Dependency || is_next_blocker) {
+            targets.extend(mentions(part, true, names));
         } else if in_prose || is_nothing(part) || next > 1 && is_reason(part) {
             in_prose = true;
         } else {
-            let mentioned = mentions(part, names);
+            let mentioned = mentions(part, false, names);
             if mentioned.is_empty() {
                 targets.push(Target::Unresolved(part.to_owned()));
             }
@@ -77,18 +121,27 @@ fn read_entry(text: &str, strict: bool, names: &mut Names, targets: &mut Vec<Tar
     }
 }
 
+fn without_filler(part: &str) -> &str {
+    let filler = pattern!(
+        r"(?ix)^(?: (?:this(?:\ (?:ticket|issue|task))?|it|is|also|but|then|both|after|requires?|needs?|depends\ on|blocked\ by|hard:?|and)\s+
+            | (?:但是?|需要|依赖|等待|需)\s* )*"
+    );
+    &part[filler.find(part).map_or(0, |found| found.end())..]
+}
+
 /// The references that `part` starts with, and the text after them.
 fn references<'a>(part: &'a str, in_prose: bool, names: &mut Names) -> Option<(Vec<Target>, &'a str)> {
-    let filler = pattern!(
-        r"(?i)^(?:(?:also|but|then|both|after|requires?|needs?|depends on|blocked by|hard:?|and)\s+|(?:但是?|需要|依赖|等待|需)\s*)*"
-    );
-    let (first, mut rest) = reference(&part[filler.find(part).map_or(0, |found| found.end())..], in_prose, names)?;
+    let (first, mut rest) = reference(without_filler(part), in_prose, names)?;
     let mut found = vec![first];
     loop {
-        let range =
-            pattern!(r"(?i)^(?:[–~-]|\s*(?:\.{2,3}|…|至|到)\s*|\s+(?:to|through)\s+|(\s+[–~-]\s+))").captures(rest);
-        let joint = range.as_ref().and_then(|range| range.get(0)).or(pattern!(r"^\s*(?:[/和与及→]|->)?\s*").find(rest));
-        let Some((target, after)) = joint.and_then(|joint| reference(&rest[joint.end()..], true, names)) else { break };
+        let range = pattern!(r"(?i)^(?:[–—~-]|\s*(?:\.{2,3}|…|至|到)\s*|\s+(?:to|through|thru)\s+|(\s+[–—~-]\s+))")
+            .captures(rest);
+        let joint = range
+            .as_ref()
+            .and_then(|range| range.get(0))
+            .or(pattern!(r"^\s*(?:[/和与及→\p{So}]|->|(?:or|plus|as well as)\s)?\s*").find(rest));
+        let next = &rest[joint.map_or(0, |joint| joint.end())..];
+        let Some((target, after)) = reference(next, in_prose || !starts_with_reference(next), names) else { break };
         match (range, found.last(), &target) {
             // With spaces around it, a dash more often leads to a title.
             (Some(range), ..) if range.get(1).is_some() && without_brackets(after).contains(char::is_alphabetic) => {
@@ -127,14 +180,14 @@ fn reference<'a>(text: &'a str, in_prose: bool, names: &mut Names) -> Option<(Ta
 }
 
 /// The references in a sentence that cannot be anything else, such as `#12`, `issue 4` or `(04)`.
-fn mentions(part: &str, names: &mut Names) -> Vec<Target> {
+fn mentions(part: &str, in_prose: bool, names: &mut Names) -> Vec<Target> {
     let marked = pattern!(
         r"(?i)(?:\bPR|pull request)\s*#\d+|(?:^|[\s(])(#\d|(?:issue|ticket)\s*#?\d|0\d|https?://|[^\s(]+\.md)"
     );
     let starts: Vec<_> = marked.captures_iter(part).filter_map(|found| Some(found.get(1)?.start())).collect();
     starts
         .into_iter()
-        .filter_map(|start| references(&part[start..], false, names))
+        .filter_map(|start| references(&part[start..], in_prose, names))
         .flat_map(|(found, _)| found)
         .collect()
 }
@@ -148,7 +201,8 @@ fn plain(text: &str) -> String {
             if is_ticket { link[2].replace(' ', "-") } else { link[1].to_owned() }
         },
     );
-    let text = pattern!(r#"<!--.*?-->|\|[^\]|]*\]\]|~~|[*`"“”\[\]<]|\b_+|_+\b"#).replace_all(&text, "");
+    let text = pattern!(r"<br ?/?>").replace_all(&text, "; ");
+    let text = pattern!(r#"</?(?:b|strong|i|em|code)>|\|[^\]|]*\]\]|~~|[*`"“”\[\]<]|\b_+|_+\b"#).replace_all(&text, "");
     // `No. 1` is a number, and `none except 01` names a blocker.
     let text = pattern!(r"(?i)\bno\.\s*(\d)").replace_all(&text, "#$1");
     let text =
@@ -160,13 +214,19 @@ fn plain(text: &str) -> String {
 /// Cuts at separators outside brackets.
 fn parts(text: &str) -> Vec<(Gap, Range<usize>)> {
     let (mut parts, mut depth, mut start, mut gap) = (Vec::new(), 0_usize, 0, Gap::Comma);
-    for found in pattern!(r"(?i)[(),;、。+&]|\.\s|\sand\s").find_iter(text) {
-        match found.as_str() {
-            "(" => depth += 1,
-            ")" => depth = depth.saturating_sub(1),
+    for found in pattern!(r"(?i)[(),;、。+&·•|]|\.\s|\sand\s|\s/\s").find_iter(text) {
+        let separator = found.as_str();
+        depth = match separator {
+            "(" => depth + 1,
+            ")" => depth.saturating_sub(1),
+            _ => depth,
+        };
+        match separator {
             _ if depth > 0 => {}
-            separator => {
-                parts.push((gap, start..found.start()));
+            // These lead to a title or a remark as well.
+            ")" | "·" | "•" | "|" | " / " if !starts_with_reference(&text[found.end()..]) => {}
+            _ => {
+                parts.push((gap, start..if separator == ")" { found.end() } else { found.start() }));
                 start = found.end();
                 gap = match separator.trim_end() {
                     ";" => Gap::Semicolon,
@@ -197,9 +257,12 @@ fn is_nothing(text: &str) -> bool {
 /// Whether words before a reference make it no blocker.
 fn is_soft(text: &str) -> bool {
     let soft = pattern!(
-        r"(?ix) in\s+parallel | parallel\s+(?:with|to) | alongside | independent\s+of | related\s+to | recommended | ideally
-            | preferably | see\s+also | not\s+block | non-?blocking | ^\W*(?:soft|related|optional|blocks|unblocks)\b[\w\s]*:
-            | ^\W*(?:soft|blocks|unblocks)\b | 可[与和在] | 并行 | 建议 | 不阻塞 | 不依赖 | 软依赖"
+        r"(?ix) in\s+parallel | parallel\s+(?:with|to) | alongside | independent\s+of | related\s+to | ideally
+            | recommended\s*(?: $ | [^\w\s] | \d | [\w\s]*:$ | (?:after|before|to|that|first|but|not|only|for|issue|ticket)\b )
+            | preferably | see\s+also | not\s+(?:block|depend) | before\s+(?:\#\d|0\d)
+            | non-?blocking | ^\W*(?:soft|related|optional|blocks|unblocks)\b[\w\s]*:
+            | ^\W*(?:soft|blocks|unblocks|enables|downstream|(?:needed|required|used)\s+by)\b
+            | 可[与和在] | 并行 | 建议 | 不阻塞 | 不依赖 | 软依赖"
     );
     soft.is_match(text)
 }

@@ -130,8 +130,9 @@ fn link(drafts: &[Draft], names: &mut Names) -> Vec<Links> {
     for (draft, own) in drafts.iter().zip(&mut links) {
         let in_status = draft.status.word.strip_prefix("blocked-by-");
         let in_status = in_status.map(|rest| Entry { text: rest.replace("-and-", ", "), strict: true });
-        let mut targets = blockers::read(&draft.page.blockers, names);
-        targets.extend(blockers::read(in_status.as_slice(), names));
+        let mut targets = blockers::read(&draft.page.blockers, false, names);
+        targets.extend(blockers::read(&draft.page.dependencies, true, names));
+        targets.extend(blockers::read(in_status.as_slice(), false, names));
         for target in targets {
             match target {
                 Target::Ticket(blocker) => _ = own.inside.insert(blocker),
@@ -148,13 +149,25 @@ fn link(drafts: &[Draft], names: &mut Names) -> Vec<Links> {
         }
     }
     for (index, draft) in drafts.iter().enumerate() {
-        for target in blockers::read(&draft.page.blocks, names) {
+        for target in blockers::read(&draft.page.blocks, false, names) {
             if let Target::Ticket(dependant) = target {
                 links[dependant].inside.insert(index);
             }
         }
     }
-    for (draft, own) in drafts.iter().zip(&mut links) {
+    for (index, (draft, own)) in drafts.iter().zip(&mut links).enumerate().filter(|(_, (draft, _))| !draft.is_done()) {
+        for target in draft.page.claims.iter().flat_map(|claim| blockers::leading(claim, names)) {
+            let missed = match target {
+                Target::Ticket(other) if other == index || own.inside.contains(&other) || drafts[other].is_done() => {
+                    continue;
+                }
+                Target::Outside { done: true, .. } => continue,
+                Target::Ticket(other) => drafts[other].id.clone(),
+                Target::Outside { id, .. } | Target::Unresolved(id) => id,
+            };
+            own.trouble
+                .get_or_insert(format!("it says `blocked by {missed:.80}`, but not under a label `Blocked by:`"));
+        }
         if draft.status.word == "blocked" && own.inside.is_empty() && own.outside.is_empty() {
             own.trouble.get_or_insert("its status is `blocked`, but it names no blocker".to_owned());
         }

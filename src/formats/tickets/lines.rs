@@ -1,11 +1,9 @@
 //! Cuts a ticket into headings, labels, list items and paragraphs.
 //!
-//! People write labels as lines, whatever block Markdown makes of them, so the page is read line by line. The Markdown
-//! parser says which lines are headings and which are code.
+//! People write labels as lines, whatever block Markdown makes of them, so the page is read line by line.
 
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
-
-use super::words::{self, Topic, fold, fold_char, pattern};
+use super::markup::{Line, Role, lines};
+use super::words::{self, Topic, fold, fold_char, pattern, starts_with_reference};
 
 /// A list item, a paragraph, a heading or a label, with the lines that it wraps over.
 #[derive(Debug)]
@@ -24,44 +22,22 @@ pub enum Form {
     Label(Topic),
     Checkbox,
     Bullet,
+    /// The first row of a table.
+    Columns,
+    Row,
     Prose,
 }
 
-/// The fenced code, which is part of what a ticket asks for although nothing is read from it.
-pub fn code(text: &str) -> Vec<String> {
-    let fences = Parser::new(text).into_offset_iter().filter(|(event, _)| is_fence(event));
-    fences.map(|(_, range)| text[range].to_owned()).collect()
-}
-
-fn is_fence(event: &Event) -> bool {
-    matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))))
-}
-
 pub fn blocks(text: &str) -> Vec<Block> {
-    let lines: Vec<_> = text.split('\n').collect();
-    let starts: Vec<_> = [0].into_iter().chain(text.match_indices('\n').map(|(end, _)| end + 1)).collect();
-    let line_of = |offset: usize| starts.partition_point(|start| *start <= offset) - 1;
-    let (mut hidden, mut levels) = (vec![false; lines.len()], vec![None; lines.len()]);
-    for (event, range) in Parser::new_ext(text, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS).into_offset_iter() {
-        let (first, last) = (line_of(range.start), line_of(range.end.saturating_sub(1).max(range.start)));
-        match event {
-            Event::Start(Tag::Heading { level, .. }) if last <= first + 1 => levels[first] = Some(level as usize),
-            Event::Start(Tag::HtmlBlock) if text[range].trim_start().starts_with("<!--") => {
-                hidden[first..=last].fill(true)
-            }
-            event if is_fence(&event) => hidden[first..=last].fill(true),
-            _ => {}
-        }
-    }
     let mut blocks: Vec<Block> = Vec::new();
     let mut after_blank = true;
-    for (line, written) in lines.into_iter().enumerate() {
-        let folded = fold(written);
-        if hidden[line] || pattern!(r"^[\s>]*(?:[-=*_]{3,}\s*)?$").is_match(&folded) {
+    for (line, Line { text: written, role }) in lines(text).into_iter().enumerate() {
+        let folded = fold(&written);
+        if pattern!(r"^[\s>]*(?:[-=*_]{3,}\s*)?$").is_match(&folded) {
             after_blank = true;
             continue;
         }
-        let (form, text) = classify(written, &folded, levels[line]);
+        let (form, text) = classify(&written, &folded, role);
         let tabs = written.chars().take_while(|c| c.is_whitespace()).filter(|c| *c == '\t').count();
         let indent = folded.len() - folded.trim_start().len() + 3 * tabs;
         // An indented line that looks like a label is the rest of its list item.
@@ -73,9 +49,7 @@ pub fn blocks(text: &str) -> Vec<Block> {
         };
         match blocks.last_mut().filter(|above| !after_blank && wraps(above)) {
             // A line that starts with a number is more likely the next blocker than the rest of a title.
-            Some(above) if indent == 0 && pattern!(r"^(?:#\d|0\d)").is_match(&folded) => {
-                above.text.extend(["; ", text.trim()])
-            }
+            Some(above) if indent == 0 && starts_with_reference(&folded) => above.text.extend(["; ", text.trim()]),
             Some(above) => above.text.extend([" ", text.trim()]),
             None => blocks.push(Block { line, form, indent, after_blank, text }),
         }
@@ -93,7 +67,7 @@ pub fn item_text(written: &str) -> Option<String> {
     pattern!(r"^\s*[-*+]\s+").find(written).map(|marker| written[marker.end()..].trim_end().to_owned())
 }
 
-fn classify(written: &str, folded: &str, level: Option<usize>) -> (Form, String) {
+fn classify(written: &str, folded: &str, role: Role) -> (Form, String) {
     // What follows a marker is taken from the line as it was written, so that its punctuation stays.
     let after = |marker: &str| {
         let mut left = marker.chars().count();
@@ -107,7 +81,13 @@ fn classify(written: &str, folded: &str, level: Option<usize>) -> (Form, String)
     };
     let label = words::labels(folded).into_iter().find(|(topic, _)| *topic != Topic::Other);
     let hashes = pattern!(r"^(#{1,6})(?:\s+|([^\s\d#]))").captures(folded);
-    let level = level.or(hashes.as_ref().map(|found| found[1].len()));
+    let level = match role {
+        Role::Heading(level) => Some(level),
+        Role::Text => hashes.as_ref().map(|found| found[1].len()),
+        _ if label.is_some() => None,
+        Role::Columns => return (Form::Columns, written.trim().to_owned()),
+        Role::Row => return (Form::Row, written.trim().to_owned()),
+    };
     if let Some(marker) =
         pattern!(r"^[\s>]*(?:(?:[-*+•]|\d{1,3}[.)])\s*\[[ xX~/✓✔-]?\]|\[[ xX]\])(?:\s|$|([^(]))").captures(folded)
     {

@@ -9,6 +9,7 @@ mod folder;
 mod hold;
 mod layout;
 mod lines;
+mod markup;
 mod names;
 mod page;
 mod status;

@@ -1,8 +1,9 @@
 //! The parts of one ticket's Markdown: its heading, labels, criteria and the text of its blockers.
 
 use super::criteria::{self, Criteria};
-use super::lines::{Block, Form, blocks, code, is_item};
-use super::words::{self, Topic, fold, pattern};
+use super::lines::{Block, Form, blocks, is_item};
+use super::markup::{cells, code};
+use super::words::{self, Topic, fold, pattern, starts_with_reference};
 
 #[derive(Debug, Default)]
 pub struct Page {
@@ -15,7 +16,11 @@ pub struct Page {
     pub kind: String,
     pub parent: String,
     pub blockers: Vec<Entry>,
+    /// Blockers, or else libraries.
+    pub dependencies: Vec<Entry>,
     pub blocks: Vec<Entry>,
+    /// What follows the words "blocked by", wherever they stand. It shows whether a blocker was missed.
+    pub claims: Vec<String>,
     pub criteria: Vec<String>,
     /// The lines that say what is wanted: not the status, the ticks or the discussion.
     pub substance: String,
@@ -27,7 +32,7 @@ pub struct Page {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry {
     pub text: String,
-    /// Whether it must name tickets. If not, it may as well be a remark or a library.
+    /// Whether it must name tickets. If not, it may as well be a remark.
     pub strict: bool,
 }
 
@@ -77,6 +82,7 @@ impl Page {
             let mut is_status = section == Some(Topic::Status);
             match (block.form, section) {
                 (Form::Heading(_), _) => criteria.interrupt(),
+                (Form::Columns, _) => {}
                 (Form::Label(_), _) => {
                     criteria.interrupt();
                     let folded = fold(&block.text);
@@ -102,7 +108,7 @@ impl Page {
                     let is_remark = entries > 0
                         && (block.form == Form::Prose
                             || block.indent > blocks[opener].indent + 1 && by_label.is_none());
-                    page.take(topic, block.line, &fold(&block.text), !is_remark);
+                    page.take(topic, block.line, &entry_text(block), !is_remark);
                     entries += 1;
                 }
                 (_, Some(Topic::Criteria)) => criteria.add(block),
@@ -114,6 +120,7 @@ impl Page {
                 }
                 _ => {}
             }
+            page.claims.extend(claims(&fold(&block.text)));
             if !is_status {
                 page.substance.extend([&block.text, "\n"]);
             }
@@ -136,7 +143,7 @@ impl Page {
             Topic::Type if self.kind.is_empty() => self.kind = super::status::word(value),
             Topic::Parent if self.parent.is_empty() => self.parent = value.to_owned(),
             Topic::Blockers => self.blockers.push(entry(strict)),
-            Topic::Dependencies => self.blockers.push(entry(false)),
+            Topic::Dependencies => self.dependencies.push(entry(strict)),
             Topic::Blocks => self.blocks.push(entry(false)),
             _ => {}
         }
@@ -191,6 +198,23 @@ fn title(blocks: &[Block]) -> Option<usize> {
     is_title.then_some(index)
 }
 
+/// The folded text of a block about blockers. Of a row, the first cell is the subject and the others are remarks.
+fn entry_text(block: &Block) -> String {
+    let text = fold(&block.text);
+    match cells(&text).split_first() {
+        Some((first, rest)) if block.form == Form::Row => format!("{first} ({})", rest.join(", ")),
+        _ => text,
+    }
+}
+
+/// The start of what follows each "blocked by" that is neither code nor denied.
+fn claims(text: &str) -> impl Iterator<Item = String> {
+    let claim = pattern!(
+        r"(?i)`[^`]*`|(?:\b(?:not|never|no longer|was|were|previously)|n['’]t)[\s*_]+(?:be\s+)?blocked|(?:\b|_)(blocked[ _-]by(?:[\s*_:|—–-]|</[a-z]+>)*)"
+    );
+    claim.captures_iter(text).filter_map(|found| Some(text[found.get(1)?.end()..].chars().take(200).collect()))
+}
+
 fn issue_in(text: &str) -> Option<(usize, &str)> {
     let found = pattern!(r"https?://[\w./-]+/issues/\d+|(?:[A-Za-z0-9][\w.-]*/[\w.-]+)?#\d+").find(text)?;
     Some((found.start(), found.as_str()))
@@ -201,12 +225,13 @@ fn continues(opener: &Block, previous: &Block, block: &Block, topic: Topic) -> b
     let is_empty = words::labels(&fold(&opener.text)).last().is_none_or(|(_, value)| value.is_empty());
     let is_sibling = is_item(&opener.text) && block.indent <= opener.indent;
     let is_first = std::ptr::eq(opener, previous);
-    let is_reference = || pattern!(r"(?i)^[*`]*(?:(?:issue|ticket)\s*#?\d|#\d|0\d|\[|\S+\.md)").is_match(&block.text);
+    let is_reference =
+        || starts_with_reference(&fold(&block.text)) || pattern!(r"^[*`]*(?:\[|\S+\.md)").is_match(&block.text);
     match block.form {
         Form::Heading(_) | Form::Label(_) => false,
         _ if is_sibling => false,
         Form::Prose if topic == Topic::Criteria => is_first && is_empty || block.indent > opener.indent,
-        Form::Prose => is_first && is_empty && !block.after_blank,
+        Form::Prose => is_empty && (is_first && !block.after_blank || topic.is_edge() && is_reference()),
         Form::Checkbox if topic != Topic::Criteria => topic.is_edge() && is_empty && is_reference(),
         _ => !block.after_blank || is_empty,
     }

@@ -73,7 +73,16 @@ pub fn starts_with_reference(text: &str) -> bool {
 
 /// The topic of a folded label or heading. Its numbering and a remark in brackets do not count.
 pub fn topic(name: &str) -> Topic {
-    let name = essence(name.split('(').next().unwrap_or(name));
+    let name = pattern!(r"</?[a-z]+>|\(.*").replace_all(name, "");
+    let parts: Vec<_> = pattern!(r"(?i)[&/]| and ").split(&name).map(|part| named(&essence(part))).collect();
+    // As in `Dependencies & blockers`.
+    if parts.iter().all(|part| matches!(part, Topic::Blockers | Topic::Dependencies)) {
+        return if parts.contains(&Topic::Dependencies) { Topic::Dependencies } else { Topic::Blockers };
+    }
+    named(&essence(&name))
+}
+
+fn named(name: &str) -> Topic {
     match name.trim_start_matches(|c: char| c.is_ascii_digit()) {
         "title" | "标题" => Topic::Title,
         "status" | "state" | "状态" | "狀態" | "当前状态" | "статус" => Topic::Status,
@@ -82,12 +91,11 @@ pub fn topic(name: &str) -> Topic {
         "parent" | "parentissue" | "parentprd" | "parentspec" | "partof" | "父issue" | "父级" | "父问题" => {
             Topic::Parent
         }
-        "blockedby" | "blockedon" | "blocker" | "blockers" | "dependson" | "前置依赖" | "前置" | "前置工单"
-        | "阻塞于" | "被阻塞于" | "被谁阻塞" | "被阻塞" | "阻塞项" | "阻塞" | "依赖于" => {
-            Topic::Blockers
-        }
-        "dependencies" | "dependency" | "depends" | "deps" | "prerequisites" | "requires" | "依赖" | "依赖项"
-        | "依赖关系" => Topic::Dependencies,
+        "blockedby" | "blockedbyissues" | "blockedbytickets" | "blockedon" | "blocker" | "blockers" | "dependson"
+        | "dependsupon" | "前置依赖" | "前置" | "前置工单" | "阻塞于" | "被阻塞于" | "被谁阻塞" | "被阻塞"
+        | "阻塞项" | "阻塞" | "依赖于" => Topic::Blockers,
+        "dependencies" | "dependency" | "depends" | "deps" | "prerequisite" | "prerequisites" | "requires" | "依赖"
+        | "依赖项" | "依赖关系" => Topic::Dependencies,
         "blocks" | "unblocks" => Topic::Blocks,
         "acceptance"
         | "acceptancecriteria"
@@ -117,12 +125,17 @@ pub fn topic(name: &str) -> Topic {
 /// A folded line of the form `Name: value`, however it is quoted, listed or emphasised, or a row of two cells.
 pub fn label(line: &str) -> Option<(Topic, &str)> {
     let row = pattern!(r"^\s*\|([^|]{1,40})\|([^|]*)\|\s*$");
-    let plain = pattern!(r"^[\s>]*(?:[-*+]\s+|#+\s+)?([^:\[\]|,.;。]{1,40}):(?:[*_]{1,3}(?:\s|$)|\*\*)?(.*)$");
-    // As on GitHub, the colon may be left out before a ticket's number.
+    let plain =
+        pattern!(r"^[\s>]*(?:[-*+]\s+|#+\s+)?([^:\[\]|,.;。]{1,40}):(?:[*_]{1,3}(?:\s|$)|\*\*)?(?:\s*</[a-z]+>)?(.*)$");
+    // The colon may be left out where no sentence can be meant: before a reference, a dash or nothing, or after bold.
     let bare = pattern!(
-        r"(?i)^[\s>]*(?:[-*+]\s+)?[*_]*(blocked[ -](?:by|on)|depends on)[*_]*\s+((?:issues?\s+|tickets?\s+)?(?:\[?#|0)\d.*)$"
+        r"(?ix)^[\s>]*(?:[-*+]\s+|\#+\s+)?(?:[*_]|<[a-z]+>)* (blocked[\ -](?:by|on)|depends\ on) (?:[*_]|</[a-z]+>)* (?:\s*[—–]\s*|\s+-\s+|\s+|$) (.*)$"
     );
-    let found = row.captures(line).or_else(|| bare.captures(line)).or_else(|| plain.captures(line))?;
+    let bare = bare.captures(line).filter(|found| {
+        let (gap, value) = (&line[found.get(1).map_or(0, |name| name.end())..line.len() - found[2].len()], &found[2]);
+        starts_with_reference(value) || value.is_empty() || !gap.trim().is_empty() && !value.starts_with([':', '('])
+    });
+    let found = row.captures(line).or(bare).or_else(|| plain.captures(line))?;
     let value = found.get(2)?.as_str().trim();
     // Neither a URL nor `01: Title` is a label.
     let is_name = !value.starts_with("//") && !found[1].contains(|c: char| c.is_ascii_digit());
@@ -132,18 +145,22 @@ pub fn label(line: &str) -> Option<(Topic, &str)> {
 
 /// The labels of a line, which may hold several: `Type: AFK · Status: done`.
 pub fn labels(line: &str) -> Vec<(Topic, &str)> {
-    let is_known = |text| label(text).is_some_and(|(topic, _)| topic != Topic::Other);
     let mut starts = vec![0];
     if !line.trim_start().starts_with('|') && label(line).is_some() {
-        let gaps = pattern!(r" [|·•] | \*\*").find_iter(line).take(8).map(|gap| (gap.start(), gap.end()));
-        starts.extend(
-            gaps.filter(|(start, end)| line[..*start].contains(':') && is_known(&line[*end..])).map(|gap| gap.0),
-        );
+        let gaps = pattern!(r"( [|·•] | \*\*)|[,;] | [—–-] |  +").captures_iter(line).take(16);
+        let is_start = |gap: &regex::Captures| {
+            let (before, after) = (&line[..gap.get_match().start()], &line[gap.get_match().end()..]);
+            let topic = label(after).filter(|_| before.contains(':')).map_or(Topic::Other, |(topic, _)| topic);
+            // A sentence has commas and dashes too, so only `Blocked by:` starts a label after them.
+            topic != Topic::Other && gap.get(1).is_some()
+                || topic == Topic::Blockers && pattern!(r"^[^:]{1,20}:").is_match(after)
+        };
+        starts.extend(gaps.filter(is_start).map(|gap| gap.get_match().start()));
     }
     let ends = starts.iter().skip(1).copied().chain([line.len()]);
     let pieces = starts.iter().zip(ends).map(|(&start, end)| match start {
         0 => &line[..end],
-        _ => line[start..end].trim_start_matches([' ', '|', '·', '•']),
+        _ => line[start..end].trim_start_matches([' ', '|', '·', '•', ',', ';', '—', '–', '-']),
     });
     pieces.filter_map(label).collect()
 }

@@ -23,6 +23,28 @@ fn every_spelling_of_a_blocker_label() {
         "Blocked by #1 and #2",
         "**Blocked by** 01\nDepends on #2: the soil",
         "Requires: 01, 02, Node 20",
+        "**Blocked by:**\n\n01, 02",
+        "**Blocked by**\n\n#1 Seeds\n\n#2 Earth\n\nThen 03 follows.",
+        "## Blocked by\n01, 02\n---",
+        "Blocked by\n- 01\n- 02",
+        "Blocked by [the seeds](01-seed-list.md) and `02-soil.md`",
+        "**Blocked by** — 01, 02",
+        "Blocked by 1, 2",
+        "## Blocked by #1, #2",
+        "## Dependencies & blockers\n\n- 01\n- 02",
+        "Priority: high, Blocked by: 01, 02",
+        "<b>Blocked by:</b> 01<br>02",
+        "Blocked by: <!-- such as 03\n-->\n\n- 01\n- 02",
+        "<!-- fill in --> Blocked by: 01, 02",
+        "| Type | Priority | Blocked by |\n|---|---|---|\n| AFK | P1 | 01, 02 |",
+        "| Blocked by | 01, 02 |\n|---|---|\n| Owner | Ann |",
+        "| Blocked by | Why |\n|---|---|\n| 01, 02 | names |",
+        "## Blocked by\n\n| Ticket | Why |\n|---|---|\n| 01 | names |\n| 02 | 3 kinds |",
+        "Dependencies: 1, 2, Python 2, 3",
+        "dependencies: [1, 2]",
+        "## Dependencies\n\n- The list of seeds (#1)\n- Must come after #2\n- Needed by #3\n- Lands before #4\n- 3-4 days",
+        "## Dependencies\n\nThis ticket depends on 01 and 02.",
+        "## Dependencies\n\n| Ticket | Why |\n|---|---|\n| #1 | names |\n| Earth | #2 |\n| serde | JSON |",
     ] {
         let ticket = Disk::ninth(format!("# It\n\n{label}\n\n{READY}"));
         assert_eq!((ticket.blocked_by.join(" "), ticket.held), ("01 02".to_owned(), None), "{label}");
@@ -81,6 +103,19 @@ fn every_form_of_a_blocker_and_every_trap() {
         ("- 01\n\nRecommended:\n- 02\n- 03", "01"),
         ("01, because it names the seeds", "01"),
         ("The watering timer (#3)", "03"),
+        ("01 — The seeds, the timer (#3)", "01 03"),
+        ("1-3", "01 02 03"),
+        ("01—03", "01 02 03"),
+        ("01—3 kinds of seed", "01"),
+        ("01 · 02 | 3", "01 02 03"),
+        ("01 · 3 kinds of seed", "01"),
+        ("#1 (Seeds) / #2 (Earth)", "01 02"),
+        ("01 Seeds / 02 Earth", "01 02"),
+        ("01 (done) 02 (open) 03 (optional)", "01 02"),
+        ("01 ✅ 02", "01 02"),
+        ("1\n2", "01 02"),
+        ("- The recommended seeds (#1)\n- Recommended after 02", "01"),
+        ("- 01\n\nSee #3 for the background.", "01"),
     ];
     let misread = cases.into_iter().filter_map(|(text, expected)| {
         let ticket = Disk::ninth(format!("# It\n{READY}\n## Blocked by\n\n{text}\n"));
@@ -90,4 +125,27 @@ fn every_form_of_a_blocker_and_every_trap() {
     assert_eq!(misread.collect::<Vec<_>>(), [""; 0]);
     let prose = "Dependencies are injected: 01 of them.\n依赖注入：02 个\n\nBlocks: 04\n";
     assert!(Disk::ninth(format!("{READY}\n{prose}")).blocked_by.is_empty());
+}
+
+#[test]
+fn a_blocker_that_was_not_read_holds_the_ticket() {
+    for (text, missed) in [
+        ("This is blocked by #1.", Some("01")),
+        ("It stays **blocked by** [the soil](02-soil.md) for now.", Some("02")),
+        ("1. Blocked by: 1", Some("01")),
+        ("It is blocked by #77.", Some("#77")),
+        ("Blocked by: 01\n\nIt is also blocked by 01 and 03.", Some("03")),
+        ("| Step | Blocked by |\n|---|---|\n| a | none |\n| b | 02 |", Some("02")),
+        ("Blocked by: 01\n\nIt is blocked by 01 because of the names.", None),
+        ("It is not blocked by 01, and was blocked by 02.", None),
+        ("Ticket 04 is blocked by 09.", None),
+        ("It is blocked by tool-shed/01.", None),
+        ("A call is blocked by 403, or blocked by 2 rules, or blocked by `robots.md`.", None),
+        ("It prints `blocked by #1`. <!-- blocked by 02 -->\n```\nblocked by 03\n```", None),
+        ("## History\n\nNow blocked by 01.", None),
+        ("What it shows\ndepends on 3 settings.", None),
+    ] {
+        let reason = missed.map(|id| format!("it says `blocked by {id}`, but not under a label `Blocked by:`"));
+        assert_eq!(Disk::ninth(format!("# It\n{READY}\n{text}\n")).held, reason, "{text}");
+    }
 }

@@ -2,7 +2,7 @@ use super::*;
 
 #[test]
 fn a_placeholder_is_no_criterion() {
-    for placeholder in ["TBD", "_todo_", "…", "待定"] {
+    for placeholder in ["TBD", "_todo_", "…", "<!-- fill in -->", "待定"] {
         let held = Disk::ninth(format!("Status: ready\n\n- [ ] {placeholder}\n")).held;
         assert!(held.is_some_and(|why| why.contains("criteria")), "{placeholder}");
     }
