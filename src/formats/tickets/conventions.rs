@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::status::{Standing, Status, word};
+use super::State;
+use super::page::Page;
+use super::status::{Standing, Status, is_hedged, word};
 use super::words::{essence, fold, pattern};
 use crate::formats::Files;
 use crate::problem::Source;
@@ -48,9 +50,45 @@ impl Conventions {
 
     /// The meaning of what a ticket gives as its status.
     pub fn status(&self, written: &str) -> Status {
+        let status = self.status_of_word(written);
+        let state = status.standing.state();
+        // An unfilled template lists several: `todo | in-progress | done`. `done, AFK` is only one.
+        let folded = fold(written);
+        let listed = folded.split(['(', '—']).next().unwrap_or_default().split(['|', ',', '→']).skip(1);
+        let is_mixed = listed
+            .map(|other| self.status_of_word(other).standing)
+            .any(|other| !matches!(other, Standing::Unknown | Standing::Open) && other.state() != state);
+        if state != State::NeedsDecision && is_mixed || state == State::Done && is_hedged(written) {
+            return Status { word: folded.trim().to_lowercase(), standing: Standing::Unknown };
+        }
+        status
+    }
+
+    fn status_of_word(&self, written: &str) -> Status {
         let word = word(written);
         let standing = Standing::of(self.renamed.get(&word).copied().unwrap_or(&word));
         Status { word, standing }
+    }
+
+    /// A page's status, and what is wrong if it gives two.
+    pub(super) fn status_of_page(&self, page: &Page) -> (Status, Option<String>) {
+        let labelled = self.status_of_labels(page.labels.iter().map(String::as_str));
+        let mut given = page.statuses.iter().map(|(_, written)| self.status(written));
+        let Some(first) = given.next() else {
+            let done = page.labels.iter().map(|label| self.status(label)).find(|it| it.standing.state() == State::Done);
+            return (done.or(labelled).unwrap_or(Status { word: String::new(), standing: Standing::Unknown }), None);
+        };
+        // Labels are left behind when a ticket is closed, so they contradict only one that is open.
+        let mut others = given.chain(labelled.filter(|_| first.standing == Standing::Open));
+        match others
+            .find(|other| other.standing != Standing::Unknown && other.standing.state() != first.standing.state())
+        {
+            Some(other) => {
+                let conflict = format!("it has two statuses, `{}` and `{}`", first.word, other.word);
+                (Status { standing: Standing::Unknown, ..first }, Some(conflict))
+            }
+            None => (first, None),
+        }
     }
 
     /// The status that a set of labels gives. Only the five roles count, and one that asks for a person wins.

@@ -8,7 +8,7 @@ use super::layout::{
 };
 use super::names::{Elsewhere, Numbering, number, stem};
 use super::words::pattern;
-use super::{Backlog, Conventions, Draft, Page, Standing, State, Status, Tracker, settle};
+use super::{Backlog, Conventions, Draft, Page, State, Tracker, settle};
 use crate::formats::{Files, Reading};
 use crate::problem::{Problem, Problems, Source};
 
@@ -105,7 +105,7 @@ fn drafts(
         }
         let text = text(&path, files)?;
         let page = Page::parse(if text.len() > LARGEST_TICKET { "" } else { &text });
-        let (status, conflict) = status(&page, conventions);
+        let (status, conflict) = conventions.status_of_page(&page);
         let flaw = if text.len() > LARGEST_TICKET {
             Some("its file is larger than 1 MiB".to_owned())
         } else if text.contains(['\u{FFFD}', '\0']) {
@@ -143,24 +143,6 @@ fn holds_tickets(path: &str, files: &dyn Files, depth: usize) -> bool {
         path if is_markdown(name) => text(&path, files).is_ok_and(is_ticket),
         path => depth > 1 && holds_tickets(&path, files, depth - 1),
     })
-}
-
-/// A page's status, and what is wrong if it gives two.
-fn status(page: &Page, conventions: &Conventions) -> (Status, Option<String>) {
-    let mut given = page.statuses.iter().map(|(_, written)| conventions.status(written));
-    let Some(first) = given.next() else {
-        let labelled = conventions.status_of_labels(page.labels.iter().map(String::as_str));
-        let known =
-            || page.labels.iter().map(|label| conventions.status(label)).find(|it| it.standing.state() == State::Done);
-        return (known().or(labelled).unwrap_or(Status { word: String::new(), standing: Standing::Unknown }), None);
-    };
-    match given.find(|other| other.standing != Standing::Unknown && other.standing.state() != first.standing.state()) {
-        Some(other) => {
-            let conflict = format!("it has two statuses, `{}` and `{}`", first.word, other.word);
-            (Status { standing: Standing::Unknown, ..first }, Some(conflict))
-        }
-        None => (first, None),
-    }
 }
 
 /// The features beside this one, read when a blocker names them.

@@ -42,7 +42,7 @@ impl Draft {
 
     /// Whether it asks a question rather than for something to be built.
     pub fn is_decision(&self) -> bool {
-        let kind = self.page.kind.as_str();
+        let kind = self.page.kinds.first().map_or("", String::as_str);
         matches!(kind, "research" | "prototype" | "grilling" | "decision")
             || self.page.labels.iter().any(|label| essence(label).starts_with("wayfinder"))
             || self.on_map && (kind == "task" || self.page.criteria.is_empty())
@@ -58,11 +58,16 @@ impl Draft {
             Standing::Unknown if word.is_empty() => "it has no status".to_owned(),
             Standing::Unknown => format!("its status `{word}` is unknown"),
             Standing::NeedsPerson => format!("its status `{word}` asks for a person"),
-            Standing::Open if self.page.kind == "hitl" => "its type, HITL, asks for a person".to_owned(),
+            Standing::Open if self.is_hitl() => "its type, HITL, asks for a person".to_owned(),
             Standing::Open if self.page.criteria.is_empty() => "it has no acceptance criteria to test".to_owned(),
             Standing::Open => return None,
         };
         Some(reason)
+    }
+
+    fn is_hitl(&self) -> bool {
+        let mut words = self.page.kinds.iter().chain(&self.page.labels).map(|word| essence(word));
+        words.any(|word| word == "hitl" || word == "humanintheloop")
     }
 
     fn is_done(&self) -> bool {

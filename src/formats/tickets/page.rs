@@ -13,7 +13,8 @@ pub struct Page {
     /// The values of the status labels that count, each with the index of its line.
     pub statuses: Vec<(usize, String)>,
     pub labels: Vec<String>,
-    pub kind: String,
+    /// The words of every type or mode that it gives.
+    pub kinds: Vec<String>,
     pub parent: String,
     pub blockers: Vec<Entry>,
     /// Blockers, or else libraries.
@@ -139,8 +140,8 @@ impl Page {
             _ if value.is_empty() => {}
             Topic::Title if self.heading.is_empty() => self.heading = value.trim_matches(['"', '\'']).to_owned(),
             Topic::Status => self.statuses.push((line, value.to_owned())),
-            Topic::Triage => self.labels.extend(value.split([',', '、']).map(str::to_owned)),
-            Topic::Type if self.kind.is_empty() => self.kind = super::status::word(value),
+            Topic::Triage => self.labels.extend(value.split([',', '、', '`']).map(str::to_owned)),
+            Topic::Type => self.kinds.extend(value.split(['|', '/', ',', '(', ')']).map(super::status::word)),
             Topic::Parent if self.parent.is_empty() => self.parent = value.to_owned(),
             Topic::Blockers => self.blockers.push(entry(strict)),
             Topic::Dependencies => self.dependencies.push(entry(strict)),

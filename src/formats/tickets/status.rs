@@ -70,10 +70,18 @@ pub struct Status {
     pub standing: Standing,
 }
 
+/// Whether what stands around a closing word takes it back: `[ ] done`, `done (partially)`, `fixed in backend only`.
+pub(super) fn is_hedged(written: &str) -> bool {
+    let hedge = pattern!(
+        r"(?ix) ^\W*(?:\[\ \]|[☐❌✗]) | ^\W*\w+\W+(?:partial(?:ly)?\b|partly|mostly|in\W+part\b|except\b|部分) | ^\W*\w[\w\ -]*\bonly\W*$"
+    );
+    hedge.is_match(&fold(written))
+}
+
 /// A status without its emphasis and remarks, in lower case and with hyphens between its words.
 pub(super) fn word(written: &str) -> String {
     let written = fold(written).to_lowercase().replace(['\'', '’'], "").replace(": ", ":");
-    let written = pattern!(r"~~.*?~~").replace_all(&written, "");
+    let written = pattern!(r"~~.*?~~|\[x\]").replace_all(&written, "");
     let written = written.trim_start_matches(|c: char| !c.is_alphanumeric());
     let remark = pattern!(r#"[(\[\],;。—–`*"<|·✅✓✔]|\s-+\s|\s#\s|[.:!](?:\s|$)"#).find(written);
     let bare = &written[..remark.map_or(written.len(), |remark| remark.start())];

@@ -51,3 +51,29 @@ fn closing_and_commenting_keep_the_rest_and_happen_once() {
     assert_eq!((after.state, after.criteria, after.version), (State::Done, before.criteria, before.version));
     assert_eq!(Disk::ninth(close("t.md", b"# It\n> triage: `ready-for-agent`\n").unwrap()).state, State::Done);
 }
+
+#[test]
+fn a_status_that_is_contradicted_or_hedged_holds_the_ticket() {
+    for (text, reason) in [
+        ("Status: <!-- ready-for-agent | done --> needs-info", Some("`needs-info` asks")),
+        ("Status: open\nLabels: ui, needs-info", Some("`open` and `needs-info`")),
+        ("Status: open\nLabels: `ui` `wontfix`", Some("`open` and `wontfix`")),
+        ("Status: open\nTriage: ready-for-human", Some("`open` and `ready-for-human`")),
+        ("Status: ready\nType: feature\nMode: HITL", Some("HITL")),
+        ("Labels: ready-for-agent, HITL", Some("HITL")),
+        ("Status: todo | in-progress | done", Some("`todo | in-progress | done` is unknown")),
+        ("Status: ready, needs-info", Some("unknown")),
+        ("Status: done (partially)", Some("`done (partially)` is unknown")),
+        ("Status: fixed in backend only", Some("unknown")),
+        ("Status: [ ] done", Some("unknown")),
+        ("Status: open\nLabels: ui, ready-for-agent", None),
+        ("Status: ready | P1\nType: AFK (was HITL)", None),
+        ("Status: ready (01 is merged, done)", None),
+        ("Status: done\nLabels: needs-info", None),
+        ("Status: [x] done, merged (only the docs moved)", None),
+    ] {
+        let held = Disk::ninth(format!("# It\n\n{text}\n\n- [ ] a\n")).held;
+        assert_eq!(held.is_some(), reason.is_some(), "{text}: {held:?}");
+        assert!(held.unwrap_or_default().contains(reason.unwrap_or_default()), "{text}");
+    }
+}
