@@ -1,28 +1,32 @@
 //! Closes and comments on a ticket that is a file. The rest of the file stays as it is, line ends included.
 
+use std::ops::Range;
+
+use super::markup::front_matter;
 use super::page::Page;
 use super::status::{Standing, word};
-use super::words::pattern;
+use super::words::{essence, pattern};
 use super::{Conventions, State};
 use crate::problem::{Problem, Source};
+
+/// How many statuses are rewritten, and how many places are tried for each. Every try reads the whole ticket.
+const MOST_PLACES: usize = 8;
 
 /// The ticket `file`, which holds `current`, with the status `done`. One that is closed stays as it is.
 pub fn close(file: &str, current: &[u8]) -> Result<Vec<u8>, Problem> {
     edit(file, current, |page| {
-        let mut lines: Vec<_> = page.text.split('\n').map(str::to_owned).collect();
-        let open = page.statuses.iter().filter(|(_, written)| Standing::of(&word(written)).state() != State::Done);
-        for (index, written) in open {
-            lines[*index] = with_status_done(&lines[*index], written);
+        let conventions = Conventions::default();
+        let mut text = if page.statuses.is_empty() { with_new_status(&page.text) } else { page.text.clone() };
+        for (place, (line, written)) in page.statuses.iter().enumerate().take(MOST_PLACES) {
+            let standing = conventions.status(written).standing;
+            // A further label that means nothing here, such as `State: kept in the store`, is no status.
+            let is_status = standing != Standing::Unknown || word(written) == word(&page.statuses[0].1);
+            if is_status && standing.state() != State::Done {
+                text = with_status_done(&text, place, *line, &word(written)).unwrap_or(text);
+            }
         }
-        if page.statuses.is_empty() {
-            let heading = lines.iter().position(|line| line.starts_with("# "));
-            lines.insert(heading.map_or(0, |heading| heading + 1), "\nStatus: done\n".to_owned());
-        }
-        let text = lines.join("\n");
-        let is_done =
-            |(_, written): &(usize, String)| Conventions::default().status(written).standing.state() == State::Done;
-        let statuses = Page::parse(&text).statuses;
-        (!statuses.is_empty() && statuses.iter().all(is_done)).then_some(text).ok_or("its status cannot be rewritten")
+        let (status, _) = conventions.status_of_page(&Page::parse(&text));
+        (status.standing.state() == State::Done).then_some(text).ok_or("its status cannot be rewritten")
     })
 }
 
@@ -46,13 +50,35 @@ pub fn not_written() -> Problem {
     Problem::error("tickets", "`write` cannot edit tickets").help("use `publish` with `close` or `comment`")
 }
 
-fn with_status_done(line: &str, written: &str) -> String {
-    let words: Vec<_> = word(written).split('-').map(regex::escape).collect();
-    let value = regex::Regex::new(&format!("(?i){}", words.join("[-_ ]+"))).ok();
-    match value.and_then(|value| value.find_iter(line).last().map(|found| found.range())) {
-        Some(range) if !range.is_empty() => format!("{}done{}", &line[..range.start], &line[range.end..]),
-        _ => "Status: done".to_owned(),
-    }
+/// `text` with a status below its front matter and its title.
+fn with_new_status(text: &str) -> String {
+    let body = front_matter(text).len();
+    let title = pattern!(r"\A\s*(?:# .*|.+\n=+ *)(?:\n|\z)").find(&text[body..]);
+    let (above, below) = text.split_at(body + title.map_or(0, |title| title.end()));
+    let before = if above.is_empty() { "" } else { "\n" };
+    let after = if below.starts_with('\n') { "" } else { "\n" };
+    format!("{above}{before}Status: done\n{after}{below}")
+}
+
+/// `text` with `done` for its status number `place`. The same word may stand in a remark or a comment on that line, so
+/// each spelling of it is tried until the status has changed.
+fn with_status_done(text: &str, place: usize, line: usize, status: &str) -> Option<String> {
+    let start: usize = text.split_inclusive('\n').take(line).map(str::len).sum();
+    let spellings = spellings(text[start..].lines().next()?, status);
+    let mut edits =
+        spellings.iter().map(|range| [&text[..start + range.start], "done", &text[start + range.end..]].concat());
+    edits.find(|text| Page::parse(text).statuses.get(place).is_some_and(|(_, written)| word(written) == "done"))
+}
+
+/// Where `line` has the letters of `status`, whatever their case and width and whatever joins them.
+fn spellings(line: &str, status: &str) -> Vec<Range<usize>> {
+    let letters: Vec<_> = line.match_indices(char::is_alphanumeric).collect();
+    let wanted = essence(status);
+    let ranges = letters.windows(wanted.chars().count().max(1)).map(|window| {
+        let (last, letter) = window[window.len() - 1];
+        window[0].0..last + letter.len()
+    });
+    ranges.filter(|range| essence(&line[range.clone()]) == wanted).take(MOST_PLACES).collect()
 }
 
 fn edit(

@@ -77,3 +77,28 @@ fn a_status_that_is_contradicted_or_hedged_holds_the_ticket() {
         assert!(held.unwrap_or_default().contains(reason.unwrap_or_default()), "{text}");
     }
 }
+
+#[test]
+fn closing_changes_only_the_status_word() {
+    for (text, status) in [
+        ("**Status:** @ · **Blocked by:** 01 (already merged)", "ready"),
+        ("**Status:** @ (reopened after QA)", "open"),
+        ("Status: @ <!-- needs-triage | ready-for-agent -->", "ready-for-agent"),
+        ("Status: <!-- open | done --> ~~open~~ @", "open"),
+        ("**Status:** @ · **Blocked by:** 01 · Owner: Ann", "ready‑for‑agent"),
+        ("状态：@（新）", "ＲＥＡＤＹ"),
+        ("Status: @, AFK\nState: kept in the store", "ready"),
+        ("---\nstatus: '@'\n---\nStatus: @", "todo"),
+        ("| Owner | Status | Blocked by |\n|---|---|---|\n| open team | @ | 01 |", "open"),
+    ] {
+        let closed = close("t.md", text.replace('@', status).as_bytes()).map(String::from_utf8);
+        assert_eq!(closed.unwrap().unwrap(), text.replace('@', "done"));
+    }
+    for text in [
+        "---\nlabels: [ready-for-agent]\n# note\n---\n# It\n@\n- [ ] a\n",
+        "---\ntitle: It\nlabels: [ready-for-agent]\n---\n@\n- [ ] a\n",
+    ] {
+        let closed = close("t.md", text.replace('@', "").as_bytes()).unwrap();
+        assert_eq!(String::from_utf8(closed).unwrap(), text.replace('@', "\nStatus: done\n"));
+    }
+}
