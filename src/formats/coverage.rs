@@ -1,19 +1,32 @@
 //! Line coverage from an LCOV or Cobertura report.
 //!
 //! A report can name a line several times: under each test, or under a class and again under its method. Each line
-//! counts once, as covered if any of them ran it.
+//! counts once, as covered if any of them ran it. A file is known by its whole path, since packages share short names.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use super::junit::{Node, attribute, walk};
 use crate::job::Coverage;
 
 /// For each source file, whether each of its lines ran.
-pub type Lines = HashMap<String, HashMap<u64, bool>>;
+pub type Lines = HashMap<PathBuf, HashMap<u64, bool>>;
 
-/// Adds the lines of one report.
+/// Adds the lines of a report whose place is not known.
 pub fn add(lines: &mut Lines, report: &str) -> Result<(), String> {
-    if report.trim_start().starts_with('<') { cobertura(lines, report) } else { lcov(lines, report) }
+    add_at(lines, report, Path::new(""), &|_| false)
+}
+
+/// Adds the lines of a report that lies in `folder`. Its names count from the nearest folder that has such a file.
+pub fn add_at(lines: &mut Lines, report: &str, folder: &Path, exists: &dyn Fn(&Path) -> bool) -> Result<(), String> {
+    let locate = |name: &Path| {
+        folder.ancestors().map(|top| top.join(name)).find(|path| exists(path)).unwrap_or_else(|| folder.join(name))
+    };
+    if report.trim_start().starts_with('<') {
+        cobertura(lines, report, &locate, exists)
+    } else {
+        lcov(lines, report, &locate)
+    }
 }
 
 /// With no lines to cover the share is 0, so that a threshold is never met by measuring nothing.
@@ -29,11 +42,11 @@ fn note(file: &mut HashMap<u64, bool>, number: &str, hits: &str) -> Option<()> {
     Some(())
 }
 
-fn lcov(lines: &mut Lines, report: &str) -> Result<(), String> {
+fn lcov(lines: &mut Lines, report: &str, locate: &dyn Fn(&Path) -> PathBuf) -> Result<(), String> {
     let (mut file, mut any) = (None, false);
     for (index, line) in report.lines().map(str::trim).enumerate() {
         if let Some(name) = line.strip_prefix("SF:") {
-            (file, any) = (Some(lines.entry(name.to_owned()).or_default()), true);
+            (file, any) = (Some(lines.entry(locate(Path::new(name.trim_start_matches("./")))).or_default()), true);
         } else if let Some(data) = line.strip_prefix("DA:") {
             let mut fields = data.split(',');
             let noted = file.as_mut().and_then(|file| note(file, fields.next()?, fields.next()?));
@@ -49,10 +62,30 @@ fn lcov(lines: &mut Lines, report: &str) -> Result<(), String> {
     }
 }
 
-fn cobertura(lines: &mut Lines, report: &str) -> Result<(), String> {
-    let (mut file, mut whole) = (String::new(), true);
+fn cobertura(
+    lines: &mut Lines,
+    report: &str,
+    locate: &dyn Fn(&Path) -> PathBuf,
+    exists: &dyn Fn(&Path) -> bool,
+) -> Result<(), String> {
+    let (mut file, mut whole) = (PathBuf::new(), true);
+    let (mut sources, mut text, mut seen) = (Vec::<PathBuf>::new(), String::new(), HashMap::<_, usize>::new());
     let root = walk(report, |node| match node {
-        Node::Start("class", element) => file = attribute(element, "filename").unwrap_or_default(),
+        Node::Start("source", _) => text.clear(),
+        Node::Text(more) => text.push_str(more),
+        Node::End("source") => sources.push(text.trim().into()),
+        Node::Start("class", element) => {
+            let name = attribute(element, "filename").unwrap_or_default();
+            file = if let [] | [_] = sources[..] {
+                locate(&sources.iter().collect::<PathBuf>().join(name))
+            } else {
+                // A class does not say which source it is from. One that comes again is from the next that has it.
+                let class = (attribute(element, "name"), name.clone());
+                let nth = *seen.entry(class).and_modify(|nth| *nth += 1).or_default();
+                let found = sources.iter().map(|source| locate(&source.join(&name))).filter(|it| exists(it)).nth(nth);
+                found.unwrap_or_else(|| format!("{sources:?} {nth} {name}").into())
+            };
+        }
         Node::Start("line", element) => {
             let line = attribute(element, "number").zip(attribute(element, "hits"));
             whole &= line.and_then(|(at, hits)| note(lines.entry(file.clone()).or_default(), &at, &hits)).is_some();
@@ -93,6 +126,40 @@ mod tests {
             ["", "mode: set", "SF:a\nDA:1,1", "SF:a\nDA:x\n", "<coverage><line num='1' count='1'/></coverage>"]
         {
             assert!(read(report).is_err(), "{report}");
+        }
+    }
+
+    #[test]
+    fn files_that_share_a_name_stay_apart_and_suites_over_one_file_unite() {
+        let lcov = |name: &str, hits: u8| format!("SF:{name}\nDA:1,{hits}\nend_of_record\n");
+        let xml = |sources: &[&str], classes: &[(&str, u8)]| {
+            let sources: String = sources.iter().map(|source| format!("<source>{source}</source>")).collect();
+            let class = |(name, hits): &(&str, u8)| {
+                format!("<class name='{name}' filename='u.py'><line number='1' hits='{hits}'/></class>")
+            };
+            format!(
+                "<coverage><sources>{sources}</sources>{}</coverage>",
+                classes.iter().map(class).collect::<String>()
+            )
+        };
+        let both = |first, second| xml(&["/p/a", "/p/b"], &[("u", first), ("u", second)]);
+        let exists = |path: &Path| ["/p/a/u.py", "/p/b/u.py"].iter().any(|file| path == Path::new(file));
+        for (reports, expected) in [
+            (vec![("/p", both(1, 0))], (2, 1)),
+            (vec![("/p", both(1, 0)), ("/p/e2e", both(0, 1))], (2, 2)),
+            (vec![("/p", both(1, 0)), ("/p", xml(&["/p/b"], &[("u", 1)]))], (2, 2)),
+            (vec![("/p", xml(&["/q/a", "/q/b"], &[("u", 1), ("u", 0)]))], (2, 1)),
+            (vec![("/p", xml(&["/p/a", "/p/b"], &[("Outer", 1), ("Outer$Inner", 0)]))], (1, 1)),
+            (vec![("/p", xml(&["/p/a"], &[("u", 1)])), ("/p", xml(&["/p/b"], &[("u", 0)]))], (2, 1)),
+            (vec![("/p/a/coverage", lcov("u.py", 1)), ("/p/b/coverage", lcov("u.py", 0))], (2, 1)),
+            (vec![("/p/a/unit", lcov("u.py", 1)), ("/p/a/e2e", lcov("./u.py", 0))], (1, 1)),
+            (vec![("/p/unit", lcov("a/u.py", 1)), ("/p/e2e", lcov("/p/a/u.py", 0))], (1, 1)),
+        ] {
+            let mut lines = Lines::new();
+            for (folder, report) in &reports {
+                add_at(&mut lines, report, Path::new(folder), &exists).unwrap();
+            }
+            assert_eq!((total(&lines).lines, total(&lines).covered), expected, "{reports:?}");
         }
     }
 }
