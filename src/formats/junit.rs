@@ -2,6 +2,8 @@
 //!
 //! The dialects disagree about the totals in their attributes, so only the test cases themselves are counted.
 
+use std::collections::HashSet;
+
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
@@ -21,6 +23,9 @@ const BREAKAGES: [&str; 7] = [
     "Cannot find module",
 ];
 
+/// What a failed assertion says, whichever errors it goes on to quote.
+const ASSERTIONS: [&str; 3] = ["AssertionError", "Error: expect(", "Error: expect."];
+
 /// A part of an XML document.
 pub(super) enum Node<'a> {
     Start(&'a str, &'a BytesStart<'a>),
@@ -28,21 +33,56 @@ pub(super) enum Node<'a> {
     Text(&'a str),
 }
 
+/// A `<testsuite>` that is being read.
+struct Suite {
+    name: String,
+    /// How many tests it says that it has.
+    declared: Option<usize>,
+    /// The place of its first case among those of the report.
+    first: usize,
+}
+
+impl Suite {
+    /// pytest lists each attempt at a test that it reruns, and all but the last look like passes. Elsewhere tests may
+    /// share a name, so only those go that the suite does not count itself. What did not pass always stays.
+    fn drop_attempts(&self, cases: &mut Vec<(Option<String>, TestCase)>) {
+        let own = cases.split_off(self.first);
+        let declared = if self.name == "pytest" { 0 } else { self.declared.unwrap_or(own.len()) };
+        let (mut spare, mut later) = (own.len().saturating_sub(declared), HashSet::new());
+        for (class, case) in own.into_iter().rev() {
+            let comes_again = spare > 0 && !later.insert((class.clone(), case.suite.clone(), case.name.clone()));
+            if comes_again && case.result == TestResult::Passed {
+                spare -= 1;
+            } else {
+                cases.push((class, case));
+            }
+        }
+        cases[self.first..].reverse();
+    }
+}
+
 /// Adds the tests of one report.
 pub fn add(tests: &mut Tests, xml: &str) -> Result<(), String> {
-    let (mut suites, mut case, mut failure) = (Vec::new(), None::<TestCase>, None::<String>);
+    let (mut suites, mut case, mut failure) = (Vec::<Suite>::new(), None::<TestCase>, None::<String>);
+    let (mut cases, mut class) = (Vec::new(), None);
     let root = walk(xml, |node| match (node, &mut case) {
-        (Node::Start("testsuite", element), _) => suites.push(attribute(element, "name").unwrap_or_default()),
-        (Node::End("testsuite"), _) => _ = suites.pop(),
+        (Node::Start("testsuite", element), _) => {
+            // The dialects disagree about whether a suite counts the tests of those within it.
+            suites.iter_mut().for_each(|outer| outer.declared = None);
+            let declared = attribute(element, "tests").and_then(|count| count.parse().ok());
+            suites.push(Suite { name: attribute(element, "name").unwrap_or_default(), declared, first: cases.len() });
+        }
+        (Node::End("testsuite"), _) => suites.pop().into_iter().for_each(|suite| suite.drop_attempts(&mut cases)),
         (Node::Start("testcase", element), case) => {
             // Node calls the class of every test `test`.
-            let class = attribute(element, "classname").filter(|class| class != "test");
-            let suite = attribute(element, "file").or(class).or(suites.last().cloned()).unwrap_or_default();
+            class = attribute(element, "classname").filter(|class| class != "test");
+            let around = suites.last().map(|suite| suite.name.clone());
+            let suite = attribute(element, "file").or(class.clone()).or(around).unwrap_or_default();
             let not_run = attribute(element, "status").is_some_and(|it| matches!(&*it, "notrun" | "disabled"));
             let result = if not_run { TestResult::Skipped } else { TestResult::Passed };
             *case = Some(TestCase { name: attribute(element, "name").unwrap_or_default(), suite, result });
         }
-        (Node::End("testcase"), case) => case.take().into_iter().for_each(|case| count(tests, case)),
+        (Node::End("testcase"), case) => cases.extend(case.take().map(|case| (class.take(), case))),
         // Node reports a test that is marked as to do, and fails, as both skipped and failed. It does not fail the run.
         (Node::Start("skipped", element), Some(case))
             if case.result == TestResult::Passed || attribute(element, "type").is_some_and(|kind| kind == "todo") =>
@@ -62,15 +102,16 @@ pub fn add(tests: &mut Tests, xml: &str) -> Result<(), String> {
         (Node::Start("error", _), Some(case)) if case.result != TestResult::Failed => case.result = TestResult::Error,
         _ => {}
     })?;
+    cases.into_iter().for_each(|(_, case)| count(tests, case));
     match root.as_str() {
         "testsuites" | "testsuite" => Ok(()),
         other => Err(format!("it starts with <{other}>, not <testsuites> or <testsuite>")),
     }
 }
 
-/// Node and pytest write `<failure>` whatever a test threw, so its message, type and text have to tell.
+/// Node, Jest and pytest write `<failure>` whatever a test threw, so its message, type and text have to tell.
 fn judge(failure: &str) -> TestResult {
-    let asserted = failure.starts_with("assert ") || failure.contains("AssertionError");
+    let asserted = failure.starts_with("assert ") || ASSERTIONS.iter().any(|sign| failure.contains(sign));
     let thrown = |name: &&str| [":", " [", " '"].iter().any(|after| failure.contains(&format!("{name}{after}")));
     // This is all that Node says of a file that did not load.
     let unloaded = failure.starts_with("test failed\ntestCodeFailure");
@@ -176,12 +217,14 @@ mod tests {
             r#"<failure type="testCodeFailure" message="test failed">[Error: test failed] { exitCode: 1 }</failure>"#,
             r#"<failure type="testCodeFailure" message="f is not defined">cause: ReferenceError [Error]: f</failure>"#,
             r#"<failure message="NameError: name 'f' is not defined">assert f() == 1</failure>"#,
+            "<failure>ReferenceError: f is not defined\n&gt; 1 | expect(f()).toBe(1)</failure>",
         ] {
             assert_eq!(result(broken), TestResult::Error, "{broken}");
         }
         for wrong in [
             r#"<failure type="testCodeFailure">AssertionError [ERR_ASSERTION]: got TypeError: no</failure>"#,
             r#"<failure message="Failed: DID NOT RAISE &lt;class 'TypeError'&gt;">with raises(TypeError):</failure>"#,
+            "<failure>Error: expect(received).resolves.toBe()\nRejected to value: [TypeError: no]</failure>",
         ] {
             assert_eq!(result(wrong), TestResult::Failed, "{wrong}");
         }
@@ -212,5 +255,26 @@ mod tests {
         assert_eq!(read("").unwrap_err(), "it holds no XML");
         assert!(read("<html/>").unwrap_err().contains("<html>"));
         assert!(read("<testsuite>\n</other>").unwrap_err().starts_with("line 2"));
+    }
+
+    #[test]
+    fn attempts_at_one_test_count_once_and_hide_no_failure() {
+        let (pass, fail) =
+            ("<testcase classname='A' name='t'/>", "<testcase classname='A' name='t'><failure/></testcase>");
+        let other = "<testcase classname='B' name='t'/>";
+        for (suite, cases, expected) in [
+            ("name='pytest' tests='1'", [pass, pass, pass], [1, 1, 0, 0, 0]),
+            ("name='pytest' tests='2'", [pass, other, fail], [2, 1, 1, 0, 0]),
+            ("name='renamed' tests='1'", [pass, pass, fail], [1, 0, 1, 0, 0]),
+            ("name='pytest' tests='1'", [fail, pass, pass], [2, 1, 1, 0, 0]),
+            ("name='namesakes' tests='3'", [pass, pass, fail], [3, 2, 1, 0, 0]),
+            ("name='uncounted'", [pass, pass, pass], [3, 3, 0, 0, 0]),
+        ] {
+            assert_eq!(
+                counts(&format!("<testsuite {suite}>{}</testsuite>", cases.concat())),
+                expected,
+                "{suite} {cases:?}"
+            );
+        }
     }
 }
