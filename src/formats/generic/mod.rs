@@ -1,10 +1,12 @@
 //! The formats that know nothing of their content: YAML, JSON and text. The others build on them.
 
+mod json;
+
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
-use serde::Serialize as _;
+use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::{Edit, Files};
@@ -76,20 +78,13 @@ pub fn edit_yaml(source: &Arc<Source>, edit: &Edit) -> Result<String, Problem> {
     yaml::edit(&source, &document)
 }
 
-/// JSON has no comments to keep, so it is written anew, with the indent that it had.
 pub fn edit_json(source: &Arc<Source>, edit: &Edit) -> Result<String, Problem> {
     let source = starting_text(source, edit);
     let old = if source.text.trim().is_empty() { Value::Null } else { json(&source)? };
     let new = applied(&source, old.clone(), edit)?;
-    if new == old && !source.text.trim().is_empty() {
-        return Ok(source.text.clone());
-    }
-    let second = source.text.lines().nth(1).unwrap_or_default();
-    let indent = Some(&second[..second.len() - second.trim_start_matches([' ', '\t']).len()]).filter(|i| !i.is_empty());
-    let format = serde_json::ser::PrettyFormatter::with_indent(indent.unwrap_or("  ").as_bytes());
-    let mut bytes = Vec::new();
-    new.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, format)).map_err(|e| refused(&source, e))?;
-    Ok(with_line_ends_of(&source, &format!("{}\n", String::from_utf8_lossy(&bytes))))
+    let edited = json::edit(&source.text, &old, &new);
+    let verified = edited.filter(|text| serde_json::from_str::<Value>(text).is_ok_and(|value| value == new));
+    verified.ok_or_else(|| refused(&source, "the file cannot be edited without changing something else in it"))
 }
 
 /// What `set` and `append` start from: the edit's own `text`, or else the file.
@@ -133,19 +128,24 @@ pub fn apply(document: &mut Value, selected: &KeyPath, edit: &Edit) -> Result<()
     Ok(())
 }
 
-/// The path that `written`, such as `a.b[0]`, names from `from`. A key that exists as written is never split.
+/// The path that `written`, such as `a.b[0]` or `a["b.c"]`, names from `from`. A key that exists is never split.
 fn path(from: &KeyPath, written: &str, document: &Value) -> KeyPath {
-    let (from, written) = written.strip_prefix('/').map_or((from.clone(), written), |rest| (KeyPath::default(), rest));
-    if from.key(written).find(document).is_some() {
-        return from.key(written);
+    static PART: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"\[?"([^"]*)"\]?|\[?'([^']*)'\]?|\[([^\]]*)\]|([^.\[]+)"#).expect("it compiles"));
+    let (mut path, mut rest) =
+        written.strip_prefix('/').map_or((from.clone(), written), |rest| (KeyPath::default(), rest));
+    while let Some(part) = PART.captures(rest) {
+        let mut ends = rest.match_indices(['.', '[']).map(|(end, _)| end).chain([rest.len()]);
+        let existing = ends.rfind(|&end| end > 0 && path.key(&rest[..end]).find(document).is_some());
+        let (_, [name]) = part.extract();
+        path = match (existing, part.get(3).and_then(|index| index.as_str().parse().ok())) {
+            (Some(end), _) => path.key(&rest[..end]),
+            (None, Some(index)) => path.index(index),
+            (None, None) => path.key(name),
+        };
+        rest = rest[existing.unwrap_or(part.get_match().end())..].trim_start_matches('.');
     }
-    written.split(['.', '[']).filter(|part| !part.is_empty()).fold(from, |path, part| {
-        match part.strip_suffix(']').map(|inner| (inner.parse(), inner)) {
-            Some((Ok(index), _)) => path.index(index),
-            Some((Err(_), name)) => path.key(name.trim_matches(['"', '\''])),
-            None => path.key(part),
-        }
-    })
+    path
 }
 
 /// The value at `path`. Missing keys are made on the way; missing items are not.
@@ -201,7 +201,7 @@ mod tests {
     fn json_keeps_its_order_and_indent_and_a_missing_file_is_made() {
         let change = edit(None, json!({"a.b": true}), None);
         let edited = Format::Json.edit("f", Some(b"{\n\t\"z\": 1\n}"), &change).unwrap();
-        assert_eq!(String::from_utf8(edited).unwrap(), "{\n\t\"z\": 1,\n\t\"a\": {\n\t\t\"b\": true\n\t}\n}\n");
+        assert_eq!(String::from_utf8(edited).unwrap(), "{\n\t\"z\": 1,\n\t\"a\": {\n\t\t\"b\": true\n\t}\n}");
         assert_eq!(Format::Yaml.edit("f", None, &change).unwrap(), b"a:\n  b: true\n");
     }
 
@@ -210,5 +210,26 @@ mod tests {
         let refusal = |edit| Format::Yaml.edit("f", Some(b"a: [1]\nb: 2\n"), &edit).unwrap_err().remove(0).message;
         assert_eq!(refusal(edit(Some("a[3]"), json!({"x": 1}), None)), "there is no `a[3]` to edit");
         assert!(refusal(edit(None, json!({}), Some(json!({"b": 1})))).contains("`b` is not a list"));
+    }
+
+    #[test]
+    fn a_key_that_holds_a_dot_is_found_or_made() {
+        let document = json!({"hosts": {"a.org": {"port": 1}}, "list": [0]});
+        for (written, pointer) in [
+            (r#"hosts["b.org"]"#, "/hosts/b.org"),
+            ("hosts['b.org'].port", "/hosts/b.org/port"),
+            (r#"hosts."b.org""#, "/hosts/b.org"),
+            (r#"["socket.io"]"#, "/socket.io"),
+            ("hosts.a.org.port", "/hosts/a.org/port"),
+            ("hosts.b.org", "/hosts/b/org"),
+            (r#"hosts["0"]"#, "/hosts/0"),
+            ("/list[0]", "/list/0"),
+        ] {
+            assert_eq!(
+                path(&KeyPath::default(), written, &document),
+                KeyPath::of_pointer(pointer, &document),
+                "{written}"
+            );
+        }
     }
 }
