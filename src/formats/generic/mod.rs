@@ -1,6 +1,7 @@
 //! The formats that know nothing of their content: YAML, JSON and text. The others build on them.
 
 mod json;
+pub mod list;
 
 use std::io;
 use std::sync::{Arc, LazyLock};

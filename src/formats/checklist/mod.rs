@@ -3,14 +3,18 @@
 //! Every line that OpenSpec counts as a task is one here too, nested or fenced, so that a list which we have ticked is
 //! one that it calls complete.
 
-use std::collections::HashMap;
+mod fields;
+
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use self::fields::Field;
 use super::{Edit, Reading};
 use crate::problem::{Place, Problem, Problems, Source, suggest};
 use crate::shape::Shape;
@@ -19,16 +23,13 @@ use crate::shape::Shape;
 const MOST: usize = 1000;
 
 /// A bullet, a box, and the rest of the line.
-static TASK: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^\s*(?:[-*+]|\d{1,9}[.)])\s*\[(\s*[^\]\s]?\s*)\](.*)").expect("it compiles"));
-/// A number such as `2.1` at the start of a task.
-static NUMBER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^\**([0-9]+(?:\.[0-9]+)*)[.:)]?\**\s+").expect("it compiles"));
-/// `(files: a, b)` within a task, or `- files: a, b` on a line under it.
-static FIELD: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r"\**(files?|depends[ _-]on|tags?)\**\s*[:：]\**";
-    Regex::new(&format!(r"(?im)^\s*[-*+]?\s*{name}(.*)$|[(（]\s*{name}([^)）\n]*)[)）]")).expect("it compiles")
+static TASK: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\s*(?:[-*+]|\d{1,9}[.)])\s*(?:[\[［](\s*[^\]］\s]?\s*)[\]］]|【(\s*[xX]?\s*)】)(.*)")
+        .expect("it compiles")
 });
+/// A number such as `2.1` or `T001` at the start of a task.
+static NUMBER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\**((?:T-?)?[0-9]+(?:\.[0-9]+)*)[.:)]?\**\s+").expect("it compiles"));
 
 #[derive(Debug, Serialize, JsonSchema)]
 struct Checklist {
@@ -39,7 +40,7 @@ struct Checklist {
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 struct Task {
-    /// Its own number, or else its place in the list.
+    /// Its own number, or else its place in the list: `2`, or `item-2` if another task has that number.
     id: String,
     /// Its line, without the box, the number and the fields.
     title: String,
@@ -58,6 +59,11 @@ struct Task {
     /// What its box holds.
     #[serde(skip)]
     mark: Range<usize>,
+    #[serde(skip)]
+    indent: usize,
+    /// Whether `files` may not be all that it names.
+    #[serde(skip)]
+    is_vague: bool,
 }
 
 pub fn shape() -> Shape {
@@ -121,10 +127,14 @@ fn tasks(source: &Arc<Source>) -> Result<Vec<Task>, Problems> {
 }
 
 fn scan(text: &str) -> Vec<Task> {
-    let (mut tasks, mut section, mut offset, mut continues) = (Vec::<Task>::new(), "", 0, false);
+    let (mut tasks, mut section, mut offset) = (Vec::<Task>::new(), "", 0);
+    // The first of the tasks that an indented line may belong to.
+    let mut open = 0;
     for line in text.split_inclusive(['\n', '\r']) {
+        let indent = line.len() - line.trim_start().len();
         // `- [1](page)` is a link, unless the brackets are blank.
-        let found = TASK.captures(line).and_then(|found| Some((found.get(1)?, found.get(2)?.as_str())));
+        let found =
+            TASK.captures(line).and_then(|found| Some((found.get(1).or(found.get(2))?, found.get(3)?.as_str())));
         let found = found.filter(|(mark, rest)| {
             !rest.starts_with(['(', '[']) || !mark.is_empty() && mark.as_str().trim().is_empty()
         });
@@ -132,45 +142,57 @@ fn scan(text: &str) -> Vec<Task> {
             let number = NUMBER.captures(rest.trim());
             let title = rest.trim()[number.as_ref().map_or(0, |number| number[0].len())..].to_owned();
             tasks.push(Task {
-                id: number.map_or_else(|| (tasks.len() + 1).to_string(), |number| number[1].to_owned()),
-                title: FIELD.replace_all(&title, "").trim().to_owned(),
+                id: number.map(|number| number[1].to_owned()).unwrap_or_default(),
+                title: fields::split(&title).0.trim().to_owned(),
                 text: title,
                 section: section.to_owned(),
-                done: mark.as_str().trim().eq_ignore_ascii_case("x"),
+                done: ["x", "X", "ｘ", "Ｘ"].contains(&mark.as_str().trim()),
                 mark: offset + mark.start()..offset + mark.end(),
+                indent,
                 ..Task::default()
             });
-            continues = true;
         } else if !line.starts_with(char::is_whitespace) {
             section = line.strip_prefix('#').map_or(section, |heading| heading.trim_start_matches('#').trim());
-            continues = false;
-        } else if let Some(task) = tasks.last_mut().filter(|_| continues && !line.trim().is_empty()) {
-            task.text.extend(["\n", line.trim_end()]);
+            open = tasks.len();
+        } else if open < tasks.len() && !line.trim().is_empty() {
+            let owner = (open..tasks.len()).rfind(|&index| tasks[index].indent < indent).unwrap_or(tasks.len() - 1);
+            tasks[owner].text.extend(["\n", line.trim_end()]);
         }
         offset += line.len();
+    }
+    let taken: HashSet<_> = tasks.iter().map(|task| task.id.clone()).collect();
+    for (index, task) in tasks.iter_mut().enumerate().filter(|(_, task)| task.id.is_empty()) {
+        let place = (index + 1).to_string();
+        task.id = if taken.contains(&place) { format!("item-{place}") } else { place };
     }
     tasks
 }
 
 impl Task {
     fn read_fields(&mut self) {
-        for found in FIELD.captures_iter(&self.text) {
-            let (_, [name, values]) = found.extract();
-            let values = values.split([',', '，', '、']).map(|value| value.trim().trim_matches(['`', '[', ']']));
-            let values = values.filter(|value| !["", "-", "none"].contains(&value.to_lowercase().as_str()));
-            match name.to_lowercase().trim_end_matches('s') {
-                "file" => self.files.extend(values.map(|file| file.trim_start_matches("./").to_owned())),
-                "tag" => self.tags.extend(values.map(str::to_lowercase)),
-                _ => self.depends_on.extend(values.map(str::to_owned)),
+        for (field, list) in fields::split(&self.text).1 {
+            let values =
+                list.values.iter().filter(|value| !["-", "none", "n/a", "无"].contains(&&*value.to_lowercase()));
+            match field {
+                Field::Files => {
+                    self.files.extend(values.map(|file| file.trim_start_matches("./").to_owned()));
+                    self.is_vague |= !list.prose.is_empty();
+                }
+                Field::Tags => self.tags.extend(values.map(|tag| tag.to_lowercase())),
+                Field::DependsOn => self.depends_on.extend(values.cloned()),
             }
         }
     }
 
-    /// A task that names no files may touch any.
+    /// A task that names no files may touch any, and a glob any in the folder that it starts in.
     fn may_collide_with(&self, other: &Self) -> bool {
-        let overlap = |a: &String, b: &String| std::path::Path::new(a).starts_with(b);
+        fn fixed(file: &str) -> &Path {
+            let folder = |glob| file[..glob].rsplit_once('/').map_or("", |(folder, _)| folder);
+            Path::new(file.find(['*', '?', '{']).map_or(file, folder))
+        }
+        let overlap = |a: &String, b: &String| fixed(a).starts_with(fixed(b));
         let shares = |file| other.files.iter().any(|theirs| overlap(file, theirs) || overlap(theirs, file));
-        self.files.is_empty() || other.files.is_empty() || self.files.iter().any(shares)
+        [self, other].iter().any(|task| task.files.is_empty() || task.is_vague) || self.files.iter().any(shares)
     }
 }
 
@@ -221,5 +243,36 @@ mod tests {
         let problems = read(&source("- [ ] 1 a (depends_on: 2)\n- [ ] 2 b\n- [ ] 2 c\n")).unwrap_err();
         let messages: Vec<_> = problems.iter().map(|problem| &problem.message).collect();
         assert_eq!(messages, ["task 1 depends on `2`, which is no task above it", "two tasks are numbered 2"]);
+    }
+
+    #[test]
+    fn a_task_waits_however_the_reason_is_written() {
+        for (first, second, needs) in [
+            ("a.ts", " (files: b.ts)", json!([])),
+            ("a.ts", " (files: b.ts, depends_on: T1)", json!(["T1"])),
+            ("a.ts", " (files: b.ts) (depends on T1)", json!(["T1"])),
+            ("a.ts", "\n  - files: b.ts\n  - depends_on:\n    - T1", json!(["T1"])),
+            ("app/(auth)/page.tsx, b.ts", " (files: b.ts)", json!(["T1"])),
+            ("`a.ts` (new), `b.ts` (edit)", " (files: b.ts)", json!(["T1"])),
+            ("src/*.ts", " (files: src/b.ts)", json!(["T1"])),
+            ("src/*.ts", " (files: docs/b.md)", json!([])),
+            ("`a.ts` and its tests", " (files: b.ts)", json!(["T1"])),
+        ] {
+            let list = read(&source(&format!("- [ ] T1 a (files: {first})\n- [ ] T2 b{second}\n"))).unwrap().value;
+            assert_eq!(
+                (&list["items"][1]["needs"], &list["items"][1]["title"]),
+                (&needs, &json!("b")),
+                "{first} {second}"
+            );
+        }
+    }
+
+    #[test]
+    fn wide_boxes_and_unnumbered_subtasks_are_tasks() {
+        let text = "- [ ] 1 a\n  - [ ] part\n  - tags: x\n- ［ ］ 2 b\n- 【x】 3 c\n- 【注】 d\n";
+        let list = read(&source(text)).unwrap().value;
+        assert_eq!((&list["open"], &list["items"][0]["tags"]), (&json!(["1", "item-2", "2"]), &json!(["x"])));
+        let tick = Edit { select: Some("2".into()), set: [("done".into(), json!(true))].into(), ..Edit::default() };
+        assert_eq!(edit(&source(text), &tick).unwrap(), text.replace("［ ］", "［x］"));
     }
 }
