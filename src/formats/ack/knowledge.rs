@@ -3,12 +3,17 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
+use serde_json::Value;
 
 use super::Project;
 use super::document::Document;
 use super::files::{Entry, Knowledge, Standing, Task};
+use crate::formats::generic::list;
 use crate::policy::Globs;
-use crate::problem::{Key, KeyPath, Problem, suggest};
+use crate::problem::{Key, KeyPath, Problem, nearest, suggest};
+
+/// The keys of an entry whose misspelling would change what a task is given.
+const KEYS: [&str; 5] = ["scope", "trigger", "reason", "evidence", "verification"];
 
 pub fn check(knowledge: &Knowledge, document: &mut Document, project: &Project) {
     let registry = KeyPath::default().key("verificationRegistry");
@@ -61,6 +66,18 @@ pub fn check(knowledge: &Knowledge, document: &mut Document, project: &Project) 
             add("verification", wrong(format!("`{id}` is not in `verificationRegistry`")).help(suggest(id, ids())));
         }
         document.refuse_free_launch(&at.key("verification"), |below| below == [Key::Name("ref".to_owned())]);
+        warn_of_slips(document, &at, |key| nearest(key, KEYS));
+        warn_of_slips(document, &at.key("verification"), |_| entry.verification.id.is_none().then_some("ref"));
+    }
+}
+
+/// Warns of each key of the map at `at` that was `meant` to be another.
+fn warn_of_slips(document: &mut Document, at: &KeyPath, meant: impl Fn(&str) -> Option<&'static str>) {
+    let keys = at.find(&document.value).and_then(Value::as_object).into_iter().flat_map(|map| map.keys());
+    let slips: Vec<_> = keys.filter_map(|key| Some((key.clone(), meant(key).filter(|meant| meant != key)?))).collect();
+    for (key, meant) in slips {
+        let slip = Problem::warning("ack-knowledge", format!("`{key}` is kept, but has no effect"));
+        document.add(&at.key(&key), slip.help(format!("did you mean `{meant}`?")));
     }
 }
 
@@ -76,10 +93,42 @@ pub fn commands(knowledge: &Knowledge) -> IndexMap<String, Vec<String>> {
 /// The active entries whose scope fits the task.
 pub fn select<'a>(knowledge: &'a Knowledge, task: &Task) -> Vec<&'a Entry> {
     let glob = |pattern: &str| Globs::try_from(vec![pattern.to_owned()]).unwrap_or_default();
-    let overlap = |ours: &String, theirs: &String| {
+    let overlap = |ours: &str, theirs: &str| {
         ours.eq_ignore_ascii_case(theirs) || glob(ours).matches(theirs) || glob(theirs).matches(ours)
     };
-    let fits =
-        |scope: &String| scope == "**" || *scope == task.id.0 || task.scope.iter().any(|own| overlap(own, scope));
-    knowledge.entries.iter().filter(|entry| entry.status == Standing::Active && entry.scope.iter().any(fits)).collect()
+    let fits = |scope: &str| scope == "**" || scope == task.id.0 || parts(&task.scope).any(|own| overlap(own, scope));
+    knowledge.entries.iter().filter(|entry| entry.status == Standing::Active && parts(&entry.scope).any(fits)).collect()
+}
+
+/// The paths and topics of a scope. YAML does not part a list at a full-width comma, but its author meant to.
+fn parts(scope: &[String]) -> impl Iterator<Item = &str> {
+    scope.iter().flat_map(|item| list::at_commas(item)).map(|part| match part.trim_start_matches("./") {
+        "" | "." => "**",
+        path => path.trim_matches('/'),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn scopes_overlap_however_their_paths_are_spelled() {
+        for (ours, theirs, is_given) in [
+            ("./src/a.sh", "src", true),
+            ("src/a.sh", "./src/", true),
+            ("src", "./src/a.sh", true),
+            ("README.md，src/a.sh", "src", true),
+            ("src/a.sh", "docs、src/*.{sh,py}", true),
+            ("src/a.sh", ".", true),
+            ("./srcs/a.sh", "src", false),
+        ] {
+            let entry = json!({"id": "K", "revision": 1, "status": "active", "scope": [theirs]});
+            let knowledge = from_value(json!({"entries": [entry]})).unwrap();
+            let task = from_value(json!({"id": "T", "scope": [ours]})).unwrap();
+            assert_eq!(select(&knowledge, &task).len() == 1, is_given, "{ours} {theirs}");
+        }
+    }
 }
