@@ -117,6 +117,8 @@ fn each_mistake_gives_one_error_with_its_file_and_line() {
         (KNOWLEDGE, "tools/posix.sh", "/bin/sh", 6, "outside the project"),
         (OVERLAY, "sh tests/unit.sh", "<white-box command>", 15, "placeholder"),
         (OVERLAY, "Base URL: n/a", "Base URL：localhost", 17, "not a URL"),
+        (OVERLAY, "`sh tests/unit.sh`", "\n  ```\n  sh a\n  sh b\n  ```", 15, "takes one value"),
+        (OVERLAY, "`README.md`", "`README.md` (but not `tools`)", 21, "cannot be enforced"),
         (OVERLAY, "`tests/cases`", "`../cases`", 23, "outside the project"),
     ] {
         let found = errors(&sandbox, file, old, new);
@@ -198,6 +200,22 @@ fn a_near_miss_of_a_tasks_key_is_named() {
     let sandbox = example();
     sandbox.write(BOARD, read(&sandbox, BOARD).replace("dependsOn", "depends_on"));
     validate(&sandbox).exits(0).says("did you mean `dependsOn`?");
+}
+
+#[test]
+fn a_rule_that_would_have_no_effect_is_named() {
+    let sandbox = example();
+    for (file, old, new, says) in [
+        (KNOWLEDGE, "verification: {", "Verification: {", "did you mean `verification`?"),
+        (KNOWLEDGE, "verification: {", "verfication: {", "did you mean `verification`?"),
+        (KNOWLEDGE, "{ref:", "{id:", "did you mean `ref`?"),
+        (OVERLAY, "Developer may change:", "Developer may change these:", "gives `Developer may change` no value"),
+        (OVERLAY, " `tests/blackbox.sh`", "", "gives `Nobody may change` no value"),
+    ] {
+        let before = read(&sandbox, file);
+        validate(sandbox.write(file, before.replace(old, new))).exits(0).says(says);
+        sandbox.write(file, before);
+    }
 }
 
 #[test]

@@ -1,6 +1,4 @@
-//! The facts that `project.md` can state. Each is a list item, a table row or a line that starts with its label.
-
-use pulldown_cmark::{Event, Parser};
+//! The facts that `project.md` can state.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fact {
@@ -41,7 +39,25 @@ impl Fact {
         LABELS.iter().find(|(fact, _)| *fact == self).map_or("", |(_, labels)| labels[0])
     }
 
-    fn is_paths(self) -> bool {
+    /// The fact that has this label, whatever its case and punctuation, and with or without an `only` after it.
+    pub fn labelled(label: &str) -> Option<Self> {
+        let label = bare(label);
+        let label = label.trim_end_matches("only");
+        LABELS.iter().find(|(_, labels)| labels.iter().any(|known| bare(known) == label)).map(|(fact, _)| *fact)
+    }
+
+    /// The permission whose label `text` starts with.
+    pub fn started(text: &str) -> Option<Self> {
+        let text = bare(text);
+        let mut permissions = LABELS.iter().filter(|(fact, _)| fact.is_permission());
+        permissions.find(|(_, labels)| labels.iter().any(|known| text.starts_with(&bare(known)))).map(|(fact, _)| *fact)
+    }
+
+    pub fn is_permission(self) -> bool {
+        !self.is_single() && !matches!(self, Self::SourcePaths | Self::SpecPaths | Self::TestPaths)
+    }
+
+    pub fn is_paths(self) -> bool {
         !self.is_single() && !matches!(self, Self::DeveloperCommands | Self::TesterCommands)
     }
 
@@ -50,101 +66,11 @@ impl Fact {
     }
 }
 
-pub fn indent(line: &str) -> usize {
-    line.len() - line.trim_start().len()
+/// Whether a label is also an ordinary word, as in the heading `Tests`.
+pub fn is_ordinary(label: &str) -> bool {
+    ["source", "specs", "tests", "源码", "规格"].contains(&bare(label).as_str())
 }
 
-/// A line with those that it wraps over, and the items of the list below it, as one line.
-pub fn unwrapped(line: &str, below: &[&str]) -> String {
-    let item =
-        |line: &str| ["- ", "* ", "+ "].iter().find_map(|marker| line.trim().strip_prefix(marker)).map(str::to_owned);
-    let opens_a_list = item(line).is_none() && line.trim_end().trim_end_matches('*').ends_with([':', '：']);
-    let mut whole = line.trim_end().to_owned();
-    for next in below.iter().filter(|next| !next.trim().is_empty()) {
-        let is_wrapped =
-            whole.ends_with([',', '，', '、']) && !next.trim_start().starts_with('#') && item(next).is_none();
-        let belongs = indent(next) > indent(line) || is_wrapped || opens_a_list && item(next).is_some();
-        if !belongs || fact(next).is_some() {
-            break;
-        }
-        whole.extend(item(next).map_or([" ".to_owned(), next.trim().to_owned()], |value| [", ".to_owned(), value]));
-    }
-    whole
-}
-
-/// The fact that a line states. Its values are the code spans, or without any the words after the label. In a list,
-/// a lone word between commas counts even if its backticks were forgotten.
-pub fn fact(line: &str) -> Option<(Fact, Vec<String>)> {
-    let line = line.trim();
-    let (label, rest) = match line.strip_prefix('|') {
-        Some(row) => {
-            row.split_once('|').map(|(label, rest)| (label, rest.trim_end_matches('|').replace("\\|", "|")))?
-        }
-        None => line.split_once([':', '：']).map(|(label, rest)| (label, rest.to_owned()))?,
-    };
-    let bare =
-        |label: &str| label.chars().filter(|c| c.is_alphabetic()).flat_map(char::to_lowercase).collect::<String>();
-    let label = bare(label);
-    let (fact, _) = LABELS.iter().find(|(_, labels)| labels.iter().any(|known| bare(known) == label))?;
-    let rest = rest.trim().trim_start_matches("** ").trim_start_matches("**, ").trim_start_matches([' ', ',']);
-    let is_none = |value: &str| ["n/a", "none", "无", "-", ""].contains(&value.to_lowercase().as_str());
-    let is_gap = |c| !fact.is_single() && matches!(c, ',' | '，' | '、');
-    let (mut values, mut around) = (Vec::new(), rest.to_owned());
-    for (event, range) in Parser::new(rest).into_offset_iter() {
-        if let Event::Code(code) = event {
-            values.extend(
-                code.split(|c| fact.is_paths() && is_gap(c) && !code.contains('{'))
-                    .map(|value| value.trim().to_owned()),
-            );
-            around.replace_range(range.clone(), &"`".repeat(range.len()));
-        }
-    }
-    let words = around.split(is_gap).map(|value| value.trim().to_owned());
-    if rest.to_lowercase().starts_with("n/a") {
-        values.clear();
-    } else if values.is_empty() {
-        values = words.collect();
-    } else if fact.is_paths() {
-        values.extend(words.filter(|word| word.is_ascii() && !word.contains([' ', '`', '(', ')']) && word != "etc."));
-    }
-    values.retain(|value| !is_none(value));
-    Some((*fact, values))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_fact_reads_the_same_however_it_is_typed() {
-        for line in [
-            "- White-box command: `a | b`",
-            "* **White-box command:** `a | b` (fast)\r\n",
-            "1. WHITEBOX COMMAND: a | b",
-            "| White-box command | `a \\| b` |",
-            "- Developer 白盒命令：`a | b`",
-        ] {
-            assert_eq!(fact(line), Some((Fact::WhiteBox, vec!["a | b".to_owned()])), "{line}");
-        }
-        assert_eq!(fact("- 源码路径：src、lib"), Some((Fact::SourcePaths, vec!["src".to_owned(), "lib".to_owned()])));
-        assert_eq!(fact("- Base URL: N/A (see `README`)"), Some((Fact::BaseUrl, Vec::new())));
-    }
-
-    #[test]
-    fn no_path_of_a_list_is_lost_however_it_is_laid_out() {
-        for text in [
-            "- Nobody may change: `a`, `b/`\n- Owner: `c`",
-            "- Nobody may change:\n  - `a`\n\n  - b/\n- `c`",
-            "- **Nobody may change:**\n  - a\n  - b/\n\nSee `c`.",
-            "Nobody may change:\n\n- `a`\n- `b/`\n- Source paths: `c`",
-            "- Nobody may change: `a`,\n  `b/`\n",
-            "- Nobody may change: `a`,\n`b/`\nand see `c`",
-            "- Nobody may change: `a`, b/",
-            "- Nobody may change: `a, b/` (generated, mostly)",
-        ] {
-            let lines: Vec<_> = text.split_inclusive('\n').collect();
-            let found = fact(&unwrapped(lines[0], &lines[1..]));
-            assert_eq!(found, Some((Fact::Protected, vec!["a".to_owned(), "b/".to_owned()])), "{text}");
-        }
-    }
+fn bare(label: &str) -> String {
+    label.chars().filter(|c| c.is_alphabetic()).flat_map(char::to_lowercase).collect()
 }

@@ -8,6 +8,7 @@ mod overlay;
 mod placeholder;
 mod record;
 mod routing;
+mod statement;
 mod tasks;
 mod view;
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use pulldown_cmark::{Event, Parser, Tag};
 
-use super::fact::{Fact, fact, indent, unwrapped};
+use super::fact::Fact;
+use super::statement::{self, Statement, indent};
 use super::{Project, placeholder};
 use crate::policy::Globs;
 use crate::problem::{Place, Problem, Problems, Source};
@@ -25,7 +26,7 @@ impl Overlay {
     pub fn read(source: Arc<Source>, project: &Project) -> Self {
         let mut overlay = Self { source: Arc::clone(&source), facts: BTreeMap::new(), problems: Problems::new() };
         let (unread, code) = examples(&source.text);
-        let mut start = 0;
+        let (mut start, mut near_misses) = (0, Vec::new());
         let lines: Vec<_> = source.text.split_inclusive(['\n', '\r']).collect();
         for (index, line) in lines.iter().enumerate() {
             let at = start..start + line.trim_end().len();
@@ -33,15 +34,18 @@ impl Overlay {
             if unread.iter().any(|range| range.contains(&(at.start + indent(line)))) {
                 continue;
             }
-            let fact = fact(line).and_then(|_| fact(&unwrapped(line, &lines[index + 1..])));
+            let mut fact = statement::read(line, &lines[index + 1..]);
             let is_quoted = |left: &Range<usize>| code.iter().any(|range| range.contains(&(at.start + left.start)));
             if let Some(left) = placeholder::find(line).filter(|left| fact.is_some() || !is_quoted(left)) {
                 overlay.add(at.start + left.start..at.start + left.end, placeholder::problem(&line[left]));
-                overlay.facts.extend(fact.map(|(fact, _)| (fact, (Vec::new(), at))));
-            } else if let Some((fact, values)) = fact {
-                overlay.set(fact, values, at);
+                overlay.facts.extend(fact.map(|stated| (stated.fact, (Vec::new(), at))));
+            } else if let Some(stated) = fact.take_if(|stated| !stated.is_blank) {
+                overlay.set(stated, at);
+            } else {
+                near_misses.extend(fact.map(|blank| blank.fact).or_else(|| Fact::started(line)).map(|fact| (fact, at)));
             }
         }
+        near_misses.into_iter().for_each(|(fact, at)| overlay.near_miss(fact, at));
         overlay.check(project);
         overlay
     }
@@ -63,7 +67,30 @@ impl Overlay {
         REQUIRED.into_iter().filter(|fact| self.one(*fact).is_none()).map(Fact::label).collect()
     }
 
-    fn set(&mut self, fact: Fact, values: Vec<String>, at: Range<usize>) {
+    /// A line that names a fact and gives no value of it. That is harmless if another line does, as below a heading.
+    fn near_miss(&mut self, fact: Fact, at: Range<usize>) {
+        if REQUIRED.contains(&fact) {
+            self.facts.entry(fact).or_insert((Vec::new(), at));
+        } else if !self.facts.contains_key(&fact) || fact.is_permission() && self.source.text[at.clone()].contains('`')
+        {
+            let unread = Problem::warning(
+                "ack-project",
+                format!("this line gives `{}` no value, so it is not enforced", fact.label()),
+            );
+            self.add(at, unread.help(format!("write ``- {}: `…` ``, or `n/a`", fact.label())));
+        }
+    }
+
+    fn set(&mut self, Statement { fact, values, unclear, .. }: Statement, at: Range<usize>) {
+        if let Some(words) = unclear {
+            let unclear = Problem::error(
+                "ack-project",
+                format!("`{}` is a plain list, so “{words}” cannot be enforced", fact.label()),
+            );
+            let help =
+                "put each value between backticks, a remark in brackets, and exceptions under `Nobody may change`";
+            self.add(at.clone(), unclear.help(help));
+        }
         if self.facts.get(&fact).is_some_and(|(first, _)| *first != values) {
             let twice = Problem::error("ack-project", format!("`{}` is given twice, differently", fact.label()));
             return self.add(at, twice.help("keep one of the two lines"));
