@@ -64,8 +64,12 @@ impl Reports {
     pub fn add_to(&self, outcome: &mut Outcome, redactor: &Redactor) {
         // The shell's own codes for a missing program say more than a missing report does.
         let Ending::Exited(code @ (..126 | 128..)) = outcome.ending else { return };
-        let tests = self.junit.as_ref().map(|globs| self.read(globs, "JUnit", Tests::default(), junit::add));
-        let lines = self.coverage.as_ref().map(|globs| self.read(globs, "coverage", <_>::default(), coverage::add));
+        let tests = self
+            .junit
+            .as_ref()
+            .map(|globs| self.read(globs, "JUnit", Tests::default(), |sum, text, _| junit::add(sum, text)));
+        let add = |sum: &mut _, text: &str, folder: &Path| coverage::add(sum, text, folder, &Path::is_file);
+        let lines = self.coverage.as_ref().map(|globs| self.read(globs, "coverage", <_>::default(), add));
         let mut failure = None;
         outcome.coverage = lines.and_then(|lines| match lines {
             Ok(lines) => Some(coverage::total(&lines)),
@@ -92,7 +96,7 @@ impl Reports {
         globs: &Globs,
         kind: &str,
         mut sum: T,
-        add: fn(&mut T, &str) -> Result<(), String>,
+        add: fn(&mut T, &str, &Path) -> Result<(), String>,
     ) -> Result<T, Broken> {
         let (found, mut any) = (files::find_within(&self.workspace, globs)?, false);
         for name in &found {
@@ -105,7 +109,8 @@ impl Reports {
                 return Err(format!("the {kind} file `{name}` is over the limit of {} MiB", LARGEST >> 20).into());
             }
             let source = Source::decode(name, &fs::read(&path)?);
-            add(&mut sum, &source.text).map_err(|why| format!("the {kind} file `{name}` cannot be read: {why}"))?;
+            add(&mut sum, &source.text, path.parent().unwrap_or(&self.workspace))
+                .map_err(|why| format!("the {kind} file `{name}` cannot be read: {why}"))?;
             any = true;
         }
         let wanted = globs.patterns().concat();

@@ -12,13 +12,8 @@ use crate::job::Coverage;
 /// For each source file, whether each of its lines ran.
 pub type Lines = HashMap<PathBuf, HashMap<u64, bool>>;
 
-/// Adds the lines of a report whose place is not known.
-pub fn add(lines: &mut Lines, report: &str) -> Result<(), String> {
-    add_at(lines, report, Path::new(""), &|_| false)
-}
-
 /// Adds the lines of a report that lies in `folder`. Its names count from the nearest folder that has such a file.
-pub fn add_at(lines: &mut Lines, report: &str, folder: &Path, exists: &dyn Fn(&Path) -> bool) -> Result<(), String> {
+pub fn add(lines: &mut Lines, report: &str, folder: &Path, exists: &dyn Fn(&Path) -> bool) -> Result<(), String> {
     let locate = |name: &Path| {
         folder.ancestors().map(|top| top.join(name)).find(|path| exists(path)).unwrap_or_else(|| folder.join(name))
     };
@@ -102,7 +97,9 @@ mod tests {
 
     fn read(report: &str) -> Result<(u64, u64, f64), String> {
         let mut lines = Lines::new();
-        add(&mut lines, report).map(|()| total(&lines)).map(|total| (total.lines, total.covered, total.percent))
+        add(&mut lines, report, Path::new(""), &|_| false)
+            .map(|()| total(&lines))
+            .map(|total| (total.lines, total.covered, total.percent))
     }
 
     #[test]
@@ -157,7 +154,7 @@ mod tests {
         ] {
             let mut lines = Lines::new();
             for (folder, report) in &reports {
-                add_at(&mut lines, report, Path::new(folder), &exists).unwrap();
+                add(&mut lines, report, Path::new(folder), &exists).unwrap();
             }
             assert_eq!((total(&lines).lines, total(&lines).covered), expected, "{reports:?}");
         }
