@@ -179,15 +179,15 @@ fn a_missing_agent_identity_commit_or_repository_is_named_with_its_remedy() {
 
 #[test]
 fn a_long_plan_keeps_its_commands_and_gates_and_counts_the_calls_of_a_list_that_follows_another() {
-    let asserts: String = (0..90).map(|n| format!("  - {{id: a{n}, assert: 'true'}}\n")).collect();
+    let asserts: String = (0..90).map(|n| format!("  - {{id: rule{n}, assert: 'true'}}\n")).collect();
     let sandbox = project(&format!(
         "workers: {{it: {{}}}}\nphases:\n- id: long\n  steps:\n{asserts}  - {{id: ask, gate: hard}}\n  - {{id: try, check: ls -R}}
 - {{id: first, for_each: {{items: range(3) | list, steps: [{{id: w, worker: it, prompt: x}}]}}}}
 - {{id: second, for_each: {{items: steps.first.items, steps: [{{id: w, worker: it, prompt: x}}]}}}}"
     ));
     let short = plan(&sandbox, &[]).exits(0).says("gate hard").says("ls -R").says("at most 6 agent calls");
-    assert!(!short.stdout.contains("a89"));
-    plan(&sandbox, &["--all"]).exits(0).says("a89");
+    assert!(!short.stdout.contains("rule89"));
+    plan(&sandbox, &["--all"]).exits(0).says("rule89");
 }
 
 #[test]
