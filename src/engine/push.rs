@@ -24,10 +24,11 @@ pub async fn at_remote<T: Send + 'static>(
 pub async fn push(scope: &Scope<'_>, permit: &Permit<'_>, commit: &Oid, branch: &str) -> Flow<Result<(), String>> {
     let (wanted, name) = (commit.clone(), branch.to_owned());
     let left_to_do = at_remote(scope, move |remote| {
+        let hooks = git::hooks_of(remote.checkout)?;
         if remote.tip(&name)?.as_ref() == Some(&wanted) {
             Ok(None)
-        } else if git::has_hook(remote.checkout, &["pre-push"])? {
-            remote.push_arguments(&wanted, &name).map(Some)
+        } else if hooks.join("pre-push").is_file() {
+            remote.push_elsewhere(&wanted, &name, &hooks).map(Some)
         } else {
             remote.push(&wanted, &name).map(|()| None)
         }

@@ -53,6 +53,7 @@ impl Attempt<'_> {
         let log = self.folder().join(SETUP_LOG);
         let spec = Spec { log: log.clone(), ..self.spec(argv(program), workspace.to_owned()) };
         let outcome = self.watch(spec, timeout, None).await.map_err(super::broken)?.outcome;
+        let setup_failed = matches!(outcome.ending, Ending::Exited(1..126));
         let what = match outcome.ending {
             Ending::Exited(0) => return Ok(()),
             Ending::Cancelled => return Err(Outcome::ended(Ending::Cancelled).into()),
@@ -66,7 +67,7 @@ impl Attempt<'_> {
         let last = outcome.tail.lines().rfind(|line| !line.trim().is_empty());
         let output = last.map(|line| format!(": {line:.200} (all its output is in {})", log.display()));
         let why = format!("the worktree's `setup` {what}{}", output.unwrap_or_default());
-        Err(Outcome { tail: outcome.tail, ..Outcome::ended(Ending::Broken(why)) }.into())
+        Err(Outcome { tail: outcome.tail, setup_failed, ..Outcome::ended(Ending::Broken(why)) }.into())
     }
 
     /// Commits the index. The process has no terminal, so a signer that would ask for a passphrase there fails at once.
@@ -82,7 +83,7 @@ impl Attempt<'_> {
     }
 
     pub(super) async fn push(&self, arguments: &[String], workspace: &Path) -> Result<Outcome, Broken> {
-        let argv = ["git", "push"].map(str::to_owned).into_iter().chain(arguments.iter().cloned());
+        let argv = ["git".to_owned()].into_iter().chain(arguments.iter().cloned());
         Ok(self.watch(self.spec(argv.collect(), workspace.to_owned()), self.job.timeout, None).await?.outcome)
     }
 

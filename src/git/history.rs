@@ -187,14 +187,15 @@ impl Repo {
     /// Whether a commit has to go through `git commit`, because the repository signs or has commit hooks.
     pub fn commits_need_porcelain(&self, checkout: &Path) -> Result<bool> {
         let signs = self.git(["config", "--type=bool", "commit.gpgSign"]).ask()?.1 == "true";
-        Ok(signs || has_hook(checkout, &["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"])?)
+        let hooks = hooks_of(checkout)?;
+        let names = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
+        Ok(signs || names.iter().any(|name| hooks.join(name).is_file()))
     }
 }
 
-/// Whether git would find any of these hooks in `checkout`.
-pub fn has_hook(checkout: &Path, names: &[&str]) -> Result<bool> {
-    let hooks = Git::new(checkout, ["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?;
-    Ok(names.iter().any(|name| Path::new(&hooks).join(name).is_file()))
+/// The folder in which git looks for the hooks of `checkout`.
+pub fn hooks_of(checkout: &Path) -> Result<PathBuf> {
+    Git::new(checkout, ["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text().map(PathBuf::from)
 }
 
 impl From<super::GitError> for io::Error {

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-pub use self::history::has_hook;
+pub use self::history::hooks_of;
 pub use self::merge::Merged;
 pub use self::target::Target;
 pub use self::worktree::{Status, Worktree, remove_all};

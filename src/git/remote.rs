@@ -31,13 +31,19 @@ impl Remote<'_> {
         Ok(Git::new(self.checkout, args).arg("--").arg(if from == to { self.name } else { &to }))
     }
 
-    /// The arguments of the `git push` that makes `commit` the remote's `branch`, from any folder of the repository.
-    pub fn push_arguments(&self, commit: &Oid, branch: &str) -> Result<Vec<String>> {
-        let url = self.git(&["remote", "get-url", "--push"]).text()?;
-        let folder = Some(self.checkout.join(&url)).filter(|folder| Path::new(&url).is_relative() && folder.exists());
-        let remote = folder.map_or(self.name.to_owned(), |folder| folder.display().to_string());
-        let options = ["--quiet", "--no-follow-tags", NO_SUBMODULES, "--"].map(str::to_owned);
-        Ok(options.into_iter().chain([remote, format!("{commit}:refs/heads/{branch}")]).collect())
+    /// The arguments for git that make `commit` the remote's `branch`.
+    fn push_arguments(&self, commit: &Oid, branch: &str) -> [String; 7] {
+        let refspec = format!("{commit}:refs/heads/{branch}");
+        ["push", "--quiet", "--no-follow-tags", NO_SUBMODULES, "--", self.name, &refspec].map(str::to_owned)
+    }
+
+    /// The same for another worktree, with the checkout's `hooks` and the meaning that relative URLs have there.
+    pub fn push_elsewhere(&self, commit: &Oid, branch: &str, hooks: &Path) -> Result<Vec<String>> {
+        let urls = self.git(&["remote", "get-url", "--push", "--all"]).text()?;
+        let relative = urls.lines().filter(|url| Path::new(url).is_relative() && self.checkout.join(url).exists());
+        let settings = relative.map(|url| format!("url.{}.insteadOf={url}", self.checkout.join(url).display()));
+        let settings = settings.chain([format!("core.hooksPath={}", hooks.display())]);
+        Ok(settings.flat_map(|setting| ["-c".to_owned(), setting]).chain(self.push_arguments(commit, branch)).collect())
     }
 
     /// The commit that the remote has for a branch.
@@ -80,11 +86,7 @@ impl Remote<'_> {
 
     /// Pushes from the checkout. A `pre-push` hook would run among the user's files, so that case needs a worktree.
     pub fn push(&self, commit: &Oid, branch: &str) -> Result<()> {
-        self.push_arguments(commit, branch)?
-            .into_iter()
-            .fold(Git::new(self.checkout, ["push"]), Git::arg)
-            .text()
-            .map(drop)
+        Git::new(self.checkout, self.push_arguments(commit, branch)).text().map(drop)
     }
 
     /// What the remote's `branch` must become to have `commit` too: as it is, moved forward, or a merge commit.

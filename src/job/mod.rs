@@ -119,7 +119,7 @@ pub enum Action {
     Commit {
         message: String,
     },
-    /// Runs `git push` with these arguments, so that a `pre-push` hook sees the files of `base`.
+    /// Runs git with these arguments, which make a push, so that a `pre-push` hook sees the files of `base`.
     Push {
         arguments: Vec<String>,
     },

@@ -19,6 +19,9 @@ pub struct Outcome {
     /// An unsigned commit of the worktree on top of the job's base, if they differ, however the job ended. With
     /// [`Edits::Undo`](super::Edits::Undo) it is set only for an agent, and only if no command shared the lane with it.
     pub candidate: Option<Oid>,
+    /// The worktree's `setup` ran and failed, so the job never started.
+    #[serde(default)]
+    pub setup_failed: bool,
     pub tests: Option<Tests>,
     pub coverage: Option<Coverage>,
     /// The archived copies of the job's artifacts.
@@ -40,6 +43,7 @@ impl Outcome {
             stdout_truncated: false,
             tail: String::new(),
             candidate: None,
+            setup_failed: false,
             tests: None,
             coverage: None,
             artifacts: Vec::new(),

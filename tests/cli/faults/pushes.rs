@@ -20,6 +20,9 @@ fn a_pre_push_hook_sees_what_is_pushed_and_not_the_users_files() {
         "pre-push",
         r#"echo formatted > README.md; grep -q new file && [ -e "$OUT/allow" ] || { echo not yet; exit 1; }"#,
     );
+    // As husky keeps them: in a folder that no worktree has.
+    fs::rename(sandbox.repo.join(".git/hooks"), sandbox.repo.join(".hooks")).unwrap();
+    sandbox.git(&["config", "core.hooksPath", ".hooks"]);
     sandbox.pipeline(PUSHES).write("README.md", "A draft.\n");
     let refused = sandbox.launch(&["--allow", "push", "--jobs", "1"]).exits(1).says("not yet");
     assert!(!has_branch(&sandbox, &origin, &refused));
