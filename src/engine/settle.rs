@@ -21,8 +21,8 @@ pub type Settled = Result<Oid, Box<StepResult>>;
 
 /// What follows a resolver's own prompt.
 const CONFLICTS: &str = "\n\nThese files conflict. Settle each so that the intent of both sides survives, and leave no \
-                         marker. One without markers is binary, or one side deleted or moved it; if you leave it as it \
-                         is, the conflict goes to a person:\n{% for file in conflicts %}- {{ file }}\n{% endfor %}";
+                         marker. One without markers is binary, or one side deleted or moved it:\n\
+                         {% for file in conflicts %}- {{ file }}\n{% endfor %}";
 
 /// The commits from `base` to `tip`, each made again on top of `onto`. Those that `onto` already has are left out.
 pub async fn pick(scope: &Scope<'_>, rules: &Settle, base: &Oid, tip: &Oid, onto: &Oid) -> Flow<Settled> {
@@ -156,7 +156,7 @@ async fn settle(
         let is_marker = |line: &[u8]| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ");
         Ok(texts.iter().flatten().any(|text| text.split(|&byte| byte == b'\n').any(is_marker)))
     });
-    match conflicts.iter().find(|path| !edited.contains(path)) {
+    match conflicts.iter().find(|path| merged.unusable.contains(path) && !edited.contains(path)) {
         _ if marked.await? => failure(", and the resolver left markers".to_owned()),
         Some(path) => failure(format!(", and the resolver left {path} as one side had it")),
         None => Ok(Ok(content)),
