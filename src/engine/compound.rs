@@ -11,6 +11,7 @@ use super::{command, walk};
 use crate::ids::{Oid, Status, StepKind};
 use crate::journal::{Start, StepResult};
 use crate::pipeline::{OnFailure, Publish, Setting, Step, Template};
+use crate::policy::Access;
 
 /// What the steps inside a step came to, before the step itself has its result.
 pub struct Body {
@@ -70,9 +71,14 @@ pub fn any_squashes(steps: &[Step]) -> bool {
     steps.iter().any(|step| any_on_branch(step, &squashes))
 }
 
-pub fn may_commit(step: &Step) -> bool {
-    use StepKind::{Integrate, Run, Use, Worker, Write};
-    any_on_branch(step, &|inner| matches!(inner.kind().name(), Run | Worker | Write | Integrate | Use))
+pub fn may_commit(scope: &Scope<'_>, step: &Step) -> bool {
+    use StepKind::{Integrate, Run, Use, Write};
+    let only_reads =
+        |name: &Template| scope.resources.workers.get(name.trim()).is_some_and(|it| it.access == Access::Read);
+    any_on_branch(step, &|inner| {
+        matches!(inner.kind().name(), Run | Write | Integrate | Use)
+            || inner.worker.as_ref().is_some_and(|name| !only_reads(name))
+    })
 }
 
 /// Like [`any_inside`], less the steps of items that have branches of their own.

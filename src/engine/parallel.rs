@@ -18,19 +18,26 @@ pub async fn run(scope: &Scope<'_>, steps: &[Step]) -> Flow<Body> {
     let needs_of =
         |step: &Step| step.needs.iter().flatten().filter_map(|id| places.get(id.as_str()).copied()).collect();
     let needs: Vec<Vec<usize>> = steps.iter().map(needs_of).collect();
-    let tasks: Vec<_> = needs.iter().map(|needs| Task { needs: needs.clone(), ..Task::default() }).collect();
+    let squashes = |step| !scope.workspace.is_here() && compound::any_squashes(std::slice::from_ref(step));
+    let take_turns = steps.iter().any(squashes);
+    // No other sibling may commit while one that squashes is under way.
+    let footprint = |step| match take_turns && compound::may_commit(scope, step) {
+        true if squashes(step) => vec!["**".to_owned()],
+        true => vec![format!("{}.step", step.id)],
+        false => Vec::new(),
+    };
+    let task = |(step, needs): (_, &Vec<usize>)| Task {
+        needs: needs.clone(),
+        footprint: footprint(step).try_into().unwrap_or_default(),
+        ..Task::default()
+    };
+    let tasks: Vec<_> = steps.iter().zip(&needs).map(task).collect();
     let ended = Frame::inside(&scope.frame);
     let frames = std::cell::RefCell::new(vec![None::<Arc<Frame>>; steps.len()]);
     let edited = std::cell::Cell::new(scope.edited.get());
     // A command that only waits for a permit gains nothing by being started early, and costs memory.
     let only_commands = steps.iter().all(|step| step.run.is_some() || step.check.is_some());
-    let take_turns =
-        compound::any_squashes(steps) && steps.iter().filter(|step| compound::may_commit(step)).count() > 1;
-    let limit = match only_commands {
-        _ if take_turns && !scope.workspace.is_here() => 1,
-        true => scope.engine.admission.jobs.saturating_mul(2),
-        false => usize::MAX,
-    };
+    let limit = if only_commands { scope.engine.admission.jobs.saturating_mul(2) } else { usize::MAX };
     let results = schedule::run(&tasks, limit, async |place, _| {
         // Where several siblings have a step with one id inside, the one in a sibling that is needed wins.
         let needed = Frame::inside(&ended);
