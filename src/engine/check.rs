@@ -121,6 +121,8 @@ pub async fn run(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Seen
         None => return measure(scope, step, &check, &key).await,
     };
     let scope = Scope { workspace: Rc::new(elsewhere), ..scope.clone() };
+    // What an interrupted attempt left there would not be fresh.
+    scope.engine.release(&scope.workspace.lane).await;
     let measured = measure(&scope, step, &check, &key).await;
     scope.engine.release(&scope.workspace.lane).await;
     measured
@@ -148,7 +150,12 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
             return attempt::interrupted(scope, false, None).await;
         }
         let lacks_program = matches!(outcome.ending, Ending::Exited(126 | 127)) && check.may_lack_program(scope);
+        // `setup` has passed in the workspace itself, so what fails it here is the work, such as a stale lock file.
+        let broke_setup = outcome.setup_failed && step.fresh == Some(true) && scope.head() != scope.engine.plan.base;
         let mut result = check.judge(outcome);
+        if broke_setup {
+            result.status = Status::Failed;
+        }
         if lacks_program {
             (result.status, result.detail) = (Status::Ok, String::new());
             result.summary = format!("failed, as expected: {}", result.summary);
@@ -177,6 +184,7 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
         expires_at: check.expires.and_then(|span| Timestamp::now().checked_add(span.0).ok()),
         historical: check.expect == Expect::Fail || scope.workspace.is_scratch() || scope.in_checkpoint,
         flaky,
+        fresh: step.fresh == Some(true),
     });
     Ok(scope.finish(key, result))
 }

@@ -185,10 +185,11 @@ pub fn read_outputs(step: &Step, result: &mut StepResult) {
     }
 }
 
-/// The JSON that an output ends with. A tool may chatter first, so it may start on any line that is not indented.
+/// The JSON that an output ends with. A tool may chatter first, but an indented line of JSON that is cut off is no result.
 fn last_json(stdout: &str) -> serde_json::Result<Value> {
     let stdout = stdout.trim_start_matches('\u{feff}');
-    let last = stdout.rfind("\n{").map(|at| &stdout[at + 1..]);
+    let last_line = || stdout.trim_end().lines().next_back().filter(|_| !stdout.starts_with('{'));
+    let last = stdout.rfind("\n{").map(|at| &stdout[at + 1..]).or_else(last_line);
     serde_json::from_str(stdout).or_else(|error| last.map_or(Err(error), serde_json::from_str))
 }
 

@@ -38,6 +38,7 @@ pub async fn run(engine: &Engine) -> Stop {
     if engine.work.get() != work {
         squash(&scope, &mut stop).await;
         (scope, stop) = settle_again(engine, scope, stop).await;
+        wait_for_branch(&scope, &mut stop);
         stop.verified = verified(engine, &stop).await;
     }
     if scope.workspace.is_here() && !engine.ledger.state.read().evidence().is_empty() {
@@ -51,7 +52,7 @@ pub async fn run(engine: &Engine) -> Stop {
     if let Some(reason) = engine.fatal.take() {
         stop = Stop { status: RunStatus::Failed, reason: Some(reason), verified: false, unsettled: true, ..stop };
     }
-    stop.unsettled |= engine.unmoved.borrow().is_some();
+    stop.unsettled |= !engine.unmoved.borrow().is_empty();
     engine.ledger.record(Event::Stopped(stop.clone()));
     stop
 }
@@ -59,7 +60,7 @@ pub async fn run(engine: &Engine) -> Stop {
 /// Parks a run that would be over, had a person's checkout not kept a branch from its last move.
 fn wait_for_branch(scope: &Scope<'_>, stop: &mut Stop) {
     let (engine, scope) = (scope.engine, scope.clone().at(StepPath::new("@branch"), StepKind::Gate));
-    let unmoved = engine.unmoved.borrow().clone();
+    let unmoved = engine.unmoved.borrow().keys().next().cloned();
     if let Some(ask) = unmoved.and_then(|branch| scope.in_use(&branch)).filter(|_| delivers(stop)) {
         (stop.status, stop.reason) = (RunStatus::Waiting, Some(ask.title.clone()));
         scope.ask(ask);
@@ -88,6 +89,7 @@ async fn settle(engine: &Engine) -> (Scope<'_>, Stop) {
         let pipeline = &engine.plan.root().pipeline;
         scope.squashed = compound::will_squash(&scope, &pipeline.commit, &pipeline.phases);
         engine.parked.take();
+        engine.editors.take();
         engine.newest_seen.set(0);
         engine.admission.pauses.set(0);
         if engine.repeats.begin_walk() > MOST_IDLE_WALKS {
@@ -244,7 +246,7 @@ async fn squash(scope: &Scope<'_>, stop: &mut Stop) -> bool {
         .branch()
         .and_then(|name| scope.engine.ledger.state.read().branches.get(name)?.moves.last()?.0.clone());
     // With no step as the last mover, the commits are a person's, or were pushed, or are squashed already.
-    if !delivers(stop) || scope.engine.unmoved.borrow().is_some() || last_mover.is_none_or(|by| by == scope.path) {
+    if !delivers(stop) || last_mover.is_none_or(|by| by == scope.path) {
         return false;
     }
     let squashed = async {

@@ -10,7 +10,7 @@ use super::seen::Seen;
 use crate::formats::{Edit, Files, Format};
 use crate::git::Repo;
 use crate::ids::{Oid, Status};
-use crate::journal::{Event, Start, StepResult};
+use crate::journal::{Event, Start, StepResult, StepState};
 use crate::pipeline::{Read, Side, Step, Write};
 use crate::problem::Problems;
 use crate::store::Staged;
@@ -51,9 +51,8 @@ pub async fn read(scope: &Scope<'_>, step: &Step, read: &Read) -> Flow<Seen> {
     let ((source, side), key) =
         scope.keyed(step, || Ok((scope.render(&read.source)?, read.from.resolve(&scope.context)?)))?;
     // The file is among what the step is given, and a step before it may have been done again.
-    let is_overtaken = scope.state(|state| state.result.as_ref().map(|_| state.finished_at < scope.edited.get()));
-    if side == Side::Branch && is_overtaken == Some(true) && scope.undone.is_none() {
-        let why = "a step before it has changed files since".to_owned();
+    if side == Side::Branch && scope.undone.is_none() && is_overtaken(scope, &source) {
+        let why = "a step before it has changed the file since".to_owned();
         scope.record(Event::Invalidated { paths: vec![scope.path.clone()], why });
     }
     if let Some(known) = scope.recall(&key) {
@@ -73,6 +72,22 @@ pub async fn read(scope: &Scope<'_>, step: &Step, read: &Read) -> Flow<Seen> {
         Err(problems) => StepResult::new(Status::Failed, super::flow::describe(&problems)),
     };
     Ok(scope.finish(&key, result))
+}
+
+/// Whether a step that comes before this one has changed `source` after it was read.
+fn is_overtaken(scope: &Scope<'_>, source: &str) -> bool {
+    let Some(read_at) = scope.state(|state| state.result.as_ref().map(|_| state.finished_at)) else { return false };
+    let (since, branch) = (read_at + 1..=scope.edited.get(), scope.workspace.branch());
+    let project = &scope.engine.plan.project;
+    let source = plan::normalised(&project.join(source));
+    let changed_it = |state: &StepState| {
+        let mut files = state.result.iter().flat_map(|result| &result.changed_files);
+        since.contains(&state.finished_at)
+            && state.start.branch.as_deref() == branch
+            && files.any(|file| project.join(file).starts_with(&source))
+    };
+    let state = scope.engine.ledger.state.read();
+    !since.is_empty() && scope.engine.editors.borrow().iter().filter_map(|path| state.steps.get(path)).any(changed_it)
 }
 
 pub async fn write(scope: &Scope<'_>, step: &Step, write: &Write) -> Flow<Seen> {

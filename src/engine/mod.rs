@@ -42,7 +42,7 @@ mod worker;
 mod workspace;
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::pin::pin;
 use std::rc::Rc;
@@ -57,7 +57,7 @@ pub use self::recovery::{Steering, find_step};
 pub use self::run_view::Reporter;
 use self::run_view::RunView;
 pub use self::watch::event_of;
-use crate::ids::{RunStatus, StepPath};
+use crate::ids::{Oid, RunStatus, StepPath};
 use crate::job::{Executor, Progress, Secrets};
 use crate::journal::{Event, Record, RunState, Stop, Writer};
 use crate::plan::{Plan, Resources};
@@ -125,6 +125,8 @@ pub struct Engine {
     newest_seen: Cell<u64>,
     /// The checks that a `publish` found stale in this walk.
     stale: RefCell<BTreeSet<StepPath>>,
+    /// The steps that changed files, of those that this walk has passed.
+    editors: RefCell<Vec<StepPath>>,
     /// Grows whenever something may have changed content.
     work: Cell<u64>,
     /// For each check that was run again, `work` at that time.
@@ -135,8 +137,8 @@ pub struct Engine {
     logins: RefCell<HashMap<String, provider::Login>>,
     /// The branches that people had checked out when the run was resumed, or when one was to move.
     checked_out: RefCell<HashMap<String, PathBuf>>,
-    /// One of those that the journal has moved and git has not. The next resume makes the move.
-    unmoved: RefCell<Option<String>>,
+    /// Those of them that the journal has moved and git has not, each with where git has it.
+    unmoved: RefCell<BTreeMap<String, Oid>>,
     side_lanes: RefCell<BTreeSet<String>>,
     porcelain: tokio::sync::OnceCell<bool>,
     snapshots: tokio::sync::Mutex<()>,
@@ -208,6 +210,7 @@ impl Engine {
             logins: RefCell::default(),
             checked_out: RefCell::default(),
             unmoved: RefCell::default(),
+            editors: RefCell::default(),
             side_lanes: RefCell::default(),
             porcelain: tokio::sync::OnceCell::new(),
             snapshots: tokio::sync::Mutex::default(),

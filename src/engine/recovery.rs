@@ -41,7 +41,7 @@ pub fn find_step<'a>(
 
 /// What has to happen to a branch before the run can go on.
 enum Repair {
-    /// The journal has a move that git never made, or the branch is gone.
+    /// The journal has moves that git never made, or the branch is gone.
     Finish(Move),
     /// A person committed on it.
     Adopt(Move),
@@ -52,7 +52,11 @@ async fn survey(engine: &Engine) -> Result<Vec<Repair>, Problem> {
     let (branches, cut_short) = {
         let state = engine.ledger.state.read();
         let last = |(name, branch): (&String, &crate::journal::Branch)| {
-            (name.clone(), branch.head.clone(), branch.moves.last().and_then(|(_, moved)| moved.from.clone()))
+            (
+                name.clone(),
+                branch.head.clone(),
+                branch.moves.iter().filter_map(|(_, moved)| moved.from.clone()).collect::<Vec<_>>(),
+            )
         };
         (state.branches.iter().map(last).collect::<Vec<_>>(), state.stop.as_ref().is_none_or(|stop| stop.unsettled))
     };
@@ -64,11 +68,11 @@ async fn survey(engine: &Engine) -> Result<Vec<Repair>, Problem> {
         let listed = git.git(["for-each-ref", "--format=%(refname:strip=2) %(objectname)", &prefix]).text()?;
         let actual: std::collections::HashMap<_, _> = listed.lines().filter_map(|line| line.split_once(' ')).collect();
         let mut repairs = Vec::new();
-        for (branch, head, previous) in branches {
+        for (branch, head, earlier) in branches {
             let found = actual.get(branch.as_str()).map(|&id| Oid::new(id));
             repairs.push(match found {
                 Some(found) if found == head => continue,
-                found if found.is_none() || (cut_short && found == previous) => {
+                found if found.as_ref().is_none_or(|found| cut_short && earlier.contains(found)) => {
                     Ok(Repair::Finish(Move { branch, from: found, to: head }))
                 }
                 Some(found) if git.is_ancestor(&head, &found)? => {

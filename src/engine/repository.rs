@@ -76,18 +76,29 @@ impl Engine {
 
     /// Moving a branch that a person has checked out would change their checkout under them, so that move is put off.
     pub(super) async fn move_unless_in_use(&self, moved: Move) -> git::Result<()> {
-        let Move { branch, from, to } = moved.clone();
+        let Move { branch, from, to } = moved;
+        let from = self.unmoved.borrow().get(&branch).cloned().or(from);
+        let (name, old, new) = (branch.clone(), from.clone(), to.clone());
         let user = self.git(move |git| {
-            let users = if from.is_some() { git.checked_out()? } else { Vec::new() };
-            match users.into_iter().find(|(name, _)| *name == branch) {
-                None => git.move_branch(&branch, from.as_ref(), &to).map(|()| None),
+            let users = if old.is_some() { git.checked_out()? } else { Vec::new() };
+            match users.into_iter().find(|(used, _)| *used == name) {
+                None => git.move_branch(&name, old.as_ref(), &new).map(|()| None),
                 user => Ok(user),
             }
         });
-        let Some((branch, folder)) = user.await? else { return Ok(()) };
-        self.rescue(&StepPath::new(&branch), &moved.to).await?;
-        self.checked_out.borrow_mut().insert(branch.clone(), folder);
-        self.unmoved.replace(Some(branch));
+        let Some(((_, folder), from)) = user.await?.zip(from) else {
+            self.unmoved.borrow_mut().remove(&branch);
+            self.checked_out.borrow_mut().remove(&branch);
+            return Ok(());
+        };
+        let kept = self.rescue(&StepPath::new(&branch), &to).await?;
+        if self.unmoved.borrow_mut().insert(branch.clone(), from).is_none() {
+            let text = format!(
+                "{branch} was checked out, so its next commits waited in {kept} until it was free for a resume."
+            );
+            self.ledger.record(Event::Noted { text });
+        }
+        self.checked_out.borrow_mut().insert(branch, folder);
         Ok(())
     }
 

@@ -124,6 +124,7 @@ impl<'e> Scope<'e> {
 
     /// Notes that this step, which has its result, changed files.
     pub fn note_edit(&self) {
+        self.engine.editors.borrow_mut().push(self.path.clone());
         self.edited.set(self.edited.get().max(self.state(|state| Some(state.finished_at)).unwrap_or_default()));
     }
 

@@ -80,6 +80,9 @@ pub struct Evidence {
     pub historical: bool,
     /// It passed only when it was run again.
     pub flaky: bool,
+    /// It ran in a fresh worktree, so only another that did takes its place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fresh: bool,
 }
 
 /// The record of one agent call.

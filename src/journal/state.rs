@@ -233,8 +233,12 @@ impl RunState {
         let mut checks: Vec<_> = checks.filter(|(path, ..)| self.stands(path)).collect();
         checks.sort_by_key(|(_, step, _)| step.finished_at);
         let current = checks.iter().filter(|(.., evidence)| !evidence.historical);
-        let latest: HashMap<_, _> = current.map(|&(path, _, e)| ((&e.branch, &e.identity), path)).collect();
-        checks.retain(|(path, _, e)| e.historical || latest[&(&e.branch, &e.identity)] == *path);
+        // A later check replaces one of its own sort, and a fresh one also replaces the other sort.
+        let replaces = |e: &Evidence| [false, e.fresh];
+        let latest: HashMap<_, _> = current
+            .flat_map(|&(path, _, e)| replaces(e).map(|fresh| ((&e.branch, &e.identity, fresh), path)))
+            .collect();
+        checks.retain(|(path, _, e)| e.historical || latest[&(&e.branch, &e.identity, e.fresh)] == *path);
         checks
     }
 

@@ -14,12 +14,13 @@ fn a_file_is_read_again_after_the_step_that_made_it_but_not_after_a_later_edit()
     project.pipeline(
         r#"phases:
   - {id: make, run: 'cp "$OUT/tasks" tasks.yaml'}
+  - {id: other, run: echo more >> other}
   - {id: tasks, read: {source: tasks.yaml, format: yaml}}
   - {id: tick, write: {file: tasks.yaml, text: "[]"}}"#,
     );
     project.launch(&[]).exits(0);
     fs::write(project.out.join("tasks"), "[new]").unwrap();
-    for flags in [&["--redo", "make"][..], &["--redo", "tick"], &[]] {
+    for flags in [&["--redo", "make"][..], &["--redo", "tick"], &["--redo", "other"]] {
         let ran = project.runner(&[&["resume", "--json"], flags].concat()).exits(0);
         assert_eq!(ran.step("tasks")["outputs"], json!(["new"]), "{flags:?}");
     }
@@ -49,7 +50,12 @@ fn json_may_follow_chatter_but_may_not_be_cut_off() {
         fs::write(project.out.join("printed"), text).unwrap();
         project.launch(&[])
     };
-    for text in ["\u{feff}{\"n\": 1}\r\n", "> npm run count\n\n{\n  \"n\": 1\n}\n", "{\"n\": 0}\n{\"n\": 1}"] {
+    for text in [
+        "\u{feff}{\"n\": 1}\r\n",
+        "> npm run count\n\n{\n  \"n\": 1\n}\n",
+        "Done.\n  {\"n\": 1}",
+        "{\"n\": 0}\n{\"n\": 1}",
+    ] {
         assert_eq!(printing(text).exits(0).step("count")["outputs"], json!({"n": 1}), "{text:?}");
     }
     printing("{\n  \"parts\": [\n    {\"n\": 1}\n").exits(1).says("not JSON");

@@ -6,11 +6,11 @@ use minijinja::Value;
 use minijinja::value::ValueKind;
 
 use super::{Spot, Tally, Walker, shown};
-use crate::order;
 use crate::pipeline::{ForEach, Integrate, Regenerate, Resolve, Setting, Step};
 use crate::plan::{Calls, Case, Item, Node};
 use crate::problem::{Problem, suggest};
 use crate::template::{self, Context, TemplateError};
+use crate::{digest, order};
 
 /// The most items of one `for_each`.
 pub const MOST_ITEMS: usize = 20_000;
@@ -131,10 +131,9 @@ impl Walker<'_> {
             let own = Spot { sight: spot.sight.clone().with(name, item.clone()), ..spot.clone() };
             let key = self.known(&own, "key", |context| item_key(each, index, &item, context));
             let key = key.unwrap_or_else(|| format!("#{}", index + 1));
-            // An entry of a map is a pair, whose key is only its place.
-            let entry =
-                item.get_item_by_index(0).ok().filter(|_| item.kind() == ValueKind::Seq).as_ref().and_then(word);
-            self.found.items.push((spot.path.clone(), entry.unwrap_or_else(|| key.clone())));
+            // An item that has no name of its own is known only by what it holds.
+            let content = (each.key.is_none() && word(&item).is_none()).then(|| serde_json::to_value(&item).ok());
+            self.found.items.push((spot.path.clone(), content.map_or_else(|| key.clone(), |it| digest::of_value(&it))));
             if places.insert(key.clone(), index).is_some() {
                 self.would_fail(spot, "items", &TemplateError::new(format!("two items have the key `{key}`")));
             }

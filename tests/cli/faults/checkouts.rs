@@ -11,9 +11,9 @@ const WAITS: &str = r#"'echo one > one; echo > "$OUT/at"; until [ -e "$OUT/go" ]
 
 #[test]
 fn a_branch_that_is_checked_out_during_the_run_moves_only_once_it_is_free() {
-    for later in ["", ", {id: two, run: touch two}"] {
+    for (later, more) in [("", ""), (", {id: two, run: touch two}", ""), ("", "commit: Squashed")] {
         let sandbox = Sandbox::new();
-        let live = start(sandbox.pipeline(&format!("phases: [{{id: one, run: {WAITS}}}{later}]")));
+        let live = start(sandbox.pipeline(&format!("phases: [{{id: one, run: {WAITS}}}{later}]\n{more}")));
         awaited(&sandbox, "at");
         let branch = sandbox.git(&["branch", "--list", "runner/*", "--format=%(refname:short)"]);
         sandbox.git(&["switch", "--quiet", &branch]);
@@ -68,11 +68,12 @@ fn a_fresh_check_finds_nothing_that_is_not_delivered() {
     sandbox.write(".gitignore", "lib/\n").commit("Ignore lib").pipeline(
         "phases:
   - {id: work, run: 'mkdir -p src/lib; touch src/lib/util src/main'}
-  - {id: fresh, check: 'test -e src/main; test -e src/lib/util', fresh: true, on_failure: continue}
+  - {id: fresh, check: test -e src/lib/util, fresh: true, on_failure: continue}
   - {id: own, check: test -e src/lib/util}
   - {id: committed, check: test -e src/main, fresh: true}",
     );
     let ran = sandbox.launch(&[]).exits(0);
+    assert_eq!(ran.json()["verified"], false);
     assert_eq!(["fresh", "own", "committed"].map(|id| ran.step(id)["status"].take()), ["failed", "ok", "ok"]);
 }
 
@@ -144,4 +145,21 @@ fn a_conflict_without_markers_is_not_settled_by_doing_nothing() {
     ));
     let ran = sandbox.launch(&[]).exits(5);
     assert!(ran.step("land[c]")["summary"].as_str().unwrap().contains("left image as one side had it"));
+}
+
+#[test]
+fn work_that_breaks_setup_fails_a_fresh_check_and_can_be_mended() {
+    let sandbox = Sandbox::new();
+    sandbox.write("manifest", "one\n").write("lock", "one\n").commit("Add a manifest").pipeline(
+        "setup: {run: cmp manifest lock}
+phases:
+  - id: build
+    loop:
+      max: 2
+      steps:
+        - {id: edit, run: 'cp manifest lock; echo two > manifest'}
+        - {id: test, check: 'true', fresh: true}",
+    );
+    let ran = sandbox.launch(&[]).exits(0);
+    assert_eq!(["build[1]/test", "build[2]/test"].map(|path| ran.step(path)["status"].take()), ["failed", "ok"]);
 }
