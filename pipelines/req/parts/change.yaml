@@ -11,6 +11,8 @@ inputs:
 
 phases:
   - id: tries
+    # A late mend that stayed after its review had failed would be built upon, and never be seen again.
+    on_failure: "{{ 'revert' if inputs.stage in ['integration', 'testing', 'staging'] else 'fail' }}"
     loop:
       max: 3
       until: steps.scope.status == 'skipped'
@@ -49,3 +51,7 @@ phases:
             - id: approved
               assert: steps.review.outputs.defects == []
               message: "The review of the mend found:\n- {{ steps.review.outputs.defects | join('\n- ') }}"
+
+  - id: mended
+    assert: steps.tries.status != 'failed'
+    message: "The mend was undone. {{ steps.tries.feedback }}"

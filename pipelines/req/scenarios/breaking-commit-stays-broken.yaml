@@ -15,7 +15,7 @@ actions:
   - resume: [--allow, "staging,push"]
     expect:
       exit: 3
-      gates: {testing/force: {reason: broken by hand}}
+      gates: {dev/force: {reason: broken by hand}}
       programs: {deploy: 0}
       remote: {"staging:app.txt": {is: Hello NAME}}
-      checkout: {.ai-proj/req-7.state.json: {matches: '"stage": "testing",\s+"updated_at"'}}
+      checkout: {.ai-proj/req-7.state.json: {matches: '"stage": "dev",\s+"updated_at"'}}

@@ -27,6 +27,7 @@ phases:
                 problem: "{{ round.feedback or inputs.refusal }}"
             - id: ci
               check: {from: vars.ci}
+              fresh: true
               covers: "{{ inputs.req.code }}"
               on_failure: "{{ inputs.dev.ci_failure }}"
 
