@@ -54,7 +54,8 @@ impl Conventions {
         let state = status.standing.state();
         // An unfilled template lists several: `todo | in-progress | done`. `done, AFK` is only one.
         let folded = fold(written);
-        let listed = folded.split(['(', '—']).next().unwrap_or_default().split(['|', ',', '→']).skip(1);
+        let listed =
+            pattern!(r"[(—]|\s[–-]+\s").split(&folded).next().unwrap_or_default().split(['|', ',', '→']).skip(1);
         let is_mixed = listed
             .map(|other| self.status_of_word(other).standing)
             .any(|other| !matches!(other, Standing::Unknown | Standing::Open) && other.state() != state);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::markup::front_matter;
 use super::page::Page;
-use super::status::{Standing, word};
+use super::status::{Standing, UNTICKED, word};
 use super::words::{essence, pattern};
 use super::{Conventions, State};
 use crate::problem::{Problem, Source};
@@ -65,9 +65,22 @@ fn with_new_status(text: &str) -> String {
 fn with_status_done(text: &str, place: usize, line: usize, status: &str) -> Option<String> {
     let start: usize = text.split_inclusive('\n').take(line).map(str::len).sum();
     let spellings = spellings(text[start..].lines().next()?, status);
-    let mut edits =
-        spellings.iter().map(|range| [&text[..start + range.start], "done", &text[start + range.end..]].concat());
-    edits.find(|text| Page::parse(text).statuses.get(place).is_some_and(|(_, written)| word(written) == "done"))
+    let mut edits = spellings.into_iter().flat_map(|range| {
+        let before = unticked(&text[start..start + range.start]);
+        // A remark on the old status, such as `(partially built)`, must not read as a hedge on the new one.
+        let words = ["done".to_owned(), format!("done (was {})", &text[start + range.start..start + range.end])];
+        words.map(|done| [&text[..start], &before, &done, &text[start + range.end..]].concat())
+    });
+    let is_done =
+        |written: &str| word(written) == "done" && Conventions::default().status(written).standing == Standing::Built;
+    edits.find(|text| Page::parse(text).statuses.get(place).is_some_and(|(_, written)| is_done(written)))
+}
+
+/// The start of a line, without a mark such as `☐` between its last word and its end.
+fn unticked(before: &str) -> String {
+    let split = UNTICKED.iter().filter_map(|mark| before.rsplit_once(mark));
+    let mut last = split.filter(|(_, after)| !after.contains(|c: char| c.is_alphanumeric() || c == '|'));
+    last.next().map_or(before.to_owned(), |(head, after)| [head, after.trim_start_matches(['\u{FE0F}', ' '])].concat())
 }
 
 /// Where `line` has the letters of `status`, whatever their case and width and whatever joins them.

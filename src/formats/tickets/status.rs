@@ -70,12 +70,17 @@ pub struct Status {
     pub standing: Standing,
 }
 
+/// What marks a status as not reached.
+pub(super) const UNTICKED: [&str; 4] = ["[ ]", "☐", "❌", "✗"];
+
 /// Whether what stands around a closing word takes it back: `[ ] done`, `done (partially)`, `fixed in backend only`.
 pub(super) fn is_hedged(written: &str) -> bool {
     let hedge = pattern!(
-        r"(?ix) ^\W*(?:\[\ \]|[☐❌✗]) | ^\W*\w+\W+(?:partial(?:ly)?\b|partly|mostly|in\W+part\b|except\b|部分) | ^\W*\w[\w\ -]*\bonly\W*$"
+        r"(?ix) ^\W*\w+\W+(?:partial(?:ly)?\b|partly|mostly|in\W+part\b|except\b|部分) | ^\W*(?:\w+[\ -])+only\W*$"
     );
-    hedge.is_match(&fold(written))
+    let written = fold(written);
+    let marks = written.split(char::is_alphanumeric).next().unwrap_or_default();
+    UNTICKED.iter().any(|mark| marks.contains(mark)) || hedge.is_match(&written)
 }
 
 /// A status without its emphasis and remarks, in lower case and with hyphens between its words.

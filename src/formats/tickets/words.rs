@@ -147,7 +147,7 @@ pub fn label(line: &str) -> Option<(Topic, &str)> {
 pub fn labels(line: &str) -> Vec<(Topic, &str)> {
     let mut starts = vec![0];
     if !line.trim_start().starts_with('|') && label(line).is_some() {
-        let gaps = pattern!(r"( [|·•] | \*\*)|[,;] | [—–-] |  +").captures_iter(line).take(16);
+        let gaps = pattern!(r"( +[|·•] +|(?:[,;]| +[—–-])? +\*\*)|[,;] +| +[—–-] +|  +").captures_iter(line).take(16);
         let is_start = |gap: &regex::Captures| {
             let (before, after) = (&line[..gap.get_match().start()], &line[gap.get_match().end()..]);
             let topic = label(after).filter(|_| before.contains(':')).map_or(Topic::Other, |(topic, _)| topic);

@@ -66,6 +66,12 @@ fn a_status_that_is_contradicted_or_hedged_holds_the_ticket() {
         ("Status: done (partially)", Some("`done (partially)` is unknown")),
         ("Status: fixed in backend only", Some("unknown")),
         ("Status: [ ] done", Some("unknown")),
+        ("**Status:** ready  ·  **Type:** HITL", Some("HITL")),
+        ("**Status:** ready  **Type:** HITL", Some("HITL")),
+        ("**Feature:** Beds  ·  **Status:** Not Started", None),
+        ("Status: done - docs only", None),
+        ("Status: wontfix - informational only", None),
+        ("Status: done - spec, review, and tests", None),
         ("Status: open\nLabels: ui, ready-for-agent", None),
         ("Status: ready | P1\nType: AFK (was HITL)", None),
         ("Status: ready (01 is merged, done)", None),
@@ -75,6 +81,22 @@ fn a_status_that_is_contradicted_or_hedged_holds_the_ticket() {
         let held = Disk::ninth(format!("# It\n\n{text}\n\n- [ ] a\n")).held;
         assert_eq!(held.is_some(), reason.is_some(), "{text}: {held:?}");
         assert!(held.unwrap_or_default().contains(reason.unwrap_or_default()), "{text}");
+    }
+}
+
+#[test]
+fn a_ticket_that_can_run_can_be_closed() {
+    for (open, done) in [
+        ("ready-for-agent - backend only", "done - backend only"),
+        ("ready-for-agent (partially built)", "done (was ready-for-agent) (partially built)"),
+        ("`ready`（部分已实现）", "`done (was ready)`（部分已实现）"),
+        ("ready, except the docs", "done (was ready), except the docs"),
+        ("❌ Not started", "done"),
+        ("[ ] **todo**", "**done**"),
+    ] {
+        let [open, done] = [open, done].map(|status| format!("# It\n\nStatus: {status}\n\n- [ ] a\n"));
+        assert_eq!(String::from_utf8(close("t.md", open.as_bytes()).unwrap()).unwrap(), done);
+        assert!(Disk::ninth(&*open).ready && Disk::ninth(done).built, "{open}");
     }
 }
 
