@@ -25,7 +25,7 @@ enum Gap {
 enum Words {
     /// They mention a ticket, or else are unresolved.
     Blocker,
-    /// They mention a ticket, or else are a library.
+    /// They point at a ticket, or else are a library or a remark.
     Dependency,
     Remark,
 }
@@ -106,9 +106,12 @@ fn read_entry(text: &str, words: Words, names: &mut Names, targets: &mut Vec<Tar
             let goes_on = |(gap, range): &&(Gap, Range<usize>)| {
                 *gap == Gap::Comma && !pattern!(r"(?i)^\s*(?:but\b|但)").is_match(&text[range.clone()])
             };
-            next += parts[next..].iter().take_while(goes_on).count();
+            // Only a list of tickets goes on after a comma. `01 — Sync and non-blocking IO` is a title.
+            let is_title = in_prose && next > 1 && *gap == Gap::Comma && !part.contains(|c: char| c.is_ascii_digit());
+            next += if is_title { 0 } else { parts[next..].iter().take_while(goes_on).count() };
         } else if !is_nothing(part) && (words == Words::Dependency || is_next_blocker) {
-            targets.extend(mentions(part, true, names));
+            let mentioned = mentions(part, true, names).into_iter();
+            targets.extend(mentioned.filter(|target| is_next_blocker || !matches!(target, Target::Unresolved(_))));
         } else if in_prose || is_nothing(part) || next > 1 && is_reason(part) {
             in_prose = true;
         } else {
@@ -179,17 +182,28 @@ fn reference<'a>(text: &'a str, in_prose: bool, names: &mut Names) -> Option<(Ta
     counts.then_some((target, rest))
 }
 
-/// The references in a sentence that cannot be anything else, such as `#12`, `issue 4` or `(04)`.
+/// The references in a sentence that cannot be anything else, such as `#12`, `issue 4` or `(04)`. Prose names tickets
+/// for many reasons, so there one counts only at the start of brackets or after words such as "depends on".
 fn mentions(part: &str, in_prose: bool, names: &mut Names) -> Vec<Target> {
-    let marked = pattern!(
-        r"(?i)(?:\bPR|pull request)\s*#\d+|(?:^|[\s(])(#\d|(?:issue|ticket)\s*#?\d|0\d|https?://|[^\s(]+\.md)"
-    );
-    let starts: Vec<_> = marked.captures_iter(part).filter_map(|found| Some(found.get(1)?.start())).collect();
-    starts
-        .into_iter()
-        .filter_map(|start| references(&part[start..], in_prose, names))
-        .flat_map(|(found, _)| found)
-        .collect()
+    let marked = if in_prose {
+        pattern!(
+            r"(?ix) \bbefore\b.*
+                | (?: \( | \b(?:after|from|requires?|needs?|(?:depends?|builds?|relies)\ on|waits?\ for|blocked\ by|upstream:|上游:)\s* )
+                (\#\d | (?:issue|ticket)s?\s*\#?\d | 0\d | https?:// | [^\s(]+\.md)"
+        )
+    } else {
+        pattern!(r"(?i)(?:\bPR|pull request)\s*#\d+|(?:^|[\s(])(#\d|(?:issue|ticket)\s*#?\d|0\d|https?://|[^\s(]+\.md)")
+    };
+    let (mut targets, mut read) = (Vec::new(), 0);
+    for start in marked.captures_iter(part).filter_map(|found| Some(found.get(1)?.start())) {
+        if start >= read
+            && let Some((found, rest)) = references(&part[start..], in_prose, names)
+        {
+            targets.extend(found);
+            read = part.len() - rest.len();
+        }
+    }
+    targets
 }
 
 /// An entry without its emphasis, and with each link as its target where that is a ticket, since texts go stale.
@@ -259,7 +273,7 @@ fn is_soft(text: &str) -> bool {
     let soft = pattern!(
         r"(?ix) in\s+parallel | parallel\s+(?:with|to) | alongside | independent\s+of | related\s+to | ideally
             | recommended\s*(?: $ | [^\w\s] | \d | [\w\s]*:$ | (?:after|before|to|that|first|but|not|only|for|issue|ticket)\b )
-            | preferably | see\s+also | not\s+(?:block|depend) | before\s+(?:\#\d|0\d)
+            | preferably | see\s+also | not\s+(?:block|depend) | before\s+(?:\#\d|0\d|(?:issue|ticket)s?\s*\#?\d)
             | non-?blocking | ^\W*(?:soft|related|optional|blocks|unblocks)\b[\w\s]*:
             | ^\W*(?:soft|blocks|unblocks|enables|downstream|(?:needed|required|used)\s+by)\b
             | 可[与和在] | 并行 | 建议 | 不阻塞 | 不依赖 | 软依赖"

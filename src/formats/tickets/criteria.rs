@@ -16,6 +16,8 @@ pub struct Criteria {
     last: Option<(usize, bool)>,
     /// Whether the section was opened by a label and ended only by a paragraph, so that checkboxes still belong to it.
     pub is_paused: bool,
+    /// Whether a rule has ended the criteria, so that a plain list is a footer.
+    is_ruled_off: bool,
 }
 
 impl Criteria {
@@ -25,6 +27,7 @@ impl Criteria {
         let is_boxed = block.form == Form::Checkbox || self.last.is_some_and(|(_, is_boxed)| is_boxed);
         let list = if is_boxed { &mut self.boxes } else { &mut self.listed };
         match (block.form, list.last_mut()) {
+            (Form::Bullet, _) if self.is_ruled_off && !is_nested => self.last = None,
             (Form::Bullet, Some(above)) if is_nested => above.extend([" ", &block.text]),
             (Form::Prose, Some(above)) if is_nested && !block.after_blank => above.extend([" ", &block.text]),
             (Form::Checkbox | Form::Bullet, _) => {
@@ -40,6 +43,12 @@ impl Criteria {
     pub fn add_loose(&mut self, block: &Block) {
         let list = if self.is_paused && self.listed.is_empty() { &mut self.boxes } else { &mut self.loose };
         list.push(block.text.clone());
+    }
+
+    /// Notes whether `block` lies below a rule that follows criteria, with no heading since.
+    pub fn note_rule(&mut self, block: &Block) {
+        self.is_ruled_off |= block.after_rule && !(self.boxes.is_empty() && self.listed.is_empty());
+        self.is_ruled_off &= !matches!(block.form, Form::Heading(_) | Form::Label(Topic::Criteria));
     }
 
     /// Notes a heading or a label.
@@ -72,8 +81,10 @@ pub fn as_item(block: &Block, has_status: bool) -> Option<Block> {
 
 /// Whether a subheading of the criteria, such as `### History`, only names a group of them. `next` follows it.
 pub fn is_group(heading: &Block, topic: Topic, next: Option<&Block>) -> bool {
+    // Comments and logs are plain lists too.
     let is_criterion = |item: &Block| {
-        matches!(item.form, Form::Checkbox | Form::Bullet) && !pattern!(r"^\W*\d{4}-\d\d").is_match(&item.text)
+        (item.form == Form::Checkbox || item.form == Form::Bullet && topic != Topic::Log)
+            && !pattern!(r"^\W*\d{4}-\d\d").is_match(&item.text)
     };
     matches!(heading.form, Form::Heading(3..))
         && !(topic.is_edge() || topic == Topic::Aside || pattern!(r"(?i)results|结果|记录").is_match(&heading.text))

@@ -161,7 +161,10 @@ fn link(drafts: &[Draft], names: &mut Names) -> Vec<Links> {
         }
     }
     for (index, (draft, own)) in drafts.iter().zip(&mut links).enumerate().filter(|(_, (draft, _))| !draft.is_done()) {
-        for target in draft.page.claims.iter().flat_map(|claim| blockers::leading(claim, names)) {
+        let is_own =
+            |subject: &String| number(subject) == number(draft.id.trim_start_matches(|c: char| !c.is_ascii_digit()));
+        let claims = draft.page.claims.iter().filter(|claim| claim.subject.as_ref().is_none_or(is_own));
+        for target in claims.flat_map(|claim| blockers::leading(&claim.blockers, names)) {
             let missed = match target {
                 Target::Ticket(other) if other == index || own.inside.contains(&other) || drafts[other].is_done() => {
                     continue;

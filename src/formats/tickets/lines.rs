@@ -12,6 +12,8 @@ pub struct Block {
     pub form: Form,
     pub indent: usize,
     pub after_blank: bool,
+    /// Whether a horizontal rule parts it from the block above.
+    pub after_rule: bool,
     /// As written, without its list marker.
     pub text: String,
 }
@@ -30,10 +32,12 @@ pub enum Form {
 
 pub fn blocks(text: &str) -> Vec<Block> {
     let mut blocks: Vec<Block> = Vec::new();
-    let mut after_blank = true;
+    let (mut after_blank, mut after_rule) = (true, false);
     for (line, Line { text: written, role }) in lines(text).into_iter().enumerate() {
         let folded = fold(&written);
         if pattern!(r"^[\s>]*(?:[-=*_]{3,}\s*)?$").is_match(&folded) {
+            let is_underline = blocks.last().is_some_and(|above| matches!(above.form, Form::Heading(_)));
+            after_rule |= folded.contains(['-', '*', '_']) && !is_underline;
             after_blank = true;
             continue;
         }
@@ -51,9 +55,9 @@ pub fn blocks(text: &str) -> Vec<Block> {
             // A line that starts with a number is more likely the next blocker than the rest of a title.
             Some(above) if indent == 0 && starts_with_reference(&folded) => above.text.extend(["; ", text.trim()]),
             Some(above) => above.text.extend([" ", text.trim()]),
-            None => blocks.push(Block { line, form, indent, after_blank, text }),
+            None => blocks.push(Block { line, form, indent, after_blank, after_rule, text }),
         }
-        after_blank = false;
+        (after_blank, after_rule) = (false, false);
     }
     blocks
 }

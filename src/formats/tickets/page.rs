@@ -20,8 +20,8 @@ pub struct Page {
     /// Blockers, or else libraries.
     pub dependencies: Vec<Entry>,
     pub blocks: Vec<Entry>,
-    /// What follows the words "blocked by", wherever they stand. It shows whether a blocker was missed.
-    pub claims: Vec<String>,
+    /// The words "blocked by", wherever they stand. They show whether a blocker was missed.
+    pub claims: Vec<Claim>,
     pub criteria: Vec<String>,
     /// The lines that say what is wanted: not the status, the ticks or the discussion.
     pub substance: String,
@@ -35,6 +35,15 @@ pub struct Entry {
     pub text: String,
     /// Whether it must name tickets. If not, it may as well be a remark.
     pub strict: bool,
+}
+
+/// A sentence that says "blocked by".
+#[derive(Debug)]
+pub struct Claim {
+    /// The number of the ticket that it speaks of, if it gives one.
+    pub subject: Option<String>,
+    /// The start of what follows those words.
+    pub blockers: String,
 }
 
 /// The level of a section that a label opens: below that of every heading.
@@ -80,6 +89,7 @@ impl Page {
                 continue;
             }
             let section = innermost(&sections);
+            criteria.note_rule(block);
             let mut is_status = section == Some(Topic::Status);
             match (block.form, section) {
                 (Form::Heading(_), _) => criteria.interrupt(),
@@ -208,12 +218,17 @@ fn entry_text(block: &Block) -> String {
     }
 }
 
-/// The start of what follows each "blocked by" that is neither code nor denied.
-fn claims(text: &str) -> impl Iterator<Item = String> {
+/// Each "blocked by" that is neither code nor denied.
+fn claims(text: &str) -> impl Iterator<Item = Claim> {
     let claim = pattern!(
-        r"(?i)`[^`]*`|(?:\b(?:not|never|no longer|was|were|previously)|n['’]t)[\s*_]+(?:be\s+)?blocked|(?:\b|_)(blocked[ _-]by(?:[\s*_:|—–-]|</[a-z]+>)*)"
+        r"(?ix) `[^`]*` | (?:\b(?:not|never|no\ longer|was|were|previously)|n['’]t)[\s*_]+(?:be\s+)?blocked
+            | (?: (\d[\d.]*[a-z]?) [*_\]]* (?:\s*\([^()]*\))? [\s*_]+ (?:is|are|stays?|remains?|will\ be) (?:\s+(?:also|still|now))? [\s*_]+ | \b | _ )
+              (blocked[\ _-]by(?:[\s*_:|—–-]|</[a-z]+>)*)"
     );
-    claim.captures_iter(text).filter_map(|found| Some(text[found.get(1)?.end()..].chars().take(200).collect()))
+    claim.captures_iter(text).filter_map(|found| {
+        let blockers = text[found.get(2)?.end()..].chars().take(200).collect();
+        Some(Claim { subject: found.get(1).map(|subject| subject.as_str().to_owned()), blockers })
+    })
 }
 
 fn issue_in(text: &str) -> Option<(usize, &str)> {

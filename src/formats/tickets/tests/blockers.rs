@@ -33,6 +33,10 @@ fn every_spelling_of_a_blocker_label() {
         "## Blocked by #1, #2",
         "## Dependencies & blockers\n\n- 01\n- 02",
         "Priority: high, Blocked by: 01, 02",
+        "Priority: high  |  Dependencies: 01, 02",
+        "Owner: Ann   ·   Blocked by: 01, 02   ·   Blocks: 03 (a), 04 (b)",
+        "## Dependencies\n\n- 01, 02\n- ADR 0004 ratified\n- ADR 0064 says why\n- Should land before ticket 03",
+        "## Dependencies\n\n- 01, 02\n- serde 1.0, needs upstream fix #1234\n- A fix (#77)\n- Lands before the beds (#4)",
         "<b>Blocked by:</b> 01<br>02",
         "Blocked by: <!-- such as 03\n-->\n\n- 01\n- 02",
         "<!-- fill in --> Blocked by: 01, 02",
@@ -42,6 +46,7 @@ fn every_spelling_of_a_blocker_label() {
         "## Blocked by\n\n| Ticket | Why |\n|---|---|\n| 01 | names |\n| 02 | 3 kinds |",
         "Dependencies: 1, 2, Python 2, 3",
         "dependencies: [1, 2]",
+        "## Dependencies\n\n- Upstream: 01\n- The clay from ticket 02\n- A prerequisite for ticket 03",
         "## Dependencies\n\n- The list of seeds (#1)\n- Must come after #2\n- Needed by #3\n- Lands before #4\n- 3-4 days",
         "## Dependencies\n\nThis ticket depends on 01 and 02.",
         "## Dependencies\n\n| Ticket | Why |\n|---|---|\n| #1 | names |\n| Earth | #2 |\n| serde | JSON |",
@@ -105,6 +110,8 @@ fn every_form_of_a_blocker_and_every_trap() {
         ("The watering timer (#3)", "03"),
         ("01 — The seeds, the timer (#3)", "01 03"),
         ("1-3", "01 02 03"),
+        ("01 — Sync and non-blocking IO, 02 — Till", "01 02"),
+        ("01 — Seeds, in parallel with 02, 03", "01"),
         ("01—03", "01 02 03"),
         ("01—3 kinds of seed", "01"),
         ("01 · 02 | 3", "01 02 03"),
@@ -128,6 +135,13 @@ fn every_form_of_a_blocker_and_every_trap() {
 }
 
 #[test]
+fn a_long_run_of_mentions_is_read_once() {
+    for label in ["Dependencies: it comes after", "Blocked by: the work of"] {
+        assert_eq!(Disk::ninth(format!("{label} {}\n{READY}", "#1 ".repeat(5000))).blocked_by, ["01"]);
+    }
+}
+
+#[test]
 fn a_blocker_that_was_not_read_holds_the_ticket() {
     for (text, missed) in [
         ("This is blocked by #1.", Some("01")),
@@ -139,6 +153,9 @@ fn a_blocker_that_was_not_read_holds_the_ticket() {
         ("Blocked by: 01\n\nIt is blocked by 01 because of the names.", None),
         ("It is not blocked by 01, and was blocked by 02.", None),
         ("Ticket 04 is blocked by 09.", None),
+        ("Hence 04 is blocked by 03, and **Ticket 02** (soil) is also blocked by 01.", None),
+        ("Hence #9 is blocked by 03.", Some("03")),
+        ("## Acceptance\n- [ ] a\n\n### Comments\n\n- Bob: still blocked by 04?", None),
         ("It is blocked by tool-shed/01.", None),
         ("A call is blocked by 403, or blocked by 2 rules, or blocked by `robots.md`.", None),
         ("It prints `blocked by #1`. <!-- blocked by 02 -->\n```\nblocked by 03\n```", None),

@@ -50,6 +50,9 @@ fn no_criterion_is_dropped_or_made_up() {
         ("## Acceptance\n- [ ] a\n- b\n\nNotes:\n- c", "a|b"),
         ("## Acceptance\n\n  - a\n  - b\n    - more", "a|b more"),
         ("## Acceptance\n- a\n\t- more", "a more"),
+        ("## Acceptance\n- [ ] a\n\n---\n\n- Created: today\n- [ ] b", "a|b"),
+        ("## Acceptance\n---\n- a\n\n---\n\n- Created: today\n### More\n- b", "a|b"),
+        ("## Acceptance\n- a\n\n### Comments\n\n- Bob: fine", "a"),
     ] {
         let ticket = Disk::ninth(format!("# It\nStatus: ready\n\n{text}\n"));
         assert_eq!((&*ticket.criteria.join("|"), ticket.held), (expected, None), "{text}");
