@@ -13,11 +13,24 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
           (?<quoted> ```.+?``` | ``.+?`` | `[^`]*` | "[^"]*" | '[^']*' | “[^”]*” )
         | \[ (?<link> [^\]]+ ) \] \( [^)]* \)
         | (?<path> \( [^()\s]* \) / [^\s,，、;；]* )
-        | (?<remark> \( (?: [^()] | \([^()]*\) )* \) | （[^）]*） | <!--.*?--> | (?: [-–\#|:]\s | [—：] ) .+ )
+        | (?<remark> \( (?: [^()] | \([^()]*\) )* \) | （[^）]*） | <!--.*?--> | [\#|]\s .+ )
+        | (?<dash> [-–:]\s | [—：] )
         | [,，、;；\n]
         | (?<word> (?: \{[^}\s]*\} | [^\s,，、;；（`—] )+ )"#;
     Regex::new(pattern).expect("it compiles")
 });
+
+/// Within a remark after a dash: the comma before the next value, which is quoted, a path or a lone word.
+static NEXT_VALUE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?x) `[^`]*` | \([^()]*\) | （[^）]*）
+        | (?<comma> [,，、;；\n] ) \s* (?:and\s+)?
+          (?: \**[`"“\[] | [[:graph:]--[,;]]* (?: / | \.\w\w ) | [[:graph:]--[,;]]+ \s* (?: $ | [,，、;；\n(（—：] | [-–]\s | and\s ) )"#;
+    Regex::new(pattern).expect("it compiles")
+});
+
+/// Brackets that add values, and so are no remark: `` (and `b`) ``.
+static ADDITION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)[(（](?:and|also|plus|以?及|和)\s*`").expect("it compiles"));
 
 #[derive(Debug, Default)]
 pub struct List {
@@ -32,16 +45,24 @@ pub struct List {
 pub fn read(text: &str) -> List {
     let text = text.trim();
     let text = text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(text);
-    let mut list = List::default();
+    let text = ADDITION.replace_all(text, ", `");
+    let (mut list, mut at) = (List::default(), 0);
     // The quoted values and the words of each item.
     let (mut items, mut item) = (Vec::new(), (Vec::new(), Vec::new()));
-    for token in TOKEN.captures_iter(text) {
+    while let Some(token) = TOKEN.captures_at(&text, at) {
+        at = token.get_match().end();
         let group = |name| token.name(name).map(|found| found.as_str());
         let word = group("word").or(group("path")).map(without_full_stop);
         if let Some(quoted) = group("quoted").or(group("link")) {
             item.0.push(unquoted(quoted));
         } else if let Some(remark) = group("remark") {
             list.remarks.push(remark.to_owned());
+        } else if group("dash").is_some() {
+            let rest = &text[at..];
+            let next = NEXT_VALUE.captures_iter(rest).find_map(|found| found.name("comma"));
+            let remark = &rest[..next.map_or(rest.len(), |comma| comma.start())];
+            list.remarks.push(remark.to_owned());
+            at += remark.len();
         } else if let Some(word) = word.filter(|word| !JOINERS.contains(&word.to_lowercase().as_str())) {
             item.1.push(word);
         } else {
@@ -98,6 +119,10 @@ mod tests {
             ("all except `a`", &["a"], "all except"),
             ("`a`，其余除外", &["a"], "其余除外"),
             ("a b", &["a b"], "a b"),
+            ("a.ts — new, b.ts", &["a.ts", "b.ts"], ""),
+            ("`a` - the code, see `c`; `b`: the docs (x, y), Makefile — the build", &["a", "b", "Makefile"], ""),
+            ("`a`——代码，很小、`b`：文档", &["a", "b"], ""),
+            ("`a` (and `b`)", &["a", "b"], ""),
         ] {
             let list = super::read(text);
             assert_eq!(list.values, values, "{text}");
