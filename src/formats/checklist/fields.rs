@@ -2,19 +2,28 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::formats::generic::list::{self, List};
 
 const NAME: &str = r"\**(files?|depends[ _-]on|tags?)\**\s*[:：](?:\*\*)?";
 
-/// Brackets that start with a field. They may hold other brackets, as `app/(auth)` has.
-static GROUP: LazyLock<Regex> =
-    LazyLock::new(|| regex(&format!(r"[(（]\s*({NAME}(?:[^()（）\n]|[(（][^)）\n]*[)）])*)[)）]")));
+/// A task's number, such as `2.1` or `T001`.
+pub const ID: &str = r"(?:T-?)?[0-9]+(?:\.[0-9]+)*";
+
+/// Brackets that start with a field or with `depends on`, or else a code span, which holds neither. The brackets may
+/// hold others, as `app/(auth)` has.
+static GROUP: LazyLock<Regex> = LazyLock::new(|| {
+    let inside = r"(?:[^()（）\n]|[(（][^)）\n]*[)）])*";
+    regex(&format!(r"`[^`\n]*`|[(（]\s*(?:(?<fields>{NAME}{inside})|depends on (?<remark>(?<id>{ID})?{inside}))[)）]"))
+});
 /// A field's name, at the start or after another field.
 static LABEL: LazyLock<Regex> = LazyLock::new(|| regex(&format!(r"(?:^|[,，;；|])\s*{NAME}")));
-/// Before a task's number, `depends on` needs no colon.
-static NO_COLON: LazyLock<Regex> = LazyLock::new(|| regex(r"([(（]\s*depends on) (T-?\d|\d+\.\d)"));
+/// The word before the number in `Task 1.1`.
+static WORD: LazyLock<Regex> = LazyLock::new(|| regex(&format!(r"\btasks?\s+({ID})")));
+static RANGE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(&format!(r"({ID})\s*(?:[-–—~]|\.\.|to|through)\s*({ID})(\s*(?:$|[,，、;；(（]|\.$|and\b))"))
+});
 static BULLET: LazyLock<Regex> = LazyLock::new(|| regex(r"^\s*(?:(?:[-*+]|\d+[.)])\s+|-)?"));
 
 fn regex(pattern: &str) -> Regex {
@@ -24,7 +33,10 @@ fn regex(pattern: &str) -> Regex {
 #[derive(Debug, Clone, Copy)]
 pub enum Field {
     Files,
+    /// Its values are numbers, and ranges as `FIRST..LAST`.
     DependsOn,
+    /// `(depends on …)` without a colon, which may as well be prose.
+    Remark,
     Tags,
 }
 
@@ -33,16 +45,23 @@ impl Field {
         match self {
             Self::Files => (self, list::read(values)),
             // Backticks add nothing to a number or a tag, and without them no word is passed over as prose.
-            _ => (self, list::read(&values.replace('`', ""))),
+            Self::Tags => (self, list::read(&values.replace('`', ""))),
+            Self::DependsOn | Self::Remark => {
+                let values = values.replace('`', "");
+                (self, list::read(&RANGE.replace_all(&WORD.replace_all(&values, "$1"), "${1}..${2}${3}")))
+            }
         }
     }
 }
 
 /// A task's text without the fields in brackets, and all of its fields.
 pub fn split(text: &str) -> (String, Vec<(Field, List)>) {
-    let text = NO_COLON.replace_all(text, "$1: $2");
-    let mut fields: Vec<_> = GROUP.captures_iter(&text).flat_map(|group| labelled(&group[1])).collect();
-    let rest = GROUP.replace_all(&text, "").into_owned();
+    let mut fields = Vec::new();
+    let rest = GROUP.replace_all(text, |group: &Captures| {
+        fields.extend(group.name("fields").into_iter().flat_map(|found| labelled(found.as_str())));
+        fields.extend(group.name("remark").map(|found| Field::Remark.read(found.as_str())));
+        if group.name("fields").or(group.name("id")).is_some() { String::new() } else { group[0].to_owned() }
+    });
     // The field that the lines indented further continue.
     let mut open = None;
     for line in rest.lines().skip(1) {
@@ -57,7 +76,7 @@ pub fn split(text: &str) -> (String, Vec<(Field, List)>) {
             fields.extend(open.map(|(field, _)| field.read(&content)));
         }
     }
-    (rest, fields)
+    (rest.into_owned(), fields)
 }
 
 /// The fields of `files: a, b, tags: c`.

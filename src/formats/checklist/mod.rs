@@ -4,6 +4,8 @@
 //! one that it calls complete.
 
 mod fields;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -14,7 +16,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::fields::Field;
+use self::fields::{Field, ID};
 use super::{Edit, Reading};
 use crate::problem::{Place, Problem, Problems, Source, suggest};
 use crate::shape::Shape;
@@ -27,9 +29,9 @@ static TASK: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^\s*(?:[-*+]|\d{1,9}[.)])\s*(?:[\[［](\s*[^\]］\s]?\s*)[\]］]|【(\s*[xX]?\s*)】)(.*)")
         .expect("it compiles")
 });
-/// A number such as `2.1` or `T001` at the start of a task.
+/// A number such as `2.1`, `T001` or `Task 2.1` at the start of a task.
 static NUMBER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^\**((?:T-?)?[0-9]+(?:\.[0-9]+)*)[.:)]?\**\s+").expect("it compiles"));
+    LazyLock::new(|| Regex::new(&format!(r"^\**(?:Task +)?({ID})(?:[.:)]?\**[^\S\n]+|：\**)")).expect("it compiles"));
 
 #[derive(Debug, Serialize, JsonSchema)]
 struct Checklist {
@@ -61,7 +63,7 @@ struct Task {
     mark: Range<usize>,
     #[serde(skip)]
     indent: usize,
-    /// Whether `files` may not be all that it names.
+    /// Whether it names files or prerequisites in prose, so that its fields may not hold them all.
     #[serde(skip)]
     is_vague: bool,
 }
@@ -102,21 +104,21 @@ fn tasks(source: &Arc<Source>) -> Result<Vec<Task>, Problems> {
     if tasks.len() > MOST {
         return Err(Problem::error("bad-checklist", format!("{} has over {MOST} tasks", source.name)).into());
     }
-    let (mut problems, mut earlier) = (Problems::new(), HashMap::new());
+    let (mut problems, mut earlier) = (Problems::new(), HashSet::new());
     for index in 0..tasks.len() {
         let (before, [task, ..]) = tasks.split_at_mut(index) else { break };
-        task.read_fields();
+        task.read_fields(before);
         let place = Place::Bytes(task.mark.clone());
         let mut refuse = |message: String, help: &str| {
             problems.push(Problem::error("bad-checklist", message).help(help).at(source, place.clone()));
         };
-        for unknown in task.depends_on.iter().filter(|id| !earlier.contains_key(*id)) {
+        for unknown in task.depends_on.iter().filter(|id| !earlier.contains(*id)) {
             refuse(
                 format!("task {} depends on `{unknown}`, which is no task above it", task.id),
                 "list prerequisites first",
             );
         }
-        if earlier.insert(task.id.clone(), index).is_some() {
+        if !earlier.insert(task.id.clone()) {
             refuse(format!("two tasks are numbered {}", task.id), "give every task a number of its own");
         }
         task.previous = before.iter().rfind(|other| !other.done).map(|other| other.id.clone());
@@ -139,12 +141,8 @@ fn scan(text: &str) -> Vec<Task> {
             !rest.starts_with(['(', '[']) || !mark.is_empty() && mark.as_str().trim().is_empty()
         });
         if let Some((mark, rest)) = found {
-            let number = NUMBER.captures(rest.trim());
-            let title = rest.trim()[number.as_ref().map_or(0, |number| number[0].len())..].to_owned();
             tasks.push(Task {
-                id: number.map(|number| number[1].to_owned()).unwrap_or_default(),
-                title: fields::split(&title).0.trim().to_owned(),
-                text: title,
+                text: rest.trim().to_owned(),
                 section: section.to_owned(),
                 done: ["x", "X", "ｘ", "Ｘ"].contains(&mark.as_str().trim()),
                 mark: offset + mark.start()..offset + mark.end(),
@@ -160,16 +158,41 @@ fn scan(text: &str) -> Vec<Task> {
         }
         offset += line.len();
     }
+    name(&mut tasks);
+    tasks
+}
+
+/// Gives each task its id and its title.
+fn name(tasks: &mut [Task]) {
+    let mut uses = HashMap::<_, usize>::new();
+    for number in tasks.iter().filter_map(|task| NUMBER.captures(&task.text)) {
+        *uses.entry(number[1].to_owned()).or_default() += 1;
+    }
+    for task in tasks.iter_mut() {
+        // A `T1.1` that starts several tasks names what they are steps of.
+        let number = NUMBER.captures(&task.text).filter(|number| uses[&number[1]] == 1 || !number[0].contains('T'));
+        if let Some(number) = number {
+            (task.id, task.text) = (number[1].to_owned(), task.text[number[0].len()..].to_owned());
+        }
+        task.title = fields::split(task.text.lines().next().unwrap_or_default()).0.trim().to_owned();
+    }
     let taken: HashSet<_> = tasks.iter().map(|task| task.id.clone()).collect();
     for (index, task) in tasks.iter_mut().enumerate().filter(|(_, task)| task.id.is_empty()) {
         let place = (index + 1).to_string();
         task.id = if taken.contains(&place) { format!("item-{place}") } else { place };
     }
-    tasks
+}
+
+/// The ids of the tasks that a number or a range names, if they are among `tasks`.
+fn named(value: &str, tasks: &[Task]) -> Option<Vec<String>> {
+    let (first, last) = value.split_once("..").unwrap_or((value, value));
+    let place = |id| tasks.iter().position(|task| task.id == id);
+    let range = tasks.get(place(first)?..=place(last)?).filter(|range| !range.is_empty())?;
+    Some(range.iter().map(|task| task.id.clone()).collect())
 }
 
 impl Task {
-    fn read_fields(&mut self) {
+    fn read_fields(&mut self, before: &[Self]) {
         for (field, list) in fields::split(&self.text).1 {
             let values =
                 list.values.iter().filter(|value| !["-", "none", "n/a", "无"].contains(&&*value.to_lowercase()));
@@ -179,7 +202,16 @@ impl Task {
                     self.is_vague |= !list.prose.is_empty();
                 }
                 Field::Tags => self.tags.extend(values.map(|tag| tag.to_lowercase())),
-                Field::DependsOn => self.depends_on.extend(values.cloned()),
+                Field::DependsOn => {
+                    // A word without a digit may be the end of a remark, as in `1.1 — the lexer, mostly`.
+                    let ids = values.filter(|value| list.remarks.is_empty() || value.contains(char::is_numeric));
+                    self.depends_on.extend(ids.flat_map(|id| named(id, before).unwrap_or_else(|| vec![id.clone()])));
+                }
+                Field::Remark => {
+                    let ids: Vec<_> = values.map(|value| named(value, before)).collect();
+                    self.is_vague |= ids.contains(&None) || !list.remarks.is_empty();
+                    self.depends_on.extend(ids.into_iter().flatten().flatten());
+                }
             }
         }
     }
@@ -193,86 +225,5 @@ impl Task {
         let overlap = |a: &String, b: &String| fixed(a).starts_with(fixed(b));
         let shares = |file| other.files.iter().any(|theirs| overlap(file, theirs) || overlap(theirs, file));
         [self, other].iter().any(|task| task.files.is_empty() || task.is_vague) || self.files.iter().any(shares)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    const LIST: &str = "# Tasks\r\n\r\n## 1. 核心\r\n\r\n- [ ] 1.1 Parse (files: `src/a.rs`, src/b.rs)\r\n\
-        * [X] **1.2** Print（Files：docs/）\r\n- [~] 1.3 Join\r\n  - files: src/a.rs\r\n  - Depends on: 1.2\r\n  - tags: Critical\r\n\
-        - [1](link)\r\n```\r\n  - [] fenced\r\n```\r\n";
-
-    fn source(text: &str) -> Arc<Source> {
-        Source::decode("tasks.md", text.as_bytes())
-    }
-
-    #[test]
-    fn tasks_have_their_fields_and_wait_for_those_they_may_collide_with() {
-        let list = read(&source(LIST)).unwrap().value;
-        let all =
-            |key: &str| json!(list["items"].as_array().unwrap().iter().map(|task| &task[key]).collect::<Vec<_>>());
-        for line_end in ["\n", "\r"] {
-            assert_eq!(read(&source(&LIST.replace("\r\n", line_end))).unwrap().value, list);
-        }
-        assert_eq!(list["open"], json!(["1.1", "1.3", "4"]));
-        assert_eq!(all("files"), json!([["src/a.rs", "src/b.rs"], ["docs/"], ["src/a.rs"], []]));
-        assert_eq!(all("title"), json!(["Parse", "Print", "Join", "fenced"]));
-        assert_eq!(all("previous"), json!([null, "1.1", "1.1", "1.3"]));
-        assert_eq!(all("needs"), json!([[], [], ["1.1", "1.2"], ["1.1", "1.2", "1.3"]]));
-        assert_eq!(
-            (&list["items"][2]["tags"], &list["items"][2]["section"]),
-            (&json!(["critical"]), &json!("1. 核心"))
-        );
-    }
-
-    #[test]
-    fn ticking_changes_only_the_box() {
-        let tick =
-            |id: &str| Edit { select: Some(id.into()), set: [("done".into(), json!(true))].into(), ..Edit::default() };
-        assert_eq!(edit(&source(LIST), &tick("1.3")).unwrap(), LIST.replace("[~]", "[x]"));
-        assert_eq!(edit(&source(LIST), &tick("1.2")).unwrap(), LIST);
-        assert_eq!(edit(&source(LIST), &tick("9")).unwrap_err().message, "tasks.md has no task `9`");
-    }
-
-    #[test]
-    fn a_repeated_number_and_a_later_prerequisite_are_refused() {
-        let problems = read(&source("- [ ] 1 a (depends_on: 2)\n- [ ] 2 b\n- [ ] 2 c\n")).unwrap_err();
-        let messages: Vec<_> = problems.iter().map(|problem| &problem.message).collect();
-        assert_eq!(messages, ["task 1 depends on `2`, which is no task above it", "two tasks are numbered 2"]);
-    }
-
-    #[test]
-    fn a_task_waits_however_the_reason_is_written() {
-        for (first, second, needs) in [
-            ("a.ts", " (files: b.ts)", json!([])),
-            ("a.ts", " (files: b.ts, depends_on: T1)", json!(["T1"])),
-            ("a.ts", " (files: b.ts) (depends on T1)", json!(["T1"])),
-            ("a.ts", "\n  - files: b.ts\n  - depends_on:\n    - T1", json!(["T1"])),
-            ("app/(auth)/page.tsx, b.ts", " (files: b.ts)", json!(["T1"])),
-            ("`a.ts` (new), `b.ts` (edit)", " (files: b.ts)", json!(["T1"])),
-            ("src/*.ts", " (files: src/b.ts)", json!(["T1"])),
-            ("src/*.ts", " (files: docs/b.md)", json!([])),
-            ("`a.ts` and its tests", " (files: b.ts)", json!(["T1"])),
-        ] {
-            let list = read(&source(&format!("- [ ] T1 a (files: {first})\n- [ ] T2 b{second}\n"))).unwrap().value;
-            assert_eq!(
-                (&list["items"][1]["needs"], &list["items"][1]["title"]),
-                (&needs, &json!("b")),
-                "{first} {second}"
-            );
-        }
-    }
-
-    #[test]
-    fn wide_boxes_and_unnumbered_subtasks_are_tasks() {
-        let text = "- [ ] 1 a\n  - [ ] part\n  - tags: x\n- ［ ］ 2 b\n- 【x】 3 c\n- 【注】 d\n";
-        let list = read(&source(text)).unwrap().value;
-        assert_eq!((&list["open"], &list["items"][0]["tags"]), (&json!(["1", "item-2", "2"]), &json!(["x"])));
-        let tick = Edit { select: Some("2".into()), set: [("done".into(), json!(true))].into(), ..Edit::default() };
-        assert_eq!(edit(&source(text), &tick).unwrap(), text.replace("［ ］", "［x］"));
     }
 }
