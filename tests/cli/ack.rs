@@ -219,6 +219,21 @@ fn a_rule_that_would_have_no_effect_is_named() {
 }
 
 #[test]
+fn a_labelled_line_wins_over_prose_and_headings() {
+    let sandbox = example();
+    let before = read(&sandbox, OVERLAY);
+    for more in [
+        "- 禁止修改 `slug()` 的签名",
+        "- Developer may run `make <target>` if the build is stale.",
+        "- Developer may change `tools`",
+        "## Product documents\n\n- `docs/product/a.md` says what it is",
+    ] {
+        sandbox.write(OVERLAY, format!("{before}\n{more}\n"));
+        sandbox.runner(&["validate", "--strict", "docs/ack"]).exits(0);
+    }
+}
+
+#[test]
 fn the_overlay_reads_the_same_with_any_line_end() {
     let sandbox = example();
     let written = read(&sandbox, OVERLAY);

@@ -26,7 +26,7 @@ impl Overlay {
     pub fn read(source: Arc<Source>, project: &Project) -> Self {
         let mut overlay = Self { source: Arc::clone(&source), facts: BTreeMap::new(), problems: Problems::new() };
         let (unread, code) = examples(&source.text);
-        let (mut start, mut near_misses) = (0, Vec::new());
+        let (mut start, mut unlabelled, mut near_misses) = (0, Vec::new(), Vec::new());
         let lines: Vec<_> = source.text.split_inclusive(['\n', '\r']).collect();
         for (index, line) in lines.iter().enumerate() {
             let at = start..start + line.trim_end().len();
@@ -34,17 +34,20 @@ impl Overlay {
             if unread.iter().any(|range| range.contains(&(at.start + indent(line)))) {
                 continue;
             }
-            let mut fact = statement::read(line, &lines[index + 1..]);
+            let (mut fact, left) = (statement::read(line, &lines[index + 1..]), placeholder::find(line));
+            let is_labelled = fact.as_ref().is_some_and(|stated| stated.is_labelled);
             let is_quoted = |left: &Range<usize>| code.iter().any(|range| range.contains(&(at.start + left.start)));
-            if let Some(left) = placeholder::find(line).filter(|left| fact.is_some() || !is_quoted(left)) {
+            if let Some(left) = left.clone().filter(|left| is_labelled || !is_quoted(left)) {
                 overlay.add(at.start + left.start..at.start + left.end, placeholder::problem(&line[left]));
                 overlay.facts.extend(fact.map(|stated| (stated.fact, (Vec::new(), at))));
-            } else if let Some(stated) = fact.take_if(|stated| !stated.is_blank) {
-                overlay.set(stated, at);
+            } else if let Some(stated) = fact.take_if(|stated| !stated.is_blank && left.is_none()) {
+                if is_labelled { overlay.set(stated, at) } else { unlabelled.push((stated, at)) }
             } else {
                 near_misses.extend(fact.map(|blank| blank.fact).or_else(|| Fact::started(line)).map(|fact| (fact, at)));
             }
         }
+        unlabelled.retain(|(stated, _)| !overlay.facts.contains_key(&stated.fact));
+        unlabelled.into_iter().for_each(|(stated, at)| overlay.extend(stated, at));
         near_misses.into_iter().for_each(|(fact, at)| overlay.near_miss(fact, at));
         overlay.check(project);
         overlay
@@ -71,13 +74,20 @@ impl Overlay {
     fn near_miss(&mut self, fact: Fact, at: Range<usize>) {
         if REQUIRED.contains(&fact) {
             self.facts.entry(fact).or_insert((Vec::new(), at));
-        } else if !self.facts.contains_key(&fact) || fact.is_permission() && self.source.text[at.clone()].contains('`')
-        {
+        } else if !self.facts.contains_key(&fact) {
             let unread = Problem::warning(
                 "ack-project",
                 format!("this line gives `{}` no value, so it is not enforced", fact.label()),
             );
             self.add(at, unread.help(format!("write ``- {}: `…` ``, or `n/a`", fact.label())));
+        }
+    }
+
+    /// Takes a heading or a line without a colon. Several add up to one list, and of single values the first counts.
+    fn extend(&mut self, mut stated: Statement, at: Range<usize>) {
+        if !(stated.fact.is_single() && self.facts.contains_key(&stated.fact)) {
+            stated.values.splice(..0, self.facts.remove(&stated.fact).into_iter().flat_map(|(values, _)| values));
+            self.set(stated, at);
         }
     }
 

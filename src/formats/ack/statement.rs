@@ -15,8 +15,10 @@ pub struct Statement {
     pub fact: Fact,
     /// None for `n/a`.
     pub values: Vec<String>,
-    /// Whether the label stands alone, without even an `n/a`.
+    /// Whether it gives no value, not even `n/a`.
     pub is_blank: bool,
+    /// Whether a colon or a table's cell marks the label as one. If not, it may be a mere heading or a sentence.
+    pub is_labelled: bool,
     /// Words of a permission that may say more than its values do.
     pub unclear: Option<String>,
 }
@@ -36,14 +38,12 @@ pub fn indent(line: &str) -> usize {
 
 /// The fact that `line` states, with the help of those `below` it.
 pub fn read(line: &str, below: &[&str]) -> Option<Statement> {
-    static EXCEPTION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)`|[^\s/]/|\bexcept|\bexclud|\bbut\b|除|不含|不包括").expect("it compiles"));
-    let (fact, rest) = labelled(line)?;
+    let (fact, rest, is_labelled) = labelled(line)?;
     let Body { mut pieces, mut fenced } = body(fact, line, &rest, below);
     if fact.is_paths() {
         pieces.append(&mut fenced);
     }
-    let is_blank = fenced.is_empty() && pieces.iter().all(|piece| piece.trim().is_empty());
+    let mut is_blank = fenced.is_empty() && pieces.iter().all(|piece| piece.trim().is_empty());
     let has_code = !fenced.is_empty() || pieces.iter().any(|piece| piece.contains('`'));
     let (mut values, mut unclear) = (fenced, None);
     for piece in &pieces {
@@ -53,11 +53,10 @@ pub fn read(line: &str, below: &[&str]) -> Option<Statement> {
             values.extend(commands(piece.lines()));
         } else if fact.is_paths() || has_code {
             let list = list::read(piece);
-            let exception = list.remarks.into_iter().find(|remark| EXCEPTION.is_match(remark));
             values.extend(
                 list.values.into_iter().filter(|value| !has_code || piece.contains('`') || !list.prose.contains(value)),
             );
-            unclear = unclear.or(list.prose.into_iter().next()).or(exception);
+            unclear = unclear.or(exception(fact, piece)).or(list.prose.into_iter().next().filter(|_| !has_code));
         } else {
             values.extend(piece.lines().flat_map(list::at_commas).map(str::to_owned));
         }
@@ -69,16 +68,35 @@ pub fn read(line: &str, below: &[&str]) -> Option<Statement> {
         (values, unclear) = (Vec::new(), None);
     }
     values.retain(|value| !["n/a", "none", "无", "-", ""].contains(&value.to_lowercase().as_str()));
-    Some(Statement { fact, values, is_blank, unclear: unclear.filter(|_| fact.is_permission()) })
+    let is_sentence = !list::read(&rest).prose.is_empty() || !has_code && unclear.is_some();
+    is_blank |= !is_labelled && (is_sentence || fact.is_single() && values.len() > 1);
+    Some(Statement { fact, values, is_blank, is_labelled, unclear: unclear.filter(|_| fact.is_permission()) })
 }
 
-/// The fact whose label the line starts with, and the rest of the line.
-fn labelled(line: &str) -> Option<(Fact, String)> {
+/// The words with which `text` takes something out of its list.
+fn exception(fact: Fact, text: &str) -> Option<String> {
+    static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?ix)
+              `[^`]*` (?<denied> \s*(?:\w+\ )?(?:not|never)\b | \s*不[可得能许] )?
+            | [删移清解]除
+            | (?<stated> \b(?:except|exclud(?:es?|ed|ing)|but\ not|other\ than|apart\ from)(?:$|[\s:`)）])
+                | 除[^,，。]*外 | 除了 | 排除 | [以之]外 | 不含 | 不包[括含] )
+            | (?<denial> (?:\b(?:not|never|no|but|without)\s|n['’]t\s|[不勿]|禁止) [^,;.()，；。（）`\n]* (?:`[^`]*`|\w/(?:\W|$)) )";
+        Regex::new(pattern).expect("it compiles")
+    });
+    // Beside what is forbidden, a denial only says so again.
+    let names: &[_] = if fact == Fact::Protected { &["stated"] } else { &["stated", "denial", "denied"] };
+    let found = EXCEPTION.captures_iter(text).find(|found| names.iter().any(|name| found.name(name).is_some()))?;
+    Some(found[0].trim_end_matches([' ', '\n', ')', '）']).to_owned())
+}
+
+/// The fact whose label the line starts with, the rest of the line, and whether the label is marked as one.
+fn labelled(line: &str) -> Option<(Fact, String, bool)> {
     let line = line.trim();
     if let Some(row) = line.strip_prefix('|') {
         let (label, rest) = row.split_once('|')?;
         let rest = rest.trim_end_matches('|').replace("\\|", "|").replace("<br>", "\n");
-        return Some((Fact::labelled(label)?, rest.trim().to_owned()));
+        return Some((Fact::labelled(label)?, rest.trim().to_owned(), true));
     }
     let with_colon = line.split_once([':', '：']).filter(|(label, _)| !(label.contains('`') && is_ordinary(label)));
     let without = Some(line.split_at(line.find('`').unwrap_or(line.len()))).filter(|(label, _)| !is_ordinary(label));
@@ -86,7 +104,11 @@ fn labelled(line: &str) -> Option<(Fact, String)> {
         with_colon.into_iter().chain(without).filter_map(|(label, rest)| Some((Fact::labelled(label)?, label, rest)));
     let (fact, label, rest) = found.next()?;
     let closes_bold = label.matches("**").count() == 1;
-    Some((fact, rest.strip_prefix("**").filter(|_| closes_bold).unwrap_or(rest).trim().to_owned()))
+    Some((
+        fact,
+        rest.strip_prefix("**").filter(|_| closes_bold).unwrap_or(rest).trim().to_owned(),
+        with_colon.is_some_and(|(it, _)| it == label),
+    ))
 }
 
 fn body(fact: Fact, line: &str, rest: &str, below: &[&str]) -> Body {
@@ -161,16 +183,12 @@ mod tests {
 
     fn stated(text: &str) -> Option<Statement> {
         let lines: Vec<_> = text.split_inclusive('\n').collect();
-        read(lines[0], &lines[1..])
+        read(lines[0], &lines[1..]).map(|stated| Statement { is_labelled: true, ..stated })
     }
 
     fn plain(fact: Fact, values: &[&str]) -> Option<Statement> {
-        Some(Statement {
-            fact,
-            values: values.iter().map(|&value| value.into()).collect(),
-            is_blank: false,
-            unclear: None,
-        })
+        let values = values.iter().map(|&value| value.into()).collect();
+        Some(Statement { fact, values, is_blank: false, is_labelled: true, unclear: None })
     }
 
     #[test]
@@ -219,6 +237,9 @@ mod tests {
             "- Nobody may change: a (the oracle), \"b/\".",
             "- Nobody may change:\n  ```\n  a  # the oracle\n  b/\n  ```",
             "| Nobody may change | `a`<br>`b/` | frozen |",
+            "- Nobody may change: `a` (used by CI/CD), `b/` (do not run `npm install`)",
+            "- Nobody may change: `a` — the code, `b/` — the docs",
+            "- 禁止修改：`a`（不得删除或外传） 与 `b/` 目录等",
         ] {
             assert_eq!(stated(text), plain(Fact::Protected, &["a", "b/"]), "{text}");
         }
@@ -227,10 +248,13 @@ mod tests {
     #[test]
     fn words_that_may_turn_a_permission_around_are_unclear() {
         for (text, unclear) in [
-            ("- Developer may change: `a` (but not `b`)", Some("(but not `b`)")),
-            ("- Developer may change: everything except `b`", Some("everything except")),
-            ("- Developer may change: `**`（除 b 外）", Some("（除 b 外）")),
-            ("- Test may run: `sh a`, never `sh b`", Some("never")),
+            ("- Developer may change: `a` (but not `b`)", Some("but not")),
+            ("- Developer may change: everything except `b`", Some("except")),
+            ("- Developer may change: `**`（除 b 外）", Some("除 b 外")),
+            ("- Test may run: `sh a`, never `sh b`", Some("never `sh b`")),
+            ("- Developer may change: `a` (`b` is not allowed)", Some("`b` is not")),
+            ("- Developer may change: all the code", Some("all the code")),
+            ("- Developer may change: `a` (not generated), `except b` (its exceptions)", None),
             ("- Developer may change: only `a` (with care)", None),
             ("- Source paths: the server in `a` (built by `make`)", None),
         ] {
