@@ -12,10 +12,11 @@ use crate::job::Coverage;
 /// For each source file, whether each of its lines ran.
 pub type Lines = HashMap<PathBuf, HashMap<u64, bool>>;
 
-/// Adds the lines of a report that lies in `folder`. Its names count from the nearest folder that has such a file.
+/// Adds the lines of a report that lies in `folder`. Its names count from the nearest folder that has such a file. A
+/// file that is not found is known by its name alone.
 pub fn add(lines: &mut Lines, report: &str, folder: &Path, exists: &dyn Fn(&Path) -> bool) -> Result<(), String> {
     let locate = |name: &Path| {
-        folder.ancestors().map(|top| top.join(name)).find(|path| exists(path)).unwrap_or_else(|| folder.join(name))
+        folder.ancestors().map(|top| top.join(name)).find(|path| exists(path)).unwrap_or_else(|| name.to_owned())
     };
     if report.trim_start().starts_with('<') {
         cobertura(lines, report, &locate, exists)
@@ -151,6 +152,7 @@ mod tests {
             (vec![("/p/a/coverage", lcov("u.py", 1)), ("/p/b/coverage", lcov("u.py", 0))], (2, 1)),
             (vec![("/p/a/unit", lcov("u.py", 1)), ("/p/a/e2e", lcov("./u.py", 0))], (1, 1)),
             (vec![("/p/unit", lcov("a/u.py", 1)), ("/p/e2e", lcov("/p/a/u.py", 0))], (1, 1)),
+            (vec![("/p/unit", lcov("lost.py", 1)), ("/p/e2e", lcov("lost.py", 0))], (1, 1)),
         ] {
             let mut lines = Lines::new();
             for (folder, report) in &reports {
