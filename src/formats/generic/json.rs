@@ -1,9 +1,10 @@
 //! Edits JSON in place. What does not change keeps its text: its layout, its digits and its repeated keys.
 
+use indexmap::IndexSet;
 use serde::Serialize as _;
 use serde::de::IgnoredAny;
 use serde_json::ser::{PrettyFormatter, Serializer};
-use serde_json::{Deserializer, Value};
+use serde_json::{Deserializer, Map, Value};
 
 /// `text`, which holds `old`, changed so that it holds `new`.
 pub fn edit(text: &str, old: &Value, new: &Value) -> Option<String> {
@@ -35,7 +36,8 @@ impl Layout<'_> {
             Value::Object(map) => !map.is_empty(),
             other => other.get(0).is_some(),
         };
-        if old == new {
+        // Equal values may differ in the order of their keys, which their texts show.
+        if old == new && serde_json::to_string(old).ok() == serde_json::to_string(new).ok() {
             return Some(text.to_owned());
         } else if !is_filled(old) || !is_filled(new) || old.is_object() != new.is_object() {
             return self.fresh(new, indent);
@@ -43,17 +45,25 @@ impl Layout<'_> {
         let (members, close) = members(text)?;
         let gap = margin(members.last()?.lead);
         let indent = gap.rsplit_once('\n').map(|(_, indent)| indent);
-        let mut parts = Vec::new();
+        let mut entries = Vec::new();
         for (index, member) in members.iter().enumerate() {
             let Some((key, new)) = member.key.as_ref().and_then(|key| Some((key, new.get(key)?))) else { continue };
             // Of two equal keys, the later one counts.
-            let is_kept = old[key] == *new || members[index + 1..].iter().any(|later| later.key == member.key);
+            let is_kept = members[index + 1..].iter().any(|later| later.key == member.key);
             let value = if is_kept { member.value.into() } else { self.changed(member.value, &old[key], new, indent)? };
-            parts.push(format!("{}{value}", member.lead));
+            entries.push((key, format!("{}{value}", member.lead)));
         }
         for (key, new) in new.as_object().into_iter().flatten().filter(|(key, _)| old.get(key).is_none()) {
-            parts.push(format!("{gap}{}: {}", Value::from(key.as_str()), self.fresh(new, indent)?));
+            entries.push((key, format!("{gap}{}: {}", Value::from(key.as_str()), self.fresh(new, indent)?)));
         }
+        let order: IndexSet<_> = new.as_object().into_iter().flat_map(Map::keys).collect();
+        if !entries.iter().map(|(key, _)| *key).collect::<IndexSet<_>>().iter().eq(&order) {
+            entries.sort_by_key(|(key, _)| order.get_index_of(key));
+            for (index, (_, entry)) in entries.iter_mut().enumerate() {
+                *entry = [if index == 0 { margin(members[0].lead) } else { gap }, entry.trim_start()].concat();
+            }
+        }
+        let mut parts: Vec<_> = entries.into_iter().map(|(_, entry)| entry).collect();
         for (index, new) in new.as_array().into_iter().flatten().enumerate() {
             let same = (index..members.len()).chain(0..index).find(|&other| old.get(other) == Some(new));
             let value = match same.or((index < members.len()).then_some(index)) {
@@ -118,6 +128,9 @@ mod tests {
             (odd, "/x", json!([1e3]), &odd.replace("1.10, ", "")),
             (odd, "/x", json!([1.1, 1e3, {"a": 1}]), &odd.replace("1e3", r#"1e3, {"a":1}"#)),
             (r#"{"a": 1.10, "b": 2}"#, "", json!({"a": 1.1, "c": 3}), r#"{"a": 1.10, "c": 3}"#),
+            (r#"{"a": 1.10, "b": 2}"#, "", json!({"b": 2, "a": 1.1}), r#"{"b": 2, "a": 1.10}"#),
+            ("{\n  \"b\": 1\n}", "", json!({"a": 2, "b": 1}), "{\n  \"a\": 2,\n  \"b\": 1\n}"),
+            (r#"{"//": 1, "a": 2, "//": 3}"#, "/a", json!(4), r#"{"//": 1, "a": 4, "//": 3}"#),
             ("{\r\n\t\"a\": []\r\n}\r\n", "/a", json!([1]), "{\r\n\t\"a\": [\r\n\t\t1\r\n\t]\r\n}\r\n"),
             ("{}\n", "", json!({"a": 1}), "{\n  \"a\": 1\n}\n"),
         ] {

@@ -74,9 +74,20 @@ pub fn edit_text(source: &Arc<Source>, edit: &Edit) -> Result<String, Problem> {
 }
 
 pub fn edit_yaml(source: &Arc<Source>, edit: &Edit) -> Result<String, Problem> {
-    let source = starting_text(source, edit);
-    let document = applied(&source, yaml::parse(&source)?, edit)?;
-    yaml::edit(&source, &document)
+    let mut source = starting_text(source, edit);
+    let mut document = yaml::parse(&source)?;
+    let (wanted, selected) = (applied(&source, document.clone(), edit)?, selected(edit, &document));
+    // Items are set one at a time, since two that trade their values would look as if they had moved, comments and all.
+    for (key, value) in &edit.set {
+        let at = path(&selected, key, &document);
+        *reach(&mut document, &at).map_err(|why| refused(&source, why))? = value.clone();
+        if at.0.iter().any(|key| matches!(key, Key::Index(_)))
+            && let Ok(text) = yaml::edit(&source, &document)
+        {
+            source = Arc::new(Source { name: source.name.clone(), text });
+        }
+    }
+    yaml::edit(&source, &wanted)
 }
 
 pub fn edit_json(source: &Arc<Source>, edit: &Edit) -> Result<String, Problem> {
@@ -99,8 +110,12 @@ fn with_line_ends_of(source: &Source, text: &str) -> String {
     if source.text.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text.to_owned() }
 }
 
+fn selected(edit: &Edit, document: &Value) -> KeyPath {
+    path(&KeyPath::default(), edit.select.as_deref().unwrap_or_default(), document)
+}
+
 fn applied(source: &Arc<Source>, mut document: Value, edit: &Edit) -> Result<Value, Problem> {
-    let selected = path(&KeyPath::default(), edit.select.as_deref().unwrap_or_default(), &document);
+    let selected = selected(edit, &document);
     apply(&mut document, &selected, edit).map_err(|why| refused(source, why))?;
     Ok(document)
 }
@@ -189,6 +204,13 @@ mod tests {
         for encode in encodings {
             assert_eq!(Format::Yaml.edit("f", Some(&encode(before)), &change).unwrap(), encode(after));
         }
+    }
+
+    #[test]
+    fn items_that_trade_their_values_leave_their_comments_in_place() {
+        let change = edit(None, json!({"l[0]": 2, "l[1]": 1}), None);
+        let edited = Format::Yaml.edit("f", Some(b"l:\n  - 1 # a\n  - 2 # b\n"), &change).unwrap();
+        assert_eq!(String::from_utf8(edited).unwrap(), "l:\n  - 2 # a\n  - 1 # b\n");
     }
 
     #[test]

@@ -28,6 +28,7 @@ impl Splices<'_> {
         }
         let start = self.start(if flow { first } else { node });
         let margin = if by_line { format!("\n{}", " ".repeat(self.column(start))) } else { " ".to_owned() };
+        let top = if by_line { self.comments_above(start) } else { start };
         let stop = |item: &YamlNode| if by_line { end(item) } else { self.end(item) };
         let parts = origins(old, new).into_iter().zip(new).map(|(origin, new)| {
             let Some(index) = origin else {
@@ -44,12 +45,12 @@ impl Splices<'_> {
             }
             match index.checked_sub(1).filter(|_| by_line) {
                 Some(above) => part.applied(end(&items[above])..stop(item)),
-                None => margin.clone() + &part.applied(if flow { self.start(item) } else { start }..stop(item)),
+                None => margin.clone() + &part.applied(if by_line { top } else { self.start(item) }..stop(item)),
             }
         });
         let whole: String = parts.collect();
         let whole = if by_line { whole.trim_start() } else { whole.trim_start().trim_end_matches(',') };
-        self.edits.push((start..items.last().map_or(start, stop), whole.to_owned()));
+        self.edits.push((top..items.last().map_or(start, stop), whole.to_owned()));
     }
 
     pub(super) fn list(&mut self, node: &YamlNode, list: &Sequence, old: &[Value], new: &[Value], flow: bool) {

@@ -53,6 +53,19 @@ impl Splices<'_> {
         at
     }
 
+    /// Where the comments start that stand right above `at`, in its column. Those that open the file belong to no value.
+    pub(super) fn comments_above(&self, at: usize) -> usize {
+        let (indent, mut start) = (" ".repeat(self.column(at)), at);
+        while let Some(above) = self.text.get(..start).and_then(|text| text.strip_suffix(&indent)?.strip_suffix('\n')) {
+            let line = above.rfind('\n').map_or(0, |end| end + 1);
+            if !above[line..].strip_prefix(&indent).is_some_and(|text| text.starts_with('#')) {
+                break;
+            }
+            start = line + indent.len();
+        }
+        if start == indent.len() { at } else { start }
+    }
+
     pub(super) fn column(&self, at: usize) -> usize {
         self.text.get(..at).and_then(|before| before.rsplit('\n').next()).map_or(0, str::len)
     }
