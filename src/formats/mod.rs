@@ -21,6 +21,16 @@ use crate::job::Secrets;
 use crate::problem::Problems;
 use crate::shape::Shape;
 
+/// A `Regex` that is compiled once.
+macro_rules! pattern {
+    ($text:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is valid"));
+        &*PATTERN
+    }};
+}
+use pattern;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {

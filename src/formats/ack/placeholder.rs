@@ -1,10 +1,8 @@
 //! Finds the `<…>` that a template leaves for a person to fill in.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
-
+use crate::formats::pattern;
 use crate::problem::Problem;
 
 /// The tags that people use in Markdown.
@@ -13,13 +11,12 @@ const TAGS: &str =
 
 /// The first placeholder. `Vec<String>`, `a < b > c`, links and HTML are none.
 pub fn find(text: &str) -> Option<Range<usize>> {
-    static ANGLED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?:^|[^A-Za-z0-9_<])(<[^\s<>/!&=-](?:[^<>\n]*[^\s<>])?>)").expect("it is valid"));
+    let angled = pattern!(r"(?:^|[^A-Za-z0-9_<])(<[^\s<>/!&=-](?:[^<>\n]*[^\s<>])?>)");
     let is_markup = |inner: &str| {
         let tag = inner.split([' ', '/']).next().unwrap_or_default();
         inner.contains("://") || inner.contains('@') || TAGS.split(' ').any(|known| known.eq_ignore_ascii_case(tag))
     };
-    let angled = ANGLED.captures_iter(text).filter_map(|found| found.get(1));
+    let angled = angled.captures_iter(text).filter_map(|found| found.get(1));
     angled.map(|found| found.range()).find(|range| !is_markup(&text[range.start + 1..range.end - 1]))
 }
 

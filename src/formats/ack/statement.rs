@@ -1,12 +1,10 @@
 //! How `project.md` states a fact: a label, and values beside it or below it.
 
-use std::sync::LazyLock;
-
 use pulldown_cmark::{Event, Parser};
-use regex::Regex;
 
 use super::fact::{Fact, is_ordinary};
 use crate::formats::generic::list;
+use crate::formats::pattern;
 
 const FENCES: [&str; 2] = ["```", "~~~"];
 
@@ -75,18 +73,17 @@ pub fn read(line: &str, below: &[&str]) -> Option<Statement> {
 
 /// The words with which `text` takes something out of its list.
 fn exception(fact: Fact, text: &str) -> Option<String> {
-    static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?ix)
+    let exception = pattern!(
+        r"(?ix)
               `[^`]*` (?<denied> \s*(?:\w+\ )?(?:not|never)\b | \s*不[可得能许] )?
             | [删移清解]除
             | (?<stated> \b(?:except|exclud(?:es?|ed|ing)|but\ not|other\ than|apart\ from)(?:$|[\s:`)）])
                 | 除[^,，。]*外 | 除了 | 排除 | [以之]外 | 不含 | 不包[括含] )
-            | (?<denial> (?:\b(?:not|never|no|but|without)\s|n['’]t\s|[不勿]|禁止) [^,;.()，；。（）`\n]* (?:`[^`]*`|\w/(?:\W|$)) )";
-        Regex::new(pattern).expect("it compiles")
-    });
+            | (?<denial> (?:\b(?:not|never|no|but|without)\s|n['’]t\s|[不勿]|禁止) [^,;.()，；。（）`\n]* (?:`[^`]*`|\w/(?:\W|$)) )"
+    );
     // Beside what is forbidden, a denial only says so again.
     let names: &[_] = if fact == Fact::Protected { &["stated"] } else { &["stated", "denial", "denied"] };
-    let found = EXCEPTION.captures_iter(text).find(|found| names.iter().any(|name| found.name(name).is_some()))?;
+    let found = exception.captures_iter(text).find(|found| names.iter().any(|name| found.name(name).is_some()))?;
     Some(found[0].trim_end_matches([' ', '\n', ')', '）']).to_owned())
 }
 

@@ -4,13 +4,12 @@ mod json;
 pub mod list;
 
 use std::io;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
-use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::{Edit, Files};
+use super::{Edit, Files, pattern};
 use crate::problem::{Key, KeyPath, Place, Problem, Source, suggest};
 use crate::yaml;
 
@@ -146,11 +145,10 @@ pub fn apply(document: &mut Value, selected: &KeyPath, edit: &Edit) -> Result<()
 
 /// The path that `written`, such as `a.b[0]` or `a["b.c"]`, names from `from`. A key that exists is never split.
 fn path(from: &KeyPath, written: &str, document: &Value) -> KeyPath {
-    static PART: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"\[?"([^"]*)"\]?|\[?'([^']*)'\]?|\[([^\]]*)\]|([^.\[]+)"#).expect("it compiles"));
+    let parts = pattern!(r#"\[?"([^"]*)"\]?|\[?'([^']*)'\]?|\[([^\]]*)\]|([^.\[]+)"#);
     let (mut path, mut rest) =
         written.strip_prefix('/').map_or((from.clone(), written), |rest| (KeyPath::default(), rest));
-    while let Some(part) = PART.captures(rest) {
+    while let Some(part) = parts.captures(rest) {
         let mut ends = rest.match_indices(['.', '[']).map(|(end, _)| end).chain([rest.len()]);
         let existing = ends.rfind(|&end| end > 0 && path.key(&rest[..end]).find(document).is_some());
         let (_, [name]) = part.extract();

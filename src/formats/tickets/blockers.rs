@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use super::names::{Names, Target};
 use super::page::Entry;
-use super::words::{pattern, starts_with_reference};
+use super::words::starts_with_reference;
+use crate::formats::pattern;
 
 /// The most parts that one title is taken to span.
 const LONGEST_TITLE: usize = 6;

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use super::State;
 use super::page::Page;
 use super::status::{Standing, Status, is_hedged, word};
-use super::words::{essence, fold, pattern};
+use super::words::{essence, fold};
 use crate::formats::Files;
+use crate::formats::pattern;
 use crate::problem::Source;
 
 const ROLES: [&str; 5] = ["needs-triage", "needs-info", "ready-for-agent", "ready-for-human", "wontfix"];

@@ -2,7 +2,8 @@
 
 use super::lines::{Block, Form, item_text};
 use super::status::{Standing, word};
-use super::words::{self, Topic, fold, pattern, starts_with_reference};
+use super::words::{self, Topic, fold, starts_with_reference};
+use crate::formats::pattern;
 
 #[derive(Default)]
 pub struct Criteria {

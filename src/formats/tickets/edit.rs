@@ -5,8 +5,9 @@ use std::ops::Range;
 use super::markup::front_matter;
 use super::page::Page;
 use super::status::{Standing, UNTICKED, word};
-use super::words::{essence, pattern};
+use super::words::essence;
 use super::{Conventions, State};
+use crate::formats::pattern;
 use crate::problem::{Problem, Source};
 
 /// How many statuses are rewritten, and how many places are tried for each. Every try reads the whole ticket.

@@ -7,8 +7,8 @@ use super::layout::{
     self, TICKET_FOLDERS, id, is_companion, is_doubtful, is_map, is_markdown, is_spec, is_ticket_folder,
 };
 use super::names::{Elsewhere, Numbering, number, stem};
-use super::words::pattern;
 use super::{Backlog, Conventions, Draft, Page, State, Tracker, settle};
+use crate::formats::pattern;
 use crate::formats::{Files, Reading};
 use crate::problem::{Problem, Problems, Source};
 

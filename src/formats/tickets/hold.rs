@@ -7,8 +7,9 @@ use indexmap::IndexSet;
 use super::names::{Elsewhere, Names, Numbering, Target, number, stem};
 use super::page::{Entry, Page};
 use super::status::{Standing, Status};
-use super::words::{essence, pattern};
+use super::words::essence;
 use super::{State, Ticket, blockers};
+use crate::formats::pattern;
 use crate::{digest, order};
 
 /// A ticket by itself, before it is held against the others.

@@ -1,7 +1,8 @@
 //! What a file in a feature's folder is, as far as its name tells.
 
 use super::names::stem;
-use super::words::{fold, pattern};
+use super::words::fold;
+use crate::formats::pattern;
 
 pub const TICKET_FOLDERS: [&str; 2] = ["issues", "tickets"];
 

@@ -3,7 +3,8 @@
 //! People write labels as lines, whatever block Markdown makes of them, so the page is read line by line.
 
 use super::markup::{Line, Role, lines};
-use super::words::{self, Topic, fold, fold_char, pattern, starts_with_reference};
+use super::words::{self, Topic, fold, fold_char, starts_with_reference};
+use crate::formats::pattern;
 
 /// A list item, a paragraph, a heading or a label, with the lines that it wraps over.
 #[derive(Debug)]

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag};
 
-use super::words::{Topic, fold, pattern, starts_with_reference, topic};
+use super::words::{Topic, fold, starts_with_reference, topic};
+use crate::formats::pattern;
 
 /// One line of the file. Its text is empty where nothing is to be read.
 pub struct Line {

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::hold::Draft;
-use super::words::{essence, fold, pattern};
+use super::words::{essence, fold};
+use crate::formats::pattern;
 
 /// What `#12` means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,8 @@
 use super::criteria::{self, Criteria};
 use super::lines::{Block, Form, blocks, is_item};
 use super::markup::{cells, code};
-use super::words::{self, Topic, fold, pattern, starts_with_reference};
+use super::words::{self, Topic, fold, starts_with_reference};
+use crate::formats::pattern;
 
 #[derive(Debug, Default)]
 pub struct Page {

@@ -1,7 +1,8 @@
 //! What a status means.
 
 use super::State;
-use super::words::{fold, pattern};
+use super::words::fold;
+use crate::formats::pattern;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Standing {

@@ -1,14 +1,6 @@
 //! The names that labels and sections go by, and the folding that makes their spellings alike.
 
-/// A `Regex` that is compiled once.
-macro_rules! pattern {
-    ($text:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is valid"));
-        &*PATTERN
-    }};
-}
-pub(super) use pattern;
+use crate::formats::pattern;
 
 /// What a label or a heading introduces.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
