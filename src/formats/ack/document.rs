@@ -54,6 +54,17 @@ impl Document {
         Ok(Self { source, value, problems: Problems::new() })
     }
 
+    /// Warns of each key of the map at `at` that was `meant` to be another.
+    pub fn warn_of_slips(&mut self, at: &KeyPath, code: &'static str, meant: impl Fn(&str) -> Option<&'static str>) {
+        let keys = at.find(&self.value).and_then(Value::as_object).into_iter().flat_map(|map| map.keys());
+        let slips: Vec<_> =
+            keys.filter_map(|key| Some((key.clone(), meant(key).filter(|meant| meant != key)?))).collect();
+        for (key, meant) in slips {
+            let slip = Problem::warning(code, format!("`{key}` is kept, but has no effect"));
+            self.add(&at.key(&key), slip.help(format!("did you mean `{meant}`?")));
+        }
+    }
+
     /// The file as its type. After a mistake the part that holds it is left out, so that the next one is found too.
     pub fn typed<T: DeserializeOwned>(&mut self) -> Option<T> {
         let (mut value, mut removed, before) = (self.value.clone(), Vec::<KeyPath>::new(), self.problems.len());

@@ -121,9 +121,6 @@ pub struct Task {
     /// For each role, its profile and its latest dispatch.
     #[serde(default)]
     pub dispatch: Dispatches,
-    #[serde(flatten)]
-    #[schemars(skip)]
-    pub unknown: IndexMap<String, Value>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use serde_json::Value;
 
 use super::Project;
 use super::document::Document;
@@ -66,18 +65,10 @@ pub fn check(knowledge: &Knowledge, document: &mut Document, project: &Project) 
             add("verification", wrong(format!("`{id}` is not in `verificationRegistry`")).help(suggest(id, ids())));
         }
         document.refuse_free_launch(&at.key("verification"), |below| below == [Key::Name("ref".to_owned())]);
-        warn_of_slips(document, &at, |key| nearest(key, KEYS));
-        warn_of_slips(document, &at.key("verification"), |_| entry.verification.id.is_none().then_some("ref"));
-    }
-}
-
-/// Warns of each key of the map at `at` that was `meant` to be another.
-fn warn_of_slips(document: &mut Document, at: &KeyPath, meant: impl Fn(&str) -> Option<&'static str>) {
-    let keys = at.find(&document.value).and_then(Value::as_object).into_iter().flat_map(|map| map.keys());
-    let slips: Vec<_> = keys.filter_map(|key| Some((key.clone(), meant(key).filter(|meant| meant != key)?))).collect();
-    for (key, meant) in slips {
-        let slip = Problem::warning("ack-knowledge", format!("`{key}` is kept, but has no effect"));
-        document.add(&at.key(&key), slip.help(format!("did you mean `{meant}`?")));
+        document.warn_of_slips(&at, "ack-knowledge", |key| nearest(key, KEYS));
+        document.warn_of_slips(&at.key("verification"), "ack-knowledge", |_| {
+            entry.verification.id.is_none().then_some("ref")
+        });
     }
 }
 

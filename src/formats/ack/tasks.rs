@@ -40,12 +40,7 @@ pub fn read(board: &Board, knowledge: &Knowledge, document: &mut Document) -> Ve
                 .into_iter()
                 .for_each(|problem| document.add(&at(index).key("dispatch").key(&role.to_string()), problem));
         }
-        for key in task.unknown.keys() {
-            if let Some(meant) = nearest(key, KEYS) {
-                let slip = Problem::warning("ack-task", format!("`{key}` is kept, but has no effect"));
-                document.add(&at(index).key(key), slip.help(format!("did you mean `{meant}`?")));
-            }
-        }
+        document.warn_of_slips(&at(index), "ack-task", |key| nearest(key, KEYS));
         for place in 0..task.knowledge_refs.len() {
             let problem = check_reference(task, &task.knowledge_refs[place].0, knowledge);
             problem.into_iter().for_each(|problem| document.add(&at(index).key("knowledgeRefs").index(place), problem));
