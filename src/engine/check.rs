@@ -121,8 +121,10 @@ pub async fn run(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Seen
         None => return measure(scope, step, &check, &key).await,
     };
     let scope = Scope { workspace: Rc::new(elsewhere), ..scope.clone() };
-    // What an interrupted attempt left there would not be fresh.
-    scope.engine.release(&scope.workspace.lane).await;
+    if attempt::next_number(&scope) > 1 {
+        // What an interrupted attempt left there would not be fresh.
+        scope.engine.release(&scope.workspace.lane).await;
+    }
     let measured = measure(&scope, step, &check, &key).await;
     scope.engine.release(&scope.workspace.lane).await;
     measured

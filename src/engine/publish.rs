@@ -9,7 +9,6 @@ use super::scope::Scope;
 use super::seen::Seen;
 use super::{recheck, tracker};
 use crate::forge::GitHub;
-
 use crate::ids::{Oid, Status};
 use crate::journal::{Event, Move, StepResult};
 use crate::pipeline::{Publish, Remark, Step, Template};

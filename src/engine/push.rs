@@ -22,37 +22,42 @@ pub async fn at_remote<T: Send + 'static>(
 
 /// Has the remote hold `commit` as `branch`, or says why it does not. Only finding it there counts as success.
 pub async fn push(scope: &Scope<'_>, permit: &Permit<'_>, commit: &Oid, branch: &str) -> Flow<Result<(), String>> {
+    let is_there = async || {
+        let (commit, branch) = (commit.clone(), branch.to_owned());
+        at_remote(scope, move |remote| Ok(remote.tip(&branch)? == Some(commit))).await
+    };
+    match is_there().await {
+        Ok(false) => {}
+        found => return Ok(found.map(drop)),
+    }
+    if let Err(why) = send(scope, permit, commit, branch).await? {
+        return Ok(Err(why));
+    }
+    let missing = || format!("the remote accepted the push, but does not hold {} as {branch}", commit.short());
+    Ok(is_there().await.and_then(|found| found.then_some(()).ok_or_else(missing)))
+}
+
+async fn send(scope: &Scope<'_>, permit: &Permit<'_>, commit: &Oid, branch: &str) -> Flow<Result<(), String>> {
     let (wanted, name) = (commit.clone(), branch.to_owned());
     let left_to_do = at_remote(scope, move |remote| {
         let hooks = git::hooks_of(remote.checkout)?;
-        if remote.tip(&name)?.as_ref() == Some(&wanted) {
-            Ok(None)
-        } else if hooks.join("pre-push").is_file() {
+        if hooks.join("pre-push").is_file() {
             remote.push_elsewhere(&wanted, &name, &hooks).map(Some)
         } else {
             remote.push(&wanted, &name).map(|()| None)
         }
     });
-    match left_to_do.await {
-        Err(why) => return Ok(Err(why)),
-        Ok(None) => {}
-        Ok(Some(arguments)) => {
-            let aside = settle::aside(scope, commit);
-            let job = Attempt::new(aside.site(Edits::Undo, None), Action::Push { arguments }, attempt::DEFAULT_TIMEOUT);
-            let outcome = attempt::make(&aside, permit, job).await?;
-            scope.engine.release(&aside.workspace.lane).await;
-            match outcome.ending {
-                Ending::Exited(0) => {}
-                Ending::Cancelled if scope.cancel.is_cancelled() => return Err(Halt::Stopped.into()),
-                ending => {
-                    return Ok(Err(format!("`git push` {}: {}", attempt::describe(&ending), outcome.tail.trim())));
-                }
-            }
-        }
+    let arguments = match left_to_do.await {
+        Ok(Some(arguments)) => arguments,
+        done => return Ok(done.map(drop)),
+    };
+    let aside = settle::aside(scope, commit);
+    let job = Attempt::new(aside.site(Edits::Undo, None), Action::Push { arguments }, attempt::DEFAULT_TIMEOUT);
+    let outcome = attempt::make(&aside, permit, job).await?;
+    scope.engine.release(&aside.workspace.lane).await;
+    match outcome.ending {
+        Ending::Exited(0) => Ok(Ok(())),
+        Ending::Cancelled if scope.cancel.is_cancelled() => Err(Halt::Stopped.into()),
+        ending => Ok(Err(format!("`git push` {}: {}", attempt::describe(&ending), outcome.tail.trim()))),
     }
-    let name = branch.to_owned();
-    Ok(at_remote(scope, move |remote| remote.tip(&name)).await.and_then(|found| match found.as_ref() == Some(commit) {
-        true => Ok(()),
-        false => Err(format!("the remote accepted the push, but does not hold {} as {branch}", commit.short())),
-    }))
 }
