@@ -42,10 +42,14 @@ impl Scope<'_> {
         Ok(self.engine.rescue(&self.path, commit).await?)
     }
 
+    /// A commit message without escape codes or secrets.
+    fn safe_message(&self, message: &str) -> String {
+        self.engine.ledger.redactor.mask(&printable(message)).into_owned()
+    }
+
     /// Commits the files of `content` on `parent`. A commit that will be delivered honours hooks and signing.
     pub async fn seal(&self, content: &Oid, parent: &Oid, message: &str) -> Flow<Sealed> {
-        let (content, parent, mut message) = (content.clone(), parent.clone(), printable(message));
-        self.engine.ledger.redactor.mask_in_place(&mut message);
+        let (content, parent, message) = (content.clone(), parent.clone(), self.safe_message(message));
         if self.squashed || !self.engine.commits_need_porcelain().await? {
             return Ok(Sealed::Commit(
                 self.engine.git(move |git| git.commit_as_user(&content, &[&parent], &message)).await?,
@@ -90,7 +94,7 @@ impl Scope<'_> {
         if !result.status.passed() && to.is_none() {
             // The next round builds on a failed step's edits. After an error, the step itself starts again.
             if result.status == Status::Failed && keeps_failed_edits && !self.forgiven {
-                let message = self.engine.ledger.redactor.mask(&printable(&message)).into_owned();
+                let message = self.safe_message(&message);
                 to = Some(self.engine.git(move |git| git.commit_as_user(&edits, &[&head], &message)).await?);
             } else {
                 (result.rescue, result.reverted) = (Some(self.rescue(&edits).await?), true);

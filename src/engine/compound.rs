@@ -65,10 +65,9 @@ pub async fn open_as<'e>(scope: &Scope<'e>, step: &Step, mut start: Start) -> Fl
     Ok(Scope { squashed, undone, needs: Vec::new(), ..scope.clone() })
 }
 
-/// Whether a step among `steps` squashes, which it can do only if no other commits come between its own.
-pub fn any_squashes(steps: &[Step]) -> bool {
-    let squashes = |step: &Step| step.commit.is_some() && step.kind().name().is_compound();
-    steps.iter().any(|step| any_on_branch(step, &squashes))
+/// Whether the step or one inside it squashes, which it can do only if no other commits come between its own.
+pub fn squashes(step: &Step) -> bool {
+    any_on_branch(step, &|inner| inner.commit.is_some() && inner.kind().name().is_compound())
 }
 
 pub fn may_commit(scope: &Scope<'_>, step: &Step) -> bool {

@@ -40,7 +40,7 @@ pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
     }
     let branches = each.worktree.resolve(&scope.context)?;
     let limit = match each.concurrency.resolve(&scope.context)? {
-        _ if !branches && !scope.workspace.is_here() && compound::any_squashes(&each.steps) => 1,
+        _ if !branches && !scope.workspace.is_here() && each.steps.iter().any(compound::squashes) => 1,
         set => set.map_or(scope.engine.admission.jobs, usize::from),
     };
     let scope = &Scope { forgiven: scope.forgiven || each.partial, ..scope.clone() }.among(limit.min(entries.len()));

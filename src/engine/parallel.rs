@@ -18,7 +18,7 @@ pub async fn run(scope: &Scope<'_>, steps: &[Step]) -> Flow<Body> {
     let needs_of =
         |step: &Step| step.needs.iter().flatten().filter_map(|id| places.get(id.as_str()).copied()).collect();
     let needs: Vec<Vec<usize>> = steps.iter().map(needs_of).collect();
-    let squashes = |step| !scope.workspace.is_here() && compound::any_squashes(std::slice::from_ref(step));
+    let squashes = |step| !scope.workspace.is_here() && compound::squashes(step);
     let take_turns = steps.iter().any(squashes);
     // No other sibling may commit while one that squashes is under way.
     let footprint = |step| match take_turns && compound::may_commit(scope, step) {

@@ -225,18 +225,14 @@ impl Desk {
             self.claim.record.seal = self.seal();
             self.stamp.take_if(|_| stranded.is_some());
         }
-        let content = match now {
-            None => target.clone(),
-            Some(now) if laid == target => self.without_copies(pool, target, &now)?,
-            Some(now) => {
+        let mut content = target.clone();
+        if let Some(mut now) = now {
+            if laid != target {
                 let edited: HashSet<_> = pool.repo.changed_files(laid, &now)?.into_iter().collect();
-                self.without_copies(
-                    pool,
-                    target,
-                    &pool.repo.with_files_from(target, &now, |path| edited.contains(path))?,
-                )?
+                now = pool.repo.with_files_from(target, &now, |path| edited.contains(path))?;
             }
-        };
+            content = self.without_copies(pool, target, &now)?;
+        }
         Ok(Salvage { edits: self.candidate(pool, base, &content)?, stranded })
     }
 
