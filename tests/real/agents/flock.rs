@@ -84,7 +84,8 @@ fn several_at_a_time(agent: &str) {
         }
         follow_demo(turn, &[])
     });
-    assert_eq!(finishes(&project(&model, ""), agent).json()["cost"]["calls"], 21);
+    let ran = finishes(&project(&model, ""), agent);
+    assert_eq!(ran.json()["cost"]["calls"], 21, "{}", ran.stderr);
 }
 
 #[test]
