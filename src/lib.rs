@@ -12,6 +12,7 @@ mod policy;
 mod private;
 mod problem;
 mod redact;
+mod retry;
 mod schema;
 mod shape;
 

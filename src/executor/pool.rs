@@ -9,7 +9,6 @@ use std::io;
 use std::os::unix::fs::{FileExt as _, OpenOptionsExt as _};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -19,10 +18,7 @@ use crate::git::{Repo, Worktree, remove_all};
 use crate::ids::{Oid, RunId, StepPath};
 use crate::private::make_private;
 use crate::process;
-
-/// How often, and how far apart, something that another process may briefly hold is tried.
-const TRIES: u32 = 30;
-const PAUSE: Duration = Duration::from_millis(100);
+use crate::retry::retry;
 
 pub struct Pool {
     pub(super) repo: Repo,
@@ -106,8 +102,9 @@ impl Pool {
     pub(super) fn take_over(&self, lane: &str) -> Result<Option<Claim>, Broken> {
         let is_wanted = |record: &Record| record.lane.as_deref() == Some(lane);
         let Some(path) = self.paths().into_iter().find(|path| is_wanted(&read(path))) else { return Ok(None) };
-        let claim =
-            retry(|| self.claim(&path)?.ok_or_else(|| format!("another runner is using {}", path.display()).into()))?;
+        let claim = retry::<_, Broken>(|| {
+            self.claim(&path)?.ok_or_else(|| format!("another runner is using {}", path.display()).into())
+        })?;
         process::await_sweeps(&presence_folder(&self.folder))?;
         claim.await_git();
         Ok(Some(claim).filter(|claim| is_wanted(&claim.record)))
@@ -214,7 +211,7 @@ impl Pool {
 impl Claim {
     /// The user's own git may be at work there. A lock that outlasts this wait is removed with the other leftovers.
     fn await_git(&self) {
-        _ = retry(|| if self.tree.git_dir.join("index.lock").exists() { Err("locked".into()) } else { Ok(()) });
+        _ = retry(|| if self.tree.git_dir.join("index.lock").exists() { Err("locked") } else { Ok(()) });
     }
 
     /// One write puts the record in place, so a kill never leaves half of one. Only the first line counts.
@@ -237,14 +234,4 @@ fn read(worktree: &Path) -> Record {
         Some([]) | None => Record::default(),
         Some(line) => serde_json::from_slice(line).unwrap_or_else(damaged),
     }
-}
-
-fn retry<T>(mut work: impl FnMut() -> Result<T, Broken>) -> Result<T, Broken> {
-    for _ in 1..TRIES {
-        match work() {
-            Ok(done) => return Ok(done),
-            Err(_) => std::thread::sleep(PAUSE),
-        }
-    }
-    work()
 }

@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use super::{Git, Repo, Result, recent};
 use crate::ids::Oid;
+use crate::retry::retry;
 
 /// Who checkpoints are by, so that they need no identity of the user's.
 const CHECKPOINTER: [(&str, &str); 4] = [
@@ -167,7 +168,8 @@ impl Repo {
     /// Each branch that is checked out, with its checkout, or is being rebased, with the git folder of that.
     pub fn checked_out(&self) -> Result<Vec<(String, PathBuf)>> {
         let (mut folder, mut found) = (PathBuf::new(), Vec::new());
-        for field in self.git(["worktree", "list", "--porcelain", "-z"]).fields()? {
+        // git gives up at a worktree that is just being added.
+        for field in retry(|| self.git(["worktree", "list", "--porcelain", "-z"]).fields())? {
             match field.split_once(' ') {
                 Some(("worktree", path)) => folder = path.into(),
                 Some(("branch", name)) => found.push((name.trim_start_matches("refs/heads/").into(), folder.clone())),

@@ -163,3 +163,18 @@ phases:
     let ran = sandbox.launch(&[]).exits(0);
     assert_eq!(["build[1]/test", "build[2]/test"].map(|path| ran.step(path)["status"].take()), ["failed", "ok"]);
 }
+
+#[test]
+fn a_worktree_that_is_just_being_added_does_not_stop_a_move() {
+    let sandbox = Sandbox::new();
+    // The first listing meets the entry as `git worktree add` has it for a moment.
+    let script = r#"#!/bin/sh
+case "$*" in *"worktree list"*) mkdir "$OUT/listed" 2> /dev/null || exec GIT "$@" ;; *) exec GIT "$@" ;; esac
+mkdir worktrees/half; echo /half/.git > worktrees/half/gitdir; : > worktrees/half/commondir
+GIT "$@"; code=$?
+rm -r worktrees/half; echo $code > "$OUT/code"; exit $code
+"#;
+    sandbox.program("git", &script.replace("GIT", which::which("git").unwrap().to_str().unwrap()));
+    let ran = sandbox.pipeline("phases: [{id: one, run: touch one}]").launch(&[]).exits(0);
+    assert_eq!((changed(&sandbox, &ran), sandbox.output("code")), (vec!["one".to_owned()], "128\n".to_owned()));
+}
