@@ -111,7 +111,14 @@ impl Stream for Events {
         let Ok(event) = serde_json::from_str::<Value>(line) else { return };
         match text(&event["type"]) {
             "thread.started" => heard.conversation = event["thread_id"].as_str().map(str::to_owned),
-            "item.started" | "item.updated" | "item.completed" => self.item(&event["item"], heard),
+            kind @ ("item.started" | "item.updated" | "item.completed") => {
+                // Only new work outdates a message. The end of a command can be reported after the answer.
+                if kind == "item.started" && matches!(text(&event["item"]["type"]), "command_execution" | "file_change")
+                {
+                    self.last_message.clear();
+                }
+                self.item(&event["item"], heard);
+            }
             "error" => {
                 let message = text(&event["message"]);
                 heard.retry(classify(message, heard).unwrap_or(Fault::Passing), message);
@@ -156,17 +163,13 @@ impl Events {
                 heard.action(if self.last_message.starts_with('{') { "answering" } else { &self.last_message });
             }
             "command_execution" => {
-                self.last_message.clear();
                 heard.action(text(&item["command"]));
                 let walled_in = text(&item["aggregated_output"]).contains("Read-only file system");
                 if item["status"] == "declined" || (item["status"] == "failed" && walled_in) {
                     heard.denial(text(&item["command"]));
                 }
             }
-            "file_change" => {
-                self.last_message.clear();
-                heard.action(&format!("edit {}", text(&item["changes"][0]["path"])));
-            }
+            "file_change" => heard.action(&format!("edit {}", text(&item["changes"][0]["path"]))),
             _ => heard.progress(),
         }
     }

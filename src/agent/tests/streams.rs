@@ -23,6 +23,7 @@ const RECORDED: &[(&str, Option<i32>, &str)] = &[
     ("codex/success", Some(0), "Ok"),
     ("codex/auth-failure", Some(1), "Login"),
     ("codex/denial-sandbox", Some(0), "Unfit"),
+    ("codex/late-command", Some(0), "Ok"),
     ("codex/rate-limit", Some(1), "Limit"),
     ("codex/rate-limit-recovered", Some(0), "Unfit"),
     ("codex/server-error", Some(1), "Passing"),
@@ -94,6 +95,15 @@ fn a_continued_conversation_counts_only_what_it_adds() {
     let call = Call { conversation: hear(&call, &output, Some(0)).conversation, ..call };
     assert!(launch(&call).argv.iter().any(|word| word == "resume"));
     assert_eq!(hear(&call, &output.replace(":300", ":450"), Some(0)).usage.input_tokens, Some(150));
+}
+
+#[test]
+fn a_message_before_more_work_is_not_codexs_answer() {
+    let (call, output) = recording("codex/late-command");
+    let mut lines: Vec<_> = output.lines().collect();
+    let message = lines.iter().position(|line| line.contains("agent_message")).unwrap();
+    lines.swap(message - 1, message);
+    assert_eq!(kind(&hear(&call, &lines.join("\n"), Some(0)).answer), "Unfit");
 }
 
 #[test]
