@@ -15,7 +15,7 @@ use super::exit::{Exit, Failure};
 use super::inspect::store;
 use super::list::launch_line;
 use super::output;
-use crate::formats::survey::Survey;
+use crate::formats::detect::Survey;
 use crate::git::Git;
 use crate::pipeline::{self, FOLDER};
 use crate::plan::Folder;

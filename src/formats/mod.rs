@@ -4,10 +4,10 @@ pub mod ack;
 pub mod autopilot;
 mod checklist;
 pub mod coverage;
+pub mod detect;
 mod generic;
 pub mod junit;
 pub mod req;
-pub mod survey;
 pub mod tickets;
 
 use std::io;

@@ -8,7 +8,7 @@ use super::{Written, create, repository_warnings};
 use crate::cli::exit::Failure;
 use crate::formats::Format;
 use crate::formats::autopilot::FILE;
-use crate::formats::survey::{Survey, Toolchain};
+use crate::formats::detect::{Survey, Toolchain};
 use crate::plan::Folder;
 use crate::problem::Problem;
 use crate::store::Store;

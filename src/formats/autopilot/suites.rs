@@ -11,7 +11,7 @@ use super::config::{Allure, Config, SuiteType, TestSuite};
 use super::phases::ReportFormat;
 use super::reporters::{self, Reporting};
 use crate::formats::Files;
-use crate::formats::survey::Survey;
+use crate::formats::detect::Survey;
 
 /// One command that tests the project, ready to be measured.
 #[derive(Debug, Serialize, JsonSchema)]

@@ -11,7 +11,7 @@ use super::create;
 use crate::cli::exit::{Exit, Failure};
 use crate::cli::{dialogue, output};
 use crate::formats::ack::{BOARD, FOLDER, KNOWLEDGE, OVERLAY, VERSION};
-use crate::formats::survey::Survey;
+use crate::formats::detect::Survey;
 use crate::formats::{Edit, Files as _, Format};
 use crate::plan::Folder;
 use crate::problem::{Problem, Source};
