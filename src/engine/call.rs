@@ -240,6 +240,8 @@ async fn compose(scope: &Scope<'_>, task: &Task<'_>, has_edits: bool, misfit: Op
     }
     if let Some(misfit) = misfit {
         parts.push(format!("## Your last answer\n\n{}\n\n{}", misfit.text, restate(misfit)));
+    } else if let Some(why) = &task.sent_back {
+        parts.push(why.clone());
     } else if has_edits {
         parts.push("## Work in progress\n\nAn earlier attempt at this task stopped short. Its edits are in the workspace: go on from them.".to_owned());
     }

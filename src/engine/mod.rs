@@ -13,6 +13,7 @@ mod commits;
 mod compound;
 mod conduct;
 mod data;
+mod evidence;
 mod flow;
 mod for_each;
 mod gate;

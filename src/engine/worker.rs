@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::call::{self, Called};
+use super::evidence::unfit_files::UnfitFiles;
 use super::flow::{Break, Flow};
 use super::scope::Scope;
 use super::seen::Seen;
@@ -30,6 +31,9 @@ pub struct Task<'a> {
     pub artifacts: Globs,
     pub effort: Option<Effort>,
     pub timeout: Option<Span>,
+    /// Why its edits came back to it, once they have.
+    #[serde(skip)]
+    pub sent_back: Option<String>,
 }
 
 impl<'a> Task<'a> {
@@ -51,6 +55,7 @@ impl<'a> Task<'a> {
             artifacts: step.artifacts.resolve(context)?.unwrap_or_default(),
             effort: step.effort.resolve(context)?,
             timeout: step.timeout.resolve(context)?,
+            sent_back: None,
         })
     }
 
@@ -65,8 +70,14 @@ enum Verdict {
     Settled(Box<StepResult>),
 }
 
+impl Verdict {
+    fn claims_success(&self) -> bool {
+        matches!(self, Self::Answered(_, envelope) if matches!(envelope.status, Claim::Ok | Claim::Warning))
+    }
+}
+
 pub async fn run(scope: &Scope<'_>, step: &Step, name: &Template) -> Flow<Seen> {
-    let (task, key) = scope.keyed(step, || Task::render(scope, step, name))?;
+    let (mut task, key) = scope.keyed(step, || Task::render(scope, step, name))?;
     if let Some(known) = scope.recall(&key) {
         return Ok(known);
     }
@@ -88,7 +99,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, name: &Template) -> Flow<Seen> 
         let _hold =
             if task.writes() { (Some(scope.hold_alone().await?), None) } else { (None, Some(scope.share().await)) };
         let (base, mut edits) = starting_point(scope, &key).await?;
-        let verdict = match verdict.take() {
+        let mut verdict = match verdict.take() {
             Some(verdict) => verdict,
             None => {
                 attempt::require_secrets(scope)?;
@@ -101,6 +112,19 @@ pub async fn run(scope: &Scope<'_>, step: &Step, name: &Template) -> Flow<Seen> 
                 }
             }
         };
+        if let Some(edited) = edits.clone().filter(|_| task.writes() && !scope.workspace.is_here())
+            && let Some(unfit) = UnfitFiles::find(scope.engine, &base, &edited).await?
+        {
+            // The worker gets one more call to clear them away, which costs no round of a loop around it.
+            if verdict.claims_success() && task.sent_back.is_none() {
+                task.sent_back = Some(unfit.request());
+                continue;
+            }
+            if verdict.claims_success() {
+                verdict = Verdict::Settled(Box::new(unfit.failure()));
+            }
+            edits = Some(unfit.remove_from(scope.engine, &base, &edited).await?);
+        }
         let changed = match &edits {
             Some(edits) => scope.engine.changed_files(&base, edits).await?,
             None => Vec::new(),

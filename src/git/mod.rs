@@ -1,5 +1,6 @@
 //! git, run with a deadline and without the variables that could point it at another repository.
 
+pub mod diff;
 mod history;
 mod merge;
 mod recent;

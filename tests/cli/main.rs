@@ -26,4 +26,5 @@ mod steps;
 mod stored;
 mod terminal;
 mod tickets;
+mod unfit_files;
 mod validate;
