@@ -2,7 +2,9 @@
 
 mod ack;
 mod autopilot;
+mod tracked;
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write as _};
 use std::path::Path;
@@ -11,14 +13,16 @@ use clap::Args;
 use console::style;
 use serde::Serialize;
 
+use self::tracked::Tracked;
 use super::exit::{Exit, Failure};
 use super::inspect::store;
 use super::list::launch_line;
 use super::output;
-use crate::formats::detect::Survey;
+use crate::agent;
+use crate::config::Config;
+use crate::formats::detect::{LeftOut, Survey};
 use crate::git::Git;
 use crate::pipeline::{self, FOLDER};
-use crate::plan::Folder;
 use crate::problem::Problem;
 use crate::report::printable;
 use crate::store::Store;
@@ -74,8 +78,12 @@ fn starter(store: &Store, InitArgs { name, check, .. }: InitArgs) -> Result<Writ
         return Err(problem.help("edit it, or give `runner init` another name").into());
     }
 
-    let survey = Survey::of(&Folder(&store.project));
-    let (check, setup) = (check.or(survey.command(|t| &t.test)), survey.command(|t| &t.setup));
+    let tracked = Tracked::of(store)?;
+    let survey = Survey::of(&tracked);
+    // A check that the user names may cover any part.
+    let left_out = if check.is_none() { left_out_warnings(&survey, &file) } else { Vec::new() };
+    let check = check.or(survey.command(|t| &t.check)).or_else(|| survey.ci_tests(&tracked).test);
+    let setup = survey.command(|t| &t.setup);
     let text = render(&name, &survey, check.as_deref().unwrap_or(&missing_check(&file))).map_err(Failure::broken)?;
     fs::create_dir_all(store.project.join(FOLDER))?;
     let mut files = Vec::new();
@@ -86,7 +94,7 @@ fn starter(store: &Store, InitArgs { name, check, .. }: InitArgs) -> Result<Writ
     // What does not validate would only stand in the way of the next try.
     let loaded = pipeline::load(&name, &store.project, &store.project)
         .inspect_err(|_| files.iter().for_each(|file| _ = fs::remove_file(store.project.join(file))))?;
-    let mut warnings = repository_warnings(store, &survey)?;
+    let mut warnings = [left_out, repository_warnings(store, &survey)?].concat();
     if check.is_none() {
         warnings
             .insert(0, format!("No test command was found. Put yours into {file}: until then a run stops at once."));
@@ -113,9 +121,45 @@ fn render(name: &str, survey: &Survey, check: &str) -> Result<String, template::
         .with("commands", template::value(&survey.list(|t| &t.commands)))
         .with("test_paths", template::value(&survey.list(|t| &t.test_paths)))
         .with("caches", template::value(&survey.list(|t| &t.caches)))
+        .with("meter", template::value(&meter()))
         .with("locks", template::value(&locks));
     let vars = template::render(pipeline::starter(base).unwrap_or_default(), &context)?;
     template::render(include_str!("starter.j2"), &context.with("vars", vars.into()))
+}
+
+/// What the default agent reports of its spending, and so what a budget can cap besides time.
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Meter {
+    Usd,
+    Tokens,
+    Calls,
+}
+
+fn meter() -> Meter {
+    let config = Config::load().unwrap_or_default();
+    match agent::default_name(&config).and_then(|name| agent::find(&name, &config).ok()) {
+        Some(agent) if agent.reports_cost() => Meter::Usd,
+        Some(agent) if !agent.is_custom() => Meter::Tokens,
+        _ => Meter::Calls,
+    }
+}
+
+/// Names the parts of the project that the check in `file` does not test.
+fn left_out_warnings(survey: &Survey, file: &str) -> Vec<String> {
+    let mut manifests = BTreeMap::<_, Vec<_>>::new();
+    for part in &survey.left_out {
+        let (why, manifest) = match part {
+            LeftOut::NoTests(manifest) => ("no tests were found for", manifest),
+            LeftOut::UnknownTool(manifest) => ("no commands are known for", manifest),
+            LeftOut::Companion(manifest) => ("documents, examples and benchmarks are not tested, such as", manifest),
+        };
+        manifests.entry(why).or_default().push(printable(manifest));
+    }
+    let warning = |(why, manifests): (_, Vec<_>)| {
+        format!("The check leaves a part out: {why} {}. To test it, add its command in {file}.", manifests.join(", "))
+    };
+    manifests.into_iter().map(warning).collect()
 }
 
 /// Writes a file unless there is one, and says whether it did.
@@ -136,7 +180,9 @@ fn repository_warnings(store: &Store, survey: &Survey) -> Result<Vec<String>, Fa
         warnings.push("The repository has no commit yet. A run starts from one, so commit the project.".to_owned());
     }
     for folder in survey.list(|toolchain| &toolchain.litter) {
-        if !Git::new(&store.project, ["check-ignore", "--quiet", &format!("{folder}/")]).ask()?.0 {
+        // Many projects ignore Python's bytecode by its extension.
+        let inside = if folder.ends_with("__pycache__") { "module.pyc" } else { "" };
+        if !Git::new(&store.project, ["check-ignore", "--quiet", "--", &format!("{folder}/{inside}")]).ask()?.0 {
             warnings.push(format!("git does not ignore {folder}/, so a run could commit it. Add it to .gitignore."));
         }
     }

@@ -60,6 +60,11 @@ pub trait Files {
 
     /// The names in a folder, sorted.
     fn list(&self, folder: &str) -> io::Result<Vec<String>>;
+
+    /// Whether a file that exists may be executed. Where that is not known, it is assumed.
+    fn is_executable(&self, _path: &str) -> bool {
+        true
+    }
 }
 
 /// What a format made of a source.

@@ -12,7 +12,7 @@ pub fn runnable(text: &str) -> IndexSet<String> {
     if parts.len() > 1 && !text.trim().contains('\n') {
         patterns.insert(text.trim().to_owned());
     }
-    for part in parts {
+    for part in parts.into_iter().map(without_subshell) {
         patterns.insert(part.to_owned());
         patterns.extend(shlex::split(part).and_then(|words| with_other_arguments(&words)));
     }
@@ -82,11 +82,20 @@ fn simple_commands(text: &str) -> Vec<&str> {
     parts
 }
 
+/// A command that opens or closes a subshell, as in `(cd web && npm test)`, without that bracket.
+fn without_subshell(part: &str) -> &str {
+    match (part.matches('(').count(), part.matches(')').count()) {
+        (opened, closed) if opened > closed => part.trim_start_matches(['(', ' ']),
+        (opened, closed) if opened < closed => part.trim_end_matches([')', ' ']),
+        _ => part,
+    }
+}
+
 /// The words that say which program this is, and a `*`: `cargo test *`, `python -m pytest *`, `sh test.sh *`.
 fn with_other_arguments(words: &[String]) -> Option<String> {
     /// Programs and subcommands that run whatever they are given. `sh *` would allow everything.
     const LAUNCHERS: &str = "sh bash dash zsh env eval exec xargs sudo time timeout nice python node ruby perl php \
-                             deno bun npx bunx uvx run x -B -m";
+                             deno bun npx bunx uvx cmake run x -B -m";
     /// Words that start a construct of the shell, not a program.
     const KEYWORDS: &str = "if then else elif fi for while until do done case esac ! { }";
     let among = |list: &str, word: &str| {

@@ -8,6 +8,7 @@ mod ack;
 mod autopilot;
 mod crash;
 mod data;
+mod detect;
 mod doctor;
 mod faults;
 mod fingerprint;

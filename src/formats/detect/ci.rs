@@ -1,17 +1,33 @@
-//! The test commands that a project's CI runs, for projects whose manifests name none.
+//! The commands that a project's CI runs on every change.
+
+use std::path::Path;
 
 use serde_json::Value;
 
 use super::Survey;
-use crate::formats::Files;
+use super::folder::{Folder, join};
+use super::table::{Fit, Project};
+use crate::formats::{Files, pattern};
 use crate::problem::Source;
 use crate::yaml;
 
-/// Words that mark a command as testing the product from outside.
-const OUTSIDE: [&str; 7] = ["e2e", "blackbox", "acceptance", "integration", "smoke", "playwright", "cypress"];
-const INSIDE: [&str; 6] = ["test", "tests", "pytest", "rspec", "ctest", "phpunit"];
-/// Words of commands that only prepare for tests.
-const PREPARING: [&str; 9] = ["install", "build", "echo", "cd", "mkdir", "cp", "rm", "chmod", "export"];
+/// With more ways to test than this, a CI runs a matrix of variants, and the tool's plain command is the better check.
+const MOST_COMMANDS: usize = 3;
+
+#[derive(Debug, Default)]
+pub struct Ci {
+    pub files: Vec<String>,
+    steps: Vec<Step>,
+}
+
+/// One command that stands by itself: it has no variable, pipe or redirection.
+#[derive(Debug)]
+struct Step {
+    /// The index of its file, and that of its job in the file.
+    job: (usize, usize),
+    folder: String,
+    command: String,
+}
 
 #[derive(Debug, Default)]
 pub struct CiTests {
@@ -19,34 +35,171 @@ pub struct CiTests {
     pub e2e: Option<String>,
 }
 
-impl Survey {
-    pub fn ci_tests(&self, files: &dyn Files) -> CiTests {
-        let mut commands = Vec::new();
-        for name in &self.ci_files {
-            let document = files.read(name).ok().and_then(|bytes| yaml::parse(&Source::decode(name, &bytes)).ok());
-            document.iter().for_each(|document| collect(document, false, &mut commands));
+impl Ci {
+    pub fn read(files: &dyn Files) -> Self {
+        let top = Folder::open(files, "");
+        let mut names = Vec::new();
+        for folder in [".github/workflows", ".gitea/workflows", ".forgejo/workflows", ".circleci"] {
+            names.extend(top.child(folder).matching("*.{yml,yaml}").map(|name| join(folder, &name)));
         }
-        let has = |command: &str, words: &[&str]| {
-            command.split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word))
-        };
-        let tests = || commands.iter().filter(|command| !has(command, &PREPARING) && !command.starts_with("test "));
+        names.extend(top.present(&[".gitlab-ci.yml", "Jenkinsfile", "azure-pipelines.yml", ".travis.yml"]));
+        let mut ci = Self { files: names.clone(), steps: Vec::new() };
+        names.sort_by_key(|name| !pattern!(r"(?i)/(?:ci|tests?|build|main)\.ya?ml$").is_match(name));
+        for (file, name) in names.iter().enumerate() {
+            let source = top.text(name).map(|text| Source::decode(name, text.as_bytes()));
+            let document = source.and_then(|source| yaml::parse(&source).ok()).unwrap_or_default();
+            let triggers = document.get("on").map(Value::to_string);
+            if triggers.is_some_and(|on| !pattern!("push|pull_request|merge_group|workflow_call").is_match(&on)) {
+                continue;
+            }
+            let jobs = document.get("jobs").unwrap_or(&document).as_object().into_iter().flatten();
+            for (job, (key, value)) in jobs.enumerate() {
+                ci.collect(value, (file, job), working_folder(&document).unwrap_or_default(), key == "script");
+            }
+        }
+        ci
+    }
+
+    fn collect(&mut self, value: &Value, job: (usize, usize), folder: &str, is_script: bool) {
+        match value {
+            Value::String(script) if is_script => self.add_script(script, job, folder),
+            Value::Array(lines) if is_script && lines.iter().all(Value::is_string) => {
+                self.add_script(&super::manifest::texts(value).join("\n"), job, folder);
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.collect(item, job, folder, false)),
+            // What may fail without failing the CI says nothing of how to check the project.
+            Value::Object(_) if value["continue-on-error"] == true || value["allow_failure"] == true => {}
+            Value::Object(map) => {
+                let folder = working_folder(value).unwrap_or(folder);
+                for (key, inner) in map.iter().filter(|(key, _)| *key != "with") {
+                    self.collect(inner, job, folder, matches!(key.as_str(), "run" | "script" | "command"));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_script(&mut self, script: &str, job: (usize, usize), folder: &str) {
+        let mut folder = Path::new(folder).to_owned();
+        for command in script.replace("\\\n", " ").lines().flat_map(|line| line.split("&&")) {
+            let command =
+                command.split(" #").next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
+            if let Some(to) = command.strip_prefix("cd ") {
+                folder.push(to);
+            } else if !command.is_empty() && !command.contains(['$', '|', ';', '`', '<', '>', '&', '#', '{']) {
+                self.steps.push(Step { job, folder: plain(&folder), command });
+            }
+        }
+    }
+
+    /// Whether a step in the project's folder runs one of its tool's programs.
+    pub fn uses(&self, project: &Project) -> bool {
+        self.steps_of(project).any(|step| super::mentions(&step.command, &project.tool.programs))
+    }
+
+    /// The commands with which the first workflow that tests `project` does so.
+    pub fn tests(&self, project: &Project) -> Vec<Fit> {
+        let mut found = self.test_steps(project);
+        let file = found.first().map(|(step, _)| step.job.0);
+        found.retain(|(step, _)| Some(step.job.0) == file);
+        let mut tests: Vec<Fit> = Vec::new();
+        for (_, test) in found {
+            if tests.iter().all(|known| known.command != test.command) {
+                tests.push(test);
+            }
+        }
+        if tests.len() > MOST_COMMANDS { Vec::new() } else { tests }
+    }
+
+    /// Whether the CI runs `command` in the project's folder.
+    pub fn runs(&self, project: &Project, command: &str) -> bool {
+        self.steps_of(project).any(|step| is_same(&step.command, command))
+    }
+
+    /// Whether the job that tests the project runs `command` first.
+    pub fn runs_before_tests(&self, project: &Project, command: &str) -> bool {
+        let Some((test, _)) = self.test_steps(project).into_iter().next() else { return false };
+        let mut before = self.steps_of(project).take_while(|step| !std::ptr::eq(*step, test));
+        before.any(|step| step.job == test.job && is_same(&step.command, command))
+    }
+
+    fn test_steps(&self, project: &Project) -> Vec<(&Step, Fit)> {
+        let whole = self.steps_of(project).filter(|step| !is_end_to_end(&step.command) && !is_partial(&step.command));
+        whole.filter_map(|step| Some((step, project.translate(&without_reports(&step.command))?))).collect()
+    }
+
+    fn steps_of(&self, project: &Project) -> impl Iterator<Item = &Step> {
+        let folder = project.folder.path.clone();
+        self.steps.iter().filter(move |step| step.folder == folder)
+    }
+}
+
+impl Survey {
+    /// Any commands that look like tests, for projects whose manifests name none.
+    pub fn ci_tests(&self, files: &dyn Files) -> CiTests {
+        let ci = Ci::read(files);
+        let prepares = pattern!(r"^test |\b(?:install|build|echo|mkdir|cp|rm|chmod|export)\b");
+        let at_top = ci.steps.iter().filter(|step| step.folder.is_empty()).map(|step| &step.command);
+        let (e2e, others): (Vec<_>, Vec<_>) =
+            at_top.filter(|command| !prepares.is_match(command)).partition(|command| is_end_to_end(command));
+        let is_test = pattern!(r"(?:\b|_)(?:tests?|pytest|rspec|ctest|phpunit)\b");
         CiTests {
-            test: tests().find(|command| has(command, &INSIDE) && !has(command, &OUTSIDE)).cloned(),
-            e2e: tests().find(|command| has(command, &OUTSIDE)).cloned(),
+            test: others.into_iter().find(|command| is_test.is_match(command) && !is_partial(command)).cloned(),
+            e2e: e2e.into_iter().next().cloned(),
         }
     }
 }
 
-/// Gathers the commands that stand by themselves: one line, with no variable of the CI's and no folder of their own.
-fn collect(value: &Value, is_command: bool, commands: &mut Vec<String>) {
-    match value {
-        Value::String(text) if is_command && !text.trim().contains(['\n', '$']) => {
-            commands.push(text.trim().to_owned())
-        }
-        Value::Array(items) => items.iter().for_each(|item| collect(item, is_command, commands)),
-        Value::Object(map) if !map.contains_key("working-directory") => {
-            map.iter().for_each(|(key, value)| collect(value, key == "run" || key == "script", commands));
-        }
-        _ => {}
+fn working_folder(value: &Value) -> Option<&str> {
+    let places =
+        [&value["working-directory"], &value["working_directory"], &value["defaults"]["run"]["working-directory"]];
+    places.into_iter().find_map(Value::as_str)
+}
+
+/// A path without `.` and `..`.
+fn plain(path: &Path) -> String {
+    let mut names = Vec::new();
+    for name in path.iter().filter(|name| *name != ".") {
+        if name == ".." { drop(names.pop()) } else { names.push(name.to_string_lossy()) }
     }
+    names.join("/")
+}
+
+/// `pnpm build` and `pnpm run build` are the same.
+fn is_same(one: &str, other: &str) -> bool {
+    let plain = |command: &str| without_reports(command).replace(" run ", " ");
+    plain(one) == plain(other)
+}
+
+/// Whether a command tests the product from outside, which takes a browser or a running service.
+fn is_end_to_end(command: &str) -> bool {
+    let outside = pattern!(r"(?i)e2e|blackbox|acceptance|smoke|playwright|cypress|integration");
+    // `-m "not integration"` leaves them out, and `tests/unit tests/integration` is the usual suite.
+    let command = pattern!(r"not \w+|--(?:ignore|exclude|deselect)[= ]\S+").replace_all(command, "");
+    outside.find_iter(&command).any(|word| word.as_str() != "integration" || !command.contains("unit"))
+}
+
+/// Whether a command runs only a slice of the tests, or something that is merely named like them.
+fn is_partial(command: &str) -> bool {
+    let partial = pattern!(
+        r"(?x) \s(?: --(?:filter|package|shard|splits|test|testsuite|lib|bins?|doc|examples?|benches|no-run|target|ignored
+                       |manifest-path|collect-only|only|partitions) | -(?:p|pl|k|run|bench|fuzz) )(?:[\s=]|$)
+             | -DskipTests | test\.skip | -x\ test | \.py\b | \.rb\b
+             | [:/-](?:lint|types?|format|size|watch|ui|bench\w*|perf\w*|mutation|visual|browser)\b"
+    );
+    partial.is_match(command)
+}
+
+/// A command without the options that only shape its output, and whose plug-ins the set-up may not install.
+fn without_reports(command: &str) -> String {
+    let option = pattern!(
+        r"(?x) \s(?: --(?:cov[\w-]*|junit-?xml|log-junit|html|reporter|color|durations|numprocesses|dist) (?:=\S+|\s[^-\s]\S*)?
+                   | -(?:coverprofile|covermode|coverpkg|n) [=\s]\S+
+                   | --(?:verbose|if-present|all|workspace|locked|frozen) | -(?:v+|cover|json) ) (\s|$)"
+    );
+    let mut command = command.to_owned();
+    while option.is_match(&command) {
+        command = option.replace(&command, "$1").into_owned();
+    }
+    command.trim_end_matches(" --").to_owned()
 }

@@ -1,0 +1,56 @@
+//! A checkout as a run will see it: without the files that git ignores.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
+
+use crate::formats::Files;
+use crate::git::{Git, GitError};
+use crate::plan::Folder;
+use crate::store::Store;
+
+/// An ignored lock file or environment is missing from every worktree, so no command may be chosen because of it.
+pub struct Tracked<'a> {
+    project: &'a Path,
+    /// The names in each folder. Without a repository there is no such list, and every file counts.
+    folders: Option<BTreeMap<String, BTreeSet<String>>>,
+}
+
+impl<'a> Tracked<'a> {
+    pub fn of(store: &'a Store) -> Result<Self, GitError> {
+        let project = &store.project;
+        if store.repo.is_none() {
+            return Ok(Self { project, folders: None });
+        }
+        let mut folders = BTreeMap::<_, BTreeSet<_>>::new();
+        for file in Git::new(project, ["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).fields()? {
+            for path in Path::new(&file).ancestors() {
+                let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { break };
+                let [folder, name] = [folder.as_os_str(), name].map(|text| text.to_string_lossy().into_owned());
+                folders.entry(folder).or_default().insert(name);
+            }
+        }
+        Ok(Self { project, folders: Some(folders) })
+    }
+}
+
+impl Files for Tracked<'_> {
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+        match &self.folders {
+            Some(folders) if !folders.get(folder).is_some_and(|names| names.contains(name)) => {
+                Err(io::ErrorKind::NotFound.into())
+            }
+            _ => Folder(self.project).read(path),
+        }
+    }
+
+    fn list(&self, folder: &str) -> io::Result<Vec<String>> {
+        let Some(folders) = &self.folders else { return Folder(self.project).list(folder) };
+        Ok(folders.get(folder).ok_or(io::ErrorKind::NotFound)?.iter().cloned().collect())
+    }
+
+    fn is_executable(&self, path: &str) -> bool {
+        which::which(self.project.join(path)).is_ok()
+    }
+}
