@@ -30,6 +30,8 @@ impl Attempt<'_> {
         spec.env.extend(self.own_variables());
 
         let mut reports = Reports::new(workspace, invocation)?;
+        // This comes last, because it adds to the `PATH` and other variables that the command would have.
+        reports.record_tests(&mut spec, &self.local.settings.state_home);
         if reports.is_empty() {
             return Ok(self.watch(spec, self.job.timeout, None).await?.outcome);
         }

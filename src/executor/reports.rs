@@ -39,6 +39,9 @@ impl Reports {
         })
     }
 
+    /// The place where a check's environment gets the hooks that record its tests. There are none yet.
+    pub fn record_tests(&mut self, _spec: &mut crate::process::Spec, _state_home: &Path) {}
+
     pub fn is_empty(&self) -> bool {
         self.junit.is_none() && self.coverage.is_none()
     }

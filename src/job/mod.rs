@@ -4,6 +4,7 @@
 
 mod call;
 mod outcome;
+mod test_run;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::call::*;
 pub use self::outcome::*;
+pub use self::test_run::*;
 use crate::ids::{Oid, RunId, StepPath};
 use crate::policy::Globs;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Reply;
+use super::{Reply, TestRun};
 use crate::ids::Oid;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub struct Outcome {
     #[serde(default)]
     pub setup_failed: bool,
     pub tests: Option<Tests>,
+    /// The tests that a check ran, by name. Not set if it started no known test runner and names no JUnit report.
+    #[serde(default)]
+    pub test_run: Option<TestRun>,
     pub coverage: Option<Coverage>,
     /// The archived copies of the job's artifacts.
     pub artifacts: Vec<PathBuf>,
@@ -45,6 +48,7 @@ impl Outcome {
             candidate: None,
             setup_failed: false,
             tests: None,
+            test_run: None,
             coverage: None,
             artifacts: Vec::new(),
             missing_artifacts: Vec::new(),
