@@ -44,7 +44,8 @@ mod plan;
 mod engine;
 mod report;
 
-// Floor 6: scripted runs.
+// Floor 6: what front ends can do with a project, and scripted runs.
+mod app;
 mod scenario;
 
 // Floor 7: the command line.

@@ -1,23 +1,11 @@
-//! `clean`: removes what runs left behind and nobody needs, and says why the rest stays.
-
-use std::collections::HashMap;
-use std::fmt::Write as _;
+//! `clean`.
 
 use clap::Args;
-use serde::Serialize;
 
 use super::exit::{Exit, Failure};
-use super::{inspect, output};
-use crate::executor::{Pool, Standing};
-use crate::git::remote::{Remote, fleet_refs};
-use crate::git::{Repo, remove_all};
-use crate::ids::{RunId, RunStatus, Status};
-use crate::journal::{self, RunState};
-use crate::plan::Plan;
-use crate::problem::Problem;
+use super::{output, project};
+use crate::app::{CleanItem, CleanReport, CleanRequest};
 use crate::report::text;
-use crate::store::clean::{Fate, Refs};
-use crate::store::{Ownership, RunFolder, Store};
 
 #[derive(Debug, Args)]
 pub struct CleanArgs {
@@ -32,222 +20,25 @@ pub struct CleanArgs {
     discard: bool,
 }
 
-#[derive(Default, Serialize)]
-struct Cleaned {
-    dry_run: bool,
-    removed: Vec<Item>,
-    kept: Vec<Item>,
-}
-
-#[derive(Serialize)]
-struct Item {
-    kind: Kind,
-    name: String,
-    run: Option<RunId>,
-    reason: String,
-}
-
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Kind {
-    Worktree,
-    Branch,
-    Rescue,
-    Jobs,
-    Run,
-}
-
-crate::display_as_serialized!(Kind);
-
-/// Whether something goes, and why.
-enum Verdict {
-    Remove(String),
-    Keep(String),
-}
-
-struct Run {
-    folder: RunFolder,
-    /// Not set if its journal is damaged.
-    state: Option<RunState>,
-    live: bool,
-    /// Keeps a resume from starting while the run is discarded.
-    _ownership: Option<Ownership>,
-}
-
-struct Cleaner {
-    store: Store,
-    args: CleanArgs,
-    cleaned: Cleaned,
-}
-
-pub fn clean(args: CleanArgs, json: bool) -> Result<Exit, Failure> {
-    let store = inspect::store()?;
-    let mut folders: Vec<_> = args.runs.iter().map(|name| store.run(Some(name))).collect::<Result<_, _>>()?;
-    folders.sort_by(|a, b| a.id.cmp(&b.id));
-    folders.dedup_by(|a, b| a.id == b.id);
-    let folders = if folders.is_empty() { store.runs() } else { folders };
-    let runs: Vec<_> = folders.into_iter().map(|folder| Run::read(folder, args.discard)).collect::<Result<_, _>>()?;
-
-    let mut cleaner = Cleaner { cleaned: Cleaned { dry_run: args.dry_run, ..Cleaned::default() }, store, args };
-    if let Some(repo) = cleaner.store.repo.clone() {
-        cleaner.worktrees(&repo, &runs)?;
-        cleaner.refs(&repo, &runs)?;
-        runs.iter().for_each(|run| cleaner.jobs(&repo, run));
-    }
-    if cleaner.args.discard {
-        runs.iter().try_for_each(|run| cleaner.forget(run))?;
-    }
-    if json { output::json(&cleaner.cleaned) } else { output::text(&cleaner.cleaned.text()) }?;
+pub fn clean(CleanArgs { runs, dry_run, discard }: CleanArgs, json: bool) -> Result<Exit, Failure> {
+    let report = project::current()?.clean(&CleanRequest { runs, dry_run, discard })?;
+    if json { output::json(&report) } else { output::text(&page(&report)) }?;
     Ok(Exit::Succeeded)
 }
 
-impl Run {
-    fn read(folder: RunFolder, discard: bool) -> Result<Self, Failure> {
-        let ownership = if discard { folder.own()? } else { None };
-        if discard && ownership.is_none() {
-            let problem = Problem::error("usage", format!("the run {} is still going", folder.id));
-            return Err(problem.help(format!("stop it first with `runner cancel {}`", folder.id)).into());
-        }
-        let live = !discard && folder.is_live();
-        Ok(Self { state: journal::read(&folder.journal()).ok(), live, folder, _ownership: ownership })
+fn page(report: &CleanReport) -> String {
+    let (removed, kept) = if report.dry_run { ("Would remove", "Would keep") } else { ("Removed", "Kept") };
+    let mut page =
+        if report.removed.is_empty() { "Nothing to remove.\n".to_owned() } else { section(removed, &report.removed) };
+    if !report.kept.is_empty() {
+        page += &section(kept, &report.kept);
+        page += "`runner clean --discard RUN` also removes a run's unmerged and unsaved work.\n";
     }
-
-    /// The run's state if it is over, or else why all that it has must stay.
-    fn over(&self) -> Result<&RunState, String> {
-        let state = self.state.as_ref().ok_or("its run's journal is damaged")?;
-        match state.status(self.live) {
-            _ if self.live => Err("its run is still going".to_owned()),
-            status @ (RunStatus::Waiting | RunStatus::Interrupted) => {
-                Err(format!("its run is {status}, and can be resumed"))
-            }
-            _ => Ok(state),
-        }
-    }
+    page
 }
 
-impl Cleaner {
-    fn worktrees(&mut self, repo: &Repo, runs: &[Run]) -> Result<(), Failure> {
-        let runs: HashMap<_, _> = runs.iter().map(|run| (&run.folder.id, run)).collect();
-        let pool = Pool::new(repo.clone(), self.store.project.clone(), self.store.worktrees());
-        Ok(pool.sweep(|path, id, standing| {
-            let run = id.and_then(|id| runs.get(id)).copied();
-            if run.is_none() && !self.args.runs.is_empty() {
-                return false;
-            }
-            let verdict = self.judge_worktree(standing, run);
-            self.note(Kind::Worktree, path.display().to_string(), id, verdict)
-        })?)
-    }
-
-    fn judge_worktree(&self, standing: Standing, run: Option<&Run>) -> Verdict {
-        // A step that was stopped in good order has its edits in the journal and under a rescue ref.
-        let is_saved = |state: &RunState, step| state.steps.get(step).is_some_and(|it| it.status != Status::Running);
-        match (&standing, run.map(Run::over).transpose()) {
-            (Standing::InUse, _) => Verdict::Keep("a runner is using it".to_owned()),
-            (Standing::Serving(ids), _) => {
-                Verdict::Keep(format!("a service runs in it, which `kill {}` stops", ids.join(" ")))
-            }
-            (Standing::Free, _) => Verdict::Remove("idle".to_owned()),
-            _ if self.args.discard => Verdict::Remove("discarded".to_owned()),
-            (Standing::Kept(why), _) => Verdict::Keep(why.clone()),
-            (_, Err(why)) => Verdict::Keep(why),
-            (Standing::Edited(step), Ok(state)) if !state.is_some_and(|state| is_saved(state, step)) => {
-                Verdict::Keep(format!("it has edits of `{step}` that are in no commit"))
-            }
-            (Standing::Edited(_) | Standing::Reserved, Ok(_)) => Verdict::Remove("its run is over".to_owned()),
-        }
-    }
-
-    fn refs(&mut self, repo: &Repo, runs: &[Run]) -> Result<(), Failure> {
-        let mut all = Refs::read(repo, &self.store.project)?;
-        for run in runs {
-            let (refs, id) = (all.of(&run.folder.id, run.state.as_ref()), &run.folder.id);
-            let verdicts: Vec<_> = match run.over() {
-                _ if self.args.discard => refs.iter().map(|_| Verdict::Remove("discarded".to_owned())).collect(),
-                Ok(state) => all.fates(state, &refs)?.into_iter().map(Verdict::from).collect(),
-                Err(why) => refs.iter().map(|_| Verdict::Keep(why.clone())).collect(),
-            };
-            let mut doomed = Vec::new();
-            for (found, verdict) in refs.into_iter().zip(verdicts) {
-                let in_use = all.checkout_of(&found).map(|folder| format!("it is checked out in {}", folder.display()));
-                let (kind, name) = found.branch().map_or((Kind::Rescue, &*found.name), |name| (Kind::Branch, name));
-                if self.note(kind, name.to_owned(), Some(id), in_use.map_or(verdict, Verdict::Keep)) {
-                    doomed.push(found);
-                }
-            }
-            all.delete(&doomed)?;
-        }
-        Ok(())
-    }
-
-    /// Removes the refs on which a run's jobs travelled to hosts. A remote that is out of reach keeps them for now.
-    fn jobs(&mut self, repo: &Repo, run: &Run) {
-        let plan = run.state.as_ref().and_then(|state| Plan::read(&run.folder.plan(&state.header.fingerprint)).ok());
-        let Some(name) = plan.filter(|plan| plan.request.queue.is_some()).and_then(|plan| plan.remote_address()) else {
-            return;
-        };
-        let (remote, prefix) =
-            (Remote { repo, checkout: &self.store.project, name: &name }, fleet_refs(&run.folder.id));
-        let verdict = remote.refs_below(&prefix).and_then(|refs| match run.over() {
-            _ if refs.is_empty() => Ok(None),
-            Err(why) if !self.args.discard => Ok(Some(Verdict::Keep(why))),
-            _ => remote
-                .delete(if self.args.dry_run { &[] } else { &refs })
-                .map(|()| Some(Verdict::Remove("its run is over".to_owned()))),
-        });
-        if let Some(verdict) = verdict.unwrap_or_else(|error| Some(Verdict::Keep(error.to_string()))) {
-            self.note(Kind::Jobs, format!("{prefix}/* on {name}"), Some(&run.folder.id), verdict);
-        }
-    }
-
-    /// Removes a run's own folder, unless something of the run's stays, which could then never be cleaned.
-    fn forget(&mut self, run: &Run) -> Result<(), Failure> {
-        let id = &run.folder.id;
-        let verdict = match self.cleaned.kept.iter().find(|item| item.run.as_ref() == Some(id)) {
-            Some(item) => Verdict::Keep(format!("its {} stays", item.kind)),
-            None => Verdict::Remove("discarded".to_owned()),
-        };
-        if self.note(Kind::Run, id.to_string(), Some(id), verdict) {
-            remove_all(&run.folder.path)?;
-        }
-        Ok(())
-    }
-
-    /// Lists an item, and says whether to remove it now.
-    fn note(&mut self, kind: Kind, name: String, run: Option<&RunId>, verdict: Verdict) -> bool {
-        let (list, reason, goes) = match verdict {
-            Verdict::Remove(reason) => (&mut self.cleaned.removed, reason, true),
-            Verdict::Keep(reason) => (&mut self.cleaned.kept, reason, false),
-        };
-        list.push(Item { kind, name, run: run.cloned(), reason });
-        goes && !self.args.dry_run
-    }
-}
-
-impl From<Fate> for Verdict {
-    fn from(fate: Fate) -> Self {
-        match fate {
-            Fate::Empty => Self::Remove("it has no commits".to_owned()),
-            Fate::Merged(into) => Self::Remove(format!("its work is in {into}")),
-            Fate::Unmerged => Self::Keep("not merged".to_owned()),
-            Fate::Rescue => Self::Keep("it keeps edits that are on no branch".to_owned()),
-        }
-    }
-}
-
-impl Cleaned {
-    fn text(&self) -> String {
-        let mut shown = if self.removed.is_empty() { "Nothing to remove.\n".to_owned() } else { String::new() };
-        let titles = if self.dry_run { ["Would remove", "Would keep"] } else { ["Removed", "Kept"] };
-        for (title, items) in titles.into_iter().zip([&self.removed, &self.kept]).filter(|(_, items)| !items.is_empty())
-        {
-            let row =
-                |item: &Item| [format!("  {}", item.kind), text::printable(&item.name), text::printable(&item.reason)];
-            _ = write!(shown, "{title}:\n{}", text::columns(&items.iter().map(row).collect::<Vec<_>>()));
-        }
-        if !self.kept.is_empty() {
-            shown.push_str("`runner clean --discard RUN` also removes a run's unmerged and unsaved work.\n");
-        }
-        shown
-    }
+fn section(title: &str, items: &[CleanItem]) -> String {
+    let row =
+        |item: &CleanItem| [format!("  {}", item.kind), text::printable(&item.name), text::printable(&item.reason)];
+    format!("{title}:\n{}", text::columns(&items.iter().map(row).collect::<Vec<_>>()))
 }

@@ -1,45 +1,43 @@
 //! `--detach`: a `runner resume` in a session of its own takes the run over.
 
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::process::{Command, Stdio};
 
 use super::exit::{Exit, Failure};
-use super::own::Owned;
 use super::{inspect, output};
+use crate::app::{Session, StoredRun};
 use crate::journal;
-use crate::plan::Plan;
 use crate::problem::Problem;
-use crate::report::{self, Run};
+use crate::report;
 
-/// Hands a run over, and waits until the new owner has it or has refused it. `arguments` are those of `resume`.
-pub fn hand_over(owned: Owned, arguments: Vec<OsString>, json: bool) -> Result<Exit, Failure> {
-    let Owned { folder, journal: (writer, before), ownership, folder_lock, .. } = owned;
+/// Hands a run over, and waits until the new process has it or has refused it. `arguments` are those of `resume`.
+pub fn hand_over(session: Session, arguments: Vec<String>, json: bool) -> Result<Exit, Failure> {
+    let folder = session.folder().clone();
+    let records_before = session.state().records;
     let log = folder.path.join("detached.log");
     let file = File::create(&log)?;
-    drop((writer, ownership, folder_lock));
+    // The new process needs the run's lock.
+    drop(session);
+
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["resume", folder.id.as_str(), "--new-session"]).args(arguments);
     let mut child = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).spawn()?;
-    let state = loop {
-        let exited = child.try_wait()?.is_some();
-        let state = journal::read(&folder.journal())?;
-        if state.records > before.records {
-            break state;
+    loop {
+        let has_exited = child.try_wait()?.is_some();
+        if journal::read(&folder.journal())?.records > records_before {
+            break;
         }
-        if exited {
-            return Err(Problem::error(
-                "not-launched",
-                format!("the run did not start:\n{}", fs::read_to_string(&log)?),
-            )
-            .into());
+        if has_exited {
+            let message = format!("the run did not start:\n{}", fs::read_to_string(&log)?);
+            return Err(Problem::error("not-launched", message).into());
         }
         std::thread::sleep(inspect::POLL / 5);
-    };
-    let (id, plan) = (&folder.id, Plan::read(&folder.plan(&state.header.fingerprint))?);
+    }
+
     if json {
-        output::json(&report::summary(&Run { plan: &plan, state: &state, folder: &folder, live: true }))?;
+        output::json(&report::summary(&StoredRun::read(folder)?.view()))?;
     } else {
+        let id = &folder.id;
         output::text(&format!(
             "{id} goes on in the background.\n  runner status {id} --watch\n  runner logs {id} --follow\n  runner cancel {id}\n"
         ))?;

@@ -2,8 +2,9 @@
 
 use std::process::ExitCode;
 
+use crate::app::{self, ErrorKind};
 use crate::ids::RunStatus;
-use crate::problem::{Problem, Problems};
+use crate::problem::Problems;
 use crate::report::diagnostics;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,22 +43,22 @@ pub struct Failure {
     pub problems: Problems,
 }
 
-impl From<Problems> for Failure {
-    fn from(problems: Problems) -> Self {
-        Self { exit: Exit::Invalid, problems }
-    }
-}
-
-impl From<Problem> for Failure {
-    fn from(problem: Problem) -> Self {
-        vec![problem].into()
+impl<E: Into<app::Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        let app::Error { kind, problems } = error.into();
+        let exit = match kind {
+            ErrorKind::Invalid => Exit::Invalid,
+            ErrorKind::PlanChanged => Exit::PlanChanged,
+            ErrorKind::Broken => Exit::Failed,
+        };
+        Self { exit, problems }
     }
 }
 
 impl Failure {
     /// Something went wrong that was no mistake in the user's input.
     pub fn broken(error: impl ToString) -> Self {
-        Self { exit: Exit::Failed, problems: Problem::error("broken", error.to_string()).into() }
+        app::Error::broken(error).into()
     }
 
     /// Shows the problems, and gives the exit code.
@@ -70,15 +71,3 @@ impl Failure {
         self.exit
     }
 }
-
-macro_rules! broken {
-    ($($error:ty),+) => {$(
-        impl From<$error> for Failure {
-            fn from(error: $error) -> Self {
-                Self::broken(error)
-            }
-        }
-    )+};
-}
-
-broken!(std::io::Error, crate::git::GitError, crate::journal::JournalError);

@@ -15,9 +15,9 @@ use serde::Serialize;
 
 use self::tracked::Tracked;
 use super::exit::{Exit, Failure};
-use super::inspect::store;
 use super::list::launch_line;
 use super::output;
+use super::project::store;
 use crate::agent;
 use crate::config::Config;
 use crate::formats::detect::{LeftOut, Survey};

@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::exit::{Exit, Failure};
-use super::inspect::store;
 use super::output;
+use super::project::store;
 use crate::pipeline::{self, Input, InputKind, Pipeline};
 use crate::report::text::{brief, columns};
 

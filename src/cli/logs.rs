@@ -10,8 +10,9 @@ use console::style;
 use serde::Serialize;
 
 use super::exit::{Exit, Failure};
-use super::inspect::{POLL, store};
+use super::inspect::POLL;
 use super::output;
+use super::project::store;
 use crate::ids::{Status, StepPath};
 use crate::job::{self, LOG_FILE, PROMPT_FILE};
 use crate::journal::{self, Reader, RunState};

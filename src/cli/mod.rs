@@ -1,23 +1,25 @@
-//! The command line: arguments and dispatch. Each command's file owns its arguments and its wiring.
+//! The command line: arguments and dispatch. Each command's file reads its arguments, calls `app` and shows the result.
 
+mod cancel;
 mod clean;
+mod decide;
 mod detach;
-mod dialogue;
 mod doctor;
+mod drive;
 mod exit;
-mod fleet;
 mod help;
+mod host;
 mod init;
 mod inspect;
 mod launch;
 mod list;
 mod logs;
 mod output;
-mod own;
 mod plan;
-mod preflight;
+mod project;
+mod prompt;
 mod resume;
-mod steer;
+mod signals;
 mod test;
 mod tickets;
 mod validate;
@@ -60,11 +62,11 @@ enum Command {
     /// Go on with a run that is parked, was interrupted or could not run a step
     Resume(resume::ResumeArgs),
     /// Let a run past a gate, or sign a soft gate off
-    Approve(steer::DecideArgs),
+    Approve(decide::DecideArgs),
     /// Say no at a gate. In a loop, the next round is told your note
-    Reject(steer::DecideArgs),
+    Reject(decide::DecideArgs),
     /// Stop a run and keep its work
-    Cancel(steer::CancelArgs),
+    Cancel(cancel::CancelArgs),
     /// Show where a run stands and what it needs
     Status(inspect::StatusArgs),
     /// List this project's runs, newest first
@@ -82,7 +84,7 @@ enum Command {
     /// Watch a pipeline work in a scratch repository, with no agent, key or setting
     Demo(test::DemoArgs),
     /// Serve jobs from a Temporal queue, as one host of a fleet
-    Host(fleet::HostArgs),
+    Host(host::HostArgs),
     /// Print the script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
@@ -119,10 +121,10 @@ fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
         Command::Schema(args) => validate::schema(&args),
         Command::Launch(args) => launch::launch(args, json),
         Command::Resume(args) => resume::resume(args, json),
-        Command::Approve(args) => steer::decide(args, true, json),
-        Command::Reject(args) => steer::decide(args, false, json),
-        Command::Cancel(args) => steer::cancel(&args, json),
-        Command::Host(args) => fleet::host(args),
+        Command::Approve(args) => decide::decide(args, true, json),
+        Command::Reject(args) => decide::decide(args, false, json),
+        Command::Cancel(args) => cancel::cancel(&args, json),
+        Command::Host(args) => host::host(args),
         Command::Status(args) => inspect::status(args, json),
         Command::Clean(args) => clean::clean(args, json),
         Command::Runs => inspect::runs(json),

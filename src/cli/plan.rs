@@ -4,9 +4,9 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 
 use super::exit::{Exit, Failure};
-use super::{fleet, inspect, output};
-use crate::config::Config;
-use crate::plan::{self, Planned, Request};
+use super::{host, output, project};
+use crate::app;
+use crate::plan::{Planned, Request};
 use crate::problem::Problem;
 use crate::report::mermaid;
 use crate::report::preview::{self, Depth};
@@ -85,10 +85,10 @@ impl PlanArgs {
         let lost = |error| Problem::error("bad-path", format!("cannot find the current folder: {error}"));
         let on_fleet = self.executor == Some(ExecutorKind::Temporal);
         if on_fleet {
-            fleet::require()?;
+            app::require_fleet_support()?;
         }
         Ok(Request {
-            queue: on_fleet.then(|| self.queue.as_deref().unwrap_or(fleet::QUEUE).to_owned()),
+            queue: on_fleet.then(|| self.queue.as_deref().unwrap_or(host::QUEUE).to_owned()),
             pipeline,
             folder: std::env::current_dir().map_err(lost)?,
             inputs: inputs.collect::<Result<_, _>>()?,
@@ -100,9 +100,7 @@ impl PlanArgs {
 }
 
 pub fn plan(args: ShowArgs, json: bool) -> Result<Exit, Failure> {
-    let store = inspect::store()?;
-    let planned = plan::make(&args.plan.request(args.pipeline)?, &store, &Config::load()?)?;
-    plan::save(&store, &planned.plan)?;
+    let planned = project::current()?.plan(&args.plan.request(args.pipeline)?)?;
     match args.format {
         _ if json => output::json(&document(&planned, args.prompts, args.format))?,
         Layout::Mermaid => output::text(&mermaid::mermaid(&planned))?,

@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::exit::{Exit, Failure};
-use super::{inspect, output};
+use super::{output, project};
 use crate::formats::tickets::{Backlog, State, Ticket};
 use crate::plan;
 use crate::report::text::{brief, columns, count};
@@ -16,7 +16,7 @@ pub struct TicketsArgs {
 }
 
 pub fn tickets(args: TicketsArgs, json: bool) -> Result<Exit, Failure> {
-    let store = inspect::store()?;
+    let store = project::store()?;
     // A path counts from the current folder where it leads somewhere, and otherwise from the top, as in a pipeline.
     let here = std::env::current_dir()?.join(&args.source);
     let is_here = !args.source.is_empty() && !plan::names_tracker(&args.source) && here.exists();

@@ -11,7 +11,7 @@ use super::flow::{Flow, Halt};
 use super::scope::Scope;
 use crate::ids::StepPath;
 use crate::job::Usage;
-use crate::journal::{AskKind, Caps, RunState};
+use crate::journal::{AskKind, Cap, Caps, NextAction, RunState};
 use crate::pipeline::Span;
 
 pub struct Admission {
@@ -46,10 +46,10 @@ impl Drop for Permit<'_> {
     }
 }
 
-/// A cap that has been reached: what it is, and a `--budget` value that doubles it.
+/// A cap that has been reached: what it is, and the same cap doubled.
 pub struct Shortage {
     what: String,
-    raise: String,
+    raise: Cap,
 }
 
 impl Admission {
@@ -109,13 +109,13 @@ impl Admission {
         let tokens = used.tokens().unwrap_or_default();
         usd.or(self.caps.get().tokens.filter(|&cap| tokens >= cap).map(|cap| Shortage {
             what: format!("{tokens} tokens are used, of a budget of {cap}"),
-            raise: format!("tokens={}", tokens.max(1).saturating_mul(2)),
+            raise: Cap::Tokens(tokens.max(1).saturating_mul(2)),
         }))
     }
 
     pub fn usd_shortage(&self) -> Shortage {
         let (used, cap) = (self.used().usd.unwrap_or_default(), self.caps.get().usd.unwrap_or_default());
-        let raise = format!("usd={}", (used.max(cap) * 2.0).ceil().max(1.0));
+        let raise = Cap::Usd((used.max(cap) * 2.0).ceil().max(1.0));
         Shortage { what: format!("${used:.2} is spent, of a budget of ${cap:.2}"), raise }
     }
 
@@ -124,13 +124,13 @@ impl Admission {
         let minutes = (self.clock.0 + self.clock.1.elapsed()).as_secs().div_ceil(30).max(1);
         Some(Shortage {
             what: format!("the time budget of {} is used up", Span(cap)),
-            raise: format!("time={minutes}m"),
+            raise: Cap::Time(Duration::from_mins(minutes)),
         })
     }
 
     fn out_of_calls(&self, calls: usize) -> Option<Shortage> {
         let cap = self.caps.get().agent_calls;
-        let raise = format!("agent_calls={}", cap.max(1).saturating_mul(2));
+        let raise = Cap::AgentCalls(cap.max(1).saturating_mul(2));
         (calls as u64 >= cap).then(|| Shortage { what: format!("the budget of {cap} agent calls is used up"), raise })
     }
 }
@@ -169,8 +169,12 @@ impl<'e> Scope<'e> {
     }
 
     pub fn park_for<T>(&self, shortage: Shortage) -> Flow<T> {
-        let (reason, flags) =
-            (format!("{}; the work so far is kept", shortage.what), format!("--budget {}", shortage.raise));
-        self.park(self.question(AskKind::Budget, "The budget has run out", reason, &flags))
+        let reason = format!("{}; the work so far is kept", shortage.what);
+        self.park(self.question(
+            AskKind::Budget,
+            "The budget has run out",
+            reason,
+            NextAction::RaiseBudget { cap: shortage.raise },
+        ))
     }
 }

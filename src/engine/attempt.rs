@@ -7,7 +7,7 @@ use super::flow::{Break, Flow, Halt};
 use super::scope::Scope;
 use crate::ids::{Oid, Status};
 use crate::job::{Action, Ending, Job, Outcome, Progress, Site};
-use crate::journal::{Ask, AskKind, Decision, Event, Receipt, StepResult, StepState};
+use crate::journal::{Ask, AskKind, Decision, Event, NextAction, Receipt, StepResult, StepState};
 use crate::pipeline::{Language, Span};
 use crate::policy::Globs;
 
@@ -131,7 +131,8 @@ pub fn reconcile_question(scope: &Scope<'_>) -> Ask {
     let word = scope.quoted_path();
     let reason =
         format!("look whether {} did its work: if it did, resume with --done {word}; if not, with --redo", scope.path);
-    scope.question(AskKind::Reconcile, "An interrupted step may have had its effect", reason, &format!("--redo {word}"))
+    let next = NextAction::Redo { step: scope.path.clone() };
+    scope.question(AskKind::Reconcile, "An interrupted step may have had its effect", reason, next)
 }
 
 /// The result of a step that a person says is done.
@@ -163,7 +164,7 @@ pub fn require_secrets(scope: &Scope<'_>) -> Flow<()> {
         Language::Zh => ("缺少密钥", format!("{path} 需要密钥 {name}：请在恢复运行的环境中设置该变量")),
     };
     if scope.waits_for_secrets {
-        return scope.park(scope.question(AskKind::Secret, title, reason, ""));
+        return scope.park(scope.question(AskKind::Secret, title, reason, NextAction::Resume));
     }
     Err(Break::Error(reason))
 }

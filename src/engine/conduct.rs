@@ -9,7 +9,7 @@ use super::scope::Scope;
 use super::seen::{Seen, Shortfall};
 use super::{Engine, recheck, recovery, uses, walk};
 use crate::ids::{RunStatus, Status, StepKind, StepPath};
-use crate::journal::{AskKind, Event, StepResult, StepState, Stop};
+use crate::journal::{AskKind, Event, NextAction, StepResult, StepState, Stop};
 
 /// How many walks in a row may do nothing but check again.
 const MOST_IDLE_WALKS: usize = 10;
@@ -152,7 +152,7 @@ async fn phases(scope: &Scope<'_>) -> Flow<Body> {
                     AskKind::Until,
                     "Stopped as asked",
                     format!("--until {} was given", phases[place].id),
-                    "",
+                    NextAction::Resume,
                 ));
                 engine.parked.borrow_mut().insert(held.path.clone());
                 return Err(Halt::Parked);

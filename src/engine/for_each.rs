@@ -1,11 +1,9 @@
 //! `for_each`: the same steps for each item of a list, in the order that the items' needs and conflicts allow.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use minijinja::Value;
-use minijinja::value::ValueKind;
 
 use super::compound::{self, Body};
 use super::flow::{Break, Flow, Halt};
@@ -15,15 +13,9 @@ use super::seen::{Item, Seen, Shortfall, feedback};
 use super::{item_branch, walk};
 use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{Event, Start, StepResult};
-use crate::pipeline::{Expression, ForEach, OptionalSetting as _, Step};
-use crate::{order, plan, template};
-
-/// An item before it runs.
-struct Entry {
-    key: String,
-    item: Value,
-    needs: Vec<String>,
-}
+use crate::order;
+use crate::pipeline::{ForEach, OptionalSetting as _, Step};
+use crate::plan::items::{self, ListItem};
 
 /// An item once it has ended, or parked.
 type Ended = (Arc<Item>, Arc<Seen>);
@@ -75,75 +67,39 @@ pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
     Ok(sum_up(ended.into_iter().flatten().collect(), each.partial, "passed"))
 }
 
-/// Evaluates the list, and each item's key, needs and conflicts.
-fn list(scope: &Scope<'_>, each: &ForEach) -> Flow<(Vec<Entry>, Vec<Task>)> {
-    let items = template::evaluate_shared(&each.items, &scope.context)?;
-    let is_list = matches!(items.kind(), ValueKind::Seq | ValueKind::Iterable);
-    let items = items.try_iter().ok().filter(|_| is_list).ok_or_else(|| format!("`{}` is not a list", each.items.0))?;
-    let (mut entries, mut tasks, mut places) = (Vec::new(), Vec::new(), HashMap::new());
-    for (place, item) in items.enumerate() {
-        if place == plan::MOST_ITEMS {
-            return Err(Break::Error(format!("`{}` has more than {} items", each.items.0, plan::MOST_ITEMS)));
-        }
-        let context = scope.context.clone().with(item_name(each), item.clone());
-        let key = plan::item_key(each, place, &item, &context)?;
-        if places.insert(key.clone(), place).is_some() {
-            return Err(Break::Error(format!("two items have the key `{key}`")));
-        }
-        let conflicts = texts(&each.conflicts, &context)?;
-        // These may be an agent's guesses, and a file's name need not be a valid glob.
-        let literally =
-            || conflicts.iter().map(|path| globset::escape(path).replace('\\', "")).collect::<Vec<_>>().try_into();
-        let footprint =
-            conflicts.clone().try_into().or_else(|_| literally()).map_err(|error| format!("`conflicts`: {error}"))?;
-        let history = scope.engine.ledger.step(&scope.path.indexed(&key), |state| match state.status {
+/// The items, and each as the scheduler sees it.
+fn list(scope: &Scope<'_>, each: &ForEach) -> Flow<(Vec<ListItem>, Vec<Task>)> {
+    let expansion = items::expand(each, &scope.context)?.expect("during a run, everything is known");
+    if let Some(mistake) = expansion.mistakes.into_iter().next() {
+        return Err(mistake.error.into());
+    }
+    let task = |item: &ListItem| {
+        let history = scope.engine.ledger.step(&scope.path.indexed(&item.key), |state| match state.status {
             Status::Skipped => None,
             _ if state.result.is_some() => Some(History::Finished),
             _ => Some(History::Begun),
         });
-        tasks.push(Task { needs: Vec::new(), footprint, history: history.unwrap_or_default() });
-        entries.push(Entry { key, item, needs: texts(&each.needs, &context)? });
-    }
-    for (entry, task) in entries.iter().zip(&mut tasks) {
-        let unknown = |need| format!("the item `{}` needs `{need}`, which is not among the items", entry.key);
-        task.needs = entry
-            .needs
-            .iter()
-            .map(|need| places.get(need).copied().ok_or_else(|| unknown(need)))
-            .collect::<Result<_, _>>()?;
-    }
-    match order::cycles(&tasks.iter().map(|task| task.needs.clone()).collect::<Vec<_>>()).first() {
-        Some(cycle) => {
-            let keys: Vec<_> = cycle.iter().map(|&place| entries[place].key.as_str()).collect();
-            Err(Break::Error(format!("these items need one another in a cycle: {}", keys.join(", "))))
+        Task {
+            needs: item.need_indexes.clone(),
+            footprint: item.conflicts.clone(),
+            history: history.unwrap_or_default(),
         }
-        None => Ok((entries, tasks)),
-    }
+    };
+    let tasks = expansion.items.iter().map(task).collect();
+    Ok((expansion.items, tasks))
 }
 
-fn item_name(each: &ForEach) -> &str {
-    each.name.as_deref().unwrap_or("item")
-}
-
-/// Evaluates an expression that gives a list of keys or paths. `none` is an empty list.
-fn texts(expression: &Option<Expression>, context: &template::Context) -> Flow<Vec<String>> {
-    let Some(expression) = expression else { return Ok(Vec::new()) };
-    let texts: Option<Vec<crate::pipeline::Text>> = serde_json::from_value(template::evaluate(expression, context)?)
-        .map_err(|error| format!("`{}` is not a list of texts: {error}", expression.0))?;
-    Ok(texts.into_iter().flatten().map(|text| text.0).collect())
-}
-
-fn item_scope<'e>(scope: &Scope<'e>, each: &ForEach, entry: &Entry) -> Scope<'e> {
+fn item_scope<'e>(scope: &Scope<'e>, each: &ForEach, entry: &ListItem) -> Scope<'e> {
     let item = scope
         .nested()
         .nested()
         .at(scope.path.indexed(&entry.key), StepKind::Item)
-        .seeing(item_name(each), entry.item.clone());
+        .seeing(each.item_name(), entry.value.clone());
     Scope { needs: entry.needs.iter().map(|need| scope.path.indexed(need)).collect(), ..item }
 }
 
-fn item_start(scope: &Scope<'_>, entry: &Entry) -> Start {
-    Start { name: name_of(&entry.item), ..scope.start(&Step::default(), "").unwrap_or_default() }
+fn item_start(scope: &Scope<'_>, entry: &ListItem) -> Start {
+    Start { name: name_of(&entry.value), ..scope.start(&Step::default(), "").unwrap_or_default() }
 }
 
 /// An item that is a map with a `title` or a `name` goes by that in reports, also when a later list passes it on.
@@ -155,7 +111,7 @@ fn name_of(item: &Value) -> Option<String> {
 async fn run_item(
     outer: &Scope<'_>,
     each: &ForEach,
-    entry: &Entry,
+    entry: &ListItem,
     needed: Vec<Ended>,
     own_branch: bool,
     seat: Seat,
@@ -208,14 +164,14 @@ async fn walk_item(scope: &Scope<'_>, each: &ForEach, start: Start) -> Flow<Seen
     compound::close(scope, &plain, walk::sequence(&inner, &each.steps).await?).await
 }
 
-fn as_item(scope: &Scope<'_>, entry: &Entry, branch: Option<String>, seen: Seen) -> Ended {
-    let (key, item, needs) = (entry.key.clone(), entry.item.clone(), entry.needs.clone());
+fn as_item(scope: &Scope<'_>, entry: &ListItem, branch: Option<String>, seen: Seen) -> Ended {
+    let (key, item, needs) = (entry.key.clone(), entry.value.clone(), entry.needs.clone());
     let item = Item { key, item, needs, branch, result: Arc::clone(&seen.result), steps: scope.frame.own_steps() };
     (Arc::new(item), Arc::new(seen))
 }
 
 /// Records an item that cannot start, because of `holder`.
-fn hold(outer: &Scope<'_>, each: &ForEach, entry: &Entry, holder: &Item) -> Ended {
+fn hold(outer: &Scope<'_>, each: &ForEach, entry: &ListItem, holder: &Item) -> Ended {
     let scope = item_scope(outer, each, entry);
     each.steps.iter().for_each(|step| walk::pass_over(&scope, &scope.path, step));
     if scope.state(|_| Some(())).is_none() {

@@ -1,38 +1,51 @@
 //! Gates: questions for a person, and the decisions that answer them.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::flow::{Flow, Halt};
 use super::scope::Scope;
 use super::seen::Seen;
 use crate::ids::Status;
-use crate::job::Program;
-use crate::journal::{Ask, AskKind, Decision, Event, StepResult, StepState};
+use crate::journal::{Ask, AskKind, Decision, Event, NextAction, StepResult, StepState};
 use crate::pipeline::{GateKind, OptionalSetting as _, Setting, Span, Step};
 use crate::policy::Globs;
 
 #[derive(Serialize)]
 struct Gate {
+    #[serde(serialize_with = "question_only")]
     ask: Ask,
     covers: Option<Globs>,
     expires: Option<Span>,
+}
+
+/// What of a question counts in the gate's cache key. Its title does only where it stands in for a missing reason.
+fn question_only<S: Serializer>(ask: &Ask, serializer: S) -> Result<S::Ok, S::Error> {
+    let Ask { kind, reason, who, options, needs_note, title: _, next: _ } = ask;
+    serde_json::json!({"kind": kind, "reason": reason, "who": who, "options": options, "needs_note": needs_note})
+        .serialize(serializer)
 }
 
 impl Gate {
     fn render(scope: &Scope<'_>, step: &Step, kind: &Setting<GateKind>) -> Flow<Self> {
         let soft = kind.resolve(&scope.context)? == GateKind::Soft;
         let title = scope.render_optional(&step.name)?.unwrap_or_else(|| step.id.clone());
-        let mut ask = Ask {
+        let options = step.options.resolve(&scope.context)?.unwrap_or_default();
+        let needs_note = step.needs_note == Some(true);
+        let ask = Ask {
             kind: if soft { AskKind::SignOff } else { AskKind::Gate },
             reason: scope.render_optional(&step.reason)?.unwrap_or_else(|| title.clone()),
             title,
             who: scope.render_optional(&step.who)?.unwrap_or_else(|| scope.launcher()),
-            options: step.options.resolve(&scope.context)?.unwrap_or_default(),
-            needs_note: step.needs_note == Some(true),
-            next: String::new(),
+            next: NextAction::Approve {
+                gate: scope.path.clone(),
+                choice: options.first().cloned(),
+                needs_note,
+                resume: !soft,
+            },
+            options,
+            needs_note,
         };
-        ask.next = approval_command(scope, &ask);
         Ok(Self { ask, covers: step.covers.resolve(&scope.context)?, expires: step.expires.resolve(&scope.context)? })
     }
 
@@ -48,15 +61,6 @@ impl Gate {
     }
 }
 
-/// The command that approves `ask`.
-pub fn approval_command(scope: &Scope<'_>, ask: &Ask) -> String {
-    let mut words = vec!["runner", "approve", scope.engine.folder.id.as_str(), scope.path.as_str()];
-    words.extend(ask.options.first().into_iter().flat_map(|option| ["--choose", option]));
-    words.extend(ask.needs_note.then_some(["--note", "REASON"]).into_iter().flatten());
-    words.extend((ask.kind != AskKind::SignOff).then_some("--resume"));
-    Program::Argv(words.into_iter().map(str::to_owned).collect()).to_string()
-}
-
 pub async fn run(scope: &Scope<'_>, step: &Step, kind: &Setting<GateKind>) -> Flow<Seen> {
     let (gate, key) = scope.keyed(step, || Gate::render(scope, step, kind))?;
     if let Some(known) = scope.recall(&key) {
@@ -64,7 +68,9 @@ pub async fn run(scope: &Scope<'_>, step: &Step, kind: &Setting<GateKind>) -> Fl
     }
     let is_open = |state: &StepState| state.start.key == key && (state.status.is_parked() || state.decision.is_some());
     let asked = scope.state(|state| state.ask.as_ref().map(|ask| ask.kind).filter(|_| is_open(state)));
-    if asked != Some(gate.ask.kind) {
+    let waits_under = scope.state(|state| Some(state.ask.as_ref()?.title.clone()).filter(|_| state.decision.is_none()));
+    let is_retitled = waits_under.is_some_and(|title| title != scope.engine.ledger.redactor.mask(&gate.ask.title));
+    if asked != Some(gate.ask.kind) || is_retitled {
         scope.begin(scope.start(step, &key)?);
         scope.ask(gate.ask.clone());
     }

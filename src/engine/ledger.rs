@@ -1,9 +1,10 @@
-//! Recalls and records. It is the only thing that changes a run's state, and it does so synchronously.
+//! Recalls and records. It is the only thing that writes a journal or changes a run's state, and it does so synchronously.
 //!
 //! Records reach the disk whenever the walk has nothing more to do, so everything that happened in one turn of the
 //! runtime shares one sync. Whatever is about to act on the world waits for [`Ledger::synced`] first.
 
 use std::cell::{Cell, RefCell};
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::task::{Poll, Waker};
@@ -13,8 +14,10 @@ use jiff::Timestamp;
 use super::Observer;
 use super::flow::Halt;
 use crate::ids::StepPath;
-use crate::journal::{Event, Record, RunState, StepState, Writer};
+use crate::job::Secrets;
+use crate::journal::{Event, Header, JournalError, Record, RunState, StepState, Writer};
 use crate::redact::Redactor;
+use crate::store::Message;
 
 /// The state, shared with the templates that look at it.
 #[derive(Debug, Clone)]
@@ -30,7 +33,7 @@ pub struct Ledger {
     pub state: SharedState,
     pub redactor: Redactor,
     writer: RefCell<Writer>,
-    observer: Rc<dyn Observer>,
+    observer: Option<Rc<dyn Observer>>,
     /// How many records are on disk.
     on_disk: Cell<u64>,
     waiters: RefCell<Vec<Waker>>,
@@ -39,16 +42,38 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(writer: Writer, state: RunState, redactor: Redactor, observer: Rc<dyn Observer>) -> Self {
-        Self {
+    /// Starts the journal of a new run. The caller holds the run's lock.
+    pub fn create(journal: &Path, header: Header) -> Result<Self, JournalError> {
+        Writer::create(journal, &Record { at: Timestamp::now(), event: Event::Opened(header) })?;
+        Self::open(journal)
+    }
+
+    /// Reads a run's journal, and opens it for more. The caller holds the run's lock.
+    pub fn open(journal: &Path) -> Result<Self, JournalError> {
+        let (writer, state) = Writer::open(journal)?;
+        Ok(Self {
             on_disk: Cell::new(state.records),
             state: SharedState(Arc::new(RwLock::new(state))),
-            redactor,
+            redactor: Redactor::new(&Secrets::new()),
             writer: RefCell::new(writer),
-            observer,
+            observer: None,
             waiters: RefCell::default(),
             failure: RefCell::default(),
-        }
+        })
+    }
+
+    /// Masks these secrets in what is recorded from now on.
+    pub fn mask_secrets(&mut self, secrets: &Secrets) {
+        self.redactor = Redactor::new(secrets);
+    }
+
+    pub(super) fn set_observer(&mut self, observer: Rc<dyn Observer>) {
+        self.observer = Some(observer);
+    }
+
+    /// Closes the journal, and gives the run's state.
+    pub fn into_state(self) -> RunState {
+        std::mem::take(&mut self.state.0.write().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Looks at one step's state, if the run has met the step.
@@ -61,7 +86,24 @@ impl Ledger {
         let record = Record { at: Timestamp::now(), event };
         self.writer.borrow_mut().push(&record);
         self.state.0.write().unwrap_or_else(PoisonError::into_inner).apply(record.clone());
-        self.observer.recorded(&record, &self.state.read());
+        if let Some(observer) = &self.observer {
+            observer.recorded(&record, &self.state.read());
+        }
+    }
+
+    /// Records what a message from the run's inbox calls for, and removes its `file` once that is on disk. A decision
+    /// on a question that is no longer open calls for nothing.
+    pub fn record_message(&self, file: &Path, message: Message) {
+        if let Message::Decide { path, decision } = message {
+            let is_open = |step: &StepState| Some(step.ask.as_ref()?.kind.takes_decision() && step.decision.is_none());
+            if self.step(&path, is_open) == Some(true) {
+                self.record(Event::Decided { path, decision });
+            }
+        }
+        if self.flush() {
+            // If the file stays, its message is taken again and then calls for nothing.
+            let _ = std::fs::remove_file(file);
+        }
     }
 
     /// Writes and syncs what has been recorded. It says whether the journal is still sound.

@@ -6,6 +6,7 @@
 
 mod admission;
 mod attempt;
+mod cache_key;
 mod call;
 mod check;
 mod command;
@@ -52,18 +53,16 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use self::admission::Admission;
-use self::ledger::Ledger;
+pub use self::ledger::Ledger;
 use self::parking::Parking;
 pub use self::recovery::{Steering, find_step};
 pub use self::run_view::Reporter;
 use self::run_view::RunView;
-pub use self::watch::event_of;
 use crate::ids::{Oid, RunStatus, StepPath};
 use crate::job::{Executor, Progress, Secrets};
-use crate::journal::{Event, Record, RunState, Stop, Writer};
+use crate::journal::{Event, Record, RunState, Stop};
 use crate::plan::{Plan, Resources};
 use crate::problem::Problem;
-use crate::redact::Redactor;
 use crate::store::{RunFolder, Store};
 use crate::template::{self, Context};
 
@@ -80,7 +79,7 @@ pub struct Parts {
     pub plan: Arc<Plan>,
     pub store: Store,
     pub folder: RunFolder,
-    pub journal: (Writer, RunState),
+    pub ledger: Ledger,
     pub executor: Box<dyn Executor>,
     pub secrets: Secrets,
     pub observer: Rc<dyn Observer>,
@@ -104,6 +103,7 @@ pub struct Engine {
     admission: Admission,
     parking: Parking,
     repeats: repeats::Repeats,
+    stored_steps: cache_key::StoredSteps,
     view: Arc<RunView>,
     until: Option<String>,
     /// The names of the secrets that are set.
@@ -158,22 +158,11 @@ pub enum Refusal {
 
 impl Engine {
     pub fn new(parts: Parts) -> Self {
-        let Parts {
-            plan,
-            store,
-            folder,
-            journal: (writer, state),
-            executor,
-            secrets,
-            observer,
-            reporter,
-            jobs,
-            until,
-            halt,
-            abort,
-        } = parts;
-        let admission = Admission::new(jobs, &state);
-        let ledger = Ledger::new(writer, state, Redactor::new(&secrets), Rc::clone(&observer));
+        let Parts { plan, store, folder, mut ledger, executor, secrets, observer, reporter, jobs, until, halt, abort } =
+            parts;
+        let admission = Admission::new(jobs, &ledger.state.read());
+        ledger.mask_secrets(&secrets);
+        ledger.set_observer(Rc::clone(&observer));
         let view = RunView {
             state: ledger.state.clone(),
             reporter,
@@ -193,6 +182,7 @@ impl Engine {
             admission,
             parking: Parking::default(),
             repeats: repeats::Repeats::default(),
+            stored_steps: cache_key::StoredSteps::default(),
             view: Arc::new(view),
             until,
             secrets: available,
@@ -253,9 +243,9 @@ impl Engine {
         .await
     }
 
-    /// Looks at the run's state.
-    pub fn with_state<T>(&self, look: impl FnOnce(&RunState) -> T) -> T {
-        look(&self.ledger.state.read())
+    /// Closes the journal, and gives the run's state.
+    pub fn into_state(self) -> RunState {
+        self.ledger.into_state()
     }
 
     /// Polls `work` and the watcher, and syncs the journal whenever they have nothing more to do.

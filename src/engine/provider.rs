@@ -12,7 +12,7 @@ use super::flow::{Flow, Halt};
 use super::scope::Scope;
 use super::worker::Task;
 use crate::job::Fault;
-use crate::journal::{AskKind, Event};
+use crate::journal::{AskKind, Event, NextAction};
 use crate::plan::Worker;
 
 /// A step parks after this many faults, or rather than wait longer than this.
@@ -76,14 +76,29 @@ pub async fn choose<'a, 'e>(
                 if faults >= MOST_FAULTS || until.duration_since(Timestamp::now()) > LONGEST_WAIT =>
             {
                 let reason = format!("{agent} is unavailable until {until} at the earliest: {why}");
-                return scope.park(scope.question(AskKind::Provider, "The provider is unavailable", reason, ""));
+                return scope.park(scope.question(
+                    AskKind::Provider,
+                    "The provider is unavailable",
+                    reason,
+                    NextAction::Resume,
+                ));
             }
             (None, Some((agent, remedy))) if available().is_none() => {
-                return scope.park(scope.question(AskKind::Login, format!("{agent} is not signed in"), remedy, ""));
+                return scope.park(scope.question(
+                    AskKind::Login,
+                    format!("{agent} is not signed in"),
+                    remedy,
+                    NextAction::Resume,
+                ));
             }
             _ if faults >= MOST_FAULTS => {
                 let reason = format!("{faults} calls in a row ended in a fault of the provider's");
-                return scope.park(scope.question(AskKind::Provider, "The provider is unavailable", reason, ""));
+                return scope.park(scope.question(
+                    AskKind::Provider,
+                    "The provider is unavailable",
+                    reason,
+                    NextAction::Resume,
+                ));
             }
             _ => {}
         }

@@ -10,14 +10,16 @@ use serde_json::json;
 
 use super::ledger::SharedState;
 use crate::ids::{RunStatus, StepPath};
-use crate::journal::{AskKind, RunState, Stop};
+use crate::journal::{AskKind, NextAction, RunState, Stop};
 use crate::template::value;
 
 /// Tells people about the run in some state.
 pub trait Reporter: Send + Sync {
     fn report(&self, state: &RunState) -> String;
-    /// The command that takes the run further.
-    fn next(&self, state: &RunState) -> String;
+    /// What takes the run further.
+    fn next(&self, state: &RunState) -> NextAction;
+    /// The command that does `action`.
+    fn command(&self, action: &NextAction) -> String;
 }
 
 /// Where the walk stands.
@@ -86,11 +88,11 @@ impl RunView {
                 .to_string()
                 .into(),
             "report" => self.reporter.report(&stopped()).into(),
-            "next" => self.reporter.next(&stopped()).into(),
+            "next" => self.reporter.command(&self.reporter.next(&stopped())).into(),
             "status" => value(&status),
             "grants" => value(&state.header.grants),
             "evidence" => evidence(state),
-            "gates" => gates(state),
+            "gates" => gates(state, &*self.reporter),
             "usage" => value(&state.usage()),
             _ => return None,
         })
@@ -130,12 +132,12 @@ fn evidence(state: &RunState) -> Value {
     value(&checks.collect::<Vec<_>>())
 }
 
-fn gates(state: &RunState) -> Value {
+fn gates(state: &RunState, reporter: &dyn Reporter) -> Value {
     let gates = state.gates().into_iter().map(|(path, _, ask)| {
         json!({
             "path": path, "id": path.id(), "phase": phase_of(path),
             "type": if ask.kind == AskKind::SignOff { "soft" } else { "hard" },
-            "title": ask.title, "reason": ask.reason, "who": ask.who, "next": ask.next,
+            "title": ask.title, "reason": ask.reason, "who": ask.who, "next": reporter.command(&ask.next),
         })
     });
     value(&gates.collect::<Vec<_>>())

@@ -9,14 +9,13 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
-use super::Engine;
 use super::flow::{Flow, Halt};
 use super::schedule::Seat;
 use super::seen::{Frame, Seen};
 use super::workspace::Workspace;
-use crate::digest;
+use super::{Engine, cache_key};
 use crate::ids::{Status, StepKind, StepPath};
-use crate::journal::{Ask, AskKind, Event, Move, Start, StepResult, StepState};
+use crate::journal::{Ask, AskKind, Event, Move, NextAction, Start, StepResult, StepState};
 use crate::pipeline::{Language, Step, Template};
 use crate::plan::Resources;
 use crate::template::{self, Context};
@@ -145,11 +144,10 @@ impl<'e> Scope<'e> {
     /// Renders what a step is given, with the key under which its result is recalled.
     pub fn keyed<T: Serialize>(&self, step: &Step, render: impl Fn() -> Flow<T>) -> Flow<(T, String)> {
         let (given, steady) = self.engine.view.and_steady(render)?;
-        let mut key = match steady {
-            Some(steady) => digest::of_value(&(step, steady.ok())),
-            None => digest::of_value(&(step, &given)),
+        let key = match steady {
+            Some(steady) => cache_key::of(self, step, &steady.ok()),
+            None => cache_key::of(self, step, &given),
         };
-        key.truncate(24);
         super::repeats::carry_over(self, &key);
         if self.undone.is_some() && self.recall(&key).is_none() {
             return self.start_over();
@@ -224,8 +222,14 @@ impl<'e> Scope<'e> {
         }
     }
 
-    /// A question of this step's that `resume` answers, with any further flags.
-    pub fn question(&self, kind: AskKind, title: impl Into<String>, reason: impl Into<String>, flags: &str) -> Ask {
+    /// A question of this step's for whoever launched the run.
+    pub fn question(
+        &self,
+        kind: AskKind,
+        title: impl Into<String>,
+        reason: impl Into<String>,
+        next: NextAction,
+    ) -> Ask {
         Ask {
             kind,
             title: title.into(),
@@ -233,7 +237,7 @@ impl<'e> Scope<'e> {
             who: self.launcher(),
             options: Vec::new(),
             needs_note: false,
-            next: format!("runner resume {} {flags}", self.engine.folder.id).trim_end().to_owned(),
+            next,
         }
     }
 

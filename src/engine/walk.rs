@@ -15,7 +15,7 @@ use super::scope::Scope;
 use super::seen::Seen;
 use super::{check, command, data, for_each, gate, integrate, parallel, publish, rounds, uses, worker};
 use crate::ids::{Status, StepPath};
-use crate::journal::{AskKind, Event, StepResult};
+use crate::journal::{AskKind, Event, NextAction, StepResult};
 use crate::pipeline::{Kind, Language, OnFailure, OnInterrupt, OnWithheld, OptionalSetting as _, Parks, Step};
 use crate::template;
 
@@ -85,21 +85,21 @@ async fn enter(scope: &mut Scope<'_>, step: &Step) -> Flow<Seen> {
         Kind::Read(read) => Box::pin(data::read(scope, step, read)).await,
         Kind::Write(write) => Box::pin(data::write(scope, step, write)).await,
         Kind::Publish(what) => Box::pin(publish::run(scope, step, what)).await,
-        _ => Box::pin(around(scope, step)).await,
+        Kind::Steps(steps) => Box::pin(around(scope, step, async |inner| Ok(sequence(inner, steps).await?))).await,
+        Kind::Parallel(steps) => Box::pin(around(scope, step, async |inner| parallel::run(inner, steps).await)).await,
+        Kind::Loop(rounds) => Box::pin(around(scope, step, async |inner| rounds::run(inner, rounds).await)).await,
+        Kind::ForEach(each) => Box::pin(around(scope, step, async |inner| for_each::run(inner, each).await)).await,
+        Kind::Integrate(integrate) => {
+            Box::pin(around(scope, step, async |inner| integrate::run(inner, step, integrate).await)).await
+        }
+        Kind::Use(_) => Box::pin(around(scope, step, async |inner| uses::run(inner, step).await)).await,
     }
 }
 
-/// Runs a step that has steps inside it.
-async fn around(scope: &Scope<'_>, step: &Step) -> Flow<Seen> {
+/// Runs a step that has steps inside it. `inside` runs those.
+async fn around(scope: &Scope<'_>, step: &Step, inside: impl AsyncFnOnce(&Scope<'_>) -> Flow<Body>) -> Flow<Seen> {
     let inner = compound::open(scope, step).await?;
-    let body = match step.kind() {
-        Kind::Parallel(steps) => parallel::run(&inner, steps).await?,
-        Kind::Loop(rounds) => rounds::run(&inner, rounds).await?,
-        Kind::ForEach(each) => for_each::run(&inner, each).await?,
-        Kind::Integrate(integrate) => integrate::run(&inner, step, integrate).await?,
-        Kind::Use(_) => uses::run(&inner, step).await?,
-        _ => sequence(&inner, step.steps.as_deref().unwrap_or_default()).await?,
-    };
+    let body = inside(&inner).await?;
     compound::close(&Scope { undone: inner.undone, ..scope.clone() }, step, body).await
 }
 
@@ -130,7 +130,8 @@ fn withhold(scope: &Scope<'_>, step: &Step) -> Flow<Option<Seen>> {
     };
     if step.on_withheld == Some(OnWithheld::Wait) {
         let title = scope.render_optional(&step.name)?.unwrap_or_else(|| title.to_owned());
-        return scope.park(scope.question(AskKind::Grant, title, reason, &flags));
+        let next = NextAction::Allow { grants: missing.into_iter().map(str::to_owned).collect() };
+        return scope.park(scope.question(AskKind::Grant, title, reason, next));
     }
     Ok(Some(scope.finish("", StepResult::new(Status::Withheld, reason))))
 }

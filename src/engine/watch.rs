@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use super::Engine;
-use crate::journal::{Event, RunState};
+use crate::journal::Event;
 use crate::store::Message;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -36,14 +36,6 @@ pub async fn forever(engine: &Engine) {
     }
 }
 
-/// The record that a message calls for. A decision on a question that is no longer open calls for none.
-pub fn event_of(message: Message, state: &RunState) -> Option<Event> {
-    let Message::Decide { path, decision } = message else { return None };
-    let step = state.steps.get(&path)?;
-    let is_open = step.ask.as_ref()?.kind.takes_decision() && step.decision.is_none();
-    is_open.then_some(Event::Decided { path, decision })
-}
-
 impl Engine {
     /// Takes in the messages that wait. Once the run is closing, decisions are left for the next owner.
     pub(super) fn read_inbox(&self) {
@@ -54,12 +46,7 @@ impl Engine {
             } else if self.closing.get() {
                 continue;
             }
-            let event = event_of(message, &self.ledger.state.read());
-            event.into_iter().for_each(|event| self.ledger.record(event));
-            if self.ledger.flush() {
-                // If the file stays, its message is taken again and then calls for nothing.
-                let _ = std::fs::remove_file(file);
-            }
+            self.ledger.record_message(&file, message);
             self.parking.wake();
         }
     }

@@ -13,7 +13,7 @@ use super::seen::Seen;
 use super::{attempt, command, gate};
 use crate::ids::{Oid, Status};
 use crate::job::{Answer, Claim, Envelope};
-use crate::journal::{Ask, AskKind, Receipt, Start, StepResult};
+use crate::journal::{Ask, AskKind, NextAction, Receipt, Start, StepResult};
 use crate::pipeline::{OptionalSetting as _, Span, Step, Template};
 use crate::plan::Worker;
 use crate::policy::{Access, Effort, Globs, PathRules};
@@ -217,7 +217,6 @@ fn accept(receipt: Receipt, envelope: Envelope) -> StepResult {
 
 fn blocked(scope: &Scope<'_>, step: &Step, task: &Task<'_>, envelope: Envelope) -> Result<Ask, Break> {
     let title = scope.render_optional(&step.name)?.unwrap_or_else(|| format!("The worker `{}` is blocked", task.name));
-    let mut ask = scope.question(AskKind::Blocked, title, envelope.summary, "");
-    ask.next = gate::approval_command(scope, &ask);
-    Ok(ask)
+    let next = NextAction::Approve { gate: scope.path.clone(), choice: None, needs_note: false, resume: true };
+    Ok(scope.question(AskKind::Blocked, title, envelope.summary, next))
 }

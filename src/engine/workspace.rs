@@ -8,7 +8,7 @@ use super::flow::{Break, Flow};
 use super::scope::Scope;
 use crate::ids::Oid;
 use crate::job::{Checkout, Edits, Site};
-use crate::journal::{Ask, AskKind, StepResult};
+use crate::journal::{Ask, AskKind, NextAction, StepResult};
 
 pub struct Workspace {
     place: Place,
@@ -121,6 +121,6 @@ impl Scope<'_> {
     pub fn in_use(&self, branch: &str) -> Option<Ask> {
         let folder = self.engine.checked_out.borrow().get(branch)?.display().to_string();
         let reason = format!("{branch} must move, but it is checked out in {folder}: switch to another branch there");
-        Some(self.question(AskKind::CheckedOut, "The run's branch is in use", reason, ""))
+        Some(self.question(AskKind::CheckedOut, "The run's branch is in use", reason, NextAction::Resume))
     }
 }

@@ -11,7 +11,7 @@ use super::{Ask, Decision, Receipt, StepResult};
 use crate::ids::{Oid, RunId, RunStatus, Status, StepKind, StepPath};
 
 /// The version of the journal's format, in its first record.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// One line of a journal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

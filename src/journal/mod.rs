@@ -5,6 +5,8 @@
 //! cannot be read is damage, and is reported.
 
 mod event;
+mod migrate;
+mod next;
 mod result;
 mod state;
 
@@ -14,6 +16,7 @@ use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::{Path, PathBuf};
 
 pub use self::event::*;
+pub use self::next::*;
 pub use self::result::*;
 pub use self::state::*;
 
@@ -79,7 +82,7 @@ pub fn read(path: &Path) -> Result<RunState, JournalError> {
     Ok(state)
 }
 
-/// Appends to a journal. Only the run's owner has one.
+/// Appends to a journal. Only the ledger has one.
 #[derive(Debug)]
 pub struct Writer {
     path: PathBuf,

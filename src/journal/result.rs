@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::NextAction;
 use crate::ids::{Oid, Status, StepPath};
 use crate::job::{Answer, Coverage, Tests, Usage};
 use crate::policy::{Effort, Globs};
@@ -125,8 +126,8 @@ pub struct Ask {
     pub who: String,
     pub options: Vec<String>,
     pub needs_note: bool,
-    /// The command that goes on.
-    pub next: String,
+    #[serde(deserialize_with = "super::migrate::next_action")]
+    pub next: NextAction,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -76,6 +76,13 @@ pub struct ForEach {
     pub steps: Vec<Step>,
 }
 
+impl ForEach {
+    /// The name under which the steps see the item.
+    pub fn item_name(&self) -> &str {
+        self.name.as_deref().unwrap_or("item")
+    }
+}
+
 /// How conflicts are settled.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 use super::files::Location;
 use super::origins::{Layer, Origins};
 use super::structure::{self, Damage};
-use super::{Pipeline, Step, Template, Text, validate};
+use super::validate::Findings;
+use super::{Pipeline, References, Step, Template, Text, validate};
 use crate::ids::StepPath;
 use crate::problem::{KeyPath, Place, Problem, Problems, Source};
 use crate::yaml;
@@ -31,6 +32,8 @@ pub struct Loaded {
     pub prompt_files: BTreeMap<StepPath, String>,
     /// Those of used pipelines are here too.
     pub warnings: Problems,
+    /// Set on the root pipeline, for it and all that it uses.
+    pub references: References,
     pub(super) origins: Origins,
     pub(super) damage: Damage,
 }
@@ -49,8 +52,13 @@ pub fn load(name_or_path: &str, folder: &Path, project: &Path) -> Result<Loaded,
     let loaded = loader.pipeline(location).map_err(|problem| loader.problems.extend(problem));
     let mut problems = loader.problems;
     let Ok(loaded) = loaded else { return Err(problems) };
-    problems.extend(validate::check(&loaded));
-    if problems.iter().any(Problem::is_error) { Err(problems) } else { Ok(Loaded { warnings: problems, ..loaded }) }
+    let Findings { problems: found, references } = validate::check(&loaded);
+    problems.extend(found);
+    if problems.iter().any(Problem::is_error) {
+        Err(problems)
+    } else {
+        Ok(Loaded { warnings: problems, references, ..loaded })
+    }
 }
 
 struct Loader<'a> {
@@ -86,6 +94,7 @@ impl Loader<'_> {
             uses: BTreeMap::new(),
             prompt_files: BTreeMap::new(),
             warnings: Vec::new(),
+            references: References::default(),
             origins,
             damage,
         };

@@ -11,6 +11,7 @@ use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
 use regex::{Captures, Regex};
 
+use super::items::Evaluator;
 use crate::template::{self, Context, TemplateError};
 
 #[derive(Debug, Clone)]
@@ -86,6 +87,19 @@ impl Sight {
         static PRINT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)\{\{.*?\}\}").expect("it is valid"));
         let filled = |print: &Captures| self.render(&print[0]).ok().flatten().unwrap_or_else(|| print[0].to_owned());
         self.render(text).ok().flatten().unwrap_or_else(|| PRINT.replace_all(text, filled).into_owned())
+    }
+}
+
+impl Evaluator for Sight {
+    fn with_item(&self, name: &str, item: Value) -> Self {
+        self.clone().with(name, item)
+    }
+
+    fn known<T>(
+        &self,
+        evaluate: impl FnOnce(&Context) -> Result<T, TemplateError>,
+    ) -> Result<Option<T>, TemplateError> {
+        Self::known(self, evaluate)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Tells people about plans, runs and mistakes. It reads a `Plan` and a `RunState`, and changes neither.
 
+mod command_line;
 mod cost;
 pub mod diagnostics;
 mod facts;
@@ -14,10 +15,11 @@ mod terminal;
 pub mod text;
 mod view;
 
+pub use self::command_line::command_line;
 pub use self::cost::Cost;
 pub use self::html::html;
 pub use self::markdown::markdown;
-pub use self::needs::next_command;
+pub use self::needs::next_action;
 pub use self::progress::{Mode, Progress};
 pub use self::summary::summary;
 pub use self::terminal::{outcome, status};

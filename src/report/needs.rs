@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-use super::Run;
 use super::text::{command, count};
 use super::view::{Node, View};
+use super::{Run, command_line};
 use crate::ids::{RunStatus, Status, StepKind, StepPath};
-use crate::journal::{AskKind, Decision};
+use crate::journal::{AskKind, Decision, NextAction};
 use crate::pipeline::{GateKind, Language};
 
 /// A question that is still open.
@@ -23,6 +23,9 @@ pub struct Gate<'a> {
     pub options: &'a [String],
     /// A decision that the run has yet to act on.
     pub decision: Option<&'a Decision>,
+    #[serde(skip)]
+    pub action: NextAction,
+    /// The same, as a command.
     pub next: String,
 }
 
@@ -62,37 +65,48 @@ pub struct Failure<'a> {
     pub detail: &'a str,
     /// The command that shows all of its output, if it started a process.
     pub logs: Option<String>,
+    #[serde(skip)]
+    pub action: NextAction,
+    /// The same, as a command.
     pub next: String,
 }
 
 impl<'a> View<'a> {
     /// Hard gates, then soft ones.
     pub fn gates(&self) -> Vec<Gate<'a>> {
-        let gates = self.state.gates().into_iter().map(|(path, step, ask)| Gate {
-            id: path.id(),
-            path,
-            hardness: if ask.kind == AskKind::SignOff { GateKind::Soft } else { GateKind::Hard },
-            kind: ask.kind,
-            title: &ask.title,
-            reason: &ask.reason,
-            who: &ask.who,
-            options: &ask.options,
-            decision: step.decision.as_ref(),
-            next: if step.decision.is_some() { self.resume() } else { ask.next.clone() },
+        let gates = self.state.gates().into_iter().map(|(path, step, ask)| {
+            let action = if step.decision.is_some() { NextAction::Resume } else { ask.next.clone() };
+            Gate {
+                id: path.id(),
+                path,
+                hardness: if ask.kind == AskKind::SignOff { GateKind::Soft } else { GateKind::Hard },
+                kind: ask.kind,
+                title: &ask.title,
+                reason: &ask.reason,
+                who: &ask.who,
+                options: &ask.options,
+                decision: step.decision.as_ref(),
+                next: self.command_line(&action),
+                action,
+            }
         });
         gates.collect()
     }
 
-    pub fn resume(&self) -> String {
-        command(&["resume", self.id()])
+    pub fn command_line(&self, action: &NextAction) -> String {
+        command_line(&self.state.header.run, action)
     }
 
-    /// The first command that would take the run further.
-    pub fn next(&self) -> Option<String> {
+    pub fn resume(&self) -> String {
+        self.command_line(&NextAction::Resume)
+    }
+
+    /// The first thing that would take the run further.
+    pub fn next(&self) -> Option<NextAction> {
         match self.gates().into_iter().find(Gate::is_hard) {
-            _ if self.was_cut_short() => Some(self.resume()),
-            Some(gate) => Some(gate.next),
-            None => self.failures().into_iter().next().map(|failure| failure.next),
+            _ if self.was_cut_short() => Some(NextAction::Resume),
+            Some(gate) => Some(gate.action),
+            None => self.failures().into_iter().next().map(|failure| failure.action),
         }
     }
 
@@ -128,7 +142,8 @@ impl<'a> View<'a> {
         causes.iter().for_each(|cause| self.trace(cause, rounds, found));
         if causes.is_empty() {
             let tried_again = node.status == Status::Error || node.kind() == StepKind::Publish;
-            let redo = command(&["resume", self.id(), "--redo", rounds.unwrap_or_else(|| self.source(node)).as_str()]);
+            let step = rounds.unwrap_or_else(|| self.source(node)).clone();
+            let action = if tried_again { NextAction::Resume } else { NextAction::Redo { step } };
             found.push(Failure {
                 path: node.path,
                 item: self.around(node).find(|outer| outer.kind() == StepKind::Item).and_then(|item| item.name),
@@ -136,7 +151,8 @@ impl<'a> View<'a> {
                 summary: node.summary,
                 detail: node.result().map_or("", |result| &result.detail),
                 logs: (node.step.attempts > 0).then(|| command(&["logs", self.id(), node.path.as_str()])),
-                next: if tried_again { self.resume() } else { redo },
+                next: self.command_line(&action),
+                action,
             });
         }
     }
@@ -177,12 +193,12 @@ impl<'a> View<'a> {
     }
 }
 
-/// The command that takes a run further, or that shows a finished one.
-pub fn next_command(run: &Run) -> String {
+/// What takes a run further, or shows a finished one.
+pub fn next_action(run: &Run) -> NextAction {
     let view = View::new(run);
     match view.status {
-        RunStatus::Succeeded | RunStatus::Partial => command(&["report", view.id()]),
-        _ => view.next().unwrap_or_else(|| view.resume()),
+        RunStatus::Succeeded | RunStatus::Partial => NextAction::ReadReport,
+        _ => view.next().unwrap_or(NextAction::Resume),
     }
 }
 

@@ -112,7 +112,7 @@ pub fn summary<'a>(run: &'a Run<'a>) -> Summary<'a> {
         fingerprint: &header.fingerprint,
         started: run.state.opened,
         seconds: view.elapsed().as_secs_f64(),
-        next: view.next(),
+        next: view.next().map(|action| view.command_line(&action)),
         gates,
         failures,
         outputs: view.stop.map(|stop| stop.outputs.clone()).unwrap_or_default(),

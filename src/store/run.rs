@@ -59,6 +59,12 @@ impl RunFolder {
         self.path.join(format!("plan-{}.json", fingerprint.get(..12).unwrap_or(fingerprint)))
     }
 
+    /// The files of all the plans that the run has had.
+    pub fn plans(&self) -> Vec<PathBuf> {
+        let files = fs::read_dir(&self.path).into_iter().flatten().flatten();
+        files.filter(|file| file.file_name().to_string_lossy().starts_with("plan-")).map(|file| file.path()).collect()
+    }
+
     pub fn report(&self) -> PathBuf {
         self.path.join("report.md")
     }

@@ -51,6 +51,43 @@ fn imports_run_one_way() {
 }
 
 #[test]
+fn the_application_layer_prints_nothing_and_reads_no_arguments() {
+    let front_end = Regex::new(r"\b(e?print(ln)?!|stdin|stdout|stderr|clap|console|signal::|process::exit)").unwrap();
+    let modules = modules();
+    assert!(front_end.is_match(&modules["cli"]), "the scan finds such things");
+    assert_eq!(front_end.find(&modules["app"]).map(|found| found.as_str()), None);
+}
+
+#[test]
+fn only_the_ledger_writes_a_journal() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let opens_writer = Regex::new(r"\bWriter::(create|open)\(").unwrap();
+    let files = walkdir::WalkDir::new(&source).into_iter().map(|file| file.unwrap().into_path());
+    let writers = files.filter(|file| fs::read_to_string(file).is_ok_and(|text| opens_writer.is_match(&text)));
+    assert_eq!(writers.collect::<Vec<_>>(), [source.join("engine/ledger.rs")]);
+}
+
+#[test]
+fn the_files_of_the_command_line_and_of_the_application_layer_import_one_way() {
+    let sibling = Regex::new(r"super::(\w+)|super::\{([^;]*)\};").unwrap();
+    for folder in ["cli", "app"] {
+        let files = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(folder)).unwrap();
+        let files: Vec<_> = files.map(|file| file.unwrap().path()).filter(|path| path.is_file()).collect();
+        let index_of = |name: &str| files.iter().position(|file| file.file_stem().unwrap() == name.trim());
+        let mut graph = petgraph::graph::DiGraph::<(), (), usize>::default();
+        for (from, file) in files.iter().enumerate() {
+            for found in sibling.captures_iter(&fs::read_to_string(file).unwrap()) {
+                let names = found.get(1).or(found.get(2)).unwrap().as_str().split(',');
+                graph.extend_with_edges(names.filter_map(index_of).map(|to| (from, to)));
+            }
+        }
+        assert!(graph.edge_count() > 3, "the scan finds imports");
+        let cycle = petgraph::algo::kosaraju_scc(&graph).into_iter().find(|group| group.len() > 1);
+        assert_eq!(cycle.map(|group| group.iter().map(|node| &files[node.index()]).collect::<Vec<_>>()), None);
+    }
+}
+
+#[test]
 fn the_engine_names_no_workflow() {
     let (modules, workflow) = (modules(), Regex::new(r"(?i)\b(flock|autopilot|ack|req)\b").unwrap());
     for module in ["engine", "executor", "journal", "job"] {

@@ -143,7 +143,7 @@ fn what_would_fail_in_the_night_is_refused_with_its_cause() {
         (format!("{here}phases: [{{id: a, run: 'true', commit: x}}]"), &[], "makes a commit"),
         (format!("{here}phases: [{{id: a, run: 'true', on_failure: revert}}]"), &[], "undoes edits"),
         ("phases: [{id: a, publish: {push: {}}}]".to_owned(), &["--allow", "push"], "no remote"),
-        (items("[{id: a, on: [b]}, {id: b, on: [a]}]"), &[], "need one another: a, b"),
+        (items("[{id: a, on: [b]}, {id: b, on: [a]}]"), &[], "need one another in a cycle: a, b"),
         (items("[{id: a, on: [z]}]"), &[], "not among the items"),
         (items("[{id: a, on: []}, {id: a, on: []}]"), &[], "two items have the key"),
         (write("a/../../x"), &[], "outside the project"),

@@ -164,7 +164,7 @@ impl Checker<'_> {
     /// Refuses a value that is to become a command, unless only the pipeline's authors can have written it.
     fn trusted(&mut self, value: &Type, at: &KeyPath) {
         let from = match value.trust.origin {
-            Origin::Configuration => return self.problems.extend(value.trust.flaw.as_deref().cloned()),
+            Origin::Configuration => return self.findings.problems.extend(value.trust.flaw.as_deref().cloned()),
             Origin::Plan => "an input or a ticket",
             Origin::Run => "what a step gave",
         };

@@ -7,7 +7,7 @@ use super::shapes::of_run;
 use super::{Checker, Want, fixed, is_identifier};
 use crate::ids::StepPath;
 use crate::order;
-use crate::pipeline::{ForEach, Integrate, Loop, Step};
+use crate::pipeline::{ForEach, Integrate, Loop, Step, StepId};
 use crate::problem::{KeyPath, Problem, suggest};
 use crate::template::analysis::{Kind, Names as _, Trust, Type};
 
@@ -40,7 +40,7 @@ impl<'a> Checker<'a> {
         // Steps in a cycle have no order to be checked in, so each is taken to see the others.
         for &index in &stuck {
             self.scope.enter_branch(index);
-            self.scope.show(&steps[index], self.shapes.any_step.clone());
+            self.scope.show(&steps[index], &at.index(index), self.shapes.any_step.clone());
         }
         for index in sorted.into_iter().chain(stuck) {
             self.scope.enter_branch(index);
@@ -102,9 +102,18 @@ impl<'a> Checker<'a> {
         self.in_order(&rounds.steps, &at.key("steps"), path);
         rounds.until.iter().for_each(|until| drop(self.condition(until, &at.key("until"))));
         let steps = if is_sound { self.scope.since(mark) } else { of_run(Kind::Any) };
+        let mark = self.scope.mark();
         self.in_order(&rounds.exhausted, &at.key("exhausted"), path);
+        self.scope.make_uncertain(mark);
         self.scope.names.pop();
         self.shapes.rounds(steps)
+    }
+
+    /// Notes for the planner that the step at `at` goes through the items of the step called `id`.
+    pub(super) fn resolve_item_source(&mut self, id: &str, at: &KeyPath) {
+        let step_id = |at| StepId { unit: self.unit.clone(), at };
+        let sources = self.scope.lists_called(id).into_iter().map(step_id).collect();
+        self.findings.references.set_item_sources(step_id(at.clone()), sources);
     }
 
     /// Checks a `for_each`, and gives the type of its `items`.
@@ -121,7 +130,7 @@ impl<'a> Checker<'a> {
         } else if each.take_over.is_some() && self.resources.forgets {
             self.idle(at, "take_over", "give the pipeline a `memory`, which names the work across runs");
         }
-        let name = each.name.as_deref().unwrap_or("item");
+        let name = each.item_name();
         let is_taken = RESERVED.contains(&name) || ["loop", "true", "false", "none"].contains(&name);
         if is_taken || !is_identifier(name) {
             let problem = Problem::error("bad-name", format!("an item cannot be called `{name:.60}`"));
@@ -213,7 +222,7 @@ impl<'a> Checker<'a> {
             self.at_value(&at.key("use"), problem.help(format!("add `with: {{{name}: …}}`")));
         }
 
-        let mut inner = Checker::new(used, self.shapes, self.problems);
+        let mut inner = Checker::new(used, self.unit.child(path.as_str()), self.shapes, self.findings);
         inner.resources = self.resources.clone();
         inner.declarations(&|name| given.get(name).cloned().unwrap_or_else(Trust::default));
         inner.body()

@@ -22,13 +22,21 @@ use serde_json::Value;
 use self::scope::Scope;
 use self::shapes::Shapes;
 use self::top::Resources;
-use super::{Loaded, Setting, Template};
+use super::{Loaded, References, Setting, Template};
+use crate::ids::StepPath;
 use crate::problem::{KeyPath, Place, Problem, Problems};
 use crate::template::analysis::{self, Analysis, Kind, Type};
 
-pub fn check(loaded: &Loaded) -> Problems {
-    let (shapes, mut problems) = (Shapes::new(), Problems::new());
-    Checker::new(loaded, &shapes, &mut problems).root();
+#[derive(Default)]
+pub struct Findings {
+    pub problems: Problems,
+    pub references: References,
+}
+
+pub fn check(loaded: &Loaded) -> Findings {
+    let mut findings = Findings::default();
+    Checker::new(loaded, StepPath::default(), &Shapes::new(), &mut findings).root();
+    let problems = &mut findings.problems;
 
     // A part that is used twice is checked twice, and a warning adds nothing to an error at the same place.
     let place = |problem: &Problem| (problem.source.as_ref().map(|source| source.name.clone()), problem.place.clone());
@@ -37,14 +45,16 @@ pub fn check(loaded: &Loaded) -> Problems {
     problems.retain(|one| {
         (one.is_error() || !errors.contains(&place(one))) && seen.insert((place(one), one.code, one.message.clone()))
     });
-    problems
+    findings
 }
 
 /// Checks one pipeline.
 struct Checker<'a> {
     loaded: &'a Loaded,
+    /// The definition path of the `use` step that `loaded` belongs to.
+    unit: StepPath,
     shapes: &'a Shapes,
-    problems: &'a mut Problems,
+    findings: &'a mut Findings,
     scope: Scope<'a>,
     resources: Resources<'a>,
 }
@@ -72,9 +82,9 @@ impl Want {
 }
 
 impl<'a> Checker<'a> {
-    fn new(loaded: &'a Loaded, shapes: &'a Shapes, problems: &'a mut Problems) -> Self {
+    fn new(loaded: &'a Loaded, unit: StepPath, shapes: &'a Shapes, findings: &'a mut Findings) -> Self {
         let scope = Scope::new(loaded, shapes.planned_run.clone());
-        Self { loaded, shapes, problems, scope, resources: Resources::default() }
+        Self { loaded, unit, shapes, findings, scope, resources: Resources::default() }
     }
 
     fn report(&mut self, problem: Problem, place: Place) {
@@ -83,7 +93,7 @@ impl<'a> Checker<'a> {
         {
             return;
         }
-        self.problems.push(self.loaded.origins.locate(problem, place));
+        self.findings.problems.push(self.loaded.origins.locate(problem, place));
     }
 
     fn at_key(&mut self, at: &KeyPath, problem: Problem) {

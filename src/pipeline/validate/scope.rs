@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::fork::Fork;
 use crate::pipeline::{Loaded, Step};
-use crate::problem::{Problem, nearest, suggest};
+use crate::problem::{KeyPath, Problem, nearest, suggest};
 use crate::template::analysis::{Guard, Kind, Names, Type};
 
 /// The names that the language gives meaning to.
@@ -28,6 +28,10 @@ pub struct Seen<'a> {
     pub shape: Type,
     /// The branch that it is in of each `parallel` around it.
     branches: Vec<usize>,
+    /// Where it is written, if it has items.
+    list_at: Option<KeyPath>,
+    /// During the run, an earlier step with the same id may be seen in its place.
+    is_uncertain: bool,
 }
 
 pub struct Scope<'a> {
@@ -52,9 +56,11 @@ impl<'a> Scope<'a> {
         Self { loaded, stage: Stage::Plan, names, planned_run, guards, open: false, seen, by_id, forks, everywhere }
     }
 
-    pub fn show(&mut self, step: &'a Step, shape: Type) {
+    pub fn show(&mut self, step: &'a Step, at: &KeyPath, shape: Type) {
         self.by_id.entry(&step.id).or_default().push(self.seen.len());
-        self.seen.push(Seen { step, shape, branches: self.forks.iter().map(|fork| fork.current()).collect() });
+        let branches = self.forks.iter().map(|fork| fork.current()).collect();
+        let list_at = (step.for_each.is_some() || step.integrate.is_some()).then(|| at.clone());
+        self.seen.push(Seen { step, shape, branches, list_at, is_uncertain: !self.forks.is_empty() });
     }
 
     /// A mark for [`Scope::since`] and [`Scope::hide`].
@@ -65,6 +71,11 @@ impl<'a> Scope<'a> {
     /// The steps shown since `mark`, as a map by their ids.
     pub fn since(&self, mark: usize) -> Type {
         Type::record(self.seen[mark..].iter().map(|seen| (seen.step.id.as_str(), seen.shape.clone())))
+    }
+
+    /// Notes that the steps shown since `mark` need not be reached.
+    pub fn make_uncertain(&mut self, mark: usize) {
+        self.seen[mark..].iter_mut().for_each(|seen| seen.is_uncertain = true);
     }
 
     pub fn hide(&mut self, mark: usize) {
@@ -89,9 +100,26 @@ impl<'a> Scope<'a> {
 
     /// The nearest earlier step with this id.
     pub fn find(&self, id: &str) -> Option<&Seen<'a>> {
+        self.visible(id).next()
+    }
+
+    /// The places of the steps that `steps.ID.items` can mean here.
+    pub fn lists_called(&self, id: &str) -> Vec<KeyPath> {
+        let mut places = Vec::new();
+        for seen in self.visible(id).filter(|seen| !is_enclosing(seen)) {
+            places.extend(seen.list_at.clone());
+            if !seen.is_uncertain {
+                break;
+            }
+        }
+        places
+    }
+
+    /// The earlier steps with this id, nearest first.
+    fn visible<'s>(&'s self, id: &str) -> impl Iterator<Item = &'s Seen<'a>> + use<'s, 'a> {
         let is_visible =
             |seen: &&Seen| self.forks.iter().zip(&seen.branches).all(|(fork, &branch)| fork.has_waited_for(branch));
-        self.by_id.get(id)?.iter().rev().map(|&index| &self.seen[index]).find(is_visible)
+        self.by_id.get(id).into_iter().flatten().rev().map(|&index| &self.seen[index]).filter(is_visible)
     }
 
     fn everywhere(&self) -> &HashMap<&'a str, Option<&'a str>> {

@@ -81,7 +81,7 @@ impl<'a> Checker<'a> {
 
         let mut fields = self.declared(step, at);
         if step.kinds().any(|kind| kind.name().is_compound()) {
-            self.scope.show(step, self.shapes.enclosing.clone());
+            self.scope.show(step, at, self.shapes.enclosing.clone());
         }
         for kind in step.kinds() {
             fields.extend(self.kind(step, kind, at, &parent.child(&step.id)));
@@ -94,7 +94,7 @@ impl<'a> Checker<'a> {
         self.scope.guards.pop();
         let is_sound = step.kinds().count() == 1 && !self.loaded.damage.explains_missing(at, "outputs");
         let shape = if is_sound { self.shapes.step.with(fields) } else { self.shapes.any_step.clone() };
-        self.scope.show(step, shape);
+        self.scope.show(step, at, shape);
     }
 
     fn common_keys(&mut self, step: &Step, at: &KeyPath) {
@@ -184,8 +184,15 @@ impl<'a> Checker<'a> {
             }
             Kind::Parallel(steps) => self.parallel(steps, &at.key("parallel"), path),
             Kind::Loop(rounds) => return vec![("rounds", self.rounds(rounds, &at.key("loop"), path))],
-            Kind::ForEach(each) => return vec![("items", self.for_each(each, &at.key("for_each"), path))],
-            Kind::Integrate(integrate) => return vec![("items", self.integrate(integrate, &at.key("integrate")))],
+            Kind::ForEach(each) => {
+                let source = each.items.trim().strip_prefix("steps.").and_then(|rest| rest.strip_suffix(".items"));
+                source.inspect(|id| self.resolve_item_source(id, at));
+                return vec![("items", self.for_each(each, &at.key("for_each"), path))];
+            }
+            Kind::Integrate(integrate) => {
+                self.resolve_item_source(&integrate.from, at);
+                return vec![("items", self.integrate(integrate, &at.key("integrate")))];
+            }
             Kind::Use(_) => return vec![("outputs", self.used(step, at, path))],
         }
         Vec::new()

@@ -55,7 +55,10 @@ impl Walker<'_> {
             unmet.into_iter().for_each(|problem| self.report(spot, "use", problem));
         }
         let (at, relative) = (KeyPath::default(), StepPath::default());
-        self.pipeline(&Spot { loaded, resources, sight, at, relative, ..spot.clone() }, &mut node.steps)
+        self.pipeline(
+            &Spot { loaded, resources, sight, unit: spot.path.definition(), at, relative, ..spot.clone() },
+            &mut node.steps,
+        )
     }
 }
 

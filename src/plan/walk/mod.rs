@@ -6,6 +6,7 @@
 mod compound;
 mod items;
 mod leaves;
+mod settings;
 mod workers;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -13,12 +14,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::items::{MOST_ITEMS, item_key};
-
+use self::items::ItemCount;
 use super::{Calls, Case, Fate, Node, Outline, Plan, Resources, Sight, all_clear, grants_of, unevaluable};
 use crate::ids::StepPath;
 use crate::job::Preparation;
-use crate::pipeline::{Kind, Loaded, OnFailure, OnWithheld, OptionalSetting as _, Setting, Step, Template, Workspace};
+use crate::pipeline::{
+    Kind, Loaded, OnFailure, OnWithheld, OptionalSetting as _, References, Setting, Step, StepId, Template, Workspace,
+};
 use crate::problem::{KeyPath, Problem, Problems, Severity};
 use crate::template::{self, Context, TemplateError};
 
@@ -42,8 +44,8 @@ struct Walker<'a> {
     reported: HashSet<(StepPath, KeyPath)>,
     /// The programs that were looked for.
     programs: HashSet<String>,
-    /// By id: the number of items of the latest such `for_each`, if it is known.
-    counts: HashMap<String, Option<u64>>,
+    references: &'a References,
+    item_counts: HashMap<StepId, ItemCount>,
     visits: usize,
 }
 
@@ -53,6 +55,8 @@ struct Spot<'a> {
     loaded: &'a Loaded,
     resources: &'a Resources,
     sight: Sight,
+    /// The definition path of the `use` step that `loaded` belongs to.
+    unit: StepPath,
     /// The step in its file.
     at: KeyPath,
     path: StepPath,
@@ -99,6 +103,7 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked
         loaded,
         resources: plan.root().resources.as_ref().expect("the root never inherits"),
         sight: sight.clone(),
+        unit: StepPath::default(),
         at: KeyPath::default(),
         path: StepPath::default(),
         relative: StepPath::default(),
@@ -109,8 +114,9 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked
         rounds: 1,
         secrets: Vec::new(),
     };
-    let (found, problems, reported, programs, counts) = Default::default();
-    let mut walker = Walker { plan, found, problems, reported, programs, counts, visits: 0 };
+    let (found, problems, reported, programs, item_counts) = Default::default();
+    let mut walker =
+        Walker { plan, references: &loaded.references, found, problems, reported, programs, item_counts, visits: 0 };
     if plan.setup != (Preparation { timeout: plan.setup.timeout, ..Preparation::default() }) {
         walker.refuse_here(&spot, "setup", "prepares a worktree");
     }
@@ -146,6 +152,10 @@ pub(super) fn require(loaded: &Loaded, sight: &Sight) -> Result<(), Problems> {
 }
 
 impl Spot<'_> {
+    fn step_id(&self) -> StepId {
+        StepId { unit: self.unit.clone(), at: self.at.clone() }
+    }
+
     /// The same spot, one key further into the file.
     fn under(&self, key: &str) -> Self {
         Self { at: self.at.key(key), ..self.clone() }
@@ -210,6 +220,7 @@ impl Walker<'_> {
                 Some(name) => case.details.insert(0, name),
                 None => {}
             }
+            self.evaluate_unshown_keys(step, &spot);
             self.common_keys(step, secrets, &spot, &mut case);
             if let Some(id) = &list.cut_by {
                 case.details.insert(0, format!("skipped, because `{id}` is withheld"));
@@ -230,7 +241,7 @@ impl Walker<'_> {
             Kind::Steps(steps) => self.sequence(steps, &spot.under("steps"), &mut node.steps),
             Kind::Parallel(steps) => self.parallel(steps, spot, node),
             Kind::Loop(rounds) => self.rounds(rounds, &spot.under("loop"), case, node),
-            Kind::ForEach(each) => self.for_each(step, each, &spot.under("for_each"), case, node),
+            Kind::ForEach(each) => self.for_each(step, each, spot, case, node),
             Kind::Integrate(integrate) => self.integrate(integrate, spot, case, node),
             Kind::Read(read) => self.read(read, &spot.under("read"), case),
             Kind::Write(write) => self.write(write, &spot.under("write"), case),

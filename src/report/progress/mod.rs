@@ -109,7 +109,7 @@ impl Progress {
     /// Shows a record that `state` has just taken in.
     pub fn record(&self, record: &Record, state: &RunState) {
         if self.mode == Mode::Events {
-            return emit(record);
+            return emit_record(record, state);
         }
         let mut screen = lock(&self.screen);
         screen.board.record(record, state);
@@ -178,6 +178,14 @@ impl Screen {
 
 fn lock(screen: &Mutex<Screen>) -> MutexGuard<'_, Screen> {
     screen.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Prints a record as it is in the journal, except that a question's `next` is a command.
+fn emit_record(record: &Record, state: &RunState) {
+    let Event::Asked { ask, .. } = &record.event else { return emit(record) };
+    let mut event = serde_json::json!(record);
+    event["ask"]["next"] = super::command_line(&state.header.run, &ask.next).into();
+    emit(&event);
 }
 
 fn emit(event: &impl Serialize) {

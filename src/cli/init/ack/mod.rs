@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::create;
 use crate::cli::exit::{Exit, Failure};
-use crate::cli::{dialogue, output};
+use crate::cli::{output, prompt};
 use crate::formats::ack::{BOARD, FOLDER, KNOWLEDGE, OVERLAY, VERSION};
 use crate::formats::detect::Survey;
 use crate::formats::{Edit, Files as _, Format};
@@ -119,8 +119,7 @@ fn facts(project: &Path, name: Option<&str>, check: Option<String>) -> Context {
 }
 
 fn agrees(wanted: &[String]) -> bool {
-    dialogue::is_possible()
-        && dialogue::confirm(&format!("{FOLDER} exists already. Add only {}?", wanted.join(" and ")))
+    prompt::is_possible() && prompt::confirm(&format!("{FOLDER} exists already. Add only {}?", wanted.join(" and ")))
 }
 
 impl Outcome {

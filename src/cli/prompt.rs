@@ -2,11 +2,11 @@
 
 use std::io::{self, IsTerminal as _, Write as _};
 
-use super::exit::{Exit, Failure};
-use super::steer::{self, Word};
-use crate::journal::{self, Ask, AskKind};
+use super::exit::Exit;
+use super::signals;
+use crate::app::{self, GateAnswer, Project, StoredRun};
+use crate::journal::{Ask, AskKind};
 use crate::report::{diagnostics, printable};
-use crate::store::{RunFolder, Store};
 
 pub fn is_possible() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
@@ -18,7 +18,7 @@ fn ask(question: &str) -> Option<String> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
     let line = runtime.block_on(async {
         // A run that came before has taken the signals over for good, so they have to be heeded here too.
-        let (signalled, _) = super::own::stop_on_signals().ok()?;
+        let signalled = signals::listen().ok()?.graceful;
         let line = signalled.run_until_cancelled(tokio::task::spawn_blocking(|| io::stdin().lines().next())).await;
         line.unwrap_or_else(|| std::process::exit(Exit::Interrupted as i32)).ok()??.ok()
     })?;
@@ -30,27 +30,29 @@ pub fn confirm(question: &str) -> bool {
 }
 
 /// Offers each gate that a parked run waits at, and says whether any was decided.
-pub fn answer_gates(store: &Store, folder: &RunFolder) -> Result<bool, Failure> {
-    if !is_possible() || steer::refuse_steps(folder).is_err() {
-        return Ok(false);
+pub fn answer_gates(project: &Project, run: &StoredRun) -> bool {
+    if !is_possible() || app::require_person(&run.folder).is_err() {
+        return false;
     }
-    let state = journal::read(&folder.journal())?;
-    let mut decided = false;
-    for (path, question) in steer::undecided(&state).into_iter().filter(|(_, ask)| ask.kind != AskKind::SignOff) {
-        while let Some(word) = hear(path.as_str(), question) {
-            match steer::deliver(store, folder, &state, path, word) {
+    let mut any_decided = false;
+    for (path, question) in app::open_gates(&run.state) {
+        if question.kind == AskKind::SignOff {
+            continue;
+        }
+        while let Some(answer) = ask_for_answer(path.as_str(), question) {
+            match project.decide(&run.folder, path.as_str(), answer) {
                 Ok(_) => {
-                    decided = true;
+                    any_decided = true;
                     break;
                 }
-                Err(failure) => diagnostics::show(&failure.problems),
+                Err(error) => diagnostics::show(&error.problems),
             }
         }
     }
-    Ok(decided)
+    any_decided
 }
 
-fn hear(path: &str, question: &Ask) -> Option<Word> {
+fn ask_for_answer(path: &str, question: &Ask) -> Option<GateAnswer> {
     let approved = loop {
         let answer = ask(&format!("\n{}: [a]pprove, [r]eject, or Enter to decide later?", printable(path)))?;
         match answer.to_lowercase().as_str() {
@@ -63,5 +65,5 @@ fn hear(path: &str, question: &Ask) -> Option<Word> {
         question.options.iter().zip(1..).map(|(option, number)| format!("  {number}. {}\n", printable(option)));
     let options: String = options.collect();
     let choice = (approved && !options.is_empty()).then(|| ask(&format!("{options}Which?"))).flatten();
-    Some(Word { approved, choice, note: ask("A note, if any:") })
+    Some(GateAnswer { approved, choice, note: ask("A note, if any:") })
 }

@@ -1,0 +1,155 @@
+//! A person's answer to a gate, in a run that is live or parked.
+
+use jiff::Timestamp;
+
+use super::{Error, Project, Session, require_person};
+use crate::engine::find_step;
+use crate::ids::{Oid, StepPath};
+use crate::journal::{self, Ask, AskKind, Decision, NextAction, RunState, StepState};
+use crate::problem::{Problem, suggest};
+use crate::report;
+use crate::store::{Message, Ownership, RunFolder};
+
+#[derive(Debug, Clone)]
+pub struct GateAnswer {
+    pub approved: bool,
+    pub note: Option<String>,
+    /// One of the gate's options, or its number.
+    pub choice: Option<String>,
+}
+
+/// An answer that is in the journal.
+#[derive(Debug)]
+pub struct Decided {
+    pub gate: StepPath,
+    /// A process is driving the run, and acts on the answer by itself.
+    pub run_is_live: bool,
+    /// What it takes for the run to act on the answer.
+    pub next: Option<NextAction>,
+}
+
+/// The gates that can be answered now.
+pub fn open_gates(state: &RunState) -> Vec<(&StepPath, &Ask)> {
+    let open = state.gates().into_iter().filter(|(_, step, ask)| ask.kind.takes_decision() && step.decision.is_none());
+    open.map(|(path, _, ask)| (path, ask)).collect()
+}
+
+impl Project {
+    /// Answers the gate that has this path or id, and returns once the answer is in the journal.
+    pub fn decide(&self, run: &RunFolder, gate: &str, answer: GateAnswer) -> Result<Decided, Error> {
+        require_person(run)?;
+        let state = journal::read(&run.journal())?;
+        let gate = find_open_gate(&state, gate)?;
+        let step = &state.steps[&gate];
+        let message = Message::Decide { path: gate.clone(), decision: self.decision(step, answer)? };
+        let run_is_live = match send_or_lock(run, &message)? {
+            None => true,
+            Some(run_lock) => {
+                Session::open(self, run.clone(), run_lock)?.record_inbox()?;
+                false
+            }
+        };
+        let next = (step.status.is_parked() && !run_is_live).then_some(NextAction::Resume);
+        Ok(Decided { gate, run_is_live, next })
+    }
+
+    fn decision(&self, step: &StepState, answer: GateAnswer) -> Result<Decision, Error> {
+        let answer = GateAnswer { note: answer.note.filter(|note| !note.trim().is_empty()), ..answer };
+        let choice = match &step.ask {
+            Some(ask) => chosen_option(ask, &answer)?,
+            None => None,
+        };
+        Ok(Decision {
+            approved: answer.approved,
+            note: answer.note,
+            choice,
+            by: self.user_name(),
+            made: Timestamp::now(),
+            commit: self.visible_content(step)?,
+        })
+    }
+
+    /// An approval is of the content that the person can see now, their own commits included.
+    fn visible_content(&self, step: &StepState) -> Result<Option<Oid>, Error> {
+        let objects = self.store.objects();
+        if let Some(branch) = &step.start.branch {
+            return Ok(objects.branch(branch)?);
+        }
+        if step.ask.as_ref().is_some_and(|ask| ask.kind == AskKind::Gate) {
+            let scratch = tempfile::tempdir()?;
+            return Ok(Some(objects.snapshot(&self.store.project, &scratch.path().join("index"))?));
+        }
+        Ok(None)
+    }
+}
+
+impl Session {
+    /// Records the decisions that wait in the inbox, as the engine would if the run were live.
+    fn record_inbox(mut self) -> Result<(), Error> {
+        self.ledger.mask_secrets(&self.plan.secret_values(&self.project.store).unwrap_or_default());
+        for (file, message) in self.folder.inbox() {
+            self.ledger.record_message(&file, message);
+        }
+        if let Some(why) = self.ledger.failure() {
+            return Err(Error::broken(why));
+        }
+        let run = report::Run { plan: &self.plan, state: &self.state(), folder: &self.folder, live: false };
+        Ok(super::inspect::save_report(&run)?)
+    }
+}
+
+/// Leaves a message for the process that drives the run, and waits until it has been taken. If no process does, this
+/// gives the run's lock instead, and the message is still in the inbox.
+pub(super) fn send_or_lock(run: &RunFolder, message: &Message) -> Result<Option<Ownership>, Error> {
+    let file = run.send(message)?;
+    while file.exists() {
+        // Each attempt at the lock waits a little, so this does not spin.
+        if let Some(run_lock) = run.own()? {
+            return Ok(Some(run_lock));
+        }
+    }
+    Ok(None)
+}
+
+fn find_open_gate(state: &RunState, name: &str) -> Result<StepPath, Problem> {
+    let open = open_gates(state);
+    let unknown = match find_step(name, open.iter().map(|(path, _)| *path), "open gate") {
+        Ok(path) => return Ok(path),
+        Err(ambiguous) if open.iter().any(|(path, _)| path.id() == name) => return Err(ambiguous),
+        Err(unknown) => unknown,
+    };
+    let command = |action| report::command_line(&state.header.run, action);
+    let waiting = state.gates().into_iter().find(|(path, ..)| path.as_str() == name || path.id() == name);
+    Err(match waiting {
+        Some((_, step, _)) if step.decision.is_some() => {
+            unknown.help(format!("it has been decided; go on with `{}`", command(&NextAction::Resume)))
+        }
+        Some((_, _, ask)) => unknown.help(format!("it waits for something else: {}", command(&ask.next))),
+        None => unknown,
+    })
+}
+
+/// The option that the answer chooses. To approve a gate that has options, a person chooses one or answers in words.
+fn chosen_option(ask: &Ask, answer: &GateAnswer) -> Result<Option<String>, Problem> {
+    let options = || ask.options.iter().map(String::as_str);
+    let is_bare_approval = answer.approved && answer.note.is_none();
+    if is_bare_approval && ask.needs_note {
+        return Err(Problem::error("usage", "this gate is approved only with a reason").help("add --note TEXT"));
+    }
+    let Some(choice) = &answer.choice else {
+        if is_bare_approval && !ask.options.is_empty() {
+            let help = format!("add --choose: {}", suggest("", options()));
+            return Err(Problem::error("usage", "this gate asks for a choice").help(help));
+        }
+        return Ok(None);
+    };
+    let exact = options().find(|option| option == choice);
+    let in_any_case = || options().find(|option| option.eq_ignore_ascii_case(choice.trim()));
+    let by_number = || options().nth(choice.parse::<usize>().ok()?.checked_sub(1)?);
+    match exact.or_else(in_any_case).or_else(by_number) {
+        Some(option) => Ok(Some(option.to_owned())),
+        None => {
+            Err(Problem::error("usage", format!("the gate has no option `{choice}`")).help(suggest(choice, options())))
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! Decisions are a person's: who that person is, and the rule that no step may stand in for one.
+
+use super::Project;
+use crate::git::Git;
+use crate::problem::Problem;
+use crate::store::RunFolder;
+
+/// Refuses if this process was started by a step, of this run or of any other.
+pub fn require_person(run: &RunFolder) -> Result<(), Problem> {
+    let is_step = std::env::var_os("RUNNER_STEP").is_some() || std::env::var_os("RUNNER_RUN").is_some();
+    if is_step || run.owner().is_some_and(crate::process::descends_from) {
+        let problem = Problem::error("not-a-person", "a step of a run cannot decide for a person");
+        return Err(problem.help("give this command in your own terminal"));
+    }
+    Ok(())
+}
+
+impl Project {
+    /// The name under which a decision is recorded.
+    pub(super) fn user_name(&self) -> String {
+        let from_git = Git::new(&self.store.project, ["config", "user.name"]).text().ok();
+        from_git
+            .filter(|name| !name.is_empty())
+            .or_else(|| std::env::var("USER").ok())
+            .unwrap_or_else(|| "a person".to_owned())
+    }
+}

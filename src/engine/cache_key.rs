@@ -1,0 +1,114 @@
+//! A step's cache key. A recorded result is reused only under the key that it was recorded with.
+//!
+//! The key is a hash of two things: the step's definition, and its inputs once they are rendered. Titles and the keys
+//! that only decide whether or when the step runs are left out, so that editing them costs no agent call.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::flow::Flow;
+use super::scope::Scope;
+use crate::digest;
+use crate::pipeline::{Step, TierChoice};
+use crate::plan::Plan;
+use crate::store::RunFolder;
+
+/// How many hex digits of the hash are kept.
+const LENGTH: usize = 24;
+
+/// The key of `step` at this place in the run.
+pub fn of(scope: &Scope<'_>, step: &Step, inputs: &impl Serialize) -> String {
+    let definition = definition(step);
+    let key = hash(&definition, inputs);
+    if scope.engine.ledger.state.read().header.format > 1 {
+        return key;
+    }
+    let recorded = scope.state(|state| Some(state.start.key.clone())).filter(|recorded| *recorded != key);
+    recorded.filter(|recorded| is_format_1_key(recorded, scope, &definition, inputs)).unwrap_or(key)
+}
+
+/// The part of a step that decides its result. A new key of the language counts unless it is cleared here.
+fn definition(step: &Step) -> Step {
+    let mut definition = Step {
+        name: None,
+        when: None,
+        needs: None,
+        parks: None,
+        on_withheld: None,
+        on_interrupt: None,
+        ..step.clone()
+    };
+    if let Some(TierChoice::Rules(rules)) = &mut definition.tier {
+        rules.iter_mut().for_each(|rule| rule.reason = None);
+    }
+    definition
+}
+
+fn hash(definition: &Step, inputs: &impl Serialize) -> String {
+    let mut key = digest::of_value(&(definition, inputs));
+    key.truncate(LENGTH);
+    key
+}
+
+/// The steps of every plan that a run has had, by id. They are read only for a run of journal format 1.
+#[derive(Default)]
+pub struct StoredSteps(OnceCell<HashMap<String, Vec<Step>>>);
+
+impl StoredSteps {
+    fn with_id(&self, id: &str, folder: &RunFolder) -> &[Step] {
+        self.0.get_or_init(|| Self::read(folder)).get(id).map_or(&[], Vec::as_slice)
+    }
+
+    fn read(folder: &RunFolder) -> HashMap<String, Vec<Step>> {
+        let mut by_id = HashMap::<_, Vec<_>>::new();
+        for plan in folder.plans().iter().filter_map(|file| Plan::read(file).ok()) {
+            let pipelines = plan.units.values().map(|unit| &unit.pipeline);
+            let mut pending: Vec<_> = pipelines.flat_map(|it| it.phases.iter().chain(&it.checkpoint)).collect();
+            while let Some(step) = pending.pop() {
+                pending.extend(step.children());
+                if !step.kind().name().is_compound() {
+                    by_id.entry(step.id.clone()).or_default().push(step.clone());
+                }
+            }
+        }
+        by_id
+    }
+}
+
+/// Whether `recorded` is the key that journal format 1 gave this definition with these inputs.
+///
+/// That format hashed the step as it was written, titles and all. So each version of the step that the run has stored
+/// is tried, if it has the same definition.
+fn is_format_1_key(recorded: &str, scope: &Scope<'_>, wanted: &Step, inputs: &impl Serialize) -> bool {
+    let versions = scope.engine.stored_steps.with_id(&wanted.id, &scope.engine.folder);
+    versions.iter().filter(|written| definition(written) == *wanted).any(|written| {
+        if written.gate.is_none() {
+            return hash(written, inputs) == recorded;
+        }
+        format_1_gate_inputs(scope, written, json!(inputs)).is_ok_and(|inputs| hash(written, &inputs) == recorded)
+    })
+}
+
+/// In format 1, a gate's inputs also held its title and the command that approves it.
+fn format_1_gate_inputs(scope: &Scope<'_>, written: &Step, mut inputs: Value) -> Flow<Value> {
+    let (title, steady) = scope.engine.view.and_steady(|| scope.render_optional(&written.name))?;
+    let title = steady.unwrap_or(Ok(title))?.unwrap_or_else(|| written.id.clone());
+    if let Some(ask) = inputs.get_mut("ask") {
+        let mut words = vec!["runner", "approve", scope.engine.folder.id.as_str(), scope.path.as_str()];
+        if let Some(option) = ask["options"][0].as_str() {
+            words.extend(["--choose", option]);
+        }
+        if ask["needs_note"] == true {
+            words.extend(["--note", "REASON"]);
+        }
+        if ask["kind"] != "sign_off" {
+            words.push("--resume");
+        }
+        ask["next"] = shlex::try_join(words).unwrap_or_default().into();
+        ask["title"] = title.into();
+    }
+    Ok(inputs)
+}
