@@ -29,6 +29,7 @@ mod forge;
 mod formats;
 mod git;
 mod journal;
+mod test_runners;
 
 // Floor 3: the language, one attempt at a job, and state on disk.
 mod executor;

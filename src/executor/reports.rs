@@ -1,4 +1,4 @@
-//! The JUnit and coverage files of a check. Only a file that this very command wrote is read.
+//! What a check reports: the names of its tests, and its JUnit and coverage files. A file left from before is not read.
 
 use std::collections::HashMap;
 use std::fs;
@@ -8,11 +8,16 @@ use std::time::{Duration, SystemTime};
 use super::stamp::fingerprint;
 use super::{Broken, files};
 use crate::formats::{coverage, junit};
-use crate::job::{Ending, Invocation, Outcome, Tests};
+use crate::job::{Ending, Invocation, Outcome, Purpose, TestCase, TestRun, Tests};
 use crate::policy::Globs;
+use crate::private::make_private;
 use crate::problem::Source;
+use crate::process::Spec;
 use crate::redact::Redactor;
+use crate::test_runners::{Recorder, Session};
 
+/// The file in a check's folder that lists its tests.
+const TESTS_FILE: &str = "tests.json";
 const LARGEST: u64 = 256 << 20;
 /// Longer than a tick of the clock that stamps files.
 const TICK: Duration = Duration::from_millis(20);
@@ -24,6 +29,9 @@ pub struct Reports {
     may_run_no_tests: bool,
     /// The files that matched before the command started, each with its fingerprint.
     stale: HashMap<String, u64>,
+    is_check: bool,
+    recorder: Option<Recorder>,
+    log: PathBuf,
 }
 
 impl Reports {
@@ -36,14 +44,22 @@ impl Reports {
             coverage,
             may_run_no_tests: invocation.may_run_no_tests,
             stale: HashMap::new(),
+            is_check: invocation.purpose == Purpose::Measure,
+            recorder: None,
+            log: PathBuf::new(),
         })
     }
 
-    /// The place where a check's environment gets the hooks that record its tests. There are none yet.
-    pub fn record_tests(&mut self, _spec: &mut crate::process::Spec, _state_home: &Path) {}
+    /// Has the test runners behind a check record their tests. Where that cannot be arranged, the names stay unknown.
+    pub fn record_tests(&mut self, spec: &mut Spec, state_home: &Path) {
+        if let Some(scratch) = spec.scratch.as_ref().filter(|_| self.is_check) {
+            self.recorder = Recorder::attach(&mut spec.env, state_home, &self.workspace, scratch).ok();
+            self.log = spec.log.clone();
+        }
+    }
 
     pub fn is_empty(&self) -> bool {
-        self.junit.is_none() && self.coverage.is_none()
+        self.junit.is_none() && self.coverage.is_none() && self.recorder.is_none()
     }
 
     /// Notes the reports that are there already. They are not removed: in the current folder they are the user's.
@@ -67,12 +83,23 @@ impl Reports {
     pub fn add_to(&self, outcome: &mut Outcome, redactor: &Redactor) {
         // The shell's own codes for a missing program say more than a missing report does.
         let Ending::Exited(code @ (..126 | 128..)) = outcome.ending else { return };
-        let tests = self
-            .junit
-            .as_ref()
-            .map(|globs| self.read(globs, "JUnit", Tests::default(), |sum, text, _| junit::add(sum, text)));
+        let log = fs::read(&self.log).unwrap_or_default();
+        let log = String::from_utf8_lossy(&log);
+        let output = console::strip_ansi_codes(&log);
+        let is_up_to_date =
+            |name: &str| code == 0 && self.recorder.as_ref().is_some_and(|it| it.is_up_to_date(name.as_ref(), &output));
+        let add = |all: &mut Vec<TestCase>, text: &str, _: &Path| junit::cases(text).map(|cases| all.extend(cases));
+        let cases = self.junit.as_ref().map(|globs| self.read(globs, "JUnit", &is_up_to_date, add));
+        let declared = cases.iter().flatten().map(|cases| Session::of_report(cases, &self.workspace)).next();
+        outcome.test_run = self.recorder.as_ref().and_then(|recorder| recorder.finish(&output, declared, redactor));
+        if let Some(run) = &outcome.test_run {
+            // This copy is for people who want to see what ran. The outcome does not depend on it.
+            _ = self.keep(run);
+        }
+        let tests = cases.map(|cases| cases.map(|cases| junit::count(&cases)));
+
         let add = |sum: &mut _, text: &str, folder: &Path| coverage::add(sum, text, folder, &Path::is_file);
-        let lines = self.coverage.as_ref().map(|globs| self.read(globs, "coverage", <_>::default(), add));
+        let lines = self.coverage.as_ref().map(|globs| self.read(globs, "coverage", &|_| false, add));
         let mut failure = None;
         outcome.coverage = lines.and_then(|lines| match lines {
             Ok(lines) => Some(coverage::total(&lines)),
@@ -94,18 +121,24 @@ impl Reports {
         }
     }
 
-    fn read<T>(
+    fn keep(&self, run: &TestRun) -> Result<(), Broken> {
+        let folder = self.log.parent().ok_or("the log has no folder")?;
+        make_private(folder)?;
+        Ok(fs::write(folder.join(TESTS_FILE), serde_json::to_vec_pretty(run)?)?)
+    }
+
+    fn read<T: Default>(
         &self,
         globs: &Globs,
         kind: &str,
-        mut sum: T,
+        is_up_to_date: &dyn Fn(&str) -> bool,
         add: fn(&mut T, &str, &Path) -> Result<(), String>,
     ) -> Result<T, Broken> {
-        let (found, mut any) = (files::find_within(&self.workspace, globs)?, false);
+        let (found, mut sum, mut any) = (files::find_within(&self.workspace, globs)?, T::default(), false);
         for name in &found {
             let path = self.workspace.join(name);
             let file = fs::metadata(&path)?;
-            if self.stale.get(name) == Some(&fingerprint(&file)) {
+            if self.stale.get(name) == Some(&fingerprint(&file)) && !is_up_to_date(name) {
                 continue;
             }
             if file.len() > LARGEST {

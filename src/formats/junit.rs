@@ -61,10 +61,10 @@ impl Suite {
     }
 }
 
-/// Adds the tests of one report.
-pub fn add(tests: &mut Tests, xml: &str) -> Result<(), String> {
+/// The tests of one report.
+pub fn cases(xml: &str) -> Result<Vec<TestCase>, String> {
     let (mut suites, mut case, mut failure) = (Vec::<Suite>::new(), None::<TestCase>, None::<String>);
-    let (mut cases, mut class) = (Vec::new(), None);
+    let (mut cases, mut class, mut is_todo) = (Vec::new(), None, false);
     let root = walk(xml, |node| match (node, &mut case) {
         (Node::Start("testsuite", element), _) => {
             // The dialects disagree about whether a suite counts the tests of those within it.
@@ -76,6 +76,7 @@ pub fn add(tests: &mut Tests, xml: &str) -> Result<(), String> {
         (Node::Start("testcase", element), case) => {
             // Node calls the class of every test `test`.
             class = attribute(element, "classname").filter(|class| class != "test");
+            is_todo = false;
             let around = suites.last().map(|suite| suite.name.clone());
             let suite = attribute(element, "file").or(class.clone()).or(around).unwrap_or_default();
             let not_run = attribute(element, "status").is_some_and(|it| matches!(&*it, "notrun" | "disabled"));
@@ -83,11 +84,13 @@ pub fn add(tests: &mut Tests, xml: &str) -> Result<(), String> {
             *case = Some(TestCase { name: attribute(element, "name").unwrap_or_default(), suite, result });
         }
         (Node::End("testcase"), case) => cases.extend(case.take().map(|case| (class.take(), case))),
-        // Node reports a test that is marked as to do, and fails, as both skipped and failed. It does not fail the run.
-        (Node::Start("skipped", element), Some(case))
-            if case.result == TestResult::Passed || attribute(element, "type").is_some_and(|kind| kind == "todo") =>
-        {
-            case.result = TestResult::Skipped;
+        (Node::Start("skipped", element), Some(case)) => {
+            // Node reports a test that is marked as to do, and fails, as both skipped and failed. It does not fail the
+            // run. Any other test that is both has failed.
+            is_todo = attribute(element, "type").is_some_and(|kind| kind == "todo");
+            if is_todo || case.result == TestResult::Passed {
+                case.result = TestResult::Skipped;
+            }
         }
         (Node::Start("failure", element), _) => {
             let [message, kind] = ["message", "type"].map(|name| attribute(element, name).unwrap_or_default());
@@ -95,39 +98,39 @@ pub fn add(tests: &mut Tests, xml: &str) -> Result<(), String> {
         }
         (Node::Text(text), _) => failure.iter_mut().for_each(|failure| failure.push_str(text)),
         (Node::End("failure"), Some(case)) => {
-            let result = failure.take().map_or(TestResult::Failed, |failure| judge(&failure));
-            case.result = if case.result == TestResult::Skipped { case.result } else { result };
+            let broke = failure.take().is_some_and(|failure| is_breakage(&failure));
+            if !is_todo {
+                case.result = if broke { TestResult::Error } else { TestResult::Failed };
+            }
         }
         // pytest adds an error to a failure when the teardown breaks too. The assertion failed all the same.
         (Node::Start("error", _), Some(case)) if case.result != TestResult::Failed => case.result = TestResult::Error,
         _ => {}
     })?;
-    cases.into_iter().for_each(|(_, case)| count(tests, case));
     match root.as_str() {
-        "testsuites" | "testsuite" => Ok(()),
+        "testsuites" | "testsuite" => Ok(cases.into_iter().map(|(_, case)| case).collect()),
         other => Err(format!("it starts with <{other}>, not <testsuites> or <testsuite>")),
     }
 }
 
-/// Node, Jest and pytest write `<failure>` whatever a test threw, so its message, type and text have to tell.
-fn judge(failure: &str) -> TestResult {
+/// Whether a test broke, and did not just fail. Node, Jest and pytest call both a failure, so its text has to tell.
+pub fn is_breakage(failure: &str) -> bool {
     let asserted = failure.starts_with("assert ") || ASSERTIONS.iter().any(|sign| failure.contains(sign));
     let thrown = |name: &&str| [":", " [", " '"].iter().any(|after| failure.contains(&format!("{name}{after}")));
     // This is all that Node says of a file that did not load.
     let unloaded = failure.starts_with("test failed\ntestCodeFailure");
-    if !asserted && (unloaded || BREAKAGES.iter().any(thrown)) { TestResult::Error } else { TestResult::Failed }
+    !asserted && (unloaded || BREAKAGES.iter().any(thrown))
 }
 
-fn count(tests: &mut Tests, case: TestCase) {
-    tests.total += 1;
-    *match case.result {
-        TestResult::Passed => &mut tests.passed,
-        TestResult::Failed => &mut tests.failed,
-        TestResult::Error => &mut tests.errors,
-        TestResult::Skipped => &mut tests.skipped,
-    } += 1;
-    if tests.cases.len() < MOST_CASES {
-        tests.cases.push(case);
+pub fn count(cases: &[TestCase]) -> Tests {
+    let with = |result| cases.iter().filter(|case| case.result == result).count() as u64;
+    Tests {
+        total: cases.len() as u64,
+        passed: with(TestResult::Passed),
+        failed: with(TestResult::Failed),
+        errors: with(TestResult::Error),
+        skipped: with(TestResult::Skipped),
+        cases: cases.iter().take(MOST_CASES).cloned().collect(),
     }
 }
 
@@ -173,8 +176,7 @@ mod tests {
     use super::*;
 
     fn read(xml: &str) -> Result<Tests, String> {
-        let mut tests = Tests::default();
-        add(&mut tests, xml).map(|()| tests)
+        cases(xml).map(|cases| count(&cases))
     }
 
     /// Total, passed, failed, errors and skipped.
@@ -228,6 +230,14 @@ mod tests {
         ] {
             assert_eq!(result(wrong), TestResult::Failed, "{wrong}");
         }
+    }
+
+    #[test]
+    fn a_case_that_is_both_skipped_and_failed_has_failed() {
+        for inside in ["<skipped/><failure/>", "<failure/><skipped/>"] {
+            assert_eq!(counts(&format!("<testsuite><testcase>{inside}</testcase></testsuite>")), [1, 0, 1, 0, 0]);
+        }
+        assert_eq!(counts("<testsuite><testcase status='notrun'><failure/></testcase></testsuite>"), [1, 0, 1, 0, 0]);
     }
 
     #[test]

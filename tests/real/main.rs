@@ -16,3 +16,4 @@ mod openspec;
 mod req;
 #[cfg(feature = "temporal")]
 mod temporal;
+mod test_runners;

@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
 pub mod backlog;
+pub mod test_names;
 
 use std::ffi::OsStr;
 use std::fs;
