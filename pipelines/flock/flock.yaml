@@ -355,5 +355,5 @@ phases:
 
 checkpoint:
   - id: report
-    when: data.backlog.local and data.backlog.id is not search('^(/|[.][.])')
+    when: data.backlog.local and data.backlog.tool is undefined and data.backlog.id is not search('^(/|[.][.])')
     write: {file: "{{ data.backlog.id }}/flock-report.md", to: checkout, text: "{{ run.report }}"}

@@ -7,7 +7,7 @@ use serde::Deserialize as _;
 use crate::agent;
 use crate::config::Config;
 use crate::forge::GitHub;
-use crate::formats::tickets::Backlog;
+use crate::formats::tickets::{Backlog, Tool};
 use crate::git::remote::Remote;
 use crate::job::Secrets;
 use crate::pipeline::Publish;
@@ -41,7 +41,24 @@ pub fn check(planned: &Planned, secrets: &Secrets, store: &Store, config: &Confi
                 .map(|error| Problem::error("no-access", format!("a granted write needs GitHub: {error}"))),
         );
     }
+    problems.extend(beads_access(plan, &needs.publishes).err());
     if problems.is_empty() { Ok(()) } else { Err(problems) }
+}
+
+/// Only Beads' own program can close its issues.
+fn beads_access(plan: &Plan, publishes: &[Publish]) -> Result<(), Problem> {
+    let is_beads = |name: &String| {
+        let data = plan.units.values().filter_map(|unit| unit.resources.as_ref()?.data.get(name));
+        data.filter_map(|value| Backlog::deserialize(value).ok()).any(|backlog| backlog.tool == Some(Tool::Beads))
+    };
+    let closes = |publish: &Publish| matches!(publish, Publish::Close(it) if it.data.as_ref().is_some_and(is_beads));
+    match crate::forge::beads::program() {
+        Err(error) if publishes.iter().any(closes) => {
+            let problem = Problem::error("no-access", format!("closing tickets is granted, but {error}"));
+            Err(problem.help("install Beads, or leave the grant out"))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn push_access(plan: &Plan, store: &Store) -> Result<(), Problem> {

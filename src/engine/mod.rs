@@ -36,6 +36,7 @@ mod schedule;
 mod scope;
 mod seen;
 mod settle;
+mod tool_backlog;
 mod tracker;
 mod uses;
 mod walk;

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::data;
 use super::flow::Flow;
 use super::scope::Scope;
+use super::tool_backlog::ToolBacklog;
 use crate::forge::{GitHub, Issue};
 use crate::formats::tickets::{self, Backlog};
 use crate::ids::Status;
@@ -21,6 +22,9 @@ pub struct Remark {
 
 /// Makes the remark. A tracker that refuses is the step's failure, which the inner error describes.
 pub async fn deliver(scope: &Scope<'_>, start: Start, remark: Remark) -> Flow<Result<StepResult, String>> {
+    if let Some(backlog) = ToolBacklog::of(scope, &remark) {
+        return backlog.deliver(scope, start, remark).await;
+    }
     let Remark { data, id, body, closes } = remark;
     let target = match &data {
         Some(name) => {

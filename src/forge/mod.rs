@@ -2,6 +2,7 @@
 
 mod address;
 mod api;
+pub mod beads;
 mod issues;
 
 use std::io;

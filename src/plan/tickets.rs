@@ -78,7 +78,16 @@ fn read(github: &GitHub, parent: &Issue, conventions: &Conventions) -> forge::Re
         None => family.find(reference).map_err(|error| failure = Some(error)).unwrap_or(Elsewhere::Unknown),
     });
     let (id, title) = (record.html_url, record.title);
-    let backlog = Backlog { spec_file: Some(id.clone()), id, title, local: false, decisions, spec: spec.text, tickets };
+    let backlog = Backlog {
+        spec_file: Some(id.clone()),
+        id,
+        title,
+        local: false,
+        decisions,
+        tool: None,
+        spec: spec.text,
+        tickets,
+    };
     failure.map_or(Ok(backlog), Err)
 }
 

@@ -104,11 +104,7 @@ fn python_gets_its_test_tools_in_an_environment_of_the_worktree() {
             "uv sync --locked && uv pip install --python .venv pytest",
             "uv run pytest",
         ),
-        (
-            &[("pyproject.toml", optional), test],
-            "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --with qa",
-            "poetry run pytest",
-        ),
+        (&[("pyproject.toml", optional), test], "poetry install --with qa", "poetry run pytest"),
     ]);
 }
 

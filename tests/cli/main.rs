@@ -6,6 +6,7 @@ mod support;
 
 mod ack;
 mod autopilot;
+mod backlogs;
 mod crash;
 mod data;
 mod detect;

@@ -67,7 +67,8 @@ pub fn read(folder: &Folder, installer: Installer) -> Manifest {
     let add_pytest = match installer {
         _ if has_pytest || !wants_pytest => "",
         Installer::Uv => " && uv pip install --python .venv pytest",
-        Installer::Poetry | Installer::Pipenv => " && .venv/bin/python -m pip install -q pytest",
+        Installer::Poetry => " && poetry run python -m pip install -q pytest",
+        Installer::Pipenv => " && .venv/bin/python -m pip install -q pytest",
         Installer::Pip => {
             install.arguments.push("pytest".to_owned());
             ""

@@ -88,7 +88,6 @@
     - {package: [eslint], run: "{exec} eslint *"}
     - {package: [prettier], run: "{exec} prettier *"}
   test_paths: ["test/**", "tests/**", "**/__tests__/**", "**/*.test.*", "**/*.spec.*"]
-  caches: [node_modules]
   litter: [node_modules]
   locks: [{file: [pnpm-lock.yaml], run: pnpm install --lockfile-only}]
 
@@ -159,7 +158,7 @@
   reader: poetry
   vars: {module: [poetry run], python: [poetry run python]}
   activate: poetry run
-  setup: ["POETRY_VIRTUALENVS_IN_PROJECT=true poetry install{install}{pytest}"]
+  setup: ["poetry install{install}{pytest}"]
   locks: [{file: [poetry.lock], run: poetry lock}]
 
 # `-B` writes no bytecode, which a run might commit, and which goes stale unseen if a file is edited within a second.

@@ -93,9 +93,14 @@ pub fn edit_json(source: &Arc<Source>, edit: &Edit) -> Result<String, Problem> {
     let source = starting_text(source, edit);
     let old = if source.text.trim().is_empty() { Value::Null } else { json(&source)? };
     let new = applied(&source, old.clone(), edit)?;
-    let edited = json::edit(&source.text, &old, &new);
-    let verified = edited.filter(|text| serde_json::from_str::<Value>(text).is_ok_and(|value| value == new));
-    verified.ok_or_else(|| refused(&source, "the file cannot be edited without changing something else in it"))
+    replace_json(&source, &old, &new)
+}
+
+/// The text of `source`, which holds `old`, changed only where `new` differs.
+pub fn replace_json(source: &Arc<Source>, old: &Value, new: &Value) -> Result<String, Problem> {
+    let edited = json::edit(&source.text, old, new);
+    let verified = edited.filter(|text| serde_json::from_str::<Value>(text).is_ok_and(|value| value == *new));
+    verified.ok_or_else(|| refused(source, "the file cannot be edited without changing something else in it"))
 }
 
 /// What `set` and `append` start from: the edit's own `text`, or else the file.

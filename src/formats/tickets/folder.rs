@@ -29,8 +29,7 @@ pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
         _ => None,
     };
     let mut warnings: Problems = unsupported.iter().map(|text| Problem::warning("tracker", text)).collect();
-    let help =
-        unsupported.unwrap_or("name a folder of files such as `issues/01-title.md`, or a GitHub issue".to_owned());
+    let help = unsupported.unwrap_or("`runner tickets` lists the backlogs of this project".to_owned());
     let refuse = |message: String| Problem::error("tickets", message).help(&help);
     let names = files.list(&normalised(source)).or_else(|_| files.read(&normalised(source)).map(|_| Vec::new()));
     let names = names.and_then(|_| files.list(&feature)).map_err(|error| match error.kind() {
@@ -41,7 +40,9 @@ pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
     let drafts = drafts(&feature, files, &conventions, &mut skipped)?;
     if drafts.is_empty() {
         let inner = names.iter().map(|name| join(&feature, name));
-        let inner: Vec<_> = inner.filter(|path| files.list(&join(path, "issues")).is_ok()).collect();
+        let is_feature =
+            |path: &String| files.list(&join(path, "issues")).is_ok() || files.read(&join(path, "tasks.md")).is_ok();
+        let inner: Vec<_> = inner.filter(is_feature).collect();
         let problem = refuse(format!("there are no tickets in `{source}`"));
         let features = format!("name one feature: `{}`", inner.join("`, `"));
         return Err(if inner.is_empty() { [vec![problem], skipped].concat() } else { problem.help(features).into() });
@@ -55,6 +56,7 @@ pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
         title: if spec.heading.is_empty() { split(&feature).1.to_owned() } else { spec.heading },
         local: true,
         decisions: drafts.iter().all(Draft::is_decision),
+        tool: None,
         spec_file,
         spec: spec.text,
         tickets: settle(drafts, Numbering::Files, &mut |reference| neighbours.find(reference)),
@@ -202,7 +204,7 @@ fn unreadable(path: &str, error: &std::io::Error) -> Problem {
 }
 
 /// A path without `.`, doubled or trailing slashes, and with each `..` applied where it can be.
-fn normalised(path: &str) -> String {
+pub(super) fn normalised(path: &str) -> String {
     let mut parts: Vec<&str> = Vec::new();
     for part in path.trim().split('/').filter(|part| !matches!(*part, "" | ".")) {
         match parts.last() {
@@ -217,10 +219,10 @@ fn normalised(path: &str) -> String {
     }
 }
 
-fn split(path: &str) -> (&str, &str) {
+pub(super) fn split(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or((".", path))
 }
 
-fn join(folder: &str, name: &str) -> String {
+pub(super) fn join(folder: &str, name: &str) -> String {
     if folder == "." { name.to_owned() } else { format!("{folder}/{name}") }
 }

@@ -89,13 +89,46 @@ struct Links {
 pub fn settle(drafts: Vec<Draft>, numbering: Numbering, elsewhere: &mut dyn FnMut(&str) -> Elsewhere) -> Vec<Ticket> {
     let links = link(&drafts, &mut Names::new(&drafts, numbering, elsewhere));
     let keys = keys(&drafts);
-    let unfinished = |(draft, links): (&Draft, &Links)| -> Vec<usize> {
-        links.inside.iter().copied().filter(|&blocker| !draft.is_done() && !drafts[blocker].is_done()).collect()
+    let linked = |((draft, links), key): ((&Draft, Links), String)| {
+        let inside = links.inside.iter().map(|&blocker| drafts[blocker].id.clone());
+        let ticket = Ticket {
+            id: draft.id.clone(),
+            key,
+            file: draft.file.clone(),
+            path: draft.path.clone(),
+            title: draft.title(),
+            state: draft.status.standing.state(),
+            status: draft.status.word.clone(),
+            blocked_by: inside.chain(links.outside).collect(),
+            needs: Vec::new(),
+            criteria: draft.page.criteria.clone(),
+            held: draft.own_reason().or(links.trouble.filter(|_| !draft.is_done())),
+            ready: false,
+            built: draft.status.standing == Standing::Built && !draft.is_decision(),
+            depth: 0,
+            version: digest::of_value(&(draft.title(), &draft.page.criteria, &draft.page.substance))[..16].to_owned(),
+            body: draft.page.text.clone(),
+        };
+        Linked { ticket, blockers: links.inside.into_iter().collect() }
     };
-    let needs: Vec<_> = drafts.iter().zip(&links).map(unfinished).collect();
-    let reason =
-        |(draft, links): (&Draft, &Links)| draft.own_reason().or(links.trouble.clone().filter(|_| !draft.is_done()));
-    let mut held: Vec<_> = drafts.iter().zip(&links).map(reason).collect();
+    put_in_order(drafts.iter().zip(links).zip(keys).map(linked).collect())
+}
+
+/// A ticket that is held only for reasons of its own so far, with the places of its blockers in the backlog.
+pub(super) struct Linked {
+    pub ticket: Ticket,
+    pub blockers: Vec<usize>,
+}
+
+/// Fills in `needs`, `ready` and `depth`, and holds what is in a cycle or waits for a held ticket.
+pub(super) fn put_in_order(linked: Vec<Linked>) -> Vec<Ticket> {
+    let is_done = |index: usize| linked[index].ticket.state == State::Done;
+    let unfinished = |index: usize| -> Vec<usize> {
+        linked[index].blockers.iter().copied().filter(|&blocker| !is_done(index) && !is_done(blocker)).collect()
+    };
+    let needs: Vec<_> = (0..linked.len()).map(unfinished).collect();
+    let keys: Vec<_> = linked.iter().map(|it| it.ticket.key.clone()).collect();
+    let mut held: Vec<_> = linked.iter().map(|it| it.ticket.held.clone()).collect();
     for cycle in order::cycles(&needs) {
         let named: Vec<_> = cycle.iter().take(10).map(|&member| keys[member].as_str()).collect();
         let reason =
@@ -103,32 +136,18 @@ pub fn settle(drafts: Vec<Draft>, numbering: Numbering, elsewhere: &mut dyn FnMu
         cycle.iter().for_each(|&member| _ = held[member].get_or_insert_with(|| reason.clone()));
     }
     spread(&mut held, &needs, &keys);
-    let mut depths = vec![0; drafts.len()];
-    for index in order::sorted(&needs).into_iter().filter(|&index| held[index].is_none() && !drafts[index].is_done()) {
+    let mut depths = vec![0; linked.len()];
+    for index in order::sorted(&needs).into_iter().filter(|&index| held[index].is_none() && !is_done(index)) {
         depths[index] = 1 + needs[index].iter().map(|&need| depths[need]).max().unwrap_or(0);
     }
-    let ticket = |(index, draft): (usize, &Draft)| {
-        let inside = links[index].inside.iter().map(|&blocker| drafts[blocker].id.clone());
-        Ticket {
-            id: draft.id.clone(),
-            key: keys[index].clone(),
-            file: draft.file.clone(),
-            path: draft.path.clone(),
-            title: draft.title(),
-            state: draft.status.standing.state(),
-            status: draft.status.word.clone(),
-            blocked_by: inside.chain(links[index].outside.iter().cloned()).collect(),
-            needs: needs[index].iter().map(|&need| keys[need].clone()).collect(),
-            criteria: draft.page.criteria.clone(),
-            held: held[index].clone(),
-            ready: depths[index] > 0,
-            built: draft.status.standing == Standing::Built && !draft.is_decision(),
-            depth: depths[index],
-            version: digest::of_value(&(draft.title(), &draft.page.criteria, &draft.page.substance))[..16].to_owned(),
-            body: draft.page.text.clone(),
-        }
+    let finish = |(index, Linked { ticket, .. }): (usize, Linked)| Ticket {
+        needs: needs[index].iter().map(|&need| keys[need].clone()).collect(),
+        held: held[index].take(),
+        ready: depths[index] > 0,
+        depth: depths[index],
+        ..ticket
     };
-    drafts.iter().enumerate().map(ticket).collect()
+    linked.into_iter().enumerate().map(finish).collect()
 }
 
 fn link(drafts: &[Draft], names: &mut Names) -> Vec<Links> {

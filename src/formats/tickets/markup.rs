@@ -6,6 +6,8 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag};
 
 use super::words::{Topic, fold, starts_with_reference, topic};
 use crate::formats::pattern;
+use crate::problem::Source;
+use crate::yaml;
 
 /// One line of the file. Its text is empty where nothing is to be read.
 pub struct Line {
@@ -34,7 +36,7 @@ fn is_fence(event: &Event) -> bool {
 
 /// The front matter with the lines around it, or nothing.
 pub fn front_matter(text: &str) -> &str {
-    let found = pattern!(r"(?s)\A\s*--- *\n[^\n]*\S.*?\n(?:---|\.\.\.) *(?:\n|\z)").find(text);
+    let found = pattern!(r"(?s)\A\s*--- *\r?\n(?:(?:\r?\n)+\w+:|[^\n]*\S).*?\n(?:---|\.\.\.) *(?:\r?\n|\z)").find(text);
     found.map_or("", |found| found.as_str())
 }
 
@@ -68,7 +70,24 @@ pub fn lines(text: &str) -> Vec<Line> {
     let mut lines: Vec<_> =
         shown.split('\n').zip(roles).map(|(text, role)| Line { text: text.to_owned(), role }).collect();
     tables.into_iter().for_each(|table| read_table(&mut lines[table]));
+    unfold(&text[..body], &mut lines);
     lines
+}
+
+/// Puts each text of the front matter that YAML spreads over several lines on the line of its key.
+fn unfold(front_matter: &str, lines: &mut [Line]) {
+    let Some((document, _)) = front_matter.trim_end().rsplit_once('\n') else { return };
+    let Ok(values) = yaml::parse(&Source::decode("front matter", document.as_bytes())) else { return };
+    let written: Vec<_> = document.split('\n').collect();
+    for (index, line) in written.iter().enumerate() {
+        let Some((key, _)) = line.split_once(':') else { continue };
+        let more = written[index + 1..].iter().take_while(|next| next.is_empty() || next.starts_with(' ')).count();
+        let is_label = matches!(topic(key), Topic::Title | Topic::Status | Topic::Type | Topic::Other);
+        if let Some(text) = values[key].as_str().filter(|_| is_label && more > 0) {
+            lines[index].text = format!("{key}: {}", text.split_whitespace().collect::<Vec<_>>().join(" "));
+            lines[index + 1..=index + more].iter_mut().for_each(|line| line.text.clear());
+        }
+    }
 }
 
 /// `text` with only the line ends left of these ranges, which are in order.

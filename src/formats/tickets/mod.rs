@@ -1,4 +1,4 @@
-//! A backlog of tickets, from Markdown files or from issues. Each ticket is read by rule. Whatever the rules cannot
+//! A backlog of tickets, from Markdown files, from another tool's files or from issues. Each ticket is read by rule. Whatever the rules cannot
 //! settle holds the ticket back with a reason, and with it every ticket that waits for it.
 
 mod blockers;
@@ -15,6 +15,7 @@ mod page;
 mod status;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod words;
 
 use schemars::JsonSchema;
@@ -23,12 +24,12 @@ use serde_json::json;
 
 pub use self::conventions::{Conventions, Tracker};
 pub use self::edit::{close, comment, not_written};
-pub use self::folder::read;
 pub use self::hold::{Draft, settle};
 pub use self::names::{Elsewhere, Numbering};
 pub use self::page::{Entry, Page};
 pub use self::status::{Standing, Status};
-use super::Reading;
+pub use self::tools::{Tool, candidates, close as close_in_tool};
+use super::{Files, Reading};
 use crate::problem::Problems;
 
 /// The value of the format.
@@ -42,6 +43,9 @@ pub struct Backlog {
     pub local: bool,
     /// Whether it is a map of decisions, with nothing to build.
     pub decisions: bool,
+    /// The tool that keeps the backlog. It is left out for a plain folder of tickets and for issues.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<Tool>,
     /// The spec's path or URL.
     pub spec_file: Option<String>,
     /// The spec's text, which is empty if there is none.
@@ -51,7 +55,7 @@ pub struct Backlog {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ticket {
-    /// The number that the file's name starts with, or the issue's.
+    /// The number that the file's name starts with, the issue's, or the id that its tool gave it.
     pub id: String,
     /// The id, or the file's name where two tickets share an id.
     pub key: String,
@@ -90,6 +94,14 @@ pub enum State {
 }
 
 crate::display_as_serialized!(State);
+
+/// Reads a backlog that is files: a folder of tickets, or what another tool keeps.
+pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
+    match tools::locate(source, files) {
+        Some(location) => tools::read(&location, files),
+        None => folder::read(source, files),
+    }
+}
 
 impl Backlog {
     pub fn into_reading(self, warnings: Problems) -> Reading {
