@@ -13,12 +13,12 @@ mod private;
 mod problem;
 mod redact;
 mod retry;
-mod schema;
 mod shape;
 
 // Floor 1: plumbing, and the job that crosses the executor seam.
 mod job;
 mod process;
+mod schema;
 mod template;
 mod yaml;
 

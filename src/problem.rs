@@ -38,6 +38,7 @@ pub enum Key {
 
 impl KeyPath {
     /// A JSON pointer does not tell an index from a key that is a number. The document does.
+    #[cfg(test)]
     pub fn of_pointer(pointer: &str, document: &Value) -> Self {
         let (mut path, mut here) = (Self::default(), document);
         for segment in pointer.split('/').skip(1) {

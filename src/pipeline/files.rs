@@ -7,7 +7,6 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
-use serde::Deserialize as _;
 
 use super::Pipeline;
 use crate::problem::{Place, Problem, Source, suggest};
@@ -59,7 +58,7 @@ pub fn is_entry_point(path: &Path) -> bool {
         && read().is_none_or(|top| {
             let has_steps = top["phases"].is_array() || top["extends"].is_string();
             // Without steps it is a base that others extend, unless `phases` is only misspelt.
-            let is_broken = || top["version"] == 1 && top["name"].is_string() && Pipeline::deserialize(&top).is_err();
+            let is_broken = || top["version"] == 1 && top["name"].is_string() && Pipeline::from_document(&top).is_err();
             let is_scenario = top.get("pipeline").or(top.get("actions")).is_some();
             top["inherit"] != true && !is_scenario && (has_steps || is_broken())
         })

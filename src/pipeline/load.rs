@@ -10,7 +10,7 @@ use super::files::Location;
 use super::origins::{Layer, Origins};
 use super::structure::{self, Damage};
 use super::validate::Findings;
-use super::{Pipeline, References, Step, Template, Text, validate};
+use super::{Pipeline, References, Step, Template, Text, rules, validate};
 use crate::ids::StepPath;
 use crate::problem::{KeyPath, Place, Problem, Problems, Source};
 use crate::yaml;
@@ -120,8 +120,7 @@ impl Loader<'_> {
         // A section whose entries are all commented out says nothing.
         let sections = ["inputs", "vars", "data", "workers", "budget", "plan", "outputs"];
         top.retain(|key, value| !(key.starts_with("x-") || value.is_null() && sections.contains(&key.as_str())));
-        let mut document = Value::Object(top);
-        self.problems.extend(super::spelling::restore(&source, &mut document));
+        let document = Value::Object(top);
         let own = Layer::new(location.clone(), Arc::clone(&source), &document);
 
         let at = Place::Value(KeyPath::default().key("extends"));
@@ -140,7 +139,7 @@ impl Loader<'_> {
         })?;
         origins.bases.insert(0, std::mem::replace(&mut origins.own, own));
         make_room_for_tiers(&mut merged, &document);
-        lay_over(&mut merged, document, false);
+        lay_over(&mut merged, document, &|path| rules().is_data(path));
         Ok((origins, merged))
     }
 
@@ -266,20 +265,23 @@ fn make_room_for_tiers(base: &mut Value, over: &Value) {
     }
 }
 
-/// Maps merge key by key, and anything else replaces. A null takes a key away, except among `vars`, where it is a value.
-pub fn lay_over(base: &mut Value, over: Value, is_data: bool) {
-    fn merge(base: &mut Map<String, Value>, over: Map<String, Value>, is_data: bool) {
-        for (key, value) in over {
-            let holds_data = is_data || key == "vars" || key == "default";
-            match base.get_mut(&key) {
-                Some(_) if value.is_null() && !is_data => drop(base.shift_remove(&key)),
-                Some(below) => lay_over(below, value, holds_data),
-                None => drop(base.insert(key, value)),
+/// Maps merge key by key, and anything else replaces. A null takes a key away, except where `is_data` makes it a value.
+pub fn lay_over(base: &mut Value, over: Value, is_data: &dyn Fn(&KeyPath) -> bool) {
+    lay_over_at(&KeyPath::default(), base, over, is_data);
+}
+
+fn lay_over_at(at: &KeyPath, base: &mut Value, over: Value, is_data: &dyn Fn(&KeyPath) -> bool) {
+    match (base, over) {
+        (Value::Object(base), Value::Object(over)) => {
+            for (key, value) in over {
+                let at = at.key(&key);
+                match base.get_mut(&key) {
+                    Some(_) if value.is_null() && !is_data(&at) => drop(base.shift_remove(&key)),
+                    Some(below) => lay_over_at(&at, below, value, is_data),
+                    None => drop(base.insert(key, value)),
+                }
             }
         }
-    }
-    match (base, over) {
-        (Value::Object(base), Value::Object(over)) => merge(base, over, is_data),
         (base, over) => *base = over,
     }
 }

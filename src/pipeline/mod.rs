@@ -6,7 +6,6 @@ mod load;
 mod origins;
 mod profile;
 mod references;
-mod spelling;
 mod step;
 mod structure;
 mod validate;
@@ -14,6 +13,7 @@ mod value;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -29,6 +29,7 @@ pub use self::step::*;
 pub use self::value::*;
 use crate::formats::Format;
 use crate::policy::Globs;
+use crate::schema::Rules;
 
 /// A pipeline of commands, checks, coding agents and gates.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -83,11 +84,25 @@ pub struct Pipeline {
     pub commit: Option<Template>,
 }
 
+impl Pipeline {
+    /// Every pipeline is deserialised through here. Each other deserialiser would be compiled anew for every type of
+    /// the language, which is much of the build's time.
+    fn from_document(document: &Value) -> Result<Self, serde_path_to_error::Error<serde_json::Error>> {
+        serde_path_to_error::deserialize(document)
+    }
+}
+
 /// The JSON Schema of a pipeline file.
 pub fn schema() -> Value {
     let mut schema = crate::schema::of::<Pipeline>();
     crate::schema::allow_extensions(&mut schema);
     schema
+}
+
+/// The type of every key of the language. A pipeline that has no mistake, blank or odd number is read without it.
+fn rules() -> &'static Rules {
+    static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new(crate::schema::of::<Pipeline>()));
+    &RULES
 }
 
 /// A value given at plan time.
@@ -100,6 +115,7 @@ pub struct Input {
     /// The values that a `choice` can have.
     pub options: Vec<Text>,
     /// The value when none is given. It may be a template over `vars`, `data` and inputs that were given.
+    #[schemars(with = "Option<InputValue>")]
     pub default: Option<Value>,
     /// What it is for.
     pub description: Option<Text>,

@@ -89,7 +89,8 @@ impl Origins {
         }
     }
 
-    fn as_written(&self, path: &KeyPath) -> KeyPath {
+    /// `path` with its misspelt and misplaced keys as the file has them.
+    pub fn as_written(&self, path: &KeyPath) -> KeyPath {
         let (mut read, mut written) = (KeyPath::default(), KeyPath::default());
         for key in &path.0 {
             read.0.push(key.clone());

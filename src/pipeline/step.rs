@@ -124,6 +124,7 @@ pub struct Step {
     /// Runs another pipeline, bundled or by relative path, and yields its `outputs`.
     pub r#use: Option<Text>,
     /// `use`: its inputs, each a template.
+    #[schemars(with = "Option<IndexMap<String, InputValue>>")]
     pub with: Option<IndexMap<String, Value>>,
     /// Writes to the remote or the tracker, under the grant of the same name.
     pub publish: Option<Box<Publish>>,

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::job::Program;
 use crate::template::{self, Context, TemplateError};
 
-/// Text. Booleans and integers count as they were written; `1.10` would not survive, so it must be quoted.
+/// Text. In a pipeline's file, a number or boolean counts as it was written.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
 #[schemars(inline, schema_with = "text_schema")]
@@ -41,6 +41,19 @@ impl std::ops::Deref for Text {
     fn deref(&self) -> &str {
         &self.0
     }
+}
+
+/// The `format` by which the schema marks an [`InputValue`].
+pub const INPUT_FORMAT: &str = "input";
+
+/// Stands in the schema for the value of an input. It may be anything, and a number or boolean keeps its spelling until
+/// the input's own `type` says how to read it.
+#[derive(JsonSchema)]
+#[schemars(inline, schema_with = "input_schema")]
+pub struct InputValue;
+
+fn input_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"format": INPUT_FORMAT})
 }
 
 /// Text that is rendered once, where its step stands.

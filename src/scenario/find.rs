@@ -92,7 +92,7 @@ fn inherit(own: Map<String, Value>, mut base: Map<String, Value>) -> Map<String,
     for (key, mut value) in own {
         match (base.shift_remove(&key), &mut value) {
             (Some(mut below), _) if key == "vars" || key == "extend" => {
-                pipeline::lay_over(&mut below, value, key == "vars");
+                pipeline::lay_over(&mut below, value, &|_| key == "vars");
                 value = below;
             }
             (Some(Value::Object(below)), Value::Object(entries)) => {

@@ -142,7 +142,7 @@ impl Player<'_> {
         }
         let mut extension = scenario.extend.clone();
         extension.extend([("version".to_owned(), json!(1)), ("extends".to_owned(), json!(base))]);
-        pipeline::lay_over(extension.entry("vars").or_insert_with(|| json!({})), self.vars.clone(), true);
+        pipeline::lay_over(extension.entry("vars").or_insert_with(|| json!({})), self.vars.clone(), &|_| true);
         let file = world.root.join("pipeline.yaml");
         std::fs::write(&file, format!("{:#}\n", Value::Object(extension))).map_err(|error| error.to_string())?;
         Ok(file.to_string_lossy().into_owned())
@@ -241,7 +241,7 @@ impl Player<'_> {
     }
 
     fn edit(&mut self, edit: &Edit) -> Result<(), String> {
-        pipeline::lay_over(&mut self.vars, json!(edit.vars), true);
+        pipeline::lay_over(&mut self.vars, json!(edit.vars), &|_| true);
         self.pipeline()?;
         let Played { world, run, .. } = &mut self.played;
         for (name, value) in &edit.env {

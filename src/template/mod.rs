@@ -3,6 +3,7 @@
 //! Only what a pipeline's author wrote is ever compiled. Values are inserted as they are and never looked at again.
 
 pub mod analysis;
+mod attributes;
 mod convert;
 mod filters;
 mod runnable;
@@ -37,6 +38,7 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.set_debug(true);
     engine.remove_global("debug");
     filters::register(&mut engine);
+    attributes::register(&mut engine);
     engine
 });
 

@@ -26,12 +26,35 @@ fn an_undefined_value_is_an_error_wherever_it_hides() {
         "a.nope | sha256",
         "[a] | map(attribute='nope') | list",
         "[a] | selectattr('nope', 'eq', 1) | list",
+        "[a] | selectattr('nope') | list",
+        "[a] | rejectattr('list.nope') | list",
+        "[a] | selectattr('nope', 'in', [1]) | list",
+        "[a] | selectattr('list.2') | list",
+        "[a, {'nope': 1}] | rejectattr('nope') | list",
+        "[a] | map(attribute='nope') | list | length",
+        "[a] | sum(attribute='nope')",
+        "[a] | sum('nope')",
+        "[a, a] | sort(attribute='yes, nope')",
+        "[a] | unique(attribute='nope') | list",
+        "[a] | groupby('nope') | length",
+        "[a] | min(attribute='nope')",
+        "[a] | max(attribute='nope')",
     ] {
         assert!(evaluate(expression, &context()).is_err(), "{expression}");
         assert!(render(&format!("{{{{ {expression} }}}}"), &context()).is_err(), "{expression}");
     }
     assert!(evaluate("a.nope", &context()).unwrap_err().message.contains("a.nope"));
     assert_eq!(evaluate("a.nope | default(3)", &context()).unwrap(), 3);
+}
+
+#[test]
+fn an_attribute_may_be_absent_where_the_expression_says_so() {
+    let gives = |filters| evaluate(&format!("[{{'n': 2}}, {{}}] | {filters} | list"), &context()).unwrap();
+    assert_eq!(gives("selectattr('n', 'defined') | selectattr('n')"), json!([{"n": 2}]));
+    assert_eq!(gives("map(attribute='n', default=0)"), json!([2, 0]));
+    assert_eq!(evaluate("[a] | selectattr('nothing.deeper') | list", &context()).unwrap(), json!([]));
+    let misspelt = evaluate("[a] | selectattr('hostil') | list", &context()).unwrap_err();
+    assert!(misspelt.message.contains("an item has no `hostil`: did you mean `hostile`?"), "{misspelt}");
 }
 
 #[test]

@@ -36,21 +36,34 @@ impl Locator {
             Place::Bytes(bytes) => return Some(bytes.clone()),
             Place::Key(path) | Place::Value(path) | Place::Within(path, _) => path,
         };
-        let (root, anchors) = self.tree.get_or_init(|| tree(&self.source.text)).as_ref()?;
-        let (mut node, mut found) = (root, true);
-        for key in &path.0 {
-            let Some(child) = node.children.get_or_init(|| children(node.syntax.as_ref(), anchors, 0)).get(key) else {
-                found = false;
-                break;
-            };
-            node = child;
-        }
+        let (node, found, anchors) = self.nearest(path)?;
         let value = node.syntax.as_ref().map(bytes).and_then(|value| self.trimmed(value));
         match place {
             Place::Within(_, inner) if found => self.within(path, node, inner, anchors).or(value),
             Place::Value(_) if found => value.or(node.key.clone()),
             _ => node.key.clone().or(value),
         }
+    }
+
+    /// The number, boolean or word at `path` as it is written, also where an alias stands for it.
+    pub fn plain_scalar(&self, path: &KeyPath) -> Option<&str> {
+        let (node, _, anchors) = self.nearest(path).filter(|(_, found, _)| *found)?;
+        let written = self.source.text.get(bytes(&resolved(node.syntax.clone()?, anchors)))?;
+        // An anchor may stand before it.
+        written.split_whitespace().last().filter(|word| !word.starts_with('*'))
+    }
+
+    /// The node at `path`, or else the last one on the way there, and whether it is the one at `path`.
+    fn nearest(&self, path: &KeyPath) -> Option<(&Node, bool, &AnchorRegistry)> {
+        let (root, anchors) = self.tree.get_or_init(|| tree(&self.source.text)).as_ref()?;
+        let mut node = root;
+        for key in &path.0 {
+            match node.children.get_or_init(|| children(node.syntax.as_ref(), anchors, 0)).get(key) {
+                Some(child) => node = child,
+                None => return Some((node, false, anchors)),
+            }
+        }
+        Some((node, true, anchors))
     }
 
     fn trimmed(&self, span: Range<usize>) -> Option<Range<usize>> {

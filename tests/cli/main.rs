@@ -18,6 +18,7 @@ mod floors;
 mod init;
 mod inspect;
 mod items;
+mod language;
 mod launch;
 mod plan;
 mod report;

@@ -3,53 +3,46 @@
 
 use std::sync::Arc;
 
-use jsonschema::ValidationError;
-use jsonschema::error::ValidationErrorKind as Kind;
 use serde_json::Value;
 
 use super::config::Config;
 use crate::problem::{Key, KeyPath, Place, Problem, Problems, Source, nearest, suggest};
+use crate::schema::{Mismatch, MismatchKind, Rules};
 
 /// Reports every mistake in `document`, and leaves it without blank, unknown or out-of-range values.
 pub fn check(document: &mut Value, source: &Arc<Source>) -> Problems {
-    let schema = crate::schema::of::<Config>();
-    let validator = jsonschema::validator_for(&schema).expect("the schema is made from our own types");
+    let rules = Rules::new(crate::schema::of::<Config>());
     let mut written = document.clone();
     // A key with no value counts as present, and has its default.
     crate::yaml::drop_keys(document, Value::is_null);
-    let (filled, mut problems) = (document.clone(), Problems::new());
-    for error in validator.iter_errors(&filled) {
-        let path = KeyPath::of_pointer(error.instance_path().as_str(), &filled);
-        let rule = error.schema_path().as_str().rsplit_once('/').and_then(|(rule, _)| schema.pointer(rule));
-        let (rule, Some(value)) = (rule.unwrap_or(&Value::Null), path.find_mut(document)) else { continue };
-        match error.kind() {
-            Kind::AdditionalProperties { unexpected } => {
-                for key in unexpected {
-                    value.as_object_mut().map(|map| map.shift_remove(key));
-                    let problem = unknown_key(&path, key, rule).at(source, Place::Key(path.key(key)));
-                    problems.extend((!key.starts_with("x-")).then_some(problem));
-                }
+    let mut problems = Problems::new();
+    for Mismatch { path, rule, kind } in rules.mismatches(document, |_, _| true) {
+        let Some(value) = path.find_mut(document) else { continue };
+        match kind {
+            MismatchKind::UnknownKey(key) => {
+                value.as_object_mut().map(|map| map.shift_remove(&key));
+                let problem = unknown_key(&path, &key, rule).at(source, Place::Key(path.key(&key)));
+                problems.extend((!key.starts_with("x-")).then_some(problem));
             }
-            Kind::Required { property } => {
-                let key = property.as_str().unwrap_or_default();
+            MismatchKind::MissingKey(key) => {
                 if path.find_mut(&mut written).is_none_or(|map| map.get(key).is_none()) {
                     let problem = Problem::error("missing-key", format!("`{}` is missing", path.key(key)))
                         .help("`runner schema autopilot` describes every key");
                     problems.push(problem.at(source, Place::Key(path)));
                 }
             }
-            Kind::Minimum { limit } | Kind::Maximum { limit } => {
-                let side = if matches!(error.kind(), Kind::Minimum { .. }) { "least" } else { "most" };
+            MismatchKind::Minimum(limit) | MismatchKind::Maximum(limit) => {
+                let side = if matches!(kind, MismatchKind::Minimum(_)) { "least" } else { "most" };
                 let problem =
                     Problem::warning("out-of-range", format!("`{path}` is {value}, and can be at {side} {limit}"));
                 problems.push(problem.help(format!("{limit} is used instead")).at(source, Place::Value(path)));
                 value.clone_from(limit);
             }
-            Kind::Enum { options } if let Some(word) = in_another_case(value, options) => *value = word.clone(),
+            MismatchKind::Choice(options) if let Some(word) = in_another_case(value, options) => *value = word.clone(),
             _ => {
                 let place = Place::Value(path.clone());
                 if !problems.iter().any(|known| known.place == place) {
-                    problems.push(bad_value(&path, &error, rule).at(source, place));
+                    problems.push(bad_value(&path, value, rule).at(source, place));
                 }
             }
         }
@@ -57,9 +50,9 @@ pub fn check(document: &mut Value, source: &Arc<Source>) -> Problems {
     problems
 }
 
-fn in_another_case<'a>(value: &Value, options: &'a Value) -> Option<&'a Value> {
+fn in_another_case<'a>(value: &Value, options: &'a [Value]) -> Option<&'a Value> {
     let written = value.as_str()?;
-    options.as_array()?.iter().find(|option| option.as_str().is_some_and(|word| word.eq_ignore_ascii_case(written)))
+    options.iter().find(|option| option.as_str().is_some_and(|word| word.eq_ignore_ascii_case(written)))
 }
 
 fn unknown_key(path: &KeyPath, key: &str, rule: &Value) -> Problem {
@@ -73,9 +66,8 @@ fn unknown_key(path: &KeyPath, key: &str, rule: &Value) -> Problem {
     Problem::warning("unknown-key", message).help(help)
 }
 
-fn bad_value(path: &KeyPath, error: &ValidationError, rule: &Value) -> Problem {
+fn bad_value(path: &KeyPath, found: &Value, rule: &Value) -> Problem {
     let name = if path.0.is_empty() { "the configuration".to_owned() } else { format!("`{path}`") };
-    let found: &Value = error.instance();
     if let Some(words) = rule["enum"].as_array() {
         let word = found.as_str().map_or_else(|| found.to_string(), str::to_owned);
         return Problem::error("bad-value", format!("{name} cannot be `{word:.60}`"))

@@ -2,18 +2,19 @@
 //! Each is then mended in our copy, and validation goes on around the mended places: no mistake hides or causes another.
 
 mod mistakes;
+mod spelling;
 mod wording;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde::Deserialize as _;
 use serde_json::Value;
 
-use self::mistakes::{Fault, Finder, Mistake};
+use self::mistakes::{Fault, Mistake};
+use self::spelling::OddSpellings;
 pub use self::wording::{asks_for_too_much, forbidden};
-use super::Pipeline;
 use super::origins::Origins;
+use super::{Pipeline, rules};
 use crate::problem::{Key, KeyPath, Place, Problem, Problems, Source};
 
 /// Mending one mistake can uncover the next, such as the keys that a stand-in map lacks.
@@ -71,14 +72,16 @@ impl Damage {
 /// Reads a pipeline, mending `document` as needed. Gives `None` only after adding an error to `problems`.
 pub fn read(document: &mut Value, origins: &mut Origins, problems: &mut Problems) -> Option<(Pipeline, Damage)> {
     let mut damage = Damage::default();
-    if !has_blank(document)
-        && let Ok(pipeline) = Pipeline::deserialize(&*document)
-    {
+    // serde would read `when:` as no condition at all, and `0x1F` as 31.
+    let needs_key_types = has_null(document) || OddSpellings::of(origins).may_affect(document);
+    if !needs_key_types && let Ok(pipeline) = Pipeline::from_document(document) {
         return Some((pipeline, damage));
     }
-    let finder = Finder::new();
+    let mut warnings = Problems::new();
     for _ in 0..PASSES {
-        let mut mistakes = finder.find(document);
+        // The last pass may have given a misspelt key its type.
+        warnings = spelling::restore(document, origins);
+        let mut mistakes = mistakes::find(document);
         // Keys come first: a misspelt one would also be reported as missing.
         if mistakes.iter().any(Mistake::is_about_key) {
             mistakes.retain(Mistake::is_about_key);
@@ -86,11 +89,12 @@ pub fn read(document: &mut Value, origins: &mut Origins, problems: &mut Problems
         if mistakes.is_empty() {
             break;
         }
-        mistakes.iter().for_each(|mistake| mend(mistake, &finder, document, &mut damage, origins, problems));
+        mistakes.iter().for_each(|mistake| mend(mistake, document, &mut damage, origins, problems));
     }
-    match serde_path_to_error::deserialize(&*document) {
+    problems.extend(warnings);
+    match Pipeline::from_document(document) {
         Ok(pipeline) => Some((pipeline, damage)),
-        // The schema counts `1.0` as a whole number, and does not know how large one may be.
+        // The schema does not know how large a whole number may be.
         Err(error) => {
             let path = KeyPath::of_error(error.path());
             let problem =
@@ -101,14 +105,7 @@ pub fn read(document: &mut Value, origins: &mut Origins, problems: &mut Problems
     }
 }
 
-fn mend(
-    mistake: &Mistake,
-    finder: &Finder,
-    document: &mut Value,
-    damage: &mut Damage,
-    origins: &mut Origins,
-    problems: &mut Problems,
-) {
+fn mend(mistake: &Mistake, document: &mut Value, damage: &mut Damage, origins: &mut Origins, problems: &mut Problems) {
     let Mistake { path, fault } = mistake;
     if matches!(fault, Fault::MissingKey { key } if key == "steps") && indent_steps(path, document).is_some() {
         origins.indented.insert(path.key("steps"));
@@ -122,7 +119,7 @@ fn mend(
                 map.shift_remove(key);
                 return;
             }
-            let (problem, meant) = wording::unknown_key(path, key, choices, map, finder.schema());
+            let (problem, meant) = wording::unknown_key(path, key, choices, map, rules().root());
             if !damage.covers(path) {
                 report(problem, Place::Key(path.key(key)), origins);
             }
@@ -163,14 +160,12 @@ fn indent_steps(body: &KeyPath, document: &mut Value) -> Option<()> {
     Some(())
 }
 
-/// Whether a key of the language has no value. serde would read `when:` as no condition at all.
-fn has_blank(value: &Value) -> bool {
-    let holds_data = |key: &str| ["vars", "default", "with", "set", "append"].contains(&key) || key.starts_with("x-");
+fn has_null(value: &Value) -> bool {
     match value {
         Value::Null => true,
-        Value::Array(items) => items.iter().any(has_blank),
-        Value::Object(map) => map.iter().any(|(key, value)| !holds_data(key) && has_blank(value)),
-        _ => false,
+        Value::Array(items) => items.iter().any(has_null),
+        Value::Object(map) => map.values().any(has_null),
+        Value::Bool(_) | Value::Number(_) | Value::String(_) => false,
     }
 }
 

@@ -177,6 +177,7 @@ pub fn bad_value(path: &KeyPath, value: &Value, expected: &Expected) -> Problem 
             bad(format!("{name} cannot be `{text:.60}`"), &suggest(&text, words.iter().map(String::as_str)))
         }
         Expected::AtLeast(least) => bad(format!("{name} cannot be {text}"), &format!("it must be at least {least}")),
+        Expected::AtMost(most) => bad(format!("{name} cannot be {text}"), &format!("it can be at most {most}")),
         Expected::OneKey(keys) => {
             bad(format!("{name} takes exactly one of `{}`", keys.join("`, `")), "write one step for each")
         }

@@ -9,7 +9,7 @@ use crate::ids::StepPath;
 use crate::order;
 use crate::pipeline::{ForEach, Integrate, Loop, Step, StepId};
 use crate::problem::{KeyPath, Problem, suggest};
-use crate::template::analysis::{Kind, Names as _, Trust, Type};
+use crate::template::analysis::{Kind, Names as _, Type};
 
 impl<'a> Checker<'a> {
     pub(super) fn not_empty(&mut self, steps: &[Step], at: &KeyPath) {
@@ -197,8 +197,7 @@ impl<'a> Checker<'a> {
     /// Checks a `use` and the pipeline that it names, and gives the type of its `outputs`.
     pub(super) fn used(&mut self, step: &Step, at: &KeyPath, path: &StepPath) -> Type {
         let with = at.key("with");
-        let given =
-            step.with.iter().flatten().map(|(name, value)| (name.as_str(), self.value(value, &with.key(name)).trust));
+        let given = step.with.iter().flatten().map(|(name, value)| (name.as_str(), self.value(value, &with.key(name))));
         let given: HashMap<_, _> = given.collect();
         let Some(used) = self.loaded.uses.get(path) else { return of_run(Kind::Any) };
         let (inputs, file) = (&used.pipeline.inputs, step.r#use.as_deref().unwrap_or_default());
@@ -224,7 +223,7 @@ impl<'a> Checker<'a> {
 
         let mut inner = Checker::new(used, self.unit.child(path.as_str()), self.shapes, self.findings);
         inner.resources = self.resources.clone();
-        inner.declarations(&|name| given.get(name).cloned().unwrap_or_else(Trust::default));
+        inner.declarations(&|name| given.get(name).cloned().unwrap_or_default());
         inner.body()
     }
 }

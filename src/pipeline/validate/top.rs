@@ -34,21 +34,21 @@ impl<'a> Checker<'a> {
         let (pipeline, top) = (&self.loaded.pipeline, KeyPath::default());
         if pipeline.inherit {
             // Without its caller, all that is known of what a part draws on is that it exists.
-            self.declarations(&|_| Trust::default());
+            self.declarations(&|_| Type::default());
         } else {
             self.resources.secrets = Some(HashSet::new());
             self.resources.staff = Staff::bundled();
             self.resources.here = fixed(&pipeline.workspace) == Some(&Workspace::Here);
             self.resources.forgets = pipeline.memory.is_none();
-            self.declarations(&|_| Origin::Plan.into());
+            self.declarations(&|_| Type::new(Kind::Any, Origin::Plan));
             self.settings();
         }
         self.body();
         self.sequence(&pipeline.checkpoint, &top.key("checkpoint"), &StepPath::checkpoint());
     }
 
-    /// Checks everything that is settled before a step runs. `given` says where each input's value comes from.
-    pub(super) fn declarations(&mut self, given: &dyn Fn(&str) -> Trust) {
+    /// Checks everything that is settled before a step runs. `given` is the type of each input's value.
+    pub(super) fn declarations(&mut self, given: &dyn Fn(&str) -> Type) {
         let (pipeline, top) = (&self.loaded.pipeline, KeyPath::default());
         self.header();
         if !pipeline.inherit {
@@ -59,11 +59,13 @@ impl<'a> Checker<'a> {
             });
             self.resources.data = self.unless_damaged("data", Type::record(data));
         }
-        let inputs = |trust: &dyn Fn(&str) -> Trust| {
-            Type::record(pipeline.inputs.iter().map(|(name, input)| (name, input_type(input, trust(name)))))
+        let inputs = |default: &dyn Fn(&str) -> Trust| {
+            Type::record(
+                pipeline.inputs.iter().map(|(name, input)| (name, input_type(input, given(name), &default(name)))),
+            )
         };
         self.scope.names = vec![
-            ("inputs".to_owned(), self.unless_damaged("inputs", inputs(given))),
+            ("inputs".to_owned(), self.unless_damaged("inputs", inputs(&|_| Trust::default()))),
             ("vars".to_owned(), self.resources.vars.clone()),
             ("data".to_owned(), self.resources.data.clone()),
             ("steps".to_owned(), Type::new(Kind::Steps(self.shapes.any_step.clone().into()), Origin::Run)),
@@ -81,7 +83,7 @@ impl<'a> Checker<'a> {
             .iter()
             .map(|(name, input)| (name.as_str(), self.input(input, &top.key("inputs").key(name))));
         let defaults: IndexMap<_, _> = defaults.collect();
-        self.scope.names[0].1 = self.unless_damaged("inputs", inputs(&|name| given(name).and(&defaults[name])));
+        self.scope.names[0].1 = self.unless_damaged("inputs", inputs(&|name| defaults[name].clone()));
 
         self.scope.stage = Stage::Plan;
         self.secrets();

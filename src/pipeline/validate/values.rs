@@ -9,7 +9,7 @@ use super::{Checker, Want, fixed};
 use crate::pipeline::{Input, InputKind, Setting};
 use crate::policy::Globs;
 use crate::problem::{KeyPath, Place, Problem, suggest};
-use crate::template::analysis::{Kind, Trust, Type, stray_template};
+use crate::template::analysis::{Kind, Origin, Trust, Type, stray_template};
 use crate::template::is_template;
 
 impl Checker<'_> {
@@ -132,7 +132,20 @@ impl Checker<'_> {
     }
 }
 
-pub fn input_type(input: &Input, trust: Trust) -> Type {
+/// The type of an input that is `given` a value, and whose default has the trust `default`.
+///
+/// `type: list` and `type: map` say nothing of what is inside, so such an input has the type that its caller gives it.
+pub fn input_type(input: &Input, given: Type, default: &Trust) -> Type {
+    let has_declared_kind = match (input.kind, &given.kind) {
+        (InputKind::List, Kind::List(_)) | (InputKind::Map, Kind::Map(_)) => true,
+        (InputKind::Map, Kind::Record(fields)) => fields.names().next().is_some(),
+        _ => false,
+    };
+    // A caller that gives `none` gets the default, so no part of the value is more trusted than that.
+    if has_declared_kind && default.origin == Origin::Configuration && default.flaw.is_none() {
+        return given;
+    }
+    let trust = given.trust.and(default);
     let any = || Rc::new(Type::new(Kind::Any, trust.clone()));
     let kind = match input.kind {
         InputKind::Choice if !input.options.is_empty() => {

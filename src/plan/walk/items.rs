@@ -106,8 +106,7 @@ impl Walker<'_> {
     }
 
     fn note_count(&mut self, step: StepId, most: Option<u64>, spot: &Spot) {
-        let within = spot.path.ancestors().find(|above| above.index().is_some()).unwrap_or_default();
-        self.item_counts.insert(step, ItemCount { most, within });
+        self.item_counts.insert(step, ItemCount { most, within: spot.item_path.clone() });
     }
 
     /// A spot for each item, in dependency order. The items are added to `node`, and their mistakes are reported.
@@ -138,6 +137,7 @@ impl Walker<'_> {
             let inner = Spot {
                 sight: spot.sight.clone().with(each.item_name(), value.clone()),
                 path: spot.path.indexed(key),
+                item_path: spot.path.indexed(key),
                 item: Some(spot.item.as_ref().map_or(key.clone(), |outer| format!("{outer}/{key}"))),
                 ..spot.clone()
             };

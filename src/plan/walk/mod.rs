@@ -64,6 +64,8 @@ struct Spot<'a> {
     relative: StepPath,
     /// The keys of the known items around it.
     item: Option<String>,
+    /// The path of the innermost of those items.
+    item_path: StepPath,
     /// No undecided condition lies on the way here.
     certain: bool,
     /// A withheld step lies on the way here.
@@ -108,6 +110,7 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked
         path: StepPath::default(),
         relative: StepPath::default(),
         item: None,
+        item_path: StepPath::default(),
         certain: true,
         withheld: false,
         cut_by: None,

@@ -1,9 +1,19 @@
 //! JSON Schemas for the files that people write, made from the types that read them and tidied for editors.
+//!
+//! The program reads them too: to find all the mistakes of a file at once, and to learn the type of a key.
+
+mod check;
+mod rules;
+#[cfg(test)]
+mod tests;
 
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Map, Value, json};
+
+pub use self::check::{Mismatch, MismatchKind};
+pub use self::rules::{Rules, allows_anything, types};
 
 /// The schema of `T`, in draft 7, which is the one that editors know best.
 pub fn of<T: JsonSchema>() -> Value {
