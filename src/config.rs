@@ -17,7 +17,7 @@ use crate::yaml;
 pub const BUILT_IN: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
 
 /// The user's settings for `runner`, in `$XDG_CONFIG_HOME/runner/config.yaml`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a map with `default_agent` and `agents`")]
 pub struct Config {
     /// The agent of workers that name none, unless `--agent` is given. Left out, it is the first one installed.
@@ -26,6 +26,17 @@ pub struct Config {
     pub agents: BTreeMap<String, AgentSettings>,
     /// What `runner host` may do on this machine.
     pub host: HostSettings,
+    /// Folders and files that every step may write, besides its workspace. `~/` is the home folder.
+    pub writable: Vec<PathBuf>,
+    /// With `false`, steps run with all of your rights. Where the system cannot contain them, agents start only then.
+    pub contained: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let (default_agent, agents, host, writable) = Default::default();
+        Self { default_agent, agents, host, writable, contained: true }
+    }
 }
 
 /// What a host serves. Whoever can start a job on its queue and push to one of these repositories runs code on it.
@@ -101,6 +112,16 @@ impl Config {
         }
     }
 
+    /// The path of the file, for messages.
+    pub fn file_name() -> String {
+        Self::path().unwrap_or_else(|| "config.yaml".into()).display().to_string()
+    }
+
+    /// What to tell a user whose system cannot contain agents.
+    pub fn how_to_go_uncontained() -> String {
+        format!("to let agents and their code write wherever you can, put `contained: false` in {}", Self::file_name())
+    }
+
     /// The names of all agents, installed or not.
     pub fn agent_names(&self) -> impl Iterator<Item = &str> {
         BUILT_IN.into_iter().chain(self.agents.keys().map(String::as_str).filter(|name| !BUILT_IN.contains(name)))
@@ -114,6 +135,7 @@ impl Config {
             return Err(problems);
         }
         config.agents.values_mut().for_each(|settings| settings.anchor(folder));
+        config.writable.iter_mut().for_each(|path| *path = absolute(path, folder));
         Ok(config)
     }
 
@@ -153,8 +175,7 @@ impl Config {
 impl AgentSettings {
     /// Makes paths absolute. Left relative, they would be looked up in a repository.
     fn anchor(&mut self, folder: &Path) {
-        let home = etcetera::home_dir().unwrap_or_default();
-        let absolute = |path: &Path| path.strip_prefix("~").map_or_else(|_| folder.join(path), |rest| home.join(rest));
+        let absolute = |path: &Path| absolute(path, folder);
         self.writable.iter_mut().for_each(|path| *path = absolute(path));
         // A bare name is looked up on the PATH.
         self.program.iter_mut().filter(|path| path.components().count() > 1).for_each(|path| *path = absolute(path));
@@ -164,6 +185,12 @@ impl AgentSettings {
             }
         }
     }
+}
+
+/// A path of the settings file in `folder`.
+fn absolute(path: &Path, folder: &Path) -> PathBuf {
+    let home = etcetera::home_dir().unwrap_or_default();
+    path.strip_prefix("~").map_or_else(|_| folder.join(path), |rest| home.join(rest))
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 //! each imports only from the floors before its own.
 
 // Floor 0: vocabulary.
+mod credentials;
 mod digest;
 mod ids;
 mod inert;
@@ -12,14 +13,17 @@ mod policy;
 mod private;
 mod problem;
 mod redact;
+mod remove;
 mod retry;
 mod shape;
 
 // Floor 1: plumbing, and the job that crosses the executor seam.
 mod job;
 mod process;
+mod sandbox;
 mod schema;
 mod template;
+mod toolchain;
 mod yaml;
 
 // Floor 2: outside programs, their files, and our journal.

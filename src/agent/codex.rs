@@ -13,7 +13,6 @@ use super::reader::{Heard, Stream, text, tokens};
 use super::{Launch, envelope, probe};
 use crate::job::{Fault, Usage};
 use crate::policy::{Access, Effort};
-use crate::process::build_caches;
 
 pub struct Codex;
 
@@ -59,10 +58,9 @@ impl Adapter for Codex {
         launch.option("model", &call.model);
         let writes = request.may_write() || !request.commands.is_empty();
         launch.option("sandbox", if writes { "workspace-write" } else { "read-only" });
-        let caches = if request.commands.is_empty() { Vec::new() } else { build_caches(request.workspace) };
-        // It cannot leave a part of a folder out, and the one that holds the workspace holds the run's state too.
-        let caches = caches.into_iter().filter(|cache| cache.is_dir() && !request.workspace.starts_with(cache));
-        for folder in launch.writable.clone().into_iter().chain(caches).filter(|_| writes) {
+        // It cannot leave a part of a folder out, and one that holds the workspace holds the run's state too.
+        let folders = launch.writable.iter().filter(|folder| folder.is_dir() && !request.workspace.starts_with(folder));
+        for folder in folders.filter(|_| writes).cloned().collect::<Vec<_>>() {
             launch.option("add-dir", folder);
         }
         for feature in ["plugins", "apps", "unbounded_connection_retries"] {

@@ -43,6 +43,16 @@ pub struct Agent {
     settings: AgentSettings,
 }
 
+/// The folders of one call.
+#[derive(Clone, Copy)]
+pub struct Folders<'a> {
+    pub workspace: &'a Path,
+    /// A folder of this call's own.
+    pub scratch: &'a Path,
+    /// What any step may write besides those two.
+    pub writable: &'a [PathBuf],
+}
+
 /// The process that makes one call.
 pub struct Launch {
     pub argv: Vec<OsString>,
@@ -62,7 +72,11 @@ pub struct Launch {
 pub fn find(name: &str, config: &Config) -> Result<Agent, Problem> {
     if !config.agent_names().any(|known| known == name) {
         let problem = Problem::error("unknown-agent", format!("there is no agent `{name}`"));
-        return Err(problem.help(format!("{} (custom agents go in {})", suggest(name, config.agent_names()), file())));
+        return Err(problem.help(format!(
+            "{} (custom agents go in {})",
+            suggest(name, config.agent_names()),
+            Config::file_name()
+        )));
     }
     let settings = config.agents.get(name).cloned().unwrap_or_default();
     let command = settings.command.first().map(|word| PathBuf::from(&word.0));
@@ -72,9 +86,13 @@ pub fn find(name: &str, config: &Config) -> Result<Agent, Problem> {
         let message = format!("the agent `{name}` is not installed: there is no program `{}`", wanted.display());
         Problem::error("missing-agent", message).help(match adapter(name).vendor() {
             Some(vendor) if configured.is_none() => {
-                format!("run `npm install -g {}`, or set `agents.{name}.program` in {}", vendor.package, file())
+                format!(
+                    "run `npm install -g {}`, or set `agents.{name}.program` in {}",
+                    vendor.package,
+                    Config::file_name()
+                )
             }
-            _ => format!("make it executable, or correct `agents.{name}` in {}", file()),
+            _ => format!("make it executable, or correct `agents.{name}` in {}", Config::file_name()),
         })
     })?;
     Ok(Agent { name: name.to_owned(), program, settings })
@@ -102,11 +120,6 @@ fn adapter(name: &str) -> &'static dyn Adapter {
     }
 }
 
-/// The settings file, for messages.
-fn file() -> String {
-    Config::path().unwrap_or_else(|| "config.yaml".into()).display().to_string()
-}
-
 impl Agent {
     pub fn program(&self) -> &Path {
         &self.program
@@ -122,7 +135,7 @@ impl Agent {
             Problem::error("missing-agent", format!("the agent `{}` does not work: {why}", self.name)).help(format!(
                 "install it again, or correct `agents.{}` in {}",
                 self.name,
-                file()
+                Config::file_name()
             ))
         })
     }
@@ -193,8 +206,9 @@ impl Agent {
         })
     }
 
-    /// The process for `call`, or why there can be none. `scratch` is a folder of this call's own.
-    pub fn launch(&self, call: &Call, scratch: &Path, workspace: &Path) -> Result<Launch, String> {
+    /// The process for `call`, or why there can be none.
+    pub fn launch(&self, call: &Call, folders: &Folders<'_>) -> Result<Launch, String> {
+        let Folders { workspace, scratch, writable } = *folders;
         self.check_project(|folder| {
             let entries = workspace.join(folder).read_dir().into_iter().flatten().flatten();
             entries.map(|entry| entry.file_name().display().to_string()).collect()
@@ -215,7 +229,7 @@ impl Agent {
             env: variables.of_agent(adapter),
             stdin: envelope::prompt(call),
             files: Vec::new(),
-            writable: self.settings.writable.clone(),
+            writable: [&self.settings.writable, writable].concat(),
             own_sandbox: self.own_sandbox(),
             reader,
         };

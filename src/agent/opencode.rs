@@ -12,13 +12,9 @@ use crate::policy::{Access, Effort};
 /// After a reply that broke off it asks again at once, for ever. This many in a row end the call.
 const MOST_BROKEN_REPLIES: u32 = 5;
 
-/// Where it keeps its files, each in a folder `opencode`.
-const FOLDERS: [(&str, &str); 4] = [
-    ("XDG_DATA_HOME", ".local/share"),
-    ("XDG_STATE_HOME", ".local/state"),
-    ("XDG_CACHE_HOME", ".cache"),
-    ("XDG_CONFIG_HOME", ".config"),
-];
+/// Where it keeps its files, each in a folder `opencode`. Its cache is among those of the workspace.
+const FOLDERS: [(&str, &str); 3] =
+    [("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state"), ("XDG_CONFIG_HOME", ".config")];
 
 pub struct Opencode;
 
@@ -36,7 +32,7 @@ impl Adapter for Opencode {
                 ("OPENROUTER_API_KEY", "an OpenRouter API key"),
                 ("OPENCODE_API_KEY", "an opencode API key"),
             ],
-            homes: &["XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"],
+            homes: &["XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"],
             sign_in: "run `opencode auth login`",
             reports_cost: true,
             own_sandbox: false,

@@ -6,12 +6,13 @@ use serde::Serialize;
 
 use super::{Error, Project};
 use crate::executor::{Pool, Standing};
+use crate::git::Repo;
 use crate::git::remote::{Remote, fleet_refs};
-use crate::git::{Repo, remove_all};
 use crate::ids::{RunId, RunStatus, Status};
 use crate::journal::{self, RunState};
 use crate::plan::Plan;
 use crate::problem::Problem;
+use crate::remove::remove_all;
 use crate::store::clean::{Fate, Refs};
 use crate::store::{Ownership, RunFolder, Store};
 

@@ -109,7 +109,7 @@ impl Project {
     pub fn html_report(&self, run: &StoredRun) -> Result<String, Error> {
         // The journal and the logs were masked when they were written, but git holds files as they are.
         let secrets = run.plan.secret_values(&self.store)?;
-        let redactor = Redactor::new(&secrets);
+        let redactor = Redactor::new(&crate::credentials::to_mask(&secrets));
         let masked_patch = |from: &Oid, to: &Oid| {
             if let Some(name) = run.plan.secrets.iter().find(|name| !secrets.contains_key(*name)) {
                 return Err(format!("the secret {name} is not set, so it could not be masked"));

@@ -22,10 +22,11 @@ pub fn check(planned: &Planned, secrets: &Secrets, store: &Store, config: &Confi
     let signed_out = logins
         .into_iter()
         .filter_map(|(name, pass_env)| agent::find(name, config).and_then(|agent| agent.check_login(pass_env)).err());
-    let unset = needs.secrets.iter().filter(|name| !secrets.contains_key(*name)).map(|name| {
-        Problem::error("missing-secret", format!("the secret {name} is not set"))
-            .help(format!("export {name} where you launch the run"))
-    });
+    let unset =
+        needs.secrets.iter().chain(&plan.setup.secrets).filter(|name| !secrets.contains_key(*name)).map(|name| {
+            Problem::error("missing-secret", format!("the secret {name} is not set"))
+                .help(format!("export {name} where you launch the run"))
+        });
     // Hosts have their own logins and secrets, and refuse a job for which they lack one.
     let mut problems: Problems =
         if plan.request.queue.is_some() { Vec::new() } else { signed_out.chain(unset).collect() };
@@ -62,12 +63,12 @@ fn beads_access(plan: &Plan, publishes: &[Publish]) -> Result<(), Problem> {
 }
 
 fn push_access(plan: &Plan, store: &Store) -> Result<(), Problem> {
-    let (Some(remote), Some(base)) = (&plan.remote, &plan.base) else {
+    let (Some(remote), Some(base)) = (plan.push_remote(), &plan.base) else {
         let problem = Problem::error("no-access", "pushing is granted, but the repository has no remote");
         return Err(problem.help("add one with `git remote add origin URL`"));
     };
-    Remote { repo: &store.objects(), checkout: &plan.project, name: &remote.name }.check_access(base).map_err(|error| {
-        Problem::error("no-access", format!("pushing is granted, but {} does not let you push: {error}", remote.name))
+    Remote { repo: &store.objects(), checkout: &plan.project, name: remote }.check_access(base).map_err(|error| {
+        Problem::error("no-access", format!("pushing is granted, but {remote} does not let you push: {error}"))
             .help("mend the remote or its credentials so that git needs no prompt, or leave the grant out")
     })
 }

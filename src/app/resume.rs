@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 
 use super::session::{lock_checkout, lock_run};
-use super::{Error, Project, Session, require_person};
+use super::{Error, ErrorKind, Project, Session, require_person};
 use crate::config::Config;
 use crate::engine::{Steering, find_step};
 use crate::ids::StepPath;
 use crate::journal::{Cap, Caps, Decision, RunState};
-use crate::plan::{self, Plan};
+use crate::plan::{self, Plan, Surroundings};
 use crate::problem::Problem;
 use crate::store::{RunFolder, write_private};
 
@@ -63,10 +63,23 @@ impl Project {
             let gone = format!("{}, where the run was launched, is gone", session.plan.project.display());
             return Err(Problem::error("plan-changed", gone).help("to go on from this checkout, add --replan").into());
         }
+        self.check_surroundings(&session.plan)?;
         session.plan.check_grants(&request.allow.iter().cloned().collect())?;
         session.steering = Some(session.steering(request, caps)?);
         session.checkout_lock = lock_checkout(&self.store, &session.plan)?;
         Ok(Resumed { session, replanned })
+    }
+
+    /// Refuses to go on if something outside the pipeline that decides the run is no longer as it was reviewed.
+    fn check_surroundings(&self, plan: &Plan) -> Result<(), Error> {
+        let Some(reviewed) = &plan.surroundings else { return Ok(()) };
+        let changes = Surroundings::of(plan, &self.store, &Config::load()?)?.changes_since(reviewed);
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let problem = Problem::error("plan-changed", format!("since the run was planned, {}", changes.join("; ")))
+            .help("put that back, or accept it with `runner resume --replan`, which repeats no finished step");
+        Err(Error { kind: ErrorKind::PlanChanged, problems: problem.into() })
     }
 }
 
@@ -110,7 +123,7 @@ impl Session {
             made: Timestamp::now(),
             commit: None,
         };
-        let remarks = updated_agents(&self.plan).chain(moved_remote(&self.plan));
+        let remarks = updated_agents(&self.plan);
         Ok(Steering {
             grants: state.header.grants.iter().chain(&request.allow).cloned().collect(),
             caps: request.budget.iter().fold(caps, |caps, cap| caps.with(*cap)),
@@ -137,11 +150,4 @@ fn updated_agents(plan: &Plan) -> impl Iterator<Item = String> {
         (now != *then)
             .then(|| format!("The agent {name} was {then:.40} in the plan, and {now:.40} when the run was resumed."))
     })
-}
-
-/// Mending a remote's address is how a refused push is put right, so that too is only noted.
-fn moved_remote(plan: &Plan) -> Option<String> {
-    let planned = plan.remote.as_ref()?;
-    let now = plan::remote_url(&plan.project, &planned.name).ok().filter(|now| *now != planned.url)?;
-    Some(format!("The remote {} was {} in the plan, and {now} when the run was resumed.", planned.name, planned.url))
 }

@@ -11,8 +11,8 @@ use crate::config::Config;
 use crate::git::{Git, Repo};
 use crate::ids::Status;
 use crate::problem::Problem;
-use crate::process;
 use crate::report::{diagnostics, text};
+use crate::sandbox;
 
 const OLDEST_GIT: semver::Version = semver::Version::new(2, 39, 0);
 
@@ -153,9 +153,8 @@ fn gh() -> Check {
 }
 
 fn containment() -> Check {
-    match process::containment() {
-        Ok(()) => Check::ok("containment", "Landlock limits where agents and checks can write"),
-        Err(why) => Check::ok("containment", why)
-            .lacking(Status::Warning, "agents can write whatever you can: run in a container or a virtual machine"),
+    match sandbox::availability() {
+        Ok(()) => Check::ok("containment", "Landlock limits where steps can write"),
+        Err(why) => Check::ok("containment", why).lacking(Status::Warning, &Config::how_to_go_uncontained()),
     }
 }

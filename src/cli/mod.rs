@@ -93,7 +93,8 @@ enum Command {
 
 /// Runs the command that the process was started with, and gives its exit code.
 pub fn main() -> ExitCode {
-    if let Some(code) = crate::process::serve_if_asked().or_else(crate::test_runners::relay::serve_if_asked) {
+    let served = crate::process::serve_if_asked().or_else(crate::git::driver::serve_if_asked);
+    if let Some(code) = served.or_else(crate::test_runners::relay::serve_if_asked) {
         return code;
     }
     let Cli { json, command } = match Cli::try_parse() {

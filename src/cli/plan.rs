@@ -118,7 +118,7 @@ pub fn plan(args: ShowArgs, json: bool) -> Result<Exit, Failure> {
 }
 
 fn document(planned: &Planned, prompts: bool, layout: Layout) -> serde_json::Value {
-    let Planned { plan, outline, warnings, uncommitted } = planned;
+    let Planned { plan, outline, warnings, uncommitted, .. } = planned;
     let warnings = warnings.iter().map(|w| json!({"code": w.code, "message": w.message, "help": w.help}));
     let mut document = json!({
         "launchFingerprint": plan.fingerprint,
@@ -131,6 +131,8 @@ fn document(planned: &Planned, prompts: bool, layout: Layout) -> serde_json::Val
         "agents": plan.agents,
         "checkout_writes": plan.checkout_writes,
         "earlier": plan.earlier,
+        "surroundings": plan.surroundings,
+        "hidden_credentials": planned.credentials,
         "uncommitted": uncommitted,
         "warnings": warnings.collect::<Vec<_>>(),
         "outline": outline,

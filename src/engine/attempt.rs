@@ -24,13 +24,14 @@ pub struct Attempt {
     pub action: Action,
     pub timeout: Duration,
     pub artifacts: Globs,
+    pub contained: bool,
     /// An agent call's receipt, as it stands before the call.
     pub call: Option<Receipt>,
 }
 
 impl Attempt {
     pub fn new(site: Site, action: Action, timeout: Duration) -> Self {
-        Self { site, action, timeout, artifacts: Globs::default(), call: None }
+        Self { site, action, timeout, artifacts: Globs::default(), contained: true, call: None }
     }
 }
 
@@ -75,14 +76,15 @@ async fn execute(
     secrets: Vec<String>,
     budgeted: bool,
 ) -> Result<Outcome, Halt> {
-    let Attempt { site, action, timeout, artifacts, call } = attempt;
+    let Attempt { site, action, timeout, artifacts, contained, call } = attempt;
     let (engine, number, is_agent) = (scope.engine, next_number(scope), call.is_some());
     engine.reattached.borrow_mut().remove(&scope.path);
     let _busy = engine.parking.busy();
     scope.record(Event::Attempted { path: scope.path.clone(), attempt: number, call: call.map(Box::new) });
     engine.ledger.synced().await?;
     let (run, step, slot) = (engine.folder.id.clone(), scope.path.clone(), permit.slot);
-    let job = Job { run, step, attempt: number, slot, site, action, timeout, secrets, artifacts };
+    let start = engine.plan.base.clone();
+    let job = Job { run, step, attempt: number, slot, site, action, timeout, secrets, artifacts, contained, start };
     let cancel = scope.cancel.child_token();
     let (sender, mut news) = tokio::sync::mpsc::unbounded_channel();
     let mut running = engine.executor.run(job, cancel.clone(), sender);

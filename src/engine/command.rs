@@ -27,6 +27,8 @@ pub struct Given {
     pub invocation: Invocation,
     pub artifacts: Globs,
     timeout: Option<Span>,
+    #[serde(skip)]
+    contained: bool,
 }
 
 impl Given {
@@ -43,7 +45,8 @@ impl Given {
             coverage: scope.render_optional(&step.coverage)?,
         };
         let artifacts = step.artifacts.resolve(&scope.context)?.unwrap_or_default();
-        Ok(Self { invocation, artifacts, timeout: step.timeout.resolve(&scope.context)? })
+        let contained = step.contained.unwrap_or(purpose == Purpose::Measure || scope.engine.plan.contains_run_steps());
+        Ok(Self { invocation, artifacts, timeout: step.timeout.resolve(&scope.context)?, contained })
     }
 
     /// Shell text that runs the command again from the top of the project.
@@ -71,7 +74,8 @@ impl Given {
         let mut tries = 0;
         let outcome = loop {
             let job = Attempt::new(site.clone(), Action::Command(self.invocation.clone()), timeout);
-            let outcome = attempt::make(scope, permit, Attempt { artifacts: self.artifacts.clone(), ..job }).await;
+            let job = Attempt { artifacts: self.artifacts.clone(), contained: self.contained, ..job };
+            let outcome = attempt::make(scope, permit, job).await;
             tries += 1;
             let lost = outcome.as_ref().is_ok_and(|outcome| matches!(outcome.ending, Ending::Lost(_)));
             if !lost || scope.reconcile || tries == attempt::MOST_LOSSES {

@@ -2,38 +2,19 @@
 //!
 //! A branch moves in one way only: the move is journalled and synced, and then made by compare-and-swap.
 
-use super::attempt::{self, Attempt};
-use super::flow::{Break, Flow, Halt};
+use super::flow::{Break, Flow};
+use super::hooks::Refusal;
 use super::scope::Scope;
 use super::seen::Seen;
 use crate::ids::{Oid, Status, StepKind, StepPath};
 use crate::inert::printable;
-use crate::job::{Action, Checkout, Edits, Ending, Site};
+use crate::job::REMOVED_SECRET;
 use crate::journal::{Event, Move, StepResult};
 use crate::pipeline::{OnFailure, Step};
 
 pub enum Sealed {
     Commit(Oid),
     Refused(Refusal),
-}
-
-/// A hook or the signer said no to a commit.
-pub struct Refusal {
-    why: String,
-    output: String,
-    exit_code: i32,
-}
-
-impl Refusal {
-    /// A step that has failed already keeps its own reason.
-    pub fn fail(self, result: &mut StepResult) {
-        result.refused = true;
-        if result.status == Status::Failed {
-            return result.detail.extend(["\n\n", &self.why, "\n", &self.output]);
-        }
-        (result.status, result.summary, result.detail) = (Status::Failed, self.why, self.output);
-        result.exit_code = Some(self.exit_code);
-    }
 }
 
 impl Scope<'_> {
@@ -49,34 +30,69 @@ impl Scope<'_> {
 
     /// Commits the files of `content` on `parent`. A commit that will be delivered honours hooks and signing.
     pub async fn seal(&self, content: &Oid, parent: &Oid, message: &str) -> Flow<Sealed> {
-        let (content, parent, message) = (content.clone(), parent.clone(), self.safe_message(message));
-        if self.squashed || !self.engine.commits_need_porcelain().await? {
-            return Ok(Sealed::Commit(
-                self.engine.git(move |git| git.commit_as_user(&content, &[&parent], &message)).await?,
-            ));
+        let (parents, message) = (self.parents_for(content, parent).await?, self.safe_message(message));
+        if self.squashed {
+            return self.commit_unsigned(content.clone(), parents, message).await.map(Sealed::Commit);
         }
-        let (lane, base, setup) = (self.workspace.lane.clone(), parent.clone(), self.engine.plan.setup.clone());
-        let carry = self.engine.git(move |git| git.checkpoint(&content, &[&parent])).await?;
-        let site = Site::Worktree(Checkout { lane, base, carry: Some(carry), edits: Edits::Keep, setup });
-        let outcome =
-            attempt::aside(self, Attempt::new(site, Action::Commit { message }, attempt::COMMIT_TIMEOUT)).await?;
-        match (outcome.ending, outcome.candidate) {
-            (Ending::Exited(0), Some(commit)) => Ok(Sealed::Commit(commit)),
-            (Ending::Cancelled, _) => Err(Halt::Stopped.into()),
-            (Ending::Broken(why) | Ending::Lost(why), _) => Err(Break::Error(format!("cannot commit: {why}"))),
-            (ending, _) => Ok(Sealed::Refused(Refusal {
-                why: format!("`git commit` {}: a hook or the signer refused the commit", attempt::describe(&ending)),
-                output: outcome.tail,
-                exit_code: if let Ending::Exited(code) = ending { code } else { 1 },
-            })),
+        let judged = self.run_hooks(content, parent, Some(&message)).await?;
+        let commit = match judged.refusal {
+            Some(refusal) => Err(refusal),
+            None => self.commit_signed(judged.content, parents, judged.message.unwrap_or(message)).await?,
+        };
+        Ok(commit.map_or_else(Sealed::Refused, Sealed::Commit))
+    }
+
+    /// `parent`, and whatever was merged on the way from there to `content`, so that a merge stays one.
+    async fn parents_for(&self, content: &Oid, parent: &Oid) -> Flow<Vec<Oid>> {
+        let (content, parent) = (content.clone(), parent.clone());
+        let merged =
+            self.engine.git(move |git| Ok([vec![parent.clone()], git.merged_between(&parent, &content)?].concat()));
+        Ok(merged.await?)
+    }
+
+    /// Has `pre-commit` judge the work of a loop so far, so that its checks and reviews see what the hook mended, and
+    /// its next round hears of a refusal. Gives the edits as the hook left them.
+    async fn run_hooks_early(&self, head: &Oid, edits: Oid, result: &mut StepResult) -> Flow<Oid> {
+        let Some(base) = self.hooks_judge_from.as_ref().filter(|_| self.squashed) else { return Ok(edits) };
+        let judged = match self.run_hooks(&edits, base, None).await {
+            Err(Break::Error(why)) => {
+                (result.status, result.summary) = (Status::Error, why);
+                return Ok(edits);
+            }
+            judged => judged?,
+        };
+        judged.refusal.into_iter().for_each(|refusal| refusal.fail(result));
+        if judged.content == edits {
+            return Ok(edits);
         }
+        let parents = self.parents_for(&edits, head).await?;
+        Ok(self.engine.git(move |git| git.checkpoint(&judged.content, &Vec::from_iter(&parents))).await?)
+    }
+
+    /// Fails a step that wrote a secret into a file. The executor has taken the value out.
+    async fn refuse_secrets(&self, head: &Oid, edits: &Oid, result: &mut StepResult) -> Flow<()> {
+        let (head, edits) = (head.clone(), edits.clone());
+        let files = self.engine.git(move |git| git.files_gaining(&head, &edits, REMOVED_SECRET)).await?;
+        if !files.is_empty() {
+            result.summary = format!("wrote a secret into {}, which cannot be committed", files.join(", "));
+            result.detail = "Keep secrets in files that git ignores, or in $TMPDIR.".to_owned();
+            (result.status, result.reverted) = (Status::Failed, true);
+        }
+        Ok(())
     }
 
     /// Records the outcome of a step that may write, and puts its edits on the branch or under a rescue ref. The
     /// caller holds the workspace alone.
     pub async fn land(&self, step: &Step, key: &str, mut result: StepResult, edits: Option<Oid>) -> Flow<Seen> {
         (result.base, result.commit) = (self.head(), self.head());
-        let (Some(head), Some(edits)) = (self.head(), edits) else { return Ok(self.finish(key, result)) };
+        let (Some(head), Some(mut edits)) = (self.head(), edits) else { return Ok(self.finish(key, result)) };
+        // A worker's edits were looked at when it could still be asked to mend them.
+        if step.worker.is_none() {
+            self.refuse_secrets(&head, &edits, &mut result).await?;
+        }
+        if result.status.passed() {
+            edits = self.run_hooks_early(&head, edits, &mut result).await?;
+        }
         result.changed_files = self.engine.changed_files(&head, &edits).await?;
         let message = self.render_optional(&step.commit)?.unwrap_or_else(|| default_message(step, &result));
         let mut to = None;
@@ -94,8 +110,8 @@ impl Scope<'_> {
         if !result.status.passed() && to.is_none() {
             // The next round builds on a failed step's edits. After an error, the step itself starts again.
             if result.status == Status::Failed && keeps_failed_edits && !self.forgiven {
-                let message = self.safe_message(&message);
-                to = Some(self.engine.git(move |git| git.commit_as_user(&edits, &[&head], &message)).await?);
+                let parents = self.parents_for(&edits, &head).await?;
+                to = Some(self.commit_unsigned(edits, parents, self.safe_message(&message)).await?);
             } else {
                 (result.rescue, result.reverted) = (Some(self.rescue(&edits).await?), true);
             }
@@ -205,8 +221,8 @@ impl Scope<'_> {
         }
         match self.seal(&content, &head, &format!("Revert {}", self.path)).await? {
             Sealed::Commit(commit) => Ok(Some(commit)),
-            Sealed::Refused(Refusal { why, output, .. }) => {
-                Err(Break::Error(format!("cannot revert: {why}: {output}")))
+            Sealed::Refused(refusal) => {
+                Err(Break::Error(format!("cannot revert: {}: {}", refusal.why, refusal.output)))
             }
         }
     }

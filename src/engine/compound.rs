@@ -62,7 +62,18 @@ pub async fn open_as<'e>(scope: &Scope<'e>, step: &Step, mut start: Start) -> Fl
         .undone
         .clone()
         .or_else(|| scope.state(|state| state.result.as_ref()?.reverted.then(|| scope.path.clone())));
-    Ok(Scope { squashed, undone, needs: Vec::new(), ..scope.clone() })
+    let hooks_judge_from = match step.r#loop {
+        Some(_) => scope.state(|state| state.start.base.clone()).filter(|_| suits_early_hooks(step)),
+        None => scope.hooks_judge_from.clone().filter(|_| scope.kind != StepKind::Item),
+    };
+    Ok(Scope { squashed, hooks_judge_from, undone, needs: Vec::new(), ..scope.clone() })
+}
+
+/// Whether each step of a loop leaves work that hooks can be asked about. Where tests are meant to fail for a while, a
+/// hook that runs them would refuse honest work. A used pipeline may have such a check, unless the loop makes a commit.
+fn suits_early_hooks(rounds: &Step) -> bool {
+    let may_expect_failure = |step: &Step| step.expect.is_some() && step.at.is_none();
+    !any_inside(rounds, &|step| may_expect_failure(step) || (step.r#use.is_some() && rounds.commit.is_none()))
 }
 
 /// Whether the step or one inside it squashes, which it can do only if no other commits come between its own.

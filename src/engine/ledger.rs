@@ -64,7 +64,7 @@ impl Ledger {
 
     /// Masks these secrets in what is recorded from now on.
     pub fn mask_secrets(&mut self, secrets: &Secrets) {
-        self.redactor = Redactor::new(secrets);
+        self.redactor = Redactor::new(&crate::credentials::to_mask(secrets));
     }
 
     pub(super) fn set_observer(&mut self, observer: Rc<dyn Observer>) {

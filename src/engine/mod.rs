@@ -18,6 +18,7 @@ mod evidence;
 mod flow;
 mod for_each;
 mod gate;
+mod hooks;
 mod integrate;
 mod item_branch;
 mod ledger;
@@ -142,7 +143,7 @@ pub struct Engine {
     /// Those of them that the journal has moved and git has not, each with where git has it.
     unmoved: RefCell<BTreeMap<String, Oid>>,
     side_lanes: RefCell<BTreeSet<String>>,
-    porcelain: tokio::sync::OnceCell<bool>,
+    commit_rules: tokio::sync::OnceCell<hooks::CommitRules>,
     snapshots: tokio::sync::Mutex<()>,
     /// By the address of a pipeline's resources: their values for templates, converted once.
     constants: RefCell<HashMap<*const Resources, Context>>,
@@ -204,7 +205,7 @@ impl Engine {
             unmoved: RefCell::default(),
             editors: RefCell::default(),
             side_lanes: RefCell::default(),
-            porcelain: tokio::sync::OnceCell::new(),
+            commit_rules: tokio::sync::OnceCell::new(),
             snapshots: tokio::sync::Mutex::default(),
             constants: RefCell::default(),
         }

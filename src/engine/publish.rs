@@ -8,7 +8,7 @@ use super::push::{at_remote, push};
 use super::scope::Scope;
 use super::seen::Seen;
 use super::{recheck, tracker};
-use crate::forge::GitHub;
+use crate::forge::{GitHub, Repository};
 use crate::ids::{Oid, Status};
 use crate::journal::{Event, Move, StepResult};
 use crate::pipeline::{Publish, Remark, Step, Template};
@@ -110,6 +110,7 @@ async fn deliver(
 ) -> Flow<Result<StepResult, String>> {
     let plan = &scope.engine.plan;
     let Some(known) = &plan.remote else { return Ok(Err("the repository has no remote to push to".to_owned())) };
+    let pushed_to = plan.push_remote().unwrap_or(&known.name);
     let done = |summary| StepResult::new(Status::Ok, summary);
     Ok(match delivery {
         Delivery::Push { into: Some(target), branch } => {
@@ -125,20 +126,24 @@ async fn deliver(
                 Err(why) => Err(why),
             };
             pushed
-                .map(|()| done(format!("merged {branch} into {}/{target}", known.name)))
+                .map(|()| done(format!("merged {branch} into {pushed_to}/{target}")))
                 .map_err(|why| format!("{branch} was not merged into {target}: {why}"))
         }
         Delivery::Push { branch, .. } => push(scope, permit, &commit, &branch)
             .await?
-            .map(|()| done(format!("pushed {branch} to {}", known.name)))
+            .map(|()| done(format!("pushed {branch} to {pushed_to}")))
             .map_err(|why| format!("{branch} was not pushed: {why}")),
         Delivery::PullRequest { branch, base, title, body, draft } => {
             if let Err(why) = push(scope, permit, &commit, &branch).await? {
                 return Ok(Err(format!("{branch} was not pushed: {why}")));
             }
             let (project, address) = (plan.project.clone(), known.url.clone());
+            let fork =
+                plan.surroundings.iter().flat_map(|around| &around.push).filter(|push| push.remote != known.name);
+            let fork = fork.flat_map(|push| &push.urls).find_map(|url| Repository::of_remote(url));
+            let head = fork.map_or(branch.clone(), |fork| format!("{}:{branch}", fork.owner()));
             let opened = scope.engine.blocking(move || {
-                let url = GitHub::new(&project, Some(&address)).pull_request(&branch, &base, &title, &body, draft);
+                let url = GitHub::new(&project, Some(&address)).pull_request(&head, &base, &title, &body, draft);
                 url.map_err(|error| format!("{branch} is pushed, but its pull request is not open: {error}"))
             });
             opened.await.map(|url| StepResult { url: Some(url.clone()), ..done(url) })

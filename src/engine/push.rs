@@ -1,63 +1,73 @@
-//! One push. A `pre-push` hook runs in a worktree that holds what is pushed, never among the user's files.
+//! One push. A `pre-push` hook judges it first, contained, in a worktree that holds what is pushed.
 
 use super::admission::Permit;
 use super::attempt::{self, Attempt};
 use super::flow::{Flow, Halt};
 use super::scope::Scope;
 use super::settle;
-use crate::git::{self, remote::Remote};
+use crate::git::hooks::PUSH_HOOK;
+use crate::git::remote::Remote;
+use crate::git::{self, Hooks};
 use crate::ids::Oid;
-use crate::job::{Action, Edits, Ending};
+use crate::job::{Action, Edits, Ending, Push};
 
-/// Works with the plan's remote, off the runtime's thread.
+/// Works with the remote that pushes go to, off the runtime's thread.
 pub async fn at_remote<T: Send + 'static>(
     scope: &Scope<'_>,
     work: impl FnOnce(&Remote<'_>) -> git::Result<T> + Send + 'static,
 ) -> Result<T, String> {
     let plan = &scope.engine.plan;
-    let (checkout, name) = (plan.project.clone(), plan.remote.as_ref().map(|it| it.name.clone()).unwrap_or_default());
+    let (checkout, name) = (plan.project.clone(), plan.push_remote().unwrap_or_default().to_owned());
     let done = scope.engine.git(move |repo| work(&Remote { repo, checkout: &checkout, name: &name }));
     done.await.map_err(|error| error.to_string())
 }
 
 /// Has the remote hold `commit` as `branch`, or says why it does not. Only finding it there counts as success.
 pub async fn push(scope: &Scope<'_>, permit: &Permit<'_>, commit: &Oid, branch: &str) -> Flow<Result<(), String>> {
-    let is_there = async || {
-        let (commit, branch) = (commit.clone(), branch.to_owned());
-        at_remote(scope, move |remote| Ok(remote.tip(&branch)? == Some(commit))).await
+    let tip = async || {
+        let branch = branch.to_owned();
+        at_remote(scope, move |remote| remote.tip(&branch)).await
     };
-    match is_there().await {
-        Ok(false) => {}
+    let before = match tip().await {
+        Ok(before) if before.as_ref() != Some(commit) => before,
         found => return Ok(found.map(drop)),
+    };
+    if let Err(why) = run_hook(scope, permit, commit, branch, before).await? {
+        return Ok(Err(why));
     }
-    if let Err(why) = send(scope, permit, commit, branch).await? {
+    let (wanted, name) = (commit.clone(), branch.to_owned());
+    if let Err(why) = at_remote(scope, move |remote| remote.push(&wanted, &name)).await {
         return Ok(Err(why));
     }
     let missing = || format!("the remote accepted the push, but does not hold {} as {branch}", commit.short());
-    Ok(is_there().await.and_then(|found| found.then_some(()).ok_or_else(missing)))
+    Ok(tip().await.and_then(|now| (now.as_ref() == Some(commit)).then_some(()).ok_or_else(missing)))
 }
 
-async fn send(scope: &Scope<'_>, permit: &Permit<'_>, commit: &Oid, branch: &str) -> Flow<Result<(), String>> {
-    let (wanted, name) = (commit.clone(), branch.to_owned());
-    let left_to_do = at_remote(scope, move |remote| {
-        let hooks = git::hooks_of(remote.checkout)?;
-        if hooks.join("pre-push").is_file() {
-            remote.push_elsewhere(&wanted, &name, &hooks).map(Some)
-        } else {
-            remote.push(&wanted, &name).map(|()| None)
-        }
+/// Asks the user's `pre-push` hook, if there is one.
+async fn run_hook(
+    scope: &Scope<'_>,
+    permit: &Permit<'_>,
+    commit: &Oid,
+    branch: &str,
+    before: Option<Oid>,
+) -> Flow<Result<(), String>> {
+    let (pushed, branch) = (commit.clone(), branch.to_owned());
+    let described = at_remote(scope, move |remote| {
+        let url = remote.push_urls()?.into_iter().next().unwrap_or_default();
+        let push = Push { remote: remote.name.to_owned(), url, branch, commit: pushed, before };
+        Ok(Hooks::of(remote.checkout)?.has(PUSH_HOOK).then_some(push))
     });
-    let arguments = match left_to_do.await {
-        Ok(Some(arguments)) => arguments,
-        done => return Ok(done.map(drop)),
+    let push = match described.await {
+        Ok(Some(push)) => push,
+        nothing_to_ask => return Ok(nothing_to_ask.map(drop)),
     };
     let aside = settle::aside(scope, commit);
-    let job = Attempt::new(aside.site(Edits::Undo, None), Action::Push { arguments }, attempt::DEFAULT_TIMEOUT);
+    let job = Attempt::new(aside.site(Edits::Undo, None), Action::PushHook(push), attempt::DEFAULT_TIMEOUT);
     let outcome = attempt::make(&aside, permit, job).await?;
     scope.engine.release(&aside.workspace.lane).await;
     match outcome.ending {
         Ending::Exited(0) => Ok(Ok(())),
         Ending::Cancelled if scope.cancel.is_cancelled() => Err(Halt::Stopped.into()),
-        ending => Ok(Err(format!("`git push` {}: {}", attempt::describe(&ending), outcome.tail.trim()))),
+        ending => Ok(Err(format!("the `pre-push` hook {}: {}", attempt::describe(&ending), outcome.tail.trim()))),
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Engine;
 use super::flow::{Flow, Halt};
+use super::hooks::CommitRules;
 use super::scope::Scope;
 use crate::git::{self, Repo};
 use crate::ids::{Oid, StepPath};
@@ -43,9 +44,9 @@ impl Engine {
         self.git(move |git| git.snapshot(&project, &index)).await
     }
 
-    pub(super) async fn commits_need_porcelain(&self) -> git::Result<bool> {
+    pub(super) async fn commit_rules(&self) -> git::Result<&CommitRules> {
         let project = self.plan.project.clone();
-        self.porcelain.get_or_try_init(|| self.git(move |git| git.commits_need_porcelain(&project))).await.copied()
+        self.commit_rules.get_or_try_init(|| self.blocking(move || CommitRules::of(&project))).await
     }
 
     pub(super) async fn rescue(&self, step: &StepPath, commit: &Oid) -> git::Result<String> {

@@ -41,6 +41,8 @@ pub struct Scope<'e> {
     pub parks_run: bool,
     /// A step around this one will squash its commits, so they are only checkpoints.
     pub squashed: bool,
+    /// In a loop whose work `pre-commit` judges after each step: the commit that the loop started from.
+    pub hooks_judge_from: Option<crate::ids::Oid>,
     /// The run goes on past a failure of this step, so its edits are delivered even then.
     pub forgiven: bool,
     /// The step around this one whose commits were reverted. What is recalled inside it is not on the branch.
@@ -78,6 +80,7 @@ impl<'e> Scope<'e> {
             reconcile: false,
             parks_run: false,
             squashed: false,
+            hooks_judge_from: None,
             forgiven: false,
             undone: None,
             edited: Rc::default(),

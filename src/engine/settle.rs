@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::commits::Sealed;
 use super::flow::Flow;
+use super::hooks::Refusal;
 use super::scope::Scope;
 use super::walk;
 use super::workspace::Workspace;
@@ -42,11 +43,7 @@ pub async fn pick(scope: &Scope<'_>, rules: &Settle, base: &Oid, tip: &Oid, onto
             if !scope.engine.changed_files(&onto, &content).await?.is_empty() {
                 match aside(scope, &onto).seal(&content, &onto, &message).await? {
                     Sealed::Commit(commit) => onto = commit,
-                    Sealed::Refused(refusal) => {
-                        let mut failure = Box::<StepResult>::default();
-                        refusal.fail(&mut failure);
-                        return Ok(Err(failure));
-                    }
+                    Sealed::Refused(refusal) => return Ok(Err(failure_of(refusal))),
                 }
             }
         }
@@ -57,16 +54,21 @@ pub async fn pick(scope: &Scope<'_>, rules: &Settle, base: &Oid, tip: &Oid, onto
 
 /// A merge commit of two branches.
 pub async fn merge(scope: &Scope<'_>, rules: &Settle, ours: &Oid, theirs: &Oid, message: &str) -> Flow<Settled> {
-    let (sides, message) = ((ours.clone(), theirs.clone()), message.to_owned());
-    let parents = sides.clone();
+    let sides = (ours.clone(), theirs.clone());
     let merged = scope.engine.git(move |git| git.merge(&sides.0, &sides.1)).await?;
     match settle(scope, rules, merged, ours, None).await? {
-        Ok(content) => Ok(Ok(scope
-            .engine
-            .git(move |git| git.commit_as_user(&content, &[&parents.0, &parents.1], &message))
-            .await?)),
+        Ok(content) => {
+            let commit = scope.commit_signed(content, vec![ours.clone(), theirs.clone()], message.to_owned()).await?;
+            Ok(commit.map_err(failure_of))
+        }
         failure => Ok(failure),
     }
+}
+
+fn failure_of(refusal: Refusal) -> Box<StepResult> {
+    let mut failure = Box::<StepResult>::default();
+    refusal.fail(&mut failure);
+    failure
 }
 
 /// `scope`, working on `commit` in a lane that no branch uses.
@@ -133,8 +135,9 @@ async fn settle(
     });
     let (start, identity) = prepared.await?;
     let path = scope.path.child("merge").indexed(&identity[..8]);
-    let scope =
-        Scope { squashed: true, ..aside(scope, &start) }.at(path, scope.kind).seeing("conflicts", value(&conflicts));
+    let scope = Scope { squashed: true, hooks_judge_from: None, ..aside(scope, &start) }
+        .at(path, scope.kind)
+        .seeing("conflicts", value(&conflicts));
     for step in &steps {
         let seen = walk::step(&scope, step).await?;
         if !seen.status().passed() {

@@ -6,23 +6,36 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::boundary::{Scratch, Workplace};
+use super::environment::add_jvm_options;
 use super::watch::{Listener, Signs, Watched};
-use super::{Attempt, Broken, bounds, files};
-use crate::agent::{self, Launch};
+use super::{Attempt, Broken, files};
+use crate::agent::{self, Folders, Launch};
+use crate::config::Config;
 use crate::job::{Answer, Call, Ending, Fault, Outcome, PROMPT_FILE, Progress, Reply, Usage};
 use crate::process::{Source, Spec};
 use crate::redact::Redactor;
+use crate::sandbox::{self, Sandbox};
 
 impl Attempt<'_> {
-    pub(super) async fn agent(&self, call: &Call, workspace: &Path) -> Result<Outcome, Broken> {
+    pub(super) async fn agent(&self, call: &Call, place: &Workplace) -> Result<Outcome, Broken> {
         let (settings, redactor) = (&self.local.settings, &self.local.redactor);
         let agent = agent::find(&call.agent, &settings.config).map_err(explained)?;
-        let scratch = bounds::scratch()?;
-        let mut launch = match agent.launch(call, scratch.path(), workspace) {
+        if let Some(why) = sandbox::availability().err().filter(|_| settings.config.contained) {
+            return Ok(refused(format!(
+                "an agent cannot be contained here: {why}; {}",
+                Config::how_to_go_uncontained()
+            )));
+        }
+        let (scratch, mut writable) = (Scratch::new()?, self.local.also_writable(place));
+        // An agent's own sandbox may keep a git folder read-only unless that is named.
+        writable.extend(place.worktree.iter().map(|worktree| worktree.steps_git_dir()));
+        let folders = Folders { workspace: &place.path, scratch: scratch.path(), writable: &writable };
+        let mut launch = match agent.launch(call, &folders) {
             Ok(launch) => launch,
             Err(why) => return Ok(refused(redactor.mask(&why).into_owned())),
         };
-        let spec = self.agent_spec(call, &mut launch, scratch.path(), workspace)?;
+        let spec = self.agent_spec(call, &mut launch, scratch.path(), place)?;
 
         let mut reader = launch.reader;
         let mut hear = |source, line: &str| {
@@ -33,41 +46,47 @@ impl Attempt<'_> {
             Signs { alive: news.alive, over: news.over }
         };
         let listener = Listener { idle_timeout: call.idle_timeout, hear: &mut hear };
-        let Watched { mut outcome, stderr_tail } = self.watch(spec, self.job.timeout, Some(listener)).await?;
+        let Watched { mut outcome, stderr_tail, .. } = self.watch(spec, self.job.timeout, Some(listener)).await?;
         let exit = if let Ending::Exited(code) = outcome.ending { Some(code) } else { None };
         outcome.reply = Some(masked(reader.finish(exit, &stderr_tail), redactor));
+        if self.local.contains() {
+            self.explain_refusal(&mut outcome);
+        }
         Ok(outcome)
     }
 
     /// Writes the files that the launch needs, and describes its process.
-    fn agent_spec(&self, call: &Call, launch: &mut Launch, scratch: &Path, workspace: &Path) -> Result<Spec, Broken> {
+    fn agent_spec(&self, call: &Call, launch: &mut Launch, scratch: &Path, place: &Workplace) -> Result<Spec, Broken> {
         for (path, text) in &launch.files {
             files::write_private(path, text.as_bytes())?;
         }
         for folder in launch.writable.iter().filter(|folder| !folder.exists()) {
             fs::create_dir_all(folder).map_err(|why| format!("cannot make {}: {why}", folder.display()))?;
         }
-        files::write_private(&self.folder().join(PROMPT_FILE), self.local.redactor.mask(&launch.stdin).as_bytes())?;
+        self.local.redactor.mask_in_place(&mut launch.stdin);
+        files::write_private(&self.folder().join(PROMPT_FILE), launch.stdin.as_bytes())?;
 
         let temporary = scratch.join("tmp");
         fs::create_dir_all(&temporary)?;
         let text = |word: &OsString| word.to_str().map(str::to_owned).ok_or(format!("{word:?} is not UTF-8"));
         let mut env = self.worker_variables(&call.pass_env);
-        env.insert("TMPDIR".to_owned(), text(&temporary.clone().into())?);
-        env.extend(self.local.settings.lfs_variable(&temporary));
+        let changes = self.local.tool_variables(place, Some(&temporary), self.has_setup());
+        env.retain(|name, _| !changes.unset.contains(name));
+        env.extend(changes.set);
         for (name, value) in &launch.env {
             env.insert(name.clone(), text(value)?);
         }
+        add_jvm_options(&mut env, place, Some(&temporary));
         env.extend(self.own_variables());
 
-        let bounds = || self.local.settings.agent_bounds(workspace, scratch, &launch.writable);
+        let sandbox = self.local.sandbox(place, [&launch.writable[..], &[scratch.to_owned()]].concat(), true);
         Ok(Spec {
             env,
             sealed: true,
-            bounds: (!launch.own_sandbox).then(bounds),
+            sandbox: sandbox.map(|ours| Sandbox { writable: ours.writable.filter(|_| !launch.own_sandbox), ..ours }),
             scratch: Some(scratch.to_owned()),
             stdin: std::mem::take(&mut launch.stdin),
-            ..self.spec(launch.argv.iter().map(text).collect::<Result<_, _>>()?, workspace.to_owned())
+            ..self.spec(launch.argv.iter().map(text).collect::<Result<_, _>>()?, place.path.clone())
         })
     }
 }

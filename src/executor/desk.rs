@@ -9,13 +9,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::boundary::Workplace;
 use super::pool::{self, Claim, Pool, Standing, Writing};
+use super::secrets::{self, KnownSecrets};
 use super::stamp::{Moment, Stamp, fingerprint};
 use super::{Broken, files};
-use crate::git::{Status, Worktree, remove_all};
-use crate::ids::{Oid, RunId, StepPath};
-use crate::job::{Checkout, Edits, Preparation, Salvage};
+use crate::git::{self, Status, StepsGit, Worktree};
+use crate::ids::Oid;
+use crate::job::{Action, Checkout, Edits, Job, Preparation, Purpose, Salvage};
 use crate::policy::Globs;
+use crate::remove::remove_all;
 
 pub struct Desk {
     pub claim: Claim,
@@ -26,6 +29,10 @@ pub struct Desk {
     stamp: Option<Stamp>,
     /// When this process last finished laying them.
     laid_at: Option<Moment>,
+    /// The steps' git folder as this process last left it: its fingerprint, and how often a branch had moved by then.
+    steps_git: Option<(u64, u64)>,
+    /// The values in the files that `setup.copy` brings, together with the run's other secrets.
+    secrets: Option<KnownSecrets>,
 }
 
 /// What `setup` did to the worktree. None of it is any step's edit.
@@ -55,34 +62,89 @@ impl Desk {
             .writing
             .clone()
             .and_then(|Writing { base, target, laid, .. }| Some(Layout { base, target, laid: laid? }));
-        Self { claim, prepared, layout, stamp: None, laid_at: None }
+        Self { claim, prepared, layout, stamp: None, laid_at: None, steps_git: None, secrets: None }
     }
 
     pub fn path(&self) -> &Path {
         &self.claim.tree.path
     }
 
+    pub fn workplace(&self) -> Workplace {
+        let tree = &self.claim.tree;
+        Workplace { path: tree.path.clone(), tools: pool::tool_folders(&tree.path), worktree: Some(tree.clone()) }
+    }
+
     /// Makes the worktree hold what `checkout` asks for. One that was damaged or deleted is made anew.
-    pub fn lay(&mut self, pool: &Pool, run: &RunId, step: &StepPath, checkout: &Checkout) -> Result<(), Broken> {
+    pub fn lay(&mut self, pool: &Pool, job: &Job, checkout: &Checkout) -> Result<(), Broken> {
         let (base, target) = (&checkout.base, checkout.carry.as_ref().unwrap_or(&checkout.base));
-        let writing = |laid| Writing { step: step.clone(), base: base.clone(), target: target.clone(), laid };
-        let is_writing = checkout.edits == Edits::Keep;
+        let writing = |laid| Writing { step: job.step.clone(), base: base.clone(), target: target.clone(), laid };
+        let (is_writing, is_new_lane) = (checkout.edits == Edits::Keep, self.claim.record.lane.is_none());
         if !(self.layout.as_ref().is_some_and(|it| (&it.base, &it.target) == (base, target)) && self.is_untouched()) {
-            (self.layout, self.stamp) = (None, None);
+            (self.layout, self.stamp, self.steps_git) = (None, None, None);
             self.claim.record.writing = is_writing.then(|| writing(None));
             self.claim.save()?;
-            let cache = Some(&checkout.setup.cache).filter(|_| self.claim.record.lane.is_none());
-            let over_old = self.claim.tree.exists().then(|| self.lay_over(pool, base, target, cache));
+            // What an agent may have touched is kept only for another agent.
+            let keeps_cache = self.claim.record.agent_free || matches!(job.action, Action::Agent(_));
+            let cache = if keeps_cache { checkout.setup.cache.clone() } else { Globs::default() };
+            let over_old =
+                self.claim.tree.exists().then(|| self.lay_over(pool, base, target, is_new_lane.then_some(&cache)));
             match over_old {
                 Some(laid) if laid.is_ok() || !self.is_expendable() => laid?,
                 _ => self.lay_anew(pool, base, target)?,
             }
         }
+        let tools = pool::tool_folders(self.path());
+        if is_new_lane || !tools.caches.exists() {
+            pool.caches.restore(&tools)?;
+            self.claim.record.clean_caches = self.claim.record.agent_free;
+        }
+        if self.secrets.is_none() {
+            self.secrets = Some(pool.secrets.and(&secrets::in_copied_files(&pool.project, &checkout.setup.copy)));
+        }
         let laid = self.layout.as_ref().map(|layout| layout.laid.clone());
         let record = &mut self.claim.record;
-        (record.lane, record.run) = (Some(checkout.lane.clone()), Some(run.clone()));
+        (record.lane, record.run) = (Some(checkout.lane.clone()), Some(job.run.clone()));
         record.writing = is_writing.then(|| writing(laid));
+        record.clean_caches &= job.start.as_ref() == Some(target);
         Ok(self.claim.save()?)
+    }
+
+    /// Notes that an agent is about to work here.
+    pub fn admit_agent(&mut self) -> Result<(), Broken> {
+        (self.claim.record.agent_free, self.claim.record.clean_caches) = (false, false);
+        Ok(self.claim.save()?)
+    }
+
+    /// Lets other worktrees start with this one's downloads, if no agent's code can have touched them.
+    pub fn share_caches(&self, pool: &Pool) {
+        if self.claim.record.clean_caches {
+            // Without them, others only download again.
+            _ = pool.caches.replace_with(&pool::tool_folders(self.path()));
+        }
+    }
+
+    /// Readies the steps' git folder for `job`, or with no job for `setup`.
+    pub fn prepare_steps_git(&mut self, pool: &Pool, job: Option<&Job>) -> Result<(), Broken> {
+        let base = self.layout.as_ref().ok_or("the worktree was not laid out")?.base.clone();
+        let (tree, users, action) = (&self.claim.tree, pool.users_git()?, job.map(|job| &job.action));
+        if let Some(Action::CommitHooks { content, .. }) = action {
+            tree.set_index(content)?;
+            (self.stamp, self.steps_git) = (None, None);
+        }
+        let moves = git::branch_moves();
+        if self.steps_git != Some((self.steps_git_fingerprint(), moves)) {
+            tree.update_steps_git(&base)?;
+        }
+        // No step can switch off the user's hooks, or leave hooks of its own for a step that has all the user's rights.
+        let runs_hooks = matches!(action, Some(Action::CommitHooks { .. } | Action::PushHook(_)));
+        if runs_hooks || job.is_some_and(|job| !job.contained && !self.claim.record.agent_free) {
+            tree.reset_steps_settings(&base)?;
+        }
+        let hooks = runs_hooks.then(|| users.hooks.folder_for(&tree.path));
+        let may_push = matches!(action, Some(Action::Command(command)) if command.purpose != Purpose::Measure);
+        tree.configure_steps_git(&StepsGit { settings: &users.settings, hooks: hooks.as_deref(), may_push })?;
+        self.steps_git = Some((self.steps_git_fingerprint(), moves));
+        Ok(())
     }
 
     /// Whether a failure to lay the files out is a reason to throw the worktree away.
@@ -92,16 +154,18 @@ impl Desk {
     }
 
     fn lay_anew(&mut self, pool: &Pool, base: &Oid, target: &Oid) -> Result<(), Broken> {
-        pool.make(&self.claim.tree, base)?;
-        self.prepared = Prepared::default();
+        pool.make(&mut self.claim, base)?;
+        self.claim.tree.renew_steps_git(base)?;
+        (self.prepared, self.claim.record.agent_free) = (Prepared::default(), true);
         self.put(pool, base, target, false)?;
         self.finish(base, target, target.clone(), &[], Moment::now(&self.claim.file)?)
     }
 
     /// With `cache`, the files are another lane's, and only that stays of them.
     fn lay_over(&mut self, pool: &Pool, base: &Oid, target: &Oid, cache: Option<&Globs>) -> Result<(), Broken> {
-        self.reclaim(base)?;
+        self.claim.tree.unlock()?;
         if cache.is_some() {
+            self.claim.tree.renew_steps_git(base)?;
             self.prepared = Prepared::default();
             remove_all(&pool::setup_file(self.path()))?;
         }
@@ -112,6 +176,7 @@ impl Desk {
             tree.remove_nested_repositories(&laid)?;
             let spare = |stayed, name: &PathBuf| files::remove_except(&tree.path, name, cache).map(|it| it | stayed);
             if !tree.others()?.iter().try_fold(false, spare)? {
+                self.claim.record.agent_free = true;
                 return self.finish(base, target, laid, &[], Moment::now(&self.claim.file)?);
             }
         }
@@ -155,7 +220,6 @@ impl Desk {
         self.stamp = if can_wait { None } else { Stamp::take(self.path(), ignored, at) };
         self.layout = Some(Layout { base: base.clone(), target: target.clone(), laid });
         self.laid_at = Some(at);
-        self.claim.record.seal = self.seal();
         Ok(())
     }
 
@@ -184,7 +248,7 @@ impl Desk {
     /// The second half, once its command has succeeded: notes what that left.
     pub fn end_setup(&mut self, pool: &Pool, setup: &Preparation) -> Result<(), Broken> {
         let mut layout = self.layout.take().ok_or("the worktree was not laid out")?;
-        if let Some(after) = self.files_now(&layout)? {
+        if let Some(after) = self.files_now(pool, &layout, &KnownSecrets::default())? {
             let after = self.without_copies(pool, &layout.target, &after)?;
             self.prepared.residue = Some((layout.target.clone(), after.clone()));
             self.claim.tree.set_index(&layout.base)?;
@@ -193,7 +257,8 @@ impl Desk {
         self.prepared.by = Some(setup.clone());
         self.save_setup()?;
         self.claim.record.writing.iter_mut().for_each(|writing| writing.laid = Some(layout.laid.clone()));
-        (self.layout, self.claim.record.seal) = (Some(layout), self.seal());
+        self.layout = Some(layout);
+        self.share_caches(pool);
         Ok(self.claim.save()?)
     }
 
@@ -205,24 +270,25 @@ impl Desk {
         Ok(())
     }
 
-    /// The job's edits, as a commit on its base. What it did to `HEAD` and the index makes no difference.
-    pub fn collect(&mut self, pool: &Pool) -> Result<Salvage, Broken> {
+    /// The job's edits, as a commit on its base and on what it merged. Only a command, and no agent, can bring in
+    /// commits that the repository does not have yet, since nothing has looked at what those hold.
+    pub fn collect(&mut self, pool: &Pool, is_command: bool) -> Result<Salvage, Broken> {
         let Some(layout) = self.layout.clone() else {
             // Killed before its files were all there, the job has no edits but those that it brought.
             let brought = self.claim.record.writing.as_ref().filter(|writing| writing.target != writing.base);
-            let edits = brought.map(|it| self.candidate(pool, &it.base, &it.target)).transpose()?.flatten();
+            let edits = brought.map(|it| candidate(pool, &it.base, &it.target, &[])).transpose()?.flatten();
             return Ok(Salvage { edits, stranded: None });
         };
         let Layout { base, target, laid } = &layout;
-        let (mut now, mut stranded) = (None, None);
+        let secrets = self.secrets.clone().unwrap_or_else(|| self.secrets_of_earlier_process(pool));
+        let (mut now, mut stranded, mut merged) = (None, None, Vec::new());
         if !self.claim.tree.exists() {
-            // `git worktree prune` may have dropped the git folder while the files were out of its sight.
-            now = self.path().is_dir().then(|| self.files_aside(laid, &pool.repo.dir)).transpose()?;
-        } else if !self.is_untouched() {
-            self.reclaim(base)?;
+            now = self.path().is_dir().then(|| self.files_aside(pool, &layout, &secrets)).transpose()?;
+        } else if !self.is_untouched() || self.step_used_git() {
+            self.claim.tree.unlock()?;
             stranded = self.claim.tree.edited_submodule()?.map(|edit| format!("{edit} cannot be committed"));
-            now = self.files_now(&layout)?;
-            self.claim.record.seal = self.seal();
+            now = self.files_now(pool, &layout, &secrets)?;
+            merged = self.claim.tree.merged_by_step(base, is_command)?;
             self.stamp.take_if(|_| stranded.is_some());
         }
         let mut content = target.clone();
@@ -233,41 +299,39 @@ impl Desk {
             }
             content = self.without_copies(pool, target, &now)?;
         }
-        Ok(Salvage { edits: self.candidate(pool, base, &content)?, stranded })
+        if target != base {
+            merged.extend(pool.repo.merged_between(base, target)?);
+        }
+        Ok(Salvage { edits: candidate(pool, base, &content, &pool.repo.independent(merged)?)?, stranded })
     }
 
-    /// The commit that `git commit` has just made.
-    pub fn committed(&self, pool: &Pool) -> Result<Oid, Broken> {
-        let head = self.claim.tree.head()?;
-        if let Some(layout) = self.layout.as_ref().filter(|_| !self.prepared.copied.is_empty()) {
-            let added = pool.repo.changed_files(&layout.target, &head)?;
-            if let Some(file) = added.iter().find(|file| self.prepared.copied.contains(Path::new(file))) {
-                return Err(format!("a hook added `{file}`, which `setup.copy` brought; have git ignore it").into());
-            }
-        }
-        Ok(head)
+    fn secrets_of_earlier_process(&self, pool: &Pool) -> KnownSecrets {
+        let copy = self.prepared.by.as_ref().map(|setup| setup.copy.clone()).unwrap_or_default();
+        pool.secrets.and(&secrets::in_copied_files(&pool.project, &copy))
+    }
+
+    /// The content that commit hooks were given, with their changes to `files`, if there are any.
+    pub fn as_hooks_left_it(&mut self, pool: &Pool, files: &HashSet<String>) -> Result<Option<Oid>, Broken> {
+        let Some(Layout { base, target, .. }) = self.layout.clone().filter(|_| !files.is_empty()) else {
+            return Ok(None);
+        };
+        let now = self.collect(pool, false)?.edits.unwrap_or_else(|| base.clone());
+        let content = pool.repo.with_files_from(&target, &now, |path| files.contains(path))?;
+        let differs = !pool.repo.changed_files(&target, &content)?.is_empty();
+        Ok(differs.then(|| pool.repo.checkpoint(&content, &[&base])).transpose()?)
     }
 
     /// The tree of the files, through an index of its own.
-    fn files_aside(&self, laid: &Oid, git_dir: &Path) -> Result<Oid, Broken> {
+    fn files_aside(&self, pool: &Pool, layout: &Layout, secrets: &KnownSecrets) -> Result<Oid, Broken> {
         let scratch = tempfile::tempdir()?;
-        let aside = Worktree {
-            index: scratch.path().join("index"),
-            ..Worktree::new(self.path().to_owned(), git_dir.to_owned())
-        };
-        aside.set_index(laid)?;
-        Ok(aside.stage(aside.status()?, |path| self.prepared.copied.contains(path))?)
-    }
-
-    fn candidate(&self, pool: &Pool, base: &Oid, content: &Oid) -> Result<Option<Oid>, Broken> {
-        let differs = !pool.repo.changed_files(base, content)?.is_empty();
-        Ok(differs.then(|| pool.repo.checkpoint(content, &[base])).transpose()?)
+        let aside = pool.repo.files_with_index(self.path(), &scratch.path().join("index"))?;
+        aside.set_index(&layout.laid)?;
+        self.stage(pool, &aside, aside.status()?, layout, secrets)
     }
 
     /// The tree of the files, or nothing if they are as they were laid.
-    fn files_now(&mut self, layout: &Layout) -> Result<Option<Oid>, Broken> {
+    fn files_now(&mut self, pool: &Pool, layout: &Layout, secrets: &KnownSecrets) -> Result<Option<Oid>, Broken> {
         self.stamp = None;
-        self.reclaim(&layout.base)?;
         if layout.laid != layout.base {
             self.claim.tree.set_index(&layout.laid)?;
         }
@@ -276,11 +340,29 @@ impl Desk {
         let is_old = |file: &&PathBuf| self.laid_at.is_some_and(|laid| laid.is_after_write_of(&self.path().join(file)));
         let untouched = self.claim.tree.verbatim(status.modified.iter().filter(is_old))?;
         status.modified.retain(|file| !untouched.contains(file));
+        if self.step_used_git() {
+            status.untracked.extend(self.claim.tree.force_added_by_step()?);
+        }
         if layout.laid == layout.base && status.is_clean() {
             self.stamp = Stamp::take(self.path(), &status.ignored, now);
             return Ok(None);
         }
-        Ok(Some(self.claim.tree.stage(status, |path| self.prepared.copied.contains(path))?))
+        self.stage(pool, &self.claim.tree, status, layout, secrets).map(Some)
+    }
+
+    /// Stores the changed files, without the copied ones and with their secrets taken out, and gives the tree.
+    fn stage(
+        &self,
+        pool: &Pool,
+        tree: &Worktree,
+        status: Status,
+        layout: &Layout,
+        secrets: &KnownSecrets,
+    ) -> Result<Oid, Broken> {
+        let status = tree.with_new_repositories_opened(status, |path| self.prepared.copied.contains(path))?;
+        let changed = [&status.modified[..], &status.untracked].concat();
+        secrets.remove_from(self.path(), &changed, &pool.repo, &layout.base)?;
+        Ok(tree.stage(status)?)
     }
 
     /// A command may have forced a copied file into the index.
@@ -299,22 +381,17 @@ impl Desk {
     }
 
     fn is_untouched(&self) -> bool {
-        self.stamp.as_ref().is_some_and(|stamp| self.claim.record.seal == self.seal() && stamp.holds())
+        self.stamp.as_ref().is_some_and(Stamp::holds)
     }
 
-    /// Sets git's bookkeeping right, if anybody else has been at it.
-    pub fn reclaim(&mut self, head: &Oid) -> Result<(), Broken> {
-        if self.claim.record.seal != self.seal() {
-            self.claim.tree.reclaim(head)?;
-            (self.stamp, self.claim.record.seal) = (None, self.seal());
-        }
-        Ok(())
+    fn step_used_git(&self) -> bool {
+        self.steps_git.is_none_or(|(known, _)| known != self.steps_git_fingerprint())
     }
 
-    fn seal(&self) -> u64 {
-        let (git_dir, link) = (&self.claim.tree.git_dir, self.path().join(".git"));
-        let places = [git_dir.clone(), git_dir.join("HEAD"), git_dir.join("index"), git_dir.join("reftable"), link];
-        let found = places.iter().filter_map(|place| place.symlink_metadata().ok());
+    fn steps_git_fingerprint(&self) -> u64 {
+        let folder = self.claim.tree.steps_git_dir();
+        let places = ["HEAD", "index", "packed-refs", "MERGE_HEAD", "index.lock", "objects/info/alternates"];
+        let found = places.iter().filter_map(|name| folder.join(name).symlink_metadata().ok());
         found.fold(0, |sum, entry| fingerprint(&entry).wrapping_add(sum))
     }
 
@@ -329,7 +406,7 @@ impl Desk {
     pub fn standing(&self, pool: &Pool) -> Standing {
         let (record, tree) = (&self.claim.record, &self.claim.tree);
         let has_edits = |layout: &Layout| -> Result<bool, Broken> {
-            let now = self.files_aside(&layout.laid, &tree.git_dir)?;
+            let now = self.files_aside(pool, layout, &KnownSecrets::default())?;
             Ok(!pool.repo.changed_files(&layout.laid, &now)?.is_empty() || tree.edited_submodule()?.is_some())
         };
         match (&record.kept, record.writing.as_ref().zip(self.layout.as_ref())) {
@@ -342,4 +419,11 @@ impl Desk {
             _ => Standing::Free,
         }
     }
+}
+
+/// A commit of `content` on `base` and `merged`, unless it would change nothing.
+fn candidate(pool: &Pool, base: &Oid, content: &Oid, merged: &[Oid]) -> Result<Option<Oid>, Broken> {
+    let differs = !pool.repo.changed_files(base, content)?.is_empty();
+    let parents: Vec<_> = [base].into_iter().chain(merged).collect();
+    Ok(differs.then(|| pool.repo.checkpoint(content, &parents)).transpose()?)
 }

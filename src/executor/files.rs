@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::Broken;
-use crate::git::remove_all;
 use crate::policy::Globs;
 use crate::private::make_private;
 use crate::redact::Redactor;
+use crate::remove::remove_all;
 
 /// The files and links under `root` that match, from there. Only folders that a glob can reach are searched.
 pub fn find(root: &Path, globs: &Globs) -> BTreeSet<String> {

@@ -1,16 +1,16 @@
 //! Lanes: each has one worktree while it lasts, in which its jobs follow one another or, if they only look, sit together.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::{Arc, PoisonError};
 
 use tokio::sync::{Mutex, OwnedMutexGuard, RwLock};
 
+use super::boundary::Workplace;
 use super::desk::Desk;
 use super::pool::Pool;
 use super::{Attempt, Broken, blocking};
 use crate::ids::{Oid, StepPath};
-use crate::job::{Action, Checkout, Edits, Ending, Outcome, Salvage};
+use crate::job::{Action, Checkout, Edits, Ending, Outcome, Purpose, Salvage};
 
 pub struct Lanes {
     pool: Arc<Pool>,
@@ -48,24 +48,29 @@ impl Lanes {
             Edits::Keep => (Some(lane.turn.write().await), None),
             Edits::Undo => (None, Some(lane.turn.read().await)),
         };
-        let workspace = match self.enter(attempt, checkout, Arc::clone(&lane.seat).lock_owned().await).await {
-            Ok(Ok(workspace)) => workspace,
+        let place = match self.enter(attempt, checkout, Arc::clone(&lane.seat).lock_owned().await).await {
+            Ok(Ok(place)) => place,
             Ok(Err(instead)) => return Ok(*instead),
             Err(_) if attempt.cancel.is_cancelled() => return Ok(Outcome::ended(Ending::Cancelled)),
             Err(why) => return Err(why),
         };
-        let mut outcome = attempt.in_folder(&workspace).await;
+        let mut outcome = attempt.in_folder(&place).await;
 
         let mut seat = Arc::clone(&lane.seat).lock_owned().await;
         seat.company -= 1;
-        let edits = match attempt.job.action {
-            Action::Commit { .. } if outcome.ending == Ending::Exited(0) => {
-                self.with(seat, |seat, pool| Ok(Salvage { edits: Some(seat.desk()?.committed(pool)?), stranded: None }))
-                    .await
+        let is_check = matches!(&attempt.job.action, Action::Command(command) if command.purpose == Purpose::Measure);
+        if is_check && seat.company == 0 && matches!(outcome.ending, Ending::Exited(_)) && seat.has_clean_caches() {
+            (seat, ()) = self.with(seat, |seat, pool| seat.desk().map(|desk| desk.share_caches(pool))).await?;
+        }
+        let is_command = matches!(attempt.job.action, Action::Command(_));
+        let edits = match outcome.hook_edits.clone() {
+            Some(hooks) => {
+                let mended = move |seat: &mut Seat, pool: &Pool| seat.desk()?.as_hooks_left_it(pool, &hooks.files);
+                outcome.candidate = self.with(seat, mended).await?.1;
+                return Ok(outcome);
             }
-            Action::Commit { .. } => return Ok(outcome),
-            _ if checkout.edits == Edits::Undo && seat.had_command => return Ok(outcome),
-            _ => self.with(seat, |seat, pool| seat.collect(pool)).await,
+            None if checkout.edits == Edits::Undo && seat.had_command => return Ok(outcome),
+            None => self.with(seat, move |seat, pool| seat.collect(pool, is_command)).await,
         };
         let Salvage { edits, stranded } =
             edits.map_or_else(|why| Salvage { edits: None, stranded: Some(why.to_string()) }, |(_, edits)| edits);
@@ -73,23 +78,23 @@ impl Lanes {
         Ok(outcome)
     }
 
-    /// Readies the lane's worktree and gives its path, or what the job's outcome is if `setup` did not succeed.
+    /// Readies the lane's worktree for the job, or gives what the job's outcome is if `setup` did not succeed.
     async fn enter(
         &self,
         attempt: &Attempt<'_>,
         checkout: &Checkout,
         mut seat: Held,
-    ) -> Result<Result<PathBuf, Box<Outcome>>, Broken> {
+    ) -> Result<Result<Workplace, Box<Outcome>>, Broken> {
         let content = Some((checkout.base.clone(), checkout.carry.clone()));
+        let is_agent = matches!(attempt.job.action, Action::Agent(_));
         if seat.company == 0 {
-            let (run, step, wanted) = (attempt.job.run.clone(), attempt.job.step.clone(), checkout.clone());
-            let cancel = attempt.cancel.clone();
+            let (job, wanted, cancel) = (attempt.job.clone(), checkout.clone(), attempt.cancel.clone());
             (seat, ()) = self
                 .with(seat, move |seat, pool| {
                     seat.find(pool, &wanted.lane)?;
-                    let mut desk = seat.desk.take().map_or_else(|| pool.take_free().map(Desk::own), Ok)?;
+                    let mut desk = seat.desk.take().map_or_else(|| pool.take_free(is_agent).map(Desk::own), Ok)?;
                     desk.claim.tree.cancel = Some(cancel);
-                    if let Err(why) = desk.lay(pool, &run, &step, &wanted) {
+                    if let Err(why) = desk.lay(pool, &job, &wanted) {
                         // What is half laid holds nobody's work, and must not be left for the next job to trip over.
                         if desk.is_expendable() {
                             _ = pool.remove(&desk.claim);
@@ -99,30 +104,35 @@ impl Lanes {
                     // Collecting the edits of a job that was cancelled must not be cancelled itself.
                     desk.claim.tree.cancel = None;
                     let desk = seat.desk.insert(desk);
-                    if desk.needs(&wanted.setup) { desk.begin_setup(pool, &wanted.setup) } else { Ok(()) }
+                    if !desk.needs(&wanted.setup) {
+                        return desk.prepare_steps_git(pool, Some(&job));
+                    }
+                    desk.prepare_steps_git(pool, None)?;
+                    desk.begin_setup(pool, &wanted.setup)
                 })
                 .await?;
             if seat.desk()?.needs(&checkout.setup) {
-                let (setup, path) = (checkout.setup.clone(), seat.desk()?.path().to_owned());
-                if let Some(program) = &setup.run
-                    && let Err(instead) = attempt.setup(program, setup.timeout, &path).await
-                {
+                let (setup, job) = (checkout.setup.clone(), attempt.job.clone());
+                if let Err(instead) = attempt.setup(&setup, &seat.desk()?.workplace()).await {
                     return Ok(Err(instead));
                 }
-                (seat, ()) = self.with(seat, move |seat, pool| seat.desk()?.end_setup(pool, &setup)).await?;
+                let finish = move |seat: &mut Seat, pool: &Pool| {
+                    seat.desk()?.end_setup(pool, &setup)?;
+                    seat.desk()?.prepare_steps_git(pool, Some(&job))
+                };
+                (seat, ()) = self.with(seat, finish).await?;
             }
             (seat.content, seat.had_command) = (content, false);
         } else if seat.content != content {
             return Err("steps that share a worktree must start from the same commit".into());
         }
-        if matches!(attempt.job.action, Action::Commit { .. }) {
-            let content = checkout.carry.clone().unwrap_or_else(|| checkout.base.clone());
-            (seat, ()) = self.with(seat, move |seat, _| Ok(seat.desk()?.claim.tree.set_index(&content)?)).await?;
+        if is_agent {
+            seat.desk()?.admit_agent()?;
         }
-        let workspace = seat.desk()?.path().to_owned();
+        let place = seat.desk()?.workplace();
         seat.company += 1;
-        seat.had_command |= !matches!(attempt.job.action, Action::Agent(_));
-        Ok(Ok(workspace))
+        seat.had_command |= !is_agent;
+        Ok(Ok(place))
     }
 
     pub async fn salvage(&self, name: &str, step: &StepPath) -> Result<Salvage, Broken> {
@@ -133,7 +143,7 @@ impl Lanes {
             if writing.is_none_or(|writing| writing.step != step) {
                 return Ok(Salvage::default());
             }
-            seat.collect(pool)
+            seat.collect(pool, false)
         };
         Ok(self.with(Arc::clone(&lane.seat).lock_owned().await, salvage).await?.1)
     }
@@ -174,6 +184,10 @@ impl Seat {
         Ok(self.desk.as_mut().ok_or("the worktree was set aside while this step ran")?)
     }
 
+    fn has_clean_caches(&self) -> bool {
+        self.desk.as_ref().is_some_and(|desk| desk.claim.record.clean_caches)
+    }
+
     /// Takes over the worktree that the lane had in an earlier process, if it has none in this one.
     fn find(&mut self, pool: &Pool, lane: &str) -> Result<(), Broken> {
         if self.desk.is_none() {
@@ -183,9 +197,9 @@ impl Seat {
     }
 
     /// The job's edits. If they are not all of its work, the worktree is set aside.
-    fn collect(&mut self, pool: &Pool) -> Result<Salvage, Broken> {
+    fn collect(&mut self, pool: &Pool, is_command: bool) -> Result<Salvage, Broken> {
         let failed = |why| Salvage { edits: None, stranded: Some(format!("the edits cannot be committed: {why}")) };
-        let mut found = self.desk()?.collect(pool).unwrap_or_else(failed);
+        let mut found = self.desk()?.collect(pool, is_command).unwrap_or_else(failed);
         if let Some((why, desk)) = found.stranded.take().and_then(|why| Some((why, self.desk.take()?))) {
             found.stranded = Some(format!("{why}; they are kept in {}", desk.path().display()));
             desk.leave(Some(why))?;

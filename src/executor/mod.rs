@@ -1,32 +1,43 @@
 //! One local attempt at a job: check out, start, watch, read the reports, and commit what changed as a candidate.
 
 mod agent;
-mod bounds;
+mod boundary;
+mod caches;
 mod command;
+mod commit;
 mod desk;
 mod environment;
 mod files;
 mod lanes;
+mod mirror;
 mod pool;
 mod reports;
+mod secrets;
 mod stamp;
 mod watch;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use futures::FutureExt as _;
 use futures::future::BoxFuture;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
+use self::boundary::Workplace;
+use self::environment::CheckoutImports;
+pub use self::files::find as find_files;
 use self::lanes::Lanes;
 pub use self::pool::{Pool, Standing};
+pub use self::secrets::in_copied_files as secrets_in_copied_files;
 use crate::config::Config;
+use crate::credentials;
 use crate::git::Repo;
 use crate::ids::StepPath;
 use crate::job::{self, Action, Ending, Executor, Job, Outcome, Progress, Salvage, Secrets, Site};
 use crate::process::{self, Supervisors};
 use crate::redact::Redactor;
+use crate::toolchain::caches::ToolFolders;
 
 /// The places and settings that jobs run with.
 #[derive(Clone)]
@@ -34,7 +45,7 @@ pub struct Settings {
     /// The top of the user's checkout.
     pub project: PathBuf,
     pub repo: Option<Repo>,
-    /// The state of all projects, which agents and checks are kept out of.
+    /// The state of all projects, which steps are kept out of.
     pub state_home: PathBuf,
     pub worktrees: PathBuf,
     /// Holds each run's folder.
@@ -50,6 +61,11 @@ pub struct Local {
     supervisors: Supervisors,
     /// There are none without a repository.
     lanes: Option<Lanes>,
+    /// The user's checkout, once a job has worked there.
+    checkout: tokio::sync::OnceCell<Workplace>,
+    checkout_imports: OnceLock<CheckoutImports>,
+    /// Where ports cannot be kept private, checks take turns by holding this.
+    shared_ports: tokio::sync::Mutex<()>,
 }
 
 /// Why a job could not run or be measured.
@@ -69,14 +85,34 @@ impl Local {
         let presence = pool::presence_folder(&settings.worktrees);
         // Taking over a worktree waits again, and reports a failure.
         _ = process::await_sweeps(&presence);
-        let masked = environment::masked(&settings.secrets);
-        let pool = |repo| Pool::new(repo, settings.project.clone(), settings.worktrees.clone());
+        let masked = credentials::to_mask(&settings.secrets);
+        let pool = |repo| Pool::new(repo, settings.project.clone(), settings.worktrees.clone()).guarding(&masked);
+        let lanes = settings.repo.clone().map(pool).map(Lanes::new);
+        for folder in settings.config.writable.iter().filter(|folder| !folder.exists()) {
+            // A step could not make it. If it cannot be made at all, the step that needs it says so.
+            _ = std::fs::create_dir_all(folder);
+        }
         Ok(Self {
             redactor: Redactor::new(&masked),
             supervisors: Supervisors::new(&presence, environment::withheld(&settings.secrets), masked)?,
-            lanes: settings.repo.clone().map(pool).map(Lanes::new),
+            lanes,
+            checkout: Default::default(),
+            checkout_imports: OnceLock::new(),
+            shared_ports: Default::default(),
             settings,
         })
+    }
+
+    async fn checkout(&self) -> Result<&Workplace, Broken> {
+        let prepare = || {
+            let (path, folder) = (self.settings.project.clone(), self.settings.worktrees.with_file_name("checkout"));
+            let tools = ToolFolders { caches: folder.join("caches"), builds: folder.join("builds") };
+            blocking(move || {
+                caches::prepare_for_checkout(&tools, &path)?;
+                Ok(Workplace { path, tools, worktree: None })
+            })
+        };
+        self.checkout.get_or_try_init(prepare).await
     }
 
     fn lanes(&self) -> Result<&Lanes, Broken> {
@@ -116,23 +152,27 @@ impl Attempt<'_> {
     async fn at_site(&self) -> Result<Outcome, Broken> {
         match &self.job.site {
             _ if self.cancel.is_cancelled() => Ok(Outcome::ended(Ending::Cancelled)),
-            Site::Here => Ok(self.in_folder(&self.local.settings.project).await),
+            _ if let Action::Sign { content, parents, message } = &self.job.action => {
+                self.sign(content, parents, message).await
+            }
+            Site::Here => Ok(self.in_folder(self.local.checkout().await?).await),
             Site::Worktree(checkout) => self.local.lanes()?.run(self, checkout).await,
         }
     }
 
     /// Does the job in a workspace that is ready for it.
-    async fn in_folder(&self, workspace: &Path) -> Outcome {
+    async fn in_folder(&self, place: &Workplace) -> Outcome {
         let done = match &self.job.action {
             _ if self.cancel.is_cancelled() => return Outcome::ended(Ending::Cancelled),
-            Action::Command(invocation) => self.command(invocation, workspace).await,
-            Action::Agent(call) => self.agent(call, workspace).await,
-            Action::Commit { message } => self.commit(message, workspace).await,
-            Action::Push { arguments } => self.push(arguments, workspace).await,
+            Action::Command(invocation) => self.command(invocation, place).await,
+            Action::Agent(call) => self.agent(call, place).await,
+            Action::CommitHooks { content, message } => self.commit_hooks(content, message.as_deref(), place).await,
+            Action::PushHook(push) => self.push_hook(push, place).await,
+            Action::Sign { .. } => Err("a commit is signed without a workspace".into()),
         };
         let mut outcome = done.unwrap_or_else(broken);
         if !self.job.artifacts.is_empty() && !matches!(outcome.ending, Ending::Cancelled) {
-            let (workspace, archive) = (workspace.to_owned(), self.folder().join("artifacts"));
+            let (workspace, archive) = (place.path.clone(), self.folder().join("artifacts"));
             let (globs, redactor) = (self.job.artifacts.clone(), self.local.redactor.clone());
             match blocking(move || files::archive(&workspace, &globs, &archive, &redactor)).await {
                 Ok(archived) => (outcome.artifacts, outcome.missing_artifacts) = archived,

@@ -1,8 +1,8 @@
 //! A repository's worktrees on disk: whose each one is, and making, taking over and removing them.
 //!
-//! Beside each worktree `NAME` lies `NAME.json`, its record. A process that uses the worktree holds a lock on that
-//! file, so two runners never share one and a killed runner holds none. The record comes first and goes last, so
-//! whatever is half made or half removed can be found.
+//! Beside each worktree `NAME` lie `runner`'s git folder for it, the folders of its build tools, and `NAME.json`, its
+//! record. A process that uses the worktree holds a lock on the record, so two runners never share one and a killed
+//! runner holds none. The record comes first and goes last, so whatever is half made or half removed can be found.
 
 use std::fs::{self, File};
 use std::io;
@@ -13,12 +13,18 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use super::Broken;
+use super::caches::CleanCaches;
 use super::desk::Desk;
-use crate::git::{Repo, Worktree, remove_all};
+use super::secrets::KnownSecrets;
+use crate::git::settings::{self, Setting};
+use crate::git::{Git, Hooks, Repo, Worktree};
 use crate::ids::{Oid, RunId, StepPath};
+use crate::job::Secrets;
 use crate::private::make_private;
 use crate::process;
+use crate::remove::remove_all;
 use crate::retry::retry;
+use crate::toolchain::caches::ToolFolders;
 
 pub struct Pool {
     pub(super) repo: Repo,
@@ -27,6 +33,16 @@ pub struct Pool {
     folder: PathBuf,
     /// Set once a worktree has been found to hold real files in place of LFS pointers.
     pub(super) lfs_works: OnceLock<()>,
+    pub(super) caches: CleanCaches,
+    /// The values that must not enter a commit.
+    pub(super) secrets: KnownSecrets,
+    users_git: OnceLock<UsersGit>,
+}
+
+/// What the steps' git folders take from the user's. It is read once for each process.
+pub(super) struct UsersGit {
+    pub settings: Vec<Setting>,
+    pub hooks: Hooks,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -40,8 +56,10 @@ pub struct Record {
     pub writing: Option<Writing>,
     /// Why it must stay as it is: it holds work that is in no commit.
     pub kept: Option<String>,
-    /// A fingerprint of git's bookkeeping for it, as we left that.
-    pub seal: u64,
+    /// Whether none of its ignored files can be an agent's work.
+    pub agent_free: bool,
+    /// Whether its caches have met no code but that of the commit which a run started from.
+    pub clean_caches: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -89,13 +107,33 @@ pub(super) fn setup_file(worktree: &Path) -> PathBuf {
     worktree.with_extension("setup")
 }
 
+pub(super) fn tool_folders(worktree: &Path) -> ToolFolders {
+    ToolFolders { caches: worktree.with_extension("caches"), builds: worktree.with_extension("builds") }
+}
+
 pub(super) fn has_service(worktree: &Path) -> bool {
     !process::services(&service_markers(worktree)).is_empty()
 }
 
 impl Pool {
     pub fn new(repo: Repo, project: PathBuf, folder: PathBuf) -> Self {
-        Self { repo, project, folder, lfs_works: OnceLock::new() }
+        let caches = CleanCaches::new(folder.with_file_name("caches"), project.clone());
+        let (lfs_works, secrets, users_git) = Default::default();
+        Self { repo, project, folder, lfs_works, caches, secrets, users_git }
+    }
+
+    /// Has it keep these values out of commits.
+    pub(super) fn guarding(self, secrets: &Secrets) -> Self {
+        Self { secrets: self.secrets.and(secrets), ..self }
+    }
+
+    pub(super) fn users_git(&self) -> Result<&UsersGit, Broken> {
+        if let Some(known) = self.users_git.get() {
+            return Ok(known);
+        }
+        let settings = settings::of_repository(Git::new(&self.project, settings::LIST))?;
+        let hooks = Hooks::of(&self.project)?;
+        Ok(self.users_git.get_or_init(|| UsersGit { settings, hooks }))
     }
 
     /// The worktree that `lane` had in an earlier process, once nothing of that process is alive.
@@ -106,17 +144,18 @@ impl Pool {
             self.claim(&path)?.ok_or_else(|| format!("another runner is using {}", path.display()).into())
         })?;
         process::await_sweeps(&presence_folder(&self.folder))?;
-        claim.await_git();
         Ok(Some(claim).filter(|claim| is_wanted(&claim.record)))
     }
 
-    /// A free worktree, or else a claim on a new one that is yet to be made.
-    pub(super) fn take_free(&self) -> Result<Claim, Broken> {
+    /// A free worktree, or else a claim on a new one that is yet to be made. Build output that an agent may have
+    /// touched serves only another agent, so agents and checks each get the kind that keeps theirs.
+    pub(super) fn take_free(&self, for_agent: bool) -> Result<Claim, Broken> {
         let is_free = |record: &Record| record.lane.is_none() && record.kept.is_none();
         loop {
-            let free = self.paths().into_iter().filter(|path| is_free(&read(path)) && !has_service(path));
-            if let Some(claim) = free.filter_map(|path| self.claim(&path).ok()?).find(|claim| is_free(&claim.record)) {
-                claim.await_git();
+            let mut free = self.paths();
+            free.retain(|path| is_free(&read(path)) && !has_service(path));
+            free.sort_by_cached_key(|path| read(path).agent_free == for_agent);
+            if let Some(claim) = free.iter().filter_map(|path| self.claim(path).ok()?).find(|it| is_free(&it.record)) {
                 return Ok(claim);
             }
             make_private(&self.folder)?;
@@ -135,8 +174,10 @@ impl Pool {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             opened => opened?,
         };
-        let taken = file.try_lock().is_ok() && record.exists();
-        Ok(taken.then(|| Claim { tree: self.repo.worktree(path.to_owned()), record: read(path), file }))
+        if file.try_lock().is_err() || !record.exists() {
+            return Ok(None);
+        }
+        Ok(Some(Claim { tree: self.repo.worktree(path.to_owned())?, record: read(path), file }))
     }
 
     /// Every worktree that has a record.
@@ -149,44 +190,26 @@ impl Pool {
     }
 
     /// Makes the worktree anew, without files, whatever is left of it.
-    pub(super) fn make(&self, tree: &Worktree, head: &Oid) -> Result<(), Broken> {
-        // The lock keeps out other runners. The retries are for the user's own git, which takes no notice of it.
-        retry(|| {
-            self.unmake(tree)?;
-            let _turn = self.turn()?;
-            Ok(self.repo.add_worktree(tree, head)?)
-        })
-    }
-
-    /// `git worktree remove` refuses submodules and debris, and `prune` would also judge the user's own worktrees.
-    fn unmake(&self, tree: &Worktree) -> io::Result<()> {
-        if tree.git_dir.exists() {
-            let _turn = self.turn()?;
-            // Without this file git no longer counts the worktree, so it never sees half of one.
-            remove_all(&tree.git_dir.join("gitdir"))?;
-            remove_all(&tree.git_dir)?;
-        }
-        [setup_file(&tree.path), service_markers(&tree.path), tree.path.clone()]
-            .iter()
-            .try_for_each(|it| remove_all(it))
+    pub(super) fn make(&self, claim: &mut Claim, head: &Oid) -> Result<(), Broken> {
+        remove_files(&claim.tree)?;
+        let cancel = claim.tree.cancel.take();
+        claim.tree = self.repo.worktree(claim.tree.path.clone())?;
+        claim.tree.cancel = cancel;
+        Ok(claim.tree.create(head)?)
     }
 
     pub(super) fn remove(&self, claim: &Claim) -> io::Result<()> {
-        self.unmake(&claim.tree)?;
-        fs::remove_file(claim.tree.path.with_extension("json"))
+        remove_files(&claim.tree)?;
+        let ToolFolders { caches, builds } = tool_folders(&claim.tree.path);
+        [caches, builds, claim.tree.path.with_extension("json")].iter().try_for_each(|path| remove_all(path))
     }
 
-    /// The one lock under which worktrees are added and removed.
-    fn turn(&self) -> io::Result<File> {
-        make_private(&self.folder)?;
-        let folder = File::open(&self.folder)?;
-        folder.lock().map(|()| folder)
-    }
-
-    /// Tells `doomed` how each worktree stands and whose it was last. One that is not busy is removed if it says so.
+    /// Tells `doomed` how each worktree stands and whose it was last. One that is not busy is removed if it says so,
+    /// and the clean caches go with the last one.
     pub fn sweep(&self, mut doomed: impl FnMut(&Path, Option<&RunId>, Standing) -> bool) -> io::Result<()> {
         process::await_sweeps(&presence_folder(&self.folder))?;
-        for path in self.paths() {
+        let before = self.paths();
+        for path in before.iter().cloned() {
             let Some(desk) = self.claim(&path).map_err(io::Error::other)?.map(Desk::own) else {
                 doomed(&path, read(&path).run.as_ref(), Standing::InUse);
                 continue;
@@ -198,22 +221,16 @@ impl Pool {
                 self.remove(&desk.claim)?;
             }
         }
-        // Where somebody deleted the state by hand, git still lists the worktrees.
-        for tree in self.repo.lost_worktrees(&self.folder) {
-            if !tree.path.with_extension("json").exists() && doomed(&tree.path, None, Standing::Free) {
-                self.unmake(&tree)?;
-            }
-        }
-        Ok(())
+        if !before.is_empty() && self.paths().is_empty() { self.caches.remove() } else { Ok(()) }
     }
 }
 
-impl Claim {
-    /// The user's own git may be at work there. A lock that outlasts this wait is removed with the other leftovers.
-    fn await_git(&self) {
-        _ = retry(|| if self.tree.git_dir.join("index.lock").exists() { Err("locked") } else { Ok(()) });
-    }
+fn remove_files(tree: &Worktree) -> io::Result<()> {
+    let all = [tree.git_dir.clone(), setup_file(&tree.path), service_markers(&tree.path), tree.path.clone()];
+    all.iter().try_for_each(|path| remove_all(path))
+}
 
+impl Claim {
     /// One write puts the record in place, so a kill never leaves half of one. Only the first line counts.
     pub fn save(&self) -> io::Result<()> {
         self.file.write_all_at(&[serde_json::to_vec(&self.record)?, vec![b'\n']].concat(), 0)

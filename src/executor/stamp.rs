@@ -44,9 +44,9 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    /// Stamps all under `root` but the `ignored` folders, if none of it has changed since `before`.
+    /// Stamps all under `root` but `.git` and the `ignored` folders, if none of it has changed since `before`.
     pub fn take(root: &Path, ignored: &[PathBuf], before: Moment) -> Option<Self> {
-        let skipped = ignored.iter().map(|folder| root.join(folder)).collect();
+        let skipped = ignored.iter().map(|folder| root.join(folder)).chain([root.join(".git")]).collect();
         let stamp = Self { root: root.to_owned(), skipped, before, sum: 0 };
         Some(Self { sum: stamp.survey()?, ..stamp })
     }

@@ -31,6 +31,8 @@ pub struct Signs {
 pub struct Watched {
     pub outcome: Outcome,
     pub stderr_tail: String,
+    /// Whether it left a service running.
+    pub serving: bool,
 }
 
 impl Attempt<'_> {
@@ -87,6 +89,6 @@ impl Attempt<'_> {
         };
         let (stdout, stdout_truncated, tail) = (ended.stdout, ended.stdout_truncated, ended.tail);
         let outcome = Outcome { stdout, stdout_truncated, tail, ..Outcome::ended(ending) };
-        Ok(Watched { outcome, stderr_tail: ended.stderr_tail })
+        Ok(Watched { outcome, stderr_tail: ended.stderr_tail, serving: ended.serving })
     }
 }

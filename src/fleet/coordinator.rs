@@ -261,7 +261,7 @@ fn is_object_id(id: &Oid) -> bool {
 
 impl Executor for Fleet {
     fn run(&self, job: Job, cancel: CancellationToken, progress: UnboundedSender<Progress>) -> BoxFuture<'_, Outcome> {
-        if matches!(job.action, Action::Commit { .. } | Action::Push { .. }) {
+        if matches!(job.action, Action::CommitHooks { .. } | Action::PushHook(_) | Action::Sign { .. }) {
             return self.local.run(job, cancel, progress);
         }
         self.hand_out(job, cancel, progress).map(|outcome| outcome.unwrap_or_else(Outcome::ended)).boxed()

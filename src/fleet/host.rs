@@ -226,7 +226,11 @@ impl Host {
             }
         });
         let job = fetched.await.map_err(|error| error.to_string())??;
-        if let Some(name) = job.secrets.iter().find(|name| !self.secrets.contains_key(*name)) {
+        let for_setup = match &job.site {
+            Site::Worktree(checkout) => &checkout.setup.secrets[..],
+            Site::Here => &[],
+        };
+        if let Some(name) = job.secrets.iter().chain(for_setup).find(|name| !self.secrets.contains_key(*name)) {
             return Err(format!("the secret {name} is not among its `host.secrets`, or is not set there"));
         }
         match &job.site {

@@ -91,7 +91,9 @@ impl GitHub {
         }
         let own = self.own()?;
         let (api, pulls) = (self.api(own)?, format!("repos/{}/pulls", own.name));
-        let query = format!("state=open&head={}&", encoded(&format!("{}:{head}", own.owner())));
+        // The head of a fork names its owner already. No branch's name has a colon.
+        let with_owner = if head.contains(':') { head.to_owned() } else { format!("{}:{head}", own.owner()) };
+        let query = format!("state=open&head={}&", encoded(&with_owner));
         let open = || api.list::<Pull>(&pulls, &query).map(|found| found.into_iter().next());
         let title = shortened(&title.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST_TITLE);
         let body = shortened(body, LONGEST_BODY);

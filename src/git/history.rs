@@ -1,6 +1,7 @@
 //! Reading and writing refs, commits and trees.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
 
 use super::{Git, Repo, Result, recent};
@@ -14,6 +15,13 @@ const CHECKPOINTER: [(&str, &str); 4] = [
     ("GIT_COMMITTER_NAME", "runner"),
     ("GIT_COMMITTER_EMAIL", "runner@localhost"),
 ];
+
+static BRANCH_MOVES: AtomicU64 = AtomicU64::new(0);
+
+/// How often this process has moved a branch. A copy of the refs is out of date once this has grown.
+pub fn branch_moves() -> u64 {
+    BRANCH_MOVES.load(Ordering::SeqCst)
+}
 
 impl Repo {
     /// The commit that `revision` names, if there is one.
@@ -47,8 +55,10 @@ impl Repo {
     /// Moves a branch by compare-and-swap. With no `from` the branch must not exist.
     pub fn move_branch(&self, name: &str, from: Option<&Oid>, to: &Oid) -> Result<()> {
         let reference = format!("refs/heads/{name}");
-        let update = self.git(["update-ref", "-m", "runner", &reference, to.as_str(), from.map_or("", Oid::as_str)]);
-        match update.config("core.filesRefLockTimeout=5000").text() {
+        let update = ["update-ref", "-m", "runner", &reference, to.as_str(), from.map_or("", Oid::as_str)];
+        let moved = self.tamed_git(update)?.config("core.filesRefLockTimeout=5000").text();
+        BRANCH_MOVES.fetch_add(1, Ordering::SeqCst);
+        match moved {
             // The git of an owner that was killed may have made this very move a moment ago.
             Err(error) if self.branch(name)?.as_ref() != Some(to) => Err(error),
             _ => Ok(()),
@@ -56,7 +66,7 @@ impl Repo {
     }
 
     pub fn set_ref(&self, name: &str, to: &Oid) -> Result<()> {
-        self.git(["update-ref", name, to.as_str()]).text().map(drop)
+        self.tamed_git(["update-ref", name, to.as_str()])?.text().map(drop)
     }
 
     /// Every path that differs. A renamed file counts under both its names.
@@ -105,6 +115,29 @@ impl Repo {
         let log = ["log", "-z", "--reverse", "--first-parent", "--no-show-signature", "--format=%H %B"];
         let commits = self.git(log).arg(format!("{base}..{tip}")).fields()?;
         Ok(commits.iter().filter_map(|c| c.split_once(' ')).map(|(id, text)| (Oid::new(id), text.to_owned())).collect())
+    }
+
+    /// The commits that were merged into the line of first parents from `base` to `tip`, less those that others hold.
+    pub fn merged_between(&self, base: &Oid, tip: &Oid) -> Result<Vec<Oid>> {
+        let merges = ["rev-list", "--first-parent", "--merges", "--parents", tip.as_str(), "--not", base.as_str()];
+        let merges = self.git(merges).text()?;
+        self.independent(merges.lines().flat_map(|line| line.split(' ').skip(2)).map(Oid::new).collect())
+    }
+
+    /// Whether any file of `commit` holds `text`, which is one line.
+    pub fn holds_text(&self, commit: &Oid, text: &str) -> Result<bool> {
+        Ok(self.git(["grep", "--quiet", "--fixed-strings", "-f", "-", commit.as_str()]).stdin(text).ask()?.0)
+    }
+
+    /// The files of `to` that hold `text`, and held it a different number of times in `from`.
+    pub fn files_gaining(&self, from: &Oid, to: &Oid, text: &str) -> Result<Vec<String>> {
+        let pickaxe = ["diff-tree", "-r", "-z", "--name-only", "--no-textconv", "--text", "-S", text];
+        let mut gaining = Vec::new();
+        for path in self.git(pickaxe).arg(from.as_str()).arg(to.as_str()).fields()? {
+            let bytes = self.file(to, &path)?.unwrap_or_default();
+            gaining.extend(bytes.windows(text.len()).any(|part| part == text.as_bytes()).then_some(path));
+        }
+        Ok(gaining)
     }
 
     pub fn message(&self, commit: &Oid) -> Result<String> {
@@ -158,8 +191,8 @@ impl Repo {
     }
 
     fn with_entries(&self, commit: &Oid, entries: impl Into<Vec<u8>>) -> Result<Oid> {
-        let scratch = tempfile::tempdir()?;
-        let git = |args: &[&str]| self.git(args).env("GIT_INDEX_FILE", scratch.path().join("index"));
+        let (scratch, overrides) = (tempfile::tempdir()?, self.overrides()?);
+        let git = |args: &[&str]| self.git(args).overridden(&overrides).index(scratch.path().join("index"));
         git(&["read-tree", commit.as_str()]).text()?;
         git(&["update-index", "-z", "--index-info"]).stdin(entries).text()?;
         git(&["write-tree"]).text().map(Oid::new)
@@ -185,19 +218,11 @@ impl Repo {
         }
         Ok(found)
     }
-
-    /// Whether a commit has to go through `git commit`, because the repository signs or has commit hooks.
-    pub fn commits_need_porcelain(&self, checkout: &Path) -> Result<bool> {
-        let signs = self.git(["config", "--type=bool", "commit.gpgSign"]).ask()?.1 == "true";
-        let hooks = hooks_of(checkout)?;
-        let names = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
-        Ok(signs || names.iter().any(|name| hooks.join(name).is_file()))
-    }
 }
 
-/// The folder in which git looks for the hooks of `checkout`.
-pub fn hooks_of(checkout: &Path) -> Result<PathBuf> {
-    Git::new(checkout, ["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text().map(PathBuf::from)
+/// Whether the user's commits in `checkout` are signed.
+pub fn signs_commits(checkout: &Path) -> Result<bool> {
+    Ok(Git::new(checkout, ["config", "--type=bool", "commit.gpgSign"]).ask()?.1 == "true")
 }
 
 impl From<super::GitError> for io::Error {

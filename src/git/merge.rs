@@ -1,6 +1,6 @@
 //! Merges and cherry-picks without a work tree, so that a conflict leaves nothing half done anywhere.
 
-use super::{Repo, Result};
+use super::{Git, Repo, Result};
 use crate::ids::Oid;
 
 /// The result of a merge. Where there are conflicts, the tree holds those files with their markers.
@@ -16,8 +16,11 @@ impl Repo {
     /// Merges two commits from their common history.
     pub fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merged> {
         let merge = ["merge-tree", "--write-tree", "-z", "--no-messages", ours.as_str(), theirs.as_str()];
+        // A merge driver works on files in the current folder, which is all that it may write.
+        let folder = tempfile::tempdir()?;
+        let git = Git::new(folder.path(), merge).env("GIT_DIR", &self.dir).overridden(&self.overrides()?);
         // With no work tree, git reads `.gitattributes` only from a tree that is named.
-        let (clean, output) = self.git(merge).config(format!("attr.tree={ours}")).ask()?;
+        let (clean, output) = git.config(format!("attr.tree={ours}")).ask()?;
         let mut fields = output.split_terminator('\0');
         let tree = Oid::new(fields.next().unwrap_or_default());
         // Each is `MODE ID STAGE<tab>PATH`, in the order of the paths. Stage 2 is our version, and 3 is theirs.

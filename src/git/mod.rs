@@ -1,10 +1,14 @@
 //! git, run with a deadline and without the variables that could point it at another repository.
 
 pub mod diff;
+pub mod driver;
 mod history;
+pub mod hooks;
 mod merge;
 mod recent;
 pub mod remote;
+pub mod settings;
+mod steps_folder;
 mod submodule;
 mod target;
 mod worktree;
@@ -16,10 +20,12 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-pub use self::history::hooks_of;
+pub use self::history::{branch_moves, signs_commits};
+pub use self::hooks::Hooks;
 pub use self::merge::Merged;
+pub use self::steps_folder::StepsGit;
 pub use self::target::Target;
-pub use self::worktree::{Status, Worktree, remove_all};
+pub use self::worktree::{Status, Worktree};
 use crate::process::Ward;
 
 /// Variables through which an enclosing hook or agent could redirect git. `git rev-parse --local-env-vars` lists them.
@@ -85,6 +91,11 @@ impl Repo {
     pub fn git<A: Into<OsString>>(&self, args: impl IntoIterator<Item = A>) -> Git {
         Git::new(&self.dir, args).env("GIT_DIR", &self.dir)
     }
+
+    /// Like [`Self::git`], for a command that could run a hook, a filter or a merge driver.
+    pub fn tamed_git<A: Into<OsString>>(&self, args: impl IntoIterator<Item = A>) -> Result<Git> {
+        Ok(self.git(args).overridden(&self.overrides()?))
+    }
 }
 
 /// One git command, ready to run.
@@ -124,7 +135,17 @@ impl Git {
         self
     }
 
+    /// Applies [`Repo::overrides`].
+    pub fn overridden(self, overrides: &[String]) -> Self {
+        overrides.iter().fold(self, Self::config)
+    }
+
+    pub fn index(self, file: PathBuf) -> Self {
+        self.env("GIT_INDEX_FILE", file)
+    }
+
     pub fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.env.retain(|(earlier, _)| *earlier != name);
         self.env.push((name, value.into()));
         self
     }

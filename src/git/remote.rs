@@ -31,19 +31,9 @@ impl Remote<'_> {
         Ok(Git::new(self.checkout, args).arg("--").arg(if from == to { self.name } else { &to }))
     }
 
-    /// The arguments for git that make `commit` the remote's `branch`.
-    fn push_arguments(&self, commit: &Oid, branch: &str) -> [String; 7] {
-        let refspec = format!("{commit}:refs/heads/{branch}");
-        ["push", "--quiet", "--no-follow-tags", NO_SUBMODULES, "--", self.name, &refspec].map(str::to_owned)
-    }
-
-    /// The same for another worktree, with the checkout's `hooks` and the meaning that relative URLs have there.
-    pub fn push_elsewhere(&self, commit: &Oid, branch: &str, hooks: &Path) -> Result<Vec<String>> {
-        let urls = self.git(&["remote", "get-url", "--push", "--all"]).text()?;
-        let relative = urls.lines().filter(|url| Path::new(url).is_relative() && self.checkout.join(url).exists());
-        let settings = relative.map(|url| format!("url.{}.insteadOf={url}", self.checkout.join(url).display()));
-        let settings = settings.chain([format!("core.hooksPath={}", hooks.display())]);
-        Ok(settings.flat_map(|setting| ["-c".to_owned(), setting]).chain(self.push_arguments(commit, branch)).collect())
+    /// Every address that a push goes to, after the user's rules for rewriting them.
+    pub fn push_urls(&self) -> Result<Vec<String>> {
+        Ok(self.git(&["remote", "get-url", "--push", "--all"]).text()?.lines().map(str::to_owned).collect())
     }
 
     /// The commit that the remote has for a branch.
@@ -84,9 +74,14 @@ impl Remote<'_> {
             .map(drop)
     }
 
-    /// Pushes from the checkout. A `pre-push` hook would run among the user's files, so that case needs a worktree.
+    /// Makes `commit` the remote's `branch`. No hook runs: the caller has had `pre-push` judge the commit.
     pub fn push(&self, commit: &Oid, branch: &str) -> Result<()> {
-        Git::new(self.checkout, self.push_arguments(commit, branch)).text().map(drop)
+        // Uploading large files is otherwise the work of the hook that Git LFS installs.
+        if self.repo.dir.join("lfs/objects").read_dir().is_ok_and(|mut objects| objects.next().is_some()) {
+            self.git(&["lfs", "push"]).arg(commit.as_str()).text()?;
+        }
+        let push = self.git(&["push", "--quiet", "--no-verify", "--no-follow-tags", NO_SUBMODULES]);
+        push.arg(format!("{commit}:refs/heads/{branch}")).overridden(&self.repo.overrides()?).text().map(drop)
     }
 
     /// What the remote's `branch` must become to have `commit` too: as it is, moved forward, or a merge commit.

@@ -1,25 +1,25 @@
-//! A folder of files and the git folder that describes it.
+//! A folder of files, and the git folder through which `runner` works on them.
 //!
-//! Both are named on every call. The `.git` file in the folder is never consulted, because whoever worked there could
-//! have pointed it at settings of their own, which git would run. For the same reason git never looks into a nested
-//! repository. No hook runs either.
+//! That git folder shares the user's objects and settings, but the user's repository does not list it. Both places are
+//! named on every call. The `.git` among the files is never consulted, because whoever worked there could have given it
+//! settings of their own, which git would run. For the same reason git never looks into a nested repository.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt as _;
-use std::os::unix::fs::PermissionsExt as _;
 use std::path::{Path, PathBuf};
 
 use tokio_util::sync::CancellationToken;
 
+use super::settings::Overrides;
 use super::{Git, Repo, Result};
 use crate::ids::Oid;
+use crate::remove::remove_all;
 
 /// Whatever the user prefers for their own checkout, ours are whole and notice every edit.
-const SETTINGS: [&str; 10] = [
-    "core.hooksPath=/dev/null",
+const SETTINGS: [&str; 9] = [
     "core.sparseCheckout=false",
     "core.splitIndex=false",
     "core.untrackedCache=false",
@@ -31,25 +31,16 @@ const SETTINGS: [&str; 10] = [
     "index.sparse=false",
 ];
 
-/// What an operation that was left half done keeps in the git folder.
-const UNFINISHED: [&str; 8] = [
-    "index.lock",
-    "HEAD.lock",
-    "MERGE_HEAD",
-    "CHERRY_PICK_HEAD",
-    "REVERT_HEAD",
-    "rebase-merge",
-    "rebase-apply",
-    "sequencer",
-];
-
 #[derive(Debug, Clone)]
 pub struct Worktree {
     pub path: PathBuf,
     pub git_dir: PathBuf,
+    /// The git folder that holds the objects, refs and settings.
+    pub common_dir: PathBuf,
     pub index: PathBuf,
     /// Stops any git that is slow to finish here.
     pub cancel: Option<CancellationToken>,
+    overrides: Overrides,
 }
 
 /// How the files differ from the index.
@@ -72,26 +63,30 @@ impl Status {
 }
 
 impl Repo {
-    /// The linked worktree at `path`, whose last name must be unique in the repository. It need not exist.
-    pub fn worktree(&self, path: PathBuf) -> Worktree {
-        let git_dir = self.dir.join("worktrees").join(path.file_name().unwrap_or_default());
-        Worktree::new(path, git_dir)
+    /// The worktree at `path`, which need not exist. Its git folder lies beside it.
+    pub fn worktree(&self, path: PathBuf) -> Result<Worktree> {
+        // The first release kept that folder in the user's repository, and a parked run may still have one there.
+        let registered = self.dir.join("worktrees").join(path.file_name().unwrap_or_default());
+        let git_dir = if registered.is_dir() { registered } else { path.with_extension("git") };
+        Ok(Worktree { index: git_dir.join("index"), git_dir, ..self.files_with_index(&path, &path)? })
     }
 
-    /// Registers a worktree, detached and still empty. Two of these at once can fail each other.
-    pub fn add_worktree(&self, worktree: &Worktree, head: &Oid) -> Result<()> {
-        let add = self.git(["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
-        SETTINGS.into_iter().fold(add, Git::config).arg(&worktree.path).arg(head.as_str()).text().map(drop)
+    /// The repository that the worktree at `path` was made for.
+    pub fn behind_worktree(path: &Path) -> Option<Self> {
+        let dir = fs::read_to_string(path.with_extension("git").join("commondir")).ok()?;
+        Some(Self { dir: dir.into() })
     }
 
-    /// The worktrees directly in `folder` that git lists although their files are gone.
-    pub fn lost_worktrees(&self, folder: &Path) -> Vec<Worktree> {
-        let names = fs::read_dir(self.dir.join("worktrees")).into_iter().flatten().flatten();
-        let is_lost = |tree: &Worktree| {
-            let link = fs::read_to_string(tree.git_dir.join("gitdir")).unwrap_or_default();
-            Path::new(link.trim_end()) == tree.path.join(".git") && !tree.path.exists()
-        };
-        names.map(|name| self.worktree(folder.join(name.file_name()))).filter(is_lost).collect()
+    /// The files in `folder`, seen through the index file `index`.
+    pub fn files_with_index(&self, folder: &Path, index: &Path) -> Result<Worktree> {
+        Ok(Worktree {
+            path: folder.to_owned(),
+            git_dir: self.dir.clone(),
+            common_dir: self.dir.clone(),
+            index: index.to_owned(),
+            cancel: None,
+            overrides: self.overrides()?,
+        })
     }
 
     /// Commits the files of `folder` as they are, less the ignored ones, through the private index file `index`.
@@ -105,7 +100,7 @@ impl Repo {
             fs::create_dir_all(&self.dir)?;
             self.git(["init", "--quiet", "--bare", "--template="]).text()?;
         }
-        let files = Worktree { index: index.to_owned(), ..Worktree::new(folder.to_owned(), self.dir.clone()) };
+        let files = self.files_with_index(folder, index)?;
         // A tracked file counts even if a rule would ignore it.
         if !index.exists()
             && let Ok(head) = Git::new(folder, ["rev-parse", "--verify", "HEAD"]).text()
@@ -114,18 +109,36 @@ impl Repo {
         }
         let state: Vec<_> = index.parent().into_iter().chain([&*self.dir]).collect();
         let is_state = |path: &Path| state.iter().any(|own| *own != folder && folder.join(path).starts_with(own));
-        self.checkpoint(&files.stage(files.status()?, is_state)?, &[])
+        self.checkpoint(&files.stage(files.with_new_repositories_opened(files.status()?, is_state)?)?, &[])
     }
 }
 
 impl Worktree {
-    pub fn new(path: PathBuf, git_dir: PathBuf) -> Self {
-        Self { index: git_dir.join("index"), path, git_dir, cancel: None }
+    /// Makes the two folders, with `HEAD` at `head` and no files yet.
+    pub fn create(&self, head: &Oid) -> Result<()> {
+        fs::create_dir_all(&self.path)?;
+        fs::create_dir_all(&self.git_dir)?;
+        fs::write(self.git_dir.join("commondir"), self.common_dir.as_os_str().as_bytes())?;
+        self.link_keys(&self.git_dir)?;
+        if self.common_dir.join("reftable").is_dir() {
+            // In that format `HEAD` is kept in a table, and the file only marks a git folder.
+            fs::create_dir(self.git_dir.join("reftable"))?;
+            fs::write(self.git_dir.join("HEAD"), "ref: refs/heads/.invalid\n")?;
+            return self.set_head(head);
+        }
+        Ok(fs::write(self.git_dir.join("HEAD"), format!("{head}\n"))?)
+    }
+
+    /// A repository of its own at `path` among these files, such as a submodule.
+    pub(super) fn nested(&self, path: &str, git_dir: PathBuf) -> Self {
+        let (index, common_dir) = (git_dir.join("index"), git_dir.clone());
+        Self { path: self.path.join(path), git_dir, common_dir, index, ..self.clone() }
     }
 
     pub(super) fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Git {
         let git = Git::new(&self.path, args).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.path);
-        SETTINGS.into_iter().fold(git, Git::config).env("GIT_INDEX_FILE", &self.index).stopped_by(self.cancel.clone())
+        let git = SETTINGS.into_iter().fold(git, Git::config).overridden(&self.overrides);
+        git.index(self.index.clone()).stopped_by(self.cancel.clone())
     }
 
     pub fn exists(&self) -> bool {
@@ -151,29 +164,9 @@ impl Worktree {
         self.git(["update-ref", "--no-deref", "HEAD", commit.as_str()]).text().map(drop)
     }
 
-    pub fn head(&self) -> Result<Oid> {
-        self.git(["rev-parse", "--verify", "HEAD"]).text().map(Oid::new)
-    }
-
-    /// Undoes what a command's own use of git may have done to the worktree's bookkeeping. The files stay as they are.
-    pub fn reclaim(&self, head: &Oid) -> Result<()> {
-        self.relink()?;
-        UNFINISHED.iter().try_for_each(|name| remove_all(&self.git_dir.join(name)))?;
-        self.set_head(head)?;
-        // Any other letter marks a file whose edits git was told to overlook, or a conflict.
-        let entries = self.git(["ls-files", "-z", "-v"]).bytes();
-        if !entries.is_ok_and(|entries| fields(&entries).all(|entry| entry.starts_with(b"H"))) {
-            remove_all(&self.index)?;
-            self.set_index(head)?;
-        }
-        Ok(())
-    }
-
-    /// Points the `.git` file at the git folder, for the commands that run there.
-    pub(super) fn relink(&self) -> io::Result<()> {
-        let link = self.path.join(".git");
-        remove_all(&link)?;
-        fs::write(link, [b"gitdir: ", self.git_dir.as_os_str().as_bytes(), b"\n"].concat())
+    /// Removes the locks of a git that was killed here.
+    pub fn unlock(&self) -> io::Result<()> {
+        ["index.lock", "HEAD.lock"].iter().try_for_each(|name| remove_all(&self.git_dir.join(name)))
     }
 
     pub fn status(&self) -> Result<Status> {
@@ -222,8 +215,8 @@ impl Worktree {
         Ok(folders.try_for_each(|folder| remove_all(&self.path.join(path(folder)).join(".git")))?)
     }
 
-    /// Brings the index up to the files, except for new ones that `skip` picks, and gives its tree.
-    pub fn stage(&self, mut status: Status, skip: impl Fn(&Path) -> bool) -> Result<Oid> {
+    /// `status` with the files of each new repository in place of that, and without the new files that `skip` picks.
+    pub fn with_new_repositories_opened(&self, mut status: Status, skip: impl Fn(&Path) -> bool) -> Result<Status> {
         let mut opened = Vec::new();
         loop {
             status.untracked.retain(|path| !skip(path));
@@ -231,12 +224,16 @@ impl Worktree {
                 |path: &&PathBuf| path.as_os_str().as_bytes().ends_with(b"/") && !opened.contains(*path);
             let repositories: Vec<_> = status.untracked.iter().filter(is_repository).cloned().collect();
             if repositories.is_empty() {
-                break;
+                return Ok(status);
             }
             self.open(&repositories)?;
             opened.extend(repositories);
             status = self.status()?;
         }
+    }
+
+    /// Brings the index up to the files, and gives its tree.
+    pub fn stage(&self, status: Status) -> Result<Oid> {
         self.update_index(&["--force-remove"], &status.deleted)?;
         self.update_index(&["--add", "--remove", "--replace"], &[status.modified, status.untracked].concat())?;
         self.git(["write-tree"]).text().map(Oid::new)
@@ -284,19 +281,4 @@ fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 fn path(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
-}
-
-/// Removes a file or a folder, if it is there. It follows no link, and read-only folders do not stop it.
-pub fn remove_all(path: &Path) -> io::Result<()> {
-    // A slash at the end would make a link stand for its target.
-    let path: &Path = &path.components().collect::<PathBuf>();
-    let Ok(found) = path.symlink_metadata() else { return Ok(()) };
-    if !found.is_dir() {
-        return fs::remove_file(path);
-    }
-    fs::remove_dir_all(path).or_else(|_| {
-        fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;
-        fs::read_dir(path)?.try_for_each(|entry| remove_all(&entry?.path()))?;
-        fs::remove_dir(path)
-    })
 }

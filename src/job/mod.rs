@@ -68,6 +68,10 @@ pub struct Job {
     pub secrets: Vec<String>,
     /// Each of these must match a file afterwards. What matches is archived.
     pub artifacts: Globs,
+    /// Whether its command runs inside the boundary. Agents, hooks and `setup` always do.
+    pub contained: bool,
+    /// The commit that the run started from, whose code no agent of the run has touched.
+    pub start: Option<Oid>,
 }
 
 /// Where a job runs.
@@ -110,21 +114,40 @@ pub struct Preparation {
     /// Ignored files that may stay when a worktree passes to another lane.
     pub cache: Globs,
     pub timeout: Duration,
+    /// The secrets that its command receives.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Action {
     Command(Invocation),
     Agent(Call),
-    /// Commits `carry` on `base` with `git commit`, so that the repository's hooks and signer have their say. The
-    /// commit is the outcome's candidate. If git refuses, the outcome is a non-zero exit with git's output.
-    Commit {
+    /// Stages `content`, which is also the job's `carry`, and runs the user's commit hooks on it. Without a message
+    /// only `pre-commit` runs. The outcome's candidate is the content as the hooks left it, if they changed it.
+    CommitHooks {
+        content: Oid,
+        message: Option<String>,
+    },
+    /// Runs the user's `pre-push` hook.
+    PushHook(Push),
+    /// Commits `content` with the user's signature. The commit is the outcome's candidate.
+    Sign {
+        content: Oid,
+        parents: Vec<Oid>,
         message: String,
     },
-    /// Runs git with these arguments, which make a push, so that a `pre-push` hook sees the files of `base`.
-    Push {
-        arguments: Vec<String>,
-    },
+}
+
+/// A push that is about to be made.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Push {
+    pub remote: String,
+    pub url: String,
+    pub branch: String,
+    pub commit: Oid,
+    /// What the remote has for the branch now.
+    pub before: Option<Oid>,
 }
 
 /// Something to execute.
@@ -173,7 +196,7 @@ pub enum Purpose {
     Act,
     /// A `run` whose background processes stay alive once it has exited with 0.
     Serve,
-    /// A `check`. It runs code that an agent wrote, so it is kept out of the run's state, git and the user's checkout.
+    /// A `check`.
     Measure,
 }
 
@@ -187,6 +210,9 @@ pub enum Progress {
     /// The host that took the job.
     Host(String),
 }
+
+/// What stands in a step's file in place of a secret that it wrote there. It is in two parts so that this file lacks it.
+pub const REMOVED_SECRET: &str = concat!("SECRET-REMOVED-", "BY-RUNNER");
 
 /// The file in a job's folder that holds its masked output, both streams as they came.
 pub const LOG_FILE: &str = "output.log";

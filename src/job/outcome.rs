@@ -1,5 +1,6 @@
 //! What happened in one attempt. All text in it is already masked.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -33,6 +34,8 @@ pub struct Outcome {
     pub missing_artifacts: Vec<String>,
     /// Set for every agent that was started.
     pub reply: Option<Reply>,
+    /// Set for a job that ran commit hooks.
+    pub hook_edits: Option<HookEdits>,
     /// The host that ran the job, if it was not this one.
     pub host: Option<String>,
 }
@@ -53,9 +56,18 @@ impl Outcome {
             artifacts: Vec::new(),
             missing_artifacts: Vec::new(),
             reply: None,
+            hook_edits: None,
             host: None,
         }
     }
+}
+
+/// What commit hooks made of a commit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HookEdits {
+    /// The files that they changed.
+    pub files: HashSet<String>,
+    pub message: Option<String>,
 }
 
 /// Every way in which a job can end.

@@ -170,6 +170,9 @@ pub struct Setup {
     pub cache: Setting<Globs>,
     /// How long the command may take: 1h unless set.
     pub timeout: Option<Setting<Span>>,
+    /// The secrets that the command receives, such as the token of a private registry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secrets: Option<Setting<Vec<String>>>,
 }
 
 /// Caps on a run.

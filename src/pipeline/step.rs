@@ -56,6 +56,9 @@ pub struct Step {
     pub dir: Option<Template>,
     /// Commands and workers: typed values, from JSON on standard output or from the envelope.
     pub outputs: Option<Fields>,
+    /// Commands: with `false` it runs with all your rights, as a deploy may need. A `check` is contained unless it says
+    /// so, and so is a `run` in a pipeline that has a writing worker.
+    pub contained: Option<bool>,
     /// `run`: leaves the processes that the command started in the background alive, if it exits with 0.
     pub service: Option<bool>,
     /// `check`: the JUnit file that it writes, which gives `tests`. Blank means none.

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::{Agent, Folder, Outline, Plan, all_clear};
+use crate::agent;
 use crate::config::Config;
 use crate::formats::Files as _;
 use crate::pipeline::Workspace;
 use crate::problem::{Problem, Problems};
 use crate::store::Store;
-use crate::{agent, process};
 
 /// Pins each agent of the outline's workers, and adds its limits and billing to them.
 pub(super) fn find(
@@ -32,12 +32,6 @@ pub(super) fn find(
         staff.billing = agent.billing(&staff.variables);
     }
     all_clear(problems)?;
-    if let Some(why) = process::containment().err().filter(|_| !pinned.is_empty()) {
-        warnings.push(
-            Problem::warning("no-containment", format!("agents and checks cannot be contained here: {why}"))
-                .help("their changes are still held against the profiles, but they can write wherever you can"),
-        );
-    }
     Ok(pinned)
 }
 

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Plan, Resources, Unit};
+use super::{Plan, Resources, Surroundings, Unit};
 use crate::ids::{Oid, StepPath};
 use crate::pipeline::Step;
 
@@ -50,6 +50,9 @@ pub fn changes(old: &Plan, new: &Plan) -> Vec<String> {
             None => changes.0.push(format!("the earlier work on `{key}` is gone")),
         }
     }
+    if let (Some(before), Some(after)) = (&old.surroundings, &new.surroundings) {
+        changes.0.extend(after.changes_since(before));
+    }
     // These follow from the above, so they are worth a line only where nothing else explains the difference.
     if changes.0.is_empty() && old.fingerprint != new.fingerprint {
         let rest = |plan: &Plan| {
@@ -67,6 +70,27 @@ pub fn changes(old: &Plan, new: &Plan) -> Vec<String> {
         }
     }
     changes.0
+}
+
+impl Surroundings {
+    /// One line for each change.
+    pub fn changes_since(&self, old: &Self) -> Vec<String> {
+        let mut changes = Changes::default();
+        let address = |surroundings: &Self| surroundings.push.as_ref().map(|push| push.urls.join(", "));
+        if let (Some(before), Some(after)) = (address(old), address(self))
+            && old.push != self.push
+        {
+            changes.0.push(format!("the address that pushes go to changed from {before} to {after}"));
+        }
+        changes.named("the git hook", &old.hooks, &self.hooks);
+        for name in old.copied.keys().chain(self.copied.keys()).collect::<BTreeSet<_>>() {
+            changes.compare(&format!("the copied file `{name}`"), &old.copied.get(name), &self.copied.get(name));
+        }
+        changes.compare("whether steps are contained", &old.contained, &self.contained);
+        changes.compare("`writable` in config.yaml", &old.writable, &self.writable);
+        changes.named("the variable", &old.variables, &self.variables);
+        changes.0
+    }
 }
 
 #[derive(Default)]

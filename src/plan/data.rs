@@ -73,6 +73,8 @@ impl Plan {
                 secrets.entry(name).or_insert(value);
             }
         }
+        // No step can list these, but they are masked like the others.
+        secrets.extend(crate::executor::secrets_in_copied_files(&self.project, &self.setup.copy));
         Ok(secrets)
     }
 

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Surroundings;
 use crate::ids::{Oid, RunId, StepPath};
 use crate::job::Preparation;
 use crate::journal::Caps;
@@ -69,6 +70,9 @@ pub struct Plan {
     /// A hash of the order of the known items. Where they come from a map, nothing else here shows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub item_order: Option<String>,
+    /// Not set in a plan of the first release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub surroundings: Option<Surroundings>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -174,6 +178,18 @@ impl Plan {
         } else {
             url.clone()
         })
+    }
+
+    /// The name of the remote that pushes go to.
+    pub fn push_remote(&self) -> Option<&str> {
+        let target = self.surroundings.as_ref().and_then(|surroundings| surroundings.push.as_ref());
+        target.map(|target| &*target.remote).or(self.remote.as_ref().map(|remote| &*remote.name))
+    }
+
+    /// Whether a `run` step is contained unless it says otherwise. It is where it may execute code that an agent wrote.
+    pub fn contains_run_steps(&self) -> bool {
+        let resources = self.units.values().filter_map(|unit| unit.resources.as_ref());
+        resources.flat_map(|resources| resources.workers.values()).any(|worker| worker.access == Access::Write)
     }
 
     pub fn root(&self) -> &Unit {

@@ -12,6 +12,7 @@ mod repository;
 mod route;
 mod sight;
 mod stored;
+mod surroundings;
 mod tickets;
 mod units;
 mod walk;
@@ -26,17 +27,18 @@ pub use self::frozen::*;
 pub use self::inputs::bind_inputs;
 pub use self::outline::*;
 use self::repository::Origin;
-pub use self::repository::remote_url;
 pub use self::route::{Route, route};
 use self::sight::Sight;
 pub use self::stored::{find, save};
+pub use self::surroundings::{PushTarget, Surroundings};
 pub use self::tickets::{fetch_tickets, names_tracker};
 use self::units::Units;
 use crate::config::Config;
+use crate::credentials;
 use crate::ids::StepPath;
 use crate::job::Preparation;
 use crate::journal::Caps;
-use crate::pipeline::{self, Kind, Loaded, OptionalSetting as _, Step, Workspace};
+use crate::pipeline::{self, Kind, Loaded, OptionalSetting as _, Publish, Step, Workspace};
 use crate::problem::{KeyPath, Problem, Problems, suggest};
 use crate::store::Store;
 use crate::template::{self, Context, TemplateError};
@@ -59,6 +61,8 @@ pub struct Planned {
     pub warnings: Problems,
     /// The changed files of the checkout that the run will not see.
     pub uncommitted: Vec<String>,
+    /// The variables that look like credentials and that no step is given.
+    pub credentials: Vec<String>,
 }
 
 impl Planned {
@@ -126,7 +130,9 @@ fn make_from(old: Option<&Plan>, request: &Request, store: &Store, config: &Conf
         memory,
         earlier,
         item_order: None,
+        surroundings: None,
     };
+    plan.secrets.extend(plan.setup.secrets.iter().cloned());
     plan.check_grants(&request.grants)?;
     plan.check_fleet()?;
 
@@ -135,6 +141,12 @@ fn make_from(old: Option<&Plan>, request: &Request, store: &Store, config: &Conf
     plan.checkout_writes = walked.checkout_writes;
     plan.item_order = (!walked.items.is_empty()).then(|| crate::digest::of_value(&walked.items));
     plan.agents = agents::find(&plan, store, &mut walked.outline, config, &mut warnings)?;
+    surroundings::check_containment(&plan, config)?;
+    plan.surroundings = Some(Surroundings::of(&plan, store, config)?);
+    warnings.extend(surroundings::unused_environments(&plan));
+    if walked.outline.needs.publishes.iter().any(|publish| matches!(publish, Publish::Push(_) | Publish::Pr(_))) {
+        warnings.extend(repository::unpushed(&plan)?);
+    }
     let mut uncommitted = Vec::new();
     if workspace == Workspace::Worktree {
         if walked.commits {
@@ -148,7 +160,8 @@ fn make_from(old: Option<&Plan>, request: &Request, store: &Store, config: &Conf
         return Err(Problem::error("bad-path", message).help("rename it").into());
     }
     plan.fingerprint = plan.digest();
-    Ok(Planned { plan, outline: walked.outline, warnings, uncommitted })
+    let credentials = credentials::in_environment().into_keys().filter(|name| !plan.secrets.contains(name)).collect();
+    Ok(Planned { plan, outline: walked.outline, warnings, uncommitted, credentials })
 }
 
 /// Reports a template that gave no value at the top-level `key`.
@@ -175,6 +188,7 @@ fn preparation(loaded: &Loaded, context: &Context) -> Result<Preparation, Templa
         copy: setup.copy.resolve(context)?,
         cache: setup.cache.resolve(context)?,
         timeout: setup.timeout.resolve(context)?.map_or(TIMEOUT, |span| span.0),
+        secrets: setup.secrets.resolve(context)?.unwrap_or_default(),
     })
 }
 

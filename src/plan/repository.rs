@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::{Plan, Remote, data};
-use crate::git::{Git, GitError, Repo};
+use super::{Plan, PushTarget, Remote, data};
+use crate::git::{self, Git, GitError, Repo};
 use crate::ids::Oid;
 use crate::pipeline::Workspace;
 use crate::problem::{Problem, suggest};
@@ -104,8 +104,42 @@ fn no_repository(folder: &Path) -> Problem {
         .help("run `git init` and commit, or set `workspace: here` to work without git")
 }
 
+/// Where `git push` would send the base branch, which with a fork is not where it was fetched from.
+pub(super) fn push_target(plan: &Plan, store: &Store) -> Result<Option<PushTarget>, GitError> {
+    let (Some(repo), Some(fetched_from)) = (&store.repo, &plan.remote) else { return Ok(None) };
+    let keys = plan.base_branch.iter().map(|branch| format!("branch.{branch}.pushRemote"));
+    let mut remote = fetched_from.name.clone();
+    for key in keys.chain(["remote.pushDefault".to_owned()]) {
+        if let (true, name) = Git::new(&plan.project, ["config", &key]).ask()? {
+            remote = name;
+            break;
+        }
+    }
+    // A setting may also hold an address in place of a remote's name.
+    let urls = git::remote::Remote { repo, checkout: &plan.project, name: &remote }.push_urls();
+    let urls = urls.unwrap_or_else(|_| vec![remote.clone()]).iter().map(|url| without_credentials(url)).collect();
+    Ok(Some(PushTarget { remote: without_credentials(&remote), urls }))
+}
+
+/// Warns of the user's own commits that a push of the run's branches would publish with them.
+pub(super) fn unpushed(plan: &Plan) -> Result<Option<Problem>, Problem> {
+    const MOST_NAMED: usize = 5;
+    let (Some(base), Some(fetched_from), Some(pushed_to)) = (&plan.base, &plan.remote, plan.push_remote()) else {
+        return Ok(None);
+    };
+    let log = Git::new(&plan.project, ["log", "--no-show-signature", "--format=%h %s", base.as_str(), "--not"]);
+    let log = log.arg(format!("--remotes={}", fetched_from.name)).arg(format!("--remotes={pushed_to}")).arg("--");
+    let log = log.text().map_err(git_failed)?;
+    let (count, named) = (log.lines().count(), log.lines().take(MOST_NAMED).collect::<Vec<_>>().join("; "));
+    let more = if count > MOST_NAMED { format!("; and {} more", count - MOST_NAMED) } else { String::new() };
+    let message =
+        format!("a push would also publish your unpushed commits, which are not on {pushed_to}: {named}{more}");
+    let help = format!("to leave them out, start from what is published, as with `--base {}/HEAD`", fetched_from.name);
+    Ok((count > 0).then(|| Problem::warning("unpushed", message).help(help)))
+}
+
 /// A remote's address, as a plan stores it.
-pub fn remote_url(project: &Path, name: &str) -> Result<String, GitError> {
+fn remote_url(project: &Path, name: &str) -> Result<String, GitError> {
     Ok(without_credentials(&Git::new(project, ["config", &format!("remote.{name}.url")]).ask()?.1))
 }
 

@@ -40,13 +40,14 @@ impl Plan {
             memory,
             earlier,
             item_order,
+            surroundings,
         } = self;
         // Which checkout it is matters only to a run that writes there.
         let checkout = (*workspace == Workspace::Here || !checkout_writes.is_empty()).then_some(project);
         digest::of_value(&(
             (runner, &request.grants, &request.queue, checkout, base, base_branch, default_branch, remote),
             (workspace, setup, caps, concurrency, language, secrets),
-            (inputs, units, agents, checkout_writes, memory, earlier, item_order),
+            (inputs, units, agents, checkout_writes, memory, earlier, item_order, surroundings),
         ))
     }
 

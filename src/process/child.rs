@@ -10,7 +10,7 @@ use rustix::process::Pid;
 use tokio::io::Interest;
 use tokio::net::unix::pipe::{Receiver, Sender};
 
-use super::Spec;
+use super::{Spec, family};
 
 /// The longest argument, or variable with its name, that Linux passes to a program.
 const LONGEST_VALUE: usize = (128 << 10) - 1;
@@ -39,31 +39,46 @@ impl Child {
 
     fn spawn(spec: &Spec, name: &str, program: PathBuf, arguments: &[String]) -> io::Result<Self> {
         let ((stdout, out), (stderr, err)) = (Pipe::new()?, Pipe::new()?);
-        let command = duct::cmd(program, arguments).dir(&spec.dir).stdout_file(out).stderr_file(err).unchecked();
-        let (command, stdin) = if spec.stdin.is_empty() {
-            (command.stdin_null(), None)
+        let (input, stdin) = if spec.stdin.is_empty() {
+            (None, None)
         } else {
             let (theirs, ours) = io::pipe()?;
-            (command.stdin_file(theirs), Some(Sender::from_owned_fd(ours.into())?))
+            (Some(theirs), Some(Sender::from_owned_fd(ours.into())?))
         };
-        let command = if spec.sealed {
-            command.full_env(&spec.env)
-        } else {
-            spec.env.iter().fold(command, |command, (name, value)| command.env(name, value))
+        let start = |sandbox_arguments: Option<[String; 2]>| {
+            let command = match sandbox_arguments {
+                Some(first) => {
+                    let command = [program.into_os_string()].into_iter().chain(arguments.iter().map(Into::into));
+                    duct::cmd(family::own_program()?, first.into_iter().map(Into::into).chain(command))
+                }
+                None => duct::cmd(program, arguments),
+            };
+            let command = command.dir(&spec.dir).stdout_file(out).stderr_file(err).unchecked();
+            let command = input.map_or_else(|| command.stdin_null(), |input| command.stdin_file(input));
+            let name = name.to_owned();
+            // In a group of its own, a script's `kill 0` does not reach the supervisor.
+            let command = with_environment(command, spec).before_spawn(move |command| {
+                command.arg0(&name).process_group(0);
+                Ok(())
+            });
+            command.start()
         };
-        let name = name.to_owned();
-        // In a group of its own, a script's `kill 0` does not reach the supervisor.
-        let command = command.before_spawn(move |command| {
-            command.arg0(&name).process_group(0);
-            Ok(())
-        });
-        let handle = match &spec.bounds {
-            Some(bounds) => bounds.confine(|| command.start())?,
-            None => command.start()?,
+        let handle = match &spec.sandbox {
+            Some(sandbox) => sandbox.spawn(start)?,
+            None => start(None)?,
         };
         let id = handle.pids().first().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::Other)?;
         Ok(Self { id, stdin, stdout, stderr, _handle: handle })
     }
+}
+
+fn with_environment(command: duct::Expression, spec: &Spec) -> duct::Expression {
+    if spec.sealed {
+        return command.full_env(&spec.env);
+    }
+    // duct lets the innermost setting win, so the values come before the removals.
+    let command = spec.env.iter().fold(command, |command, (name, value)| command.env(name, value));
+    spec.unset.iter().fold(command, |command, name| command.env_remove(name))
 }
 
 /// A full path lets the standard library spawn without a fork, and makes `./script` count from the job's folder.

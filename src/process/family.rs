@@ -17,6 +17,11 @@ mod system {
         Ok("/proc/self/exe".into())
     }
 
+    /// The same as a word for a shell, which is another process.
+    pub fn own_program_for_shells() -> String {
+        format!("/proc/{}/exe", std::process::id())
+    }
+
     /// Makes this process the parent of every orphan below it, under a name of its own.
     pub fn adopt_orphans(name: &CStr) -> io::Result<()> {
         rustix::thread::set_name(name)?;
@@ -82,6 +87,11 @@ mod system {
 
     pub fn own_program() -> io::Result<PathBuf> {
         std::env::current_exe()
+    }
+
+    pub fn own_program_for_shells() -> String {
+        let program = own_program().unwrap_or_default().display().to_string();
+        shlex::try_quote(&program).unwrap_or_default().into_owned()
     }
 
     pub fn adopt_orphans(_name: &CStr) -> io::Result<()> {

@@ -9,9 +9,7 @@
 //! no grandchild).
 
 mod awake;
-mod caches;
 mod child;
-mod contain;
 mod family;
 mod output;
 mod pool;
@@ -27,19 +25,23 @@ use std::process::ExitCode;
 use serde::{Deserialize, Serialize};
 
 pub use self::awake::{ignores_hangups, stay_awake};
-pub use self::caches::{build_caches, cache_variables};
-pub use self::contain::{Bounds, containment};
-pub use self::family::descends_from;
+pub use self::family::{descends_from, own_program_for_shells};
 pub use self::output::Source;
 pub use self::pool::{Event, Supervisors, kill_now};
 pub use self::presence::{await_sweeps, services};
 pub use self::warden::Ward;
+use crate::sandbox::{self, Sandbox};
 
-/// Serves as a supervisor or as the warden if this process was started as one, and then gives its exit code.
+/// Serves as a supervisor, as the warden or as a sandbox if this process was started as one, and gives its exit code.
 pub fn serve_if_asked() -> Option<ExitCode> {
     let served = match std::env::args_os().nth(1)?.to_str()? {
         supervisor::ENTRY => supervisor::serve(),
         warden::ENTRY => warden::serve(),
+        sandbox::ENTRY => {
+            let error = sandbox::exec(std::env::args_os().skip(2));
+            eprintln!("cannot start the command: {error}");
+            return Some(ExitCode::from(126));
+        }
         _ => return None,
     };
     Some(if served.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -53,6 +55,8 @@ pub struct Spec {
     /// Whether `env` is the whole environment. Otherwise it is added to what the pool's children inherit.
     pub sealed: bool,
     pub env: BTreeMap<String, String>,
+    /// Variables that it does not inherit.
+    pub unset: Vec<String>,
     /// Sent whole and then closed. It travels as a message's body.
     #[serde(skip)]
     pub stdin: String,
@@ -60,8 +64,8 @@ pub struct Spec {
     pub log: PathBuf,
     /// Whether the output comes back unmasked in [`Event::Lines`] while it is written, instead of being captured.
     pub listen: bool,
-    pub bounds: Option<Bounds>,
-    /// A folder that the supervisor removes if the runner dies during the job.
+    pub sandbox: Option<Sandbox>,
+    /// A folder that the supervisor removes if the runner dies during the job, or when the job's service ends.
     pub scratch: Option<PathBuf>,
     pub stragglers: Stragglers,
 }
@@ -86,6 +90,8 @@ pub struct Ended {
     /// The masked end of both streams.
     pub tail: String,
     pub stderr_tail: String,
+    /// Whether processes that it started were kept alive as a service.
+    pub serving: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -99,6 +105,6 @@ pub enum Exit {
 impl Ended {
     fn broken(why: impl ToString) -> Self {
         let (stdout, tail, stderr_tail) = Default::default();
-        Self { exit: Exit::Broken(why.to_string()), stdout, stdout_truncated: false, tail, stderr_tail }
+        Self { exit: Exit::Broken(why.to_string()), stdout, stdout_truncated: false, tail, stderr_tail, serving: false }
     }
 }

@@ -101,6 +101,7 @@ impl Output {
         self.truncated |= stdout.len() > CAPTURE;
         stdout.truncate(stdout.floor_char_boundary(CAPTURE));
         Ended {
+            serving: false,
             exit: failure.map_or(exit, |why| Exit::Broken(format!("cannot write {}: {why}", self.log.path.display()))),
             stdout,
             stdout_truncated: self.truncated,

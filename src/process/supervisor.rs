@@ -1,7 +1,7 @@
 //! The supervisor's side: it runs one job at a time, and reports a job's end only when nothing of it is left.
 
 use std::ffi::CStr;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write as _};
 use std::os::fd::AsFd as _;
 use std::time::Duration;
@@ -16,6 +16,7 @@ use super::output::{Output, Source};
 use super::wire::{Channel, Order, Report};
 use super::{Ended, Exit, Spec, Stragglers, family, presence};
 use crate::redact::Redactor;
+use crate::remove::remove_all;
 
 /// The hidden first argument that makes this program a supervisor.
 pub const ENTRY: &str = "__supervise";
@@ -116,13 +117,14 @@ impl Supervisor {
         _ = self.groups.write_all(&job.child.id.as_raw_nonzero().get().to_le_bytes());
         self.watch(&mut job, spec.stdin.as_bytes(), matches!(spec.stragglers, Stragglers::Keep { .. })).await;
         if job.phase == Phase::Serving {
-            return self.keep(job, spec.stragglers).await;
+            self.keep(job, spec.stragglers).await?;
+            return spec.scratch.map_or(Ok(()), |scratch| remove_all(&scratch));
         }
         job.output.close();
         let exit = job.exit.unwrap_or(Exit::Signal(Signal::KILL.as_raw()));
         self.report_end(job.output.ended(exit), job.phase != Phase::GivenUp).await;
         if let Some(scratch) = spec.scratch.filter(|_| self.runner.is_none()) {
-            fs::remove_dir_all(scratch)?;
+            remove_all(&scratch)?;
         }
         Ok(())
     }
@@ -135,7 +137,7 @@ impl Supervisor {
         };
         // Standard output is the lock by which later runners would wait for this process.
         rustix::stdio::dup2_stdout(File::open("/dev/null")?)?;
-        self.report_end(job.output.ended(Exit::Code(0)), false).await;
+        self.report_end(Ended { serving: true, ..job.output.ended(Exit::Code(0)) }, false).await;
         self.watch(&mut job, &[], false).await;
         job.output.close();
         Ok(())

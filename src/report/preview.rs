@@ -10,7 +10,7 @@ use console::{Alignment, measure_text_width, pad_str};
 
 use super::text::{brief, command, count, printable, wrap};
 use crate::pipeline::{Span, Workspace};
-use crate::plan::{Case, Fate, Item, Node, Plan, Planned, Staff};
+use crate::plan::{Case, Fate, Item, Node, Plan, Planned, Staff, Surroundings};
 use crate::policy::Access;
 
 const WIDTH: usize = 80;
@@ -101,7 +101,21 @@ impl Page {
         };
         fact("Works in", workspace);
         fact("Set-up", plan.setup.run.as_ref().map(ToString::to_string).unwrap_or_default());
-        fact("Copies", plan.setup.copy.patterns().join(", "));
+        let around = plan.surroundings.clone().unwrap_or_default();
+        let found =
+            if around.copied.is_empty() { "no file matches".to_owned() } else { listed(around.copied.keys(), ROWS) };
+        let patterns = plan.setup.copy.patterns().join(", ");
+        fact(
+            "Copies",
+            if patterns.is_empty() || patterns == found { patterns } else { format!("{patterns} ({found})") },
+        );
+        fact("Git hooks", listed(around.hooks.keys(), ROWS));
+        fact("Boundary", boundary(plan, &around));
+        fact("Variables", listed(around.variables.iter().map(|(name, value)| format!("{name}={value}")), ROWS));
+        fact(
+            "Hidden",
+            suffixed(listed(planned.credentials.iter(), ROWS), " (credentials; a step gets one only as a secret)"),
+        );
         fact("Writes", suffixed(listed(plan.checkout_writes.iter(), ROWS), " in your checkout"));
         if !outline.needs.grants.is_empty() || !plan.request.grants.is_empty() {
             let given = listed(plan.request.grants.iter(), ROWS);
@@ -118,6 +132,8 @@ impl Page {
         );
         let remote = plan.remote.as_ref().filter(|_| queue.is_some() || !outline.needs.publishes.is_empty());
         fact("Remote", remote.map(|remote| format!("{} ({})", remote.name, remote.url)).unwrap_or_default());
+        let push = around.push.as_ref().filter(|push| remote.is_some_and(|remote| push.urls != [remote.url.clone()]));
+        fact("Pushes to", push.map(|push| format!("{} ({})", push.remote, push.urls.join(", "))).unwrap_or_default());
         fact("Secrets", listed(plan.secrets.iter(), ROWS));
 
         let (caps, calls) = (&plan.caps, outline.calls);
@@ -345,6 +361,17 @@ impl Page {
     fn line(&mut self, line: &str) {
         let _ = writeln!(self.0, "{}", printable(line).replace('\n', " ").trim_end());
     }
+}
+
+/// Where steps may write.
+fn boundary(plan: &Plan, around: &Surroundings) -> String {
+    if !around.contained {
+        return "none: every step has all your rights".to_owned();
+    }
+    let who = if plan.contains_run_steps() { "steps" } else { "steps other than `run`" };
+    let folders = listed(around.writable.iter().map(|folder| folder.display()), ROWS);
+    let more = if folders.is_empty() { folders } else { format!(", and {folders}") };
+    format!("{who} write only their workspace and runner's caches{more}")
 }
 
 /// The first `most` of `items`, and how many more there are.

@@ -213,9 +213,12 @@ impl World {
         // The agent's program is hashed for every plan, so it is a few lines of shell instead of this whole binary.
         let program = self.root.join("programs/scripted-worker");
         write_file(&program, b"#!/bin/sh\nexec runner scripted-worker \"$@\"\n")?;
-        let agent = json!({"command": [program, self.book], "env": {"STATE": self.state}, "writable": [self.book], "reports_cost": true});
+        let agent = json!({"command": [program, self.book], "env": {"STATE": self.state}, "reports_cost": true});
         let agents: BTreeMap<_, _> = agents.map(|name| (name, &agent)).collect();
-        let config = json!({"default_agent": "scripted", "agents": agents});
+        // A scenario starts no real agent, so it also plays where nothing can be contained.
+        let (writable, contained) = ([&self.book], crate::sandbox::availability().is_ok());
+        let config =
+            json!({"default_agent": "scripted", "agents": agents, "writable": writable, "contained": contained});
         write_file(&self.root.join("home/.config/runner/config.yaml"), format!("{config:#}\n").as_bytes())
     }
 

@@ -32,6 +32,10 @@ impl Store {
     /// Finds the project around `folder`. Nothing is written.
     pub fn find(folder: &Path) -> Result<Self, Problem> {
         let (repo, project) = match Repo::discover(folder) {
+            // In one of our own worktrees, git finds the steps' git folder, but the runs are those of the user's repository.
+            Ok(Some((repo, top))) if top.parent().is_some_and(|pool| pool.ends_with("worktrees")) => {
+                (Some(Repo::behind_worktree(&top).unwrap_or(repo)), top)
+            }
             Ok(Some((repo, top))) => (Some(repo), top),
             Ok(None) | Err(GitError::Start(_)) => (None, folder.to_owned()),
             Err(error) => return Err(Problem::error("git", error.to_string())),

@@ -7,6 +7,7 @@ mod support;
 mod ack;
 mod autopilot;
 mod backlogs;
+mod boundary;
 mod crash;
 mod data;
 mod detect;

@@ -55,6 +55,10 @@ fn document(sandbox: &Sandbox, more: &[&str]) -> Value {
 #[test]
 fn the_page_shows_what_will_run_and_ends_with_the_launch_command() {
     let sandbox = project(REVIEWED);
+    let config = sandbox.home.join(".config/runner/config.yaml");
+    let mut settings: Value = serde_json::from_slice(&std::fs::read(&config).unwrap()).unwrap();
+    settings["contained"] = false.into();
+    sandbox.config(&settings);
     let page = plan(&sandbox, &["-i", "task=the parser"]).exits(0).stdout;
     let fingerprint = document(&sandbox, &["-i", "task=the parser"])["launchFingerprint"].as_str().unwrap().to_owned();
     assert!(page.ends_with(&format!("runner launch --expected-launch-fingerprint {fingerprint}\n")), "{page}");

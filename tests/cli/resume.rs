@@ -350,7 +350,7 @@ fn a_branch_that_moved_behind_the_runs_back_is_not_delivered() {
         r#"phases:
   - {id: work, run: touch work}
   - {id: test, check: test -f work}
-  - {id: meddle, run: 'git branch --force "$BRANCH" main', env: {BRANCH: "{{ run.branch }}"}}"#,
+  - {id: meddle, run: 'git -C "$OUT/../repo" branch --force "$BRANCH" main', env: {BRANCH: "{{ run.branch }}"}}"#,
     );
     assert_eq!(project.launch(&[]).exits(1).says("was moved").json()["verified"], false);
 }

@@ -47,7 +47,7 @@ impl Sandbox {
         TOOLS.split_whitespace().for_each(|tool| sandbox.link(tool));
         fs::write(sandbox.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n").unwrap();
         sandbox.git(&["init", "--quiet", "--initial-branch=main"]);
-        sandbox.write("README.md", "A project.\n").commit("Start");
+        sandbox.config(&json!({})).write("README.md", "A project.\n").commit("Start");
         sandbox
     }
 
@@ -87,12 +87,23 @@ impl Sandbox {
     /// Makes a shell script the default agent. See [`AGENT_PRELUDE`].
     pub fn agent(&self, script: &str) -> &Self {
         let program = self.program("fake-agent", &format!("{AGENT_PRELUDE}{script}\n"));
-        let agent = json!({"command": [program], "env": {"OUT": self.out}, "writable": [self.out]});
+        let agent = json!({"command": [program], "env": {"OUT": self.out}});
         self.config(&json!({"default_agent": "fake", "agents": {"fake": agent}}))
     }
 
-    /// Writes the user's `config.yaml`.
+    /// Installs a git hook in the checkout.
+    pub fn hook(&self, event: &str, script: &str) -> &Self {
+        let program = self.program(&format!("hook-{event}"), &format!("#!/bin/sh\n{script}\n"));
+        fs::create_dir_all(self.repo.join(".git/hooks")).unwrap();
+        fs::rename(program, self.repo.join(".git/hooks").join(event)).unwrap();
+        self
+    }
+
+    /// Writes the user's `config.yaml`. Unless it says otherwise, steps may write `$OUT`, and are contained if they can be.
     pub fn config(&self, config: &Value) -> &Self {
+        let mut all = json!({"writable": [self.out], "contained": can_contain()});
+        all.as_object_mut().unwrap().extend(config.as_object().unwrap().clone());
+        let config = all;
         fs::create_dir_all(self.home.join(".config/runner")).unwrap();
         fs::write(self.home.join(".config/runner/config.yaml"), config.to_string()).unwrap();
         self
@@ -145,6 +156,24 @@ impl Sandbox {
     pub fn delivered(&self, ran: &Ran, path: &str) -> String {
         self.git(&["show", &format!("{}:{path}", ran.field("branch"))])
     }
+}
+
+/// Whether this system has all that containment uses. Without private ports checks take turns, and those that wait for
+/// each other in a test would wait for ever.
+#[cfg(target_os = "linux")]
+fn can_contain() -> bool {
+    use landlock::{AccessFs, CompatLevel, Compatible as _, Ruleset, RulesetAttr as _};
+    use rustix::process::{PidfdFlags, PidfdGetfdFlags, getpid, pidfd_getfd, pidfd_open};
+
+    let rules = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::Refer);
+    let descriptor =
+        pidfd_open(getpid(), PidfdFlags::empty()).and_then(|own| pidfd_getfd(own, 1, PidfdGetfdFlags::empty()));
+    rules.and_then(Ruleset::create).is_ok() && descriptor.is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn can_contain() -> bool {
+    false
 }
 
 /// A process that has ended.

@@ -38,7 +38,7 @@ fn call(agent: &str) -> Call {
 
 fn launch_in(call: &Call, workspace: &Path) -> Result<Launch, String> {
     let agent = Agent { name: call.agent.clone(), program: "/agent".into(), settings: AgentSettings::default() };
-    agent.launch(call, Path::new("/scratch"), workspace)
+    agent.launch(call, &super::Folders { workspace, scratch: Path::new("/scratch"), writable: &[] })
 }
 
 fn launch(call: &Call) -> Launch {

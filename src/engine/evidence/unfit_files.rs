@@ -1,4 +1,4 @@
-//! Files that belong in no commit: very large ones, installed dependencies and caches.
+//! Files that belong in no commit: very large ones, installed dependencies, caches, and those that held a secret.
 
 use std::collections::BTreeMap;
 
@@ -6,6 +6,7 @@ use crate::engine::Engine;
 use crate::engine::flow::Flow;
 use crate::git::{self, Repo};
 use crate::ids::{Oid, Status};
+use crate::job::REMOVED_SECRET;
 use crate::journal::StepResult;
 
 /// GitHub warns of a file above this size, and refuses one of twice the size.
@@ -95,6 +96,9 @@ fn find(git: &Repo, base: &Oid, edits: &Oid) -> git::Result<BTreeMap<String, Str
         if git.folder(base, &folder)?.is_none() {
             unfit.insert(folder, why.to_owned());
         }
+    }
+    for file in git.files_gaining(base, edits, REMOVED_SECRET)? {
+        unfit.insert(file, format!("a secret, which now reads {REMOVED_SECRET}; taking that out is enough"));
     }
     Ok(unfit)
 }

@@ -20,7 +20,7 @@ fn particular_keys(step: &Step) -> Vec<(&'static str, &'static [StepKind])> {
     only! {
         timeout artifacts secrets on_interrupt => WORK;
         commit => COMMITTING;
-        env stdin dir => COMMANDS;
+        env stdin dir contained => COMMANDS;
         outputs => &[Run, Check, Worker];
         service => &[Run];
         junit coverage min_tests expect at fresh reruns => &[Check];

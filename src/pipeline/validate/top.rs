@@ -186,6 +186,10 @@ impl<'a> Checker<'a> {
             self.globs(&at, "copy", &setup.copy);
             self.globs(&at, "cache", &setup.cache);
             self.setting(&at, "timeout", &setup.timeout, Want::Text);
+            self.setting(&at, "secrets", &setup.secrets, Want::List);
+            for (index, name) in literals(setup.secrets.as_ref()) {
+                self.variable_name(name, Place::Value(at.key("secrets").index(index)));
+            }
         }
     }
 

@@ -43,6 +43,8 @@ impl Walker<'_> {
             case.details.push(format!("on the commit {}{keep}", self.text(spot, "at", &at.commit)));
         }
         case.details.extend((step.service == Some(true)).then(|| "what it starts stays running".to_owned()));
+        case.details
+            .extend((step.contained == Some(false)).then(|| "not contained: it has all your rights".to_owned()));
         self.found.commits |= acts;
         Tally { exclusive: acts && self.plan.workspace == Workspace::Worktree, ..Tally::default() }
     }

@@ -31,14 +31,14 @@ fn a_branch_that_is_checked_out_during_the_run_moves_only_once_it_is_free() {
 }
 
 #[test]
-fn edits_outlive_a_pruned_worktree() {
+fn edits_outlive_the_git_folder_of_their_worktree() {
     let sandbox = Sandbox::new();
     let work = r#"'[ ! -e "$OUT/at" ] || exit 0; echo hours > work; echo > "$OUT/at"; sleep 60'"#;
     let live = start(sandbox.pipeline(&format!("phases: [{{id: work, run: {work}}}]")));
     awaited(&sandbox, "at");
     signal(&live, Signal::KILL);
     finish(live);
-    fs::remove_dir_all(sandbox.repo.join(".git/worktrees")).unwrap();
+    fs::remove_dir_all(worktrees(&sandbox)[0].with_extension("git")).unwrap();
     assert_eq!(sandbox.delivered(&sandbox.runner(&["resume", "--json"]).exits(0), "work"), "hours");
 }
 
@@ -98,9 +98,8 @@ fn copied_files_stay_out_of_commits_and_change_no_other_name() {
     assert_eq!(sandbox.git(&["diff", "--name-status", "main", &ran.field("branch")]), "M\t\"caf\\351\"");
 
     with("write: {file: .env, append: PORT=1}").exits(1).says("never committed");
-    hook(&sandbox, "pre-commit", "git add --all");
-    with("run: 'echo other > .gitignore'").exits(1).says("a hook added `.env`");
-    assert_eq!(rescued(&sandbox, ".gitignore"), "other");
+    sandbox.hook("pre-commit", "git add --all");
+    assert_eq!(changed(&sandbox, &with("run: 'echo other > .gitignore'").exits(0)), [".gitignore"]);
     assert_eq!(sandbox.git(&["log", "--branches", "--glob=refs/runner", "--oneline", "--", ".env"]), "");
 }
 
@@ -170,7 +169,7 @@ fn a_worktree_that_is_just_being_added_does_not_stop_a_move() {
     // The first listing meets the entry as `git worktree add` has it for a moment.
     let script = r#"#!/bin/sh
 case "$*" in *"worktree list"*) mkdir "$OUT/listed" 2> /dev/null || exec GIT "$@" ;; *) exec GIT "$@" ;; esac
-mkdir worktrees/half; echo /half/.git > worktrees/half/gitdir; : > worktrees/half/commondir
+mkdir -p worktrees/half; echo /half/.git > worktrees/half/gitdir; : > worktrees/half/commondir
 GIT "$@"; code=$?
 rm -r worktrees/half; echo $code > "$OUT/code"; exit $code
 "#;

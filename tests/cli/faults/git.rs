@@ -56,16 +56,14 @@ fn git_lock_race_of_200_items_leaves_nothing_once_they_are_merged() {
 #[test]
 fn hooks_signing_a_hook_rewrites_the_commit_and_no_checkout_hook_runs() {
     let sandbox = Sandbox::new();
-    hook(&sandbox, "pre-commit", "echo formatted >> new.txt; git add new.txt");
-    hook(&sandbox, "commit-msg", r#"printf '\nChecked: yes\n' >> "$1""#);
-    hook(&sandbox, "post-checkout", r#"echo > "$OUT/checkout""#);
-    sandbox.agent("echo raw > new.txt; git add new.txt 2> /dev/null || answer ok 'cannot write git'").pipeline(
-        &format!(
-            "{CODER}phases:
+    sandbox.hook("pre-commit", "echo formatted >> new.txt; git add new.txt");
+    sandbox.hook("commit-msg", r#"printf '\nChecked: yes\n' >> "$1""#);
+    sandbox.hook("post-checkout", r#"echo > "$OUT/checkout""#);
+    sandbox.agent("echo raw > new.txt; git add new.txt; answer ok done").pipeline(&format!(
+        "{CODER}phases:
   - {{id: work, worker: coder, prompt: Go., commit: '#1: add'}}
   - {{id: sees, check: grep -q formatted new.txt}}"
-        ),
-    );
+    ));
     let ran = sandbox.launch(&[]).exits(0);
     assert_eq!(sandbox.delivered(&ran, "new.txt"), "raw\nformatted");
     assert_eq!(sandbox.git(&["log", "-1", "--format=%an %B", &ran.field("branch")]), "Test #1: add\n\nChecked: yes");
@@ -75,7 +73,7 @@ fn hooks_signing_a_hook_rewrites_the_commit_and_no_checkout_hook_runs() {
 #[test]
 fn hooks_signing_a_refusal_fails_the_step_shows_why_and_keeps_the_edits() {
     let sandbox = Sandbox::new();
-    hook(&sandbox, "pre-commit", "echo 'lint: line too long'; exit 1");
+    sandbox.hook("pre-commit", "echo 'lint: line too long'; exit 1");
     let ran = sandbox.pipeline("phases: [{id: work, run: echo kept > new.txt}]").launch(&[]).exits(1);
     assert!(fs::read_to_string(ran.field("report")).unwrap().contains("lint: line too long"));
     assert_eq!(sandbox.delivered(&ran, "new.txt"), "kept");
@@ -205,7 +203,7 @@ fn hooks_signing_what_a_hook_refuses_is_not_delivered_by_going_on() {
         (format!("commit: Do, steps: [{edit}, {{id: deploy, run: 'true', grant: deploy}}]"), 1),
     ] {
         let sandbox = Sandbox::new();
-        hook(&sandbox, "pre-commit", "exit 1");
+        sandbox.hook("pre-commit", "exit 1");
         let ran = sandbox.pipeline(&format!("phases: [{{id: work, {step}}}]")).launch(&[]).exits(code);
         if code == 0 {
             assert_eq!(sandbox.git(&["diff", "main", &ran.field("branch")]), "", "{step}");

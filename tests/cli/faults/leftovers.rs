@@ -37,7 +37,8 @@ fn leftovers() {
     fs::write(in_use.with_file_name("runner-half.json"), "").unwrap();
 
     let (preview, first, second) = (clean(&sandbox, &["--dry-run"]), clean(&sandbox, &[]), clean(&sandbox, &[]));
-    let (left, beside) = (worktrees(&sandbox), fs::read_dir(in_use.parent().unwrap()).unwrap().count());
+    let left = worktrees(&sandbox);
+    let beside: Vec<_> = fs::read_dir(in_use.parent().unwrap()).unwrap().map(|entry| entry.unwrap().path()).collect();
     fs::write(sandbox.out.join("go"), "").unwrap();
     finish(busy).exits(0);
 
@@ -46,18 +47,20 @@ fn leftovers() {
     let stay = [&merged, &squashed, &idle, &unmerged, &visited].map(|ran| has_branch(&sandbox, ran));
     assert_eq!(stay, [false, false, false, true, true]);
     sandbox.git(&["rev-parse", "runner/my-own"]);
-    assert!(left.len() == 2 && left.contains(&in_use) && left.iter().any(|path| path.ends_with("mine")), "{left:?}");
-    assert_eq!(beside, 2, "only the worktree in use and its record");
+    assert!(sandbox.git(&["worktree", "list"]).contains("/mine "));
+    assert!(beside.iter().all(|path| path.with_extension("") == in_use), "{beside:?}");
+    assert_eq!(left, [in_use]);
 }
 
 #[test]
 fn leftovers_never_block_a_run() {
     let sandbox = Sandbox::new();
     sandbox.pipeline(ADD).launch(&[]).exits(0);
-    let admin = |worktree: &Path| sandbox.repo.join(".git/worktrees").join(worktree.file_name().unwrap());
-    let damages: [&dyn Fn(&Path) -> _; 5] = [
+    let admin = |worktree: &Path| worktree.with_extension("git");
+    let damages: [&dyn Fn(&Path) -> _; 6] = [
         &|worktree| fs::remove_dir_all(worktree),
         &|worktree| fs::remove_dir_all(admin(worktree)),
+        &|worktree| fs::remove_dir_all(worktree.join(".git")),
         &|worktree| fs::write(admin(worktree).join("index"), "torn"),
         &|worktree| fs::write(admin(worktree).join("HEAD"), ""),
         &|worktree| fs::remove_dir_all(worktree.parent().unwrap()),

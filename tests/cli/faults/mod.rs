@@ -1,7 +1,6 @@
 //! The ways in which unattended runs go wrong, each test named after its kind.
 
 mod checkouts;
-mod containment;
 mod delivery;
 mod git;
 mod leftovers;
@@ -12,7 +11,6 @@ mod reports;
 mod secrets;
 mod worktrees;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Child;
 
@@ -57,22 +55,18 @@ fn changed(sandbox: &Sandbox, ran: &Ran) -> Vec<String> {
     names.split_terminator('\0').map(str::to_owned).collect()
 }
 
-/// The worktrees that git lists, besides the user's checkout.
+/// The worktrees that `runner` has made.
 fn worktrees(sandbox: &Sandbox) -> Vec<PathBuf> {
-    let listed = sandbox.git(&["worktree", "list", "--porcelain"]);
-    listed.lines().filter_map(|line| line.strip_prefix("worktree ")).skip(1).map(PathBuf::from).collect()
+    let entries =
+        walkdir::WalkDir::new(sandbox.home.join("state/runner")).min_depth(3).max_depth(3).sort_by_file_name();
+    let paths = entries.into_iter().flatten().map(walkdir::DirEntry::into_path);
+    paths.filter(|path| path.parent().unwrap().ends_with("worktrees") && path.extension().is_none()).collect()
 }
 
 /// The one file with edits that were rescued.
 fn rescued(sandbox: &Sandbox, path: &str) -> String {
     let name = sandbox.git(&["for-each-ref", "--count=1", "--format=%(refname)", "refs/runner"]);
     sandbox.git(&["show", &format!("{name}:{path}")])
-}
-
-fn hook(sandbox: &Sandbox, name: &str, script: &str) {
-    let program = sandbox.program(&format!("hook-{name}"), &format!("#!/bin/sh\n{script}\n"));
-    fs::create_dir_all(sandbox.repo.join(".git/hooks")).unwrap();
-    fs::rename(program, sandbox.repo.join(".git/hooks").join(name)).unwrap();
 }
 
 fn with_submodule() -> Sandbox {

@@ -15,8 +15,7 @@ fn a_pre_push_hook_sees_what_is_pushed_and_not_the_users_files() {
     let sandbox = Sandbox::new();
     let origin = sandbox.add_origin();
     sandbox.git(&["remote", "set-url", "origin", "../out/origin.git"]);
-    hook(
-        &sandbox,
+    sandbox.hook(
         "pre-push",
         r#"echo formatted > README.md; grep -q new file && [ -e "$OUT/allow" ] || { echo not yet; exit 1; }"#,
     );
@@ -35,15 +34,11 @@ fn a_pre_push_hook_sees_what_is_pushed_and_not_the_users_files() {
 }
 
 #[test]
-fn a_push_is_confirmed_where_it_went_and_a_changed_address_is_noted() {
+fn a_push_is_confirmed_where_it_went() {
     let sandbox = Sandbox::new();
     let (origin, fork) = (sandbox.add_origin(), sandbox.out.join("fork.git"));
     sandbox.git(&["init", "--quiet", "--bare", fork.to_str().unwrap()]);
     sandbox.git(&["remote", "set-url", "--push", "origin", fork.to_str().unwrap()]);
     let ran = sandbox.pipeline(PUSHES).launch(&["--allow", "push"]).exits(0);
     assert!(has_branch(&sandbox, &fork, &ran) && !has_branch(&sandbox, &origin, &ran));
-
-    sandbox.launch(&[]).exits(0);
-    sandbox.git(&["remote", "set-url", "origin", fork.to_str().unwrap()]);
-    sandbox.runner(&["resume", "--allow", "push"]).exits(0).says("The remote origin was");
 }

@@ -75,7 +75,7 @@ phases:
     );
     let ran = sandbox.launch(&[]).exits(0);
     assert_eq!(changed(&sandbox, &ran), ["committed.txt", "loose.txt", "next.txt"]);
-    assert_eq!(sandbox.git(&["log", "--format=%s", "side"]), "Mine\nStart");
+    assert_eq!(sandbox.git(&["branch", "--list", "side"]), "");
 }
 
 #[test]
@@ -94,7 +94,7 @@ phases:
         - id: look
           env: {ITEM: "{{ item }}"}
           run: |
-            find . -mindepth 1 | sort | tr '\n' ' ' > "$OUT/$ITEM"; cat README.md >> "$OUT/$ITEM"
+            find . -mindepth 1 ! -path './.git/*' | sort | tr '\n' ' ' > "$OUT/$ITEM"; cat README.md >> "$OUT/$ITEM"
             mkdir -p target/cache target/locked empty; touch target/cache/kept target/locked/f a.log new.txt
             chmod 500 target/locked; echo more >> README.md; git init --quiet src
 "#,
