@@ -19,6 +19,10 @@ inputs:
     default: "{{ data.ack.allowed_worktrees | first }}"
     description: In place with no commit, or on a new branch with one commit for each task
 
+vars:
+  # The environment variables that the white-box and black-box commands need.
+  secrets: []
+
 data:
   ack: {source: docs/ack, format: ack}
 
@@ -26,6 +30,7 @@ data:
 models: "{{ data.ack.models }}"
 workers: "{{ data.ack.workers }}"
 workspace: "{{ inputs.workspace }}"
+secrets: "{{ vars.secrets }}"
 setup:
   run: {from: "data.ack.project.setup if inputs.workspace == 'worktree' else none"}
 
@@ -46,7 +51,13 @@ plan:
         The board has no task to dispatch.
         {% for task in data.ack.tasks if task.status != 'done' %}{{ task.id }}: {{ task.held }}. {% endfor -%}
         Add one with `status: open`, or give a request with -i request="…".
-    - assert: inputs.tasks | reject('in', data.ack.tasks | rejectattr('held') | map(attribute='id') | list) | list == []
+    # Some may be finished already, as when a run is planned again.
+    - assert: >-
+        data.ack.tasks | selectattr('id', 'in', inputs.tasks) | rejectattr('held') | list | length
+        + data.ack.tasks | selectattr('id', 'in', inputs.tasks) | selectattr('status', 'in', ['done', 'leftover']) | list | length
+        == inputs.tasks | unique | list | length
+        and (not inputs.tasks or inputs.request | trim != ''
+             or data.ack.tasks | selectattr('id', 'in', inputs.tasks) | rejectattr('held') | list != [])
       message: >-
         Not all of {{ inputs.tasks | join(', ') }} can be dispatched. These can:
         {{ data.ack.tasks | rejectattr('held') | map(attribute='id') | join(', ') }}.
@@ -95,9 +106,24 @@ x-parts:
     message: "{{ steps.attempt.feedback }}"
 
 phases:
+  # The tests may fail here, but a tool that is missing ends the run before a worker is paid.
+  - id: tools
+    name: Try the project's tools
+    check: {from: data.ack.project.whitebox}
+    env: &service {BASE_URL: "{{ data.ack.project.base_url }}"}
+    secrets: &secrets "{{ vars.secrets }}"
+    covers: []
+    on_failure: continue
+
+  # The request is planned against the board as the run found it, which a later `--replan` does not change.
+  - {id: found, read: *reread}
+
   - id: request
     name: Turn the request into tasks
-    when: inputs.request | trim != ''
+    # A request whose tasks have been confirmed is not planned again, unless they were all cancelled.
+    when: >-
+      inputs.request | trim != '' and data.ack.tasks | selectattr('request_hash', 'eq', inputs.request | trim | sha256)
+      | rejectattr('status', 'eq', 'cancelled') | list == []
     commit: "{{ 'Describe: ' ~ (inputs.request | trim | lines | first)[:60] if inputs.workspace == 'worktree' else '' }}"
     loop:
       max: 3
@@ -124,7 +150,7 @@ phases:
             - id: fresh_ids
               assert: >-
                 steps.draft.outputs.tasks | map(attribute='id') | select('search', '^[A-Za-z][A-Za-z0-9_.-]*$')
-                | reject('in', data.ack.tasks | map(attribute='id') | list) | unique | list | length
+                | reject('in', steps.found.outputs.tasks | map(attribute='id') | list) | unique | list | length
                 == steps.draft.outputs.tasks | length
               message: Each task needs an id of its own, such as T-7, that is not on the board yet.
         - *violation
@@ -158,7 +184,9 @@ phases:
         - id: open
           write:
             <<: *board
-            append: {confirmed: "{{ steps.draft.outputs.tasks | map(attribute='id') | list }}"}
+            append:
+              confirmed: "{{ steps.draft.outputs.tasks | map(attribute='id') | list }}"
+              requestHash: "{{ inputs.request | trim | sha256 }}"
         - {id: confirmed, read: *reread}
 
   - id: work
@@ -166,12 +194,13 @@ phases:
     # The tasks share one workspace, so none may start on top of another that is half done.
     parks: run
     for_each:
-      # The open tasks as they were reviewed in the plan, and the new ones as they were confirmed.
+      # The open tasks as they were reviewed in the plan, and the new ones as they were confirmed. After `--replan`, the
+      # plan has those too.
       items: >-
-        (data.ack.tasks | rejectattr('held')
+        (data.ack.tasks | rejectattr('held') | rejectattr('request_hash', 'eq', inputs.request | trim | sha256)
           | selectattr('id', 'in', inputs.tasks or data.ack.tasks | map(attribute='id') | list) | list)
-        + (steps.confirmed.outputs.tasks | rejectattr('held')
-          | selectattr('id', 'in', steps.draft.outputs.tasks | map(attribute='id') | list) | list
+        + ((data.ack if steps.request.status == 'skipped' else steps.confirmed.outputs).tasks
+          | rejectattr('held') | selectattr('request_hash', 'eq', inputs.request | trim | sha256) | list
           if inputs.request | trim else [])
       as: task
       key: task.id
@@ -210,7 +239,8 @@ phases:
                         - {name: string, scope: [string], trigger: string, reason: string, evidence: string, verification: string}
                   - id: whitebox
                     check: {from: data.ack.project.whitebox}
-                    env: &service {BASE_URL: "{{ data.ack.project.base_url }}"}
+                    env: *service
+                    secrets: *secrets
                     covers: []
                   - id: retest
                     worker: "{{ task.test }}"
@@ -218,9 +248,13 @@ phases:
                     prompt_file: prompts/retest.md
                     outputs:
                       knowledgeChecks: [{ref: string, result: holds|broken|untested, evidence: string}]
+                  - id: observed
+                    assert: steps.retest.status == 'ok'
+                    message: "Test did not confirm every acceptance signal: {{ steps.retest.summary }}"
                   - id: blackbox
                     check: {from: data.ack.project.blackbox}
                     env: {<<: *service, ACK_TASKS: "{{ task.id }}"}
+                    secrets: *secrets
                     covers: []
                   - id: verifiers
                     for_each:
@@ -231,6 +265,9 @@ phases:
                     on_interrupt: reconcile
                     prompt_file: prompts/judge.md
                     diff_from: "{{ steps.rounds.base }}"
+                  - id: convinced
+                    assert: steps.judge.status == 'ok'
+                    message: "The Coordinator has doubts: {{ steps.judge.summary }}"
               - *violation
               - id: record
                 write:
@@ -288,12 +325,14 @@ phases:
       - id: whitebox
         check: {from: data.ack.project.whitebox}
         env: *service
+        secrets: *secrets
         covers: &code ["**", "!docs/ack"]
       - id: blackbox
         check: {from: data.ack.project.blackbox}
         env:
           <<: *service
           ACK_TASKS: "{{ steps.work.items | selectattr('status', 'eq', 'ok') | map(attribute='key') | join(' ') }}"
+        secrets: *secrets
         covers: *code
 
   - id: share

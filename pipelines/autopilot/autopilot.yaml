@@ -17,10 +17,12 @@ vars:
   # What counts as a test, beside the configuration's test_dirs. Whoever writes code may not change these.
   tests:
     ["**/test", "**/tests", "**/__tests__", "**/e2e", "spec", "**/*.test.*", "**/*.spec.*", "**/*_test.*", "**/test_*.py",
-     "**/conftest.py"]
+     "**/test.py", "**/tests.py", "**/conftest.py", "**/testdata"]
   docs: ["docs", "**/*.md", "!openspec"]
-  # More commands that the writing agents may run, beside the suites.
+  # More commands that the writing agents may run, beside the suites and the project's usual tools.
   commands: []
+  # The environment variables that the suites need.
+  secrets: []
   # Whether a critic reports on the risks after phases 3, 4 and 5.
   risk_reports: true
 
@@ -31,7 +33,7 @@ data:
     format: text
     optional: true
 
-secrets: "{{ data.config.secrets }}"
+secrets: "{{ data.config.secrets + vars.secrets }}"
 
 setup:
   run: {from: data.config.setup}
@@ -51,7 +53,8 @@ x-writes-specs: &writes_specs
 x-writes-tests: &writes_tests
   <<: *agent
   access: write
-  commands: &commands "{{ vars.commands + data.config.suites | map(attribute='command') | join(' && ') | runnable }}"
+  commands: &commands >-
+    {{ vars.commands + data.config.commands + data.config.suites | map(attribute='command') | join(' && ') | runnable }}
   paths: "{{ vars.tests + data.config.rules.test_paths }}"
   protect: "{{ ['openspec', '.claude'] + data.config.rules.forbidden_paths }}"
 

@@ -15,6 +15,7 @@ vars:
   integration: ""   # The integration tests. Left blank, it is `ci`.
   test: ""          # The acceptance tests. Left blank, it is `ci`.
   commands: []      # More commands that workers may run, exact or ending in `*`.
+  secrets: []       # The environment variables that `ci`, `integration` and `test` need.
   docs: docs/req    # Each requirement's documents go in a folder of its number.
   rounds: 3         # How often a stage tries before it asks a person.
 
@@ -34,6 +35,7 @@ vars:
     tasks: ""       # Prints {"tasks": [{"title": …, "linkRole": …}]}.
     note: ""        # Adds its standard input to the requirement's notes.
     next: ""        # Advances the requirement by one stage, to $REQ_STAGE.
+    secrets: []
 
   stages: {analysis: 0, design: 1, dev: 2, review: 3, integration: 4, testing: 5, staging: 6, released: 7}
 
@@ -46,7 +48,7 @@ data:
   checkpoint: {source: &checkpoint ".ai-proj/req-{{ inputs.id }}.state.json", format: req, optional: true}
 
 language: "{{ inputs.language }}"
-secrets: "{{ vars.staging.secrets + vars.production.secrets }}"
+secrets: "{{ vars.secrets + vars.staging.secrets + vars.production.secrets + vars.tracker.secrets }}"
 
 workers:
   author:

@@ -58,7 +58,7 @@ struct Written {
 pub fn init(args: InitArgs, json: bool) -> Result<Exit, Failure> {
     let store = store()?;
     if args.name == "ack" {
-        return ack::init(&store.project, args.check, args.yes, json);
+        return ack::init(&store, args.check, args.yes, json);
     }
     let written = if args.name == "autopilot" { autopilot::write(&store, args.check) } else { starter(&store, args) }?;
     if json { output::json(&written) } else { output::text(&written.text()) }?;

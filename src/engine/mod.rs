@@ -168,6 +168,7 @@ impl Engine {
         let view = RunView {
             state: ledger.state.clone(),
             reporter,
+            setup: plan.setup.run.clone(),
             position: Default::default(),
             blank: false.into(),
             touched: false.into(),

@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::ledger::SharedState;
 use crate::ids::{RunStatus, StepPath};
-use crate::journal::{AskKind, NextAction, RunState, Stop};
+use crate::job::Program;
+use crate::journal::{AskKind, Evidence, NextAction, RunState, Stop};
 use crate::template::value;
 
 /// Tells people about the run in some state.
@@ -33,6 +34,8 @@ pub struct Position {
 pub struct RunView {
     pub state: SharedState,
     pub reporter: Arc<dyn Reporter>,
+    /// The command that prepares a worktree.
+    pub setup: Option<Program>,
     pub position: Mutex<Position>,
     /// While this is set, everything that changes during a run reads as blank. A step's key is rendered so, because a
     /// step must not run again merely because the time or the report has moved on.
@@ -91,7 +94,7 @@ impl RunView {
             "next" => self.reporter.command(&self.reporter.next(&stopped())).into(),
             "status" => value(&status),
             "grants" => value(&state.header.grants),
-            "evidence" => evidence(state),
+            "evidence" => evidence(state, self.setup.as_ref()),
             "gates" => gates(state, &*self.reporter),
             "usage" => value(&state.usage()),
             _ => return None,
@@ -122,11 +125,20 @@ fn phase_of(path: &StepPath) -> &str {
     path.as_str().split(['/', '[']).next().unwrap_or_default()
 }
 
-fn evidence(state: &RunState) -> Value {
+/// Shell text that runs a check again from any checkout of the repository. The run's work is not in that checkout, so
+/// it runs in a temporary clone of the commit that was checked.
+fn rerun(evidence: &Evidence, setup: Option<&Program>) -> String {
+    let clone = r#"clone=$(mktemp -d) && trap 'rm -rf "$clone"' EXIT && git clone -qsn . "$clone" && cd "$clone""#;
+    let shell = |text: &str| Program::Argv(["sh", "-e", "-c", text].map(str::to_owned).into());
+    let setup = setup.map(|setup| format!("{} && ", shell(&setup.to_string()))).unwrap_or_default();
+    format!("({clone} && git checkout -q {} && {setup}{})", evidence.commit, shell(&evidence.command))
+}
+
+fn evidence(state: &RunState, setup: Option<&Program>) -> Value {
     let checks = state.evidence().into_iter().filter_map(|(path, step, evidence)| {
         Some(json!({
             "path": path, "id": path.id(), "phase": phase_of(path), "command": evidence.command, "status": step.status,
-            "summary": step.summary, "commit": evidence.commit, "artifacts": step.result.as_ref()?.artifacts,
+            "rerun": rerun(evidence, setup), "summary": step.summary, "commit": evidence.commit, "artifacts": step.result.as_ref()?.artifacts,
         }))
     });
     value(&checks.collect::<Vec<_>>())

@@ -1,7 +1,7 @@
-//! Line coverage from an LCOV or Cobertura report.
+//! Line coverage from an LCOV report, a Cobertura report or Go's coverage profile.
 //!
-//! A report can name a line several times: under each test, or under a class and again under its method. Each line
-//! counts once, as covered if any of them ran it. A file is known by its whole path, since packages share short names.
+//! A report can name a line several times, such as under each test. Each line counts once, as covered if any of them ran
+//! it. A file is known by its whole path, since packages share short names.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -20,6 +20,8 @@ pub fn add(lines: &mut Lines, report: &str, folder: &Path, exists: &dyn Fn(&Path
     };
     if report.trim_start().starts_with('<') {
         cobertura(lines, report, &locate, exists)
+    } else if report.starts_with("mode: ") {
+        go_profile(lines, report)
     } else {
         lcov(lines, report, &locate)
     }
@@ -58,13 +60,29 @@ fn lcov(lines: &mut Lines, report: &str, locate: &dyn Fn(&Path) -> PathBuf) -> R
     }
 }
 
+/// After the first, each line is a block of statements: `FILE:LINE.COLUMN,LINE.COLUMN STATEMENTS HITS`.
+fn go_profile(lines: &mut Lines, report: &str) -> Result<(), String> {
+    let blocks = report.lines().enumerate().filter(|(_, line)| !line.trim().is_empty() && !line.starts_with("mode: "));
+    let mut any = false;
+    for (index, line) in blocks {
+        let block = super::pattern!(r"^(.+):(\d{1,6})\.\d+,(\d{1,6})\.\d+ \d+ (\d+)\s*$").captures(line);
+        let (_, [file, first, last, hits]) = block.ok_or_else(|| format!("line {} is no block", index + 1))?.extract();
+        let file = lines.entry(file.into()).or_default();
+        for number in first.parse().unwrap_or(1)..=last.parse::<u64>().unwrap_or(0) {
+            *file.entry(number).or_default() |= hits != "0";
+        }
+        any = true;
+    }
+    if any { Ok(()) } else { Err("it lists no statements".to_owned()) }
+}
+
 fn cobertura(
     lines: &mut Lines,
     report: &str,
     locate: &dyn Fn(&Path) -> PathBuf,
     exists: &dyn Fn(&Path) -> bool,
 ) -> Result<(), String> {
-    let (mut file, mut whole) = (PathBuf::new(), true);
+    let (mut file, mut whole, mut in_method) = (PathBuf::new(), true, false);
     let (mut sources, mut text, mut seen) = (Vec::<PathBuf>::new(), String::new(), HashMap::<_, usize>::new());
     let root = walk(report, |node| match node {
         Node::Start("source", _) => text.clear(),
@@ -82,7 +100,10 @@ fn cobertura(
                 found.unwrap_or_else(|| format!("{sources:?} {nth} {name}").into())
             };
         }
-        Node::Start("line", element) => {
+        // A class lists all its lines itself. Under a method, Istanbul gives the declaration, which its totals leave out.
+        Node::Start("method", _) => in_method = true,
+        Node::End("method") => in_method = false,
+        Node::Start("line", element) if !in_method => {
             let line = attribute(element, "number").zip(attribute(element, "hits"));
             whole &= line.and_then(|(at, hits)| note(lines.entry(file.clone()).or_default(), &at, &hits)).is_some();
         }
@@ -116,6 +137,20 @@ mod tests {
             <class filename="a.py"><methods><method><lines><line number="1" hits="2"/></lines></method></methods>
             <lines><line number="1" hits="2"/><line number="2" hits="0"/></lines></class></classes></coverage>"#;
         assert_eq!(read(report), Ok((2, 1, 50.0)));
+    }
+
+    #[test]
+    fn istanbul_counts_as_its_header_does() {
+        let report = r#"<coverage lines-valid="2" lines-covered="1"><class filename="a.js">
+            <methods><method name="f" hits="3"><lines><line number="1" hits="3"/></lines></method>
+            <method name="g" hits="1"><lines><line number="3" hits="1"/></lines></method></methods>
+            <lines><line number="2" hits="3"/><line number="3" hits="0"/></lines></class></coverage>"#;
+        assert_eq!(read(report), Ok((2, 1, 50.0)));
+    }
+
+    #[test]
+    fn the_blocks_of_a_go_profile_cover_their_lines() {
+        assert_eq!(read("mode: set\nm/a.go:3.20,4.11 1 1\nm/a.go:4.11,6.3 1 0\n"), Ok((4, 2, 50.0)));
     }
 
     #[test]

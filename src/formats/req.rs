@@ -94,7 +94,7 @@ struct Update {
 #[derive(Deserialize)]
 struct Check {
     phase: String,
-    command: String,
+    rerun: String,
     status: Status,
     summary: String,
     commit: Oid,
@@ -115,7 +115,7 @@ impl Check {
         let places = [format!("{} at commit {}", self.summary, self.commit.short())].into_iter().chain(self.artifacts);
         Some(Evidence {
             stage: serde_json::from_value(json!(self.phase)).ok()?,
-            command: self.command,
+            command: self.rerun,
             result: if self.status.passed() { "pass" } else { "fail" }.to_owned(),
             artifact: places.collect::<Vec<_>>().join("; "),
         })
@@ -189,7 +189,7 @@ mod tests {
     use super::*;
 
     fn check(phase: &str, command: &str, status: &str) -> Value {
-        json!({"phase": phase, "command": command, "status": status, "summary": "ran", "commit": "abc", "artifacts": []})
+        json!({"phase": phase, "rerun": command, "status": status, "summary": "ran", "commit": "abc", "artifacts": []})
     }
 
     fn write(current: Option<&Value>, id: u64, stage: &str, evidence: &[Value]) -> Result<Value, Problem> {

@@ -260,3 +260,16 @@ answer ok "好了: #1" '{"knowledgeApplied": [], "knowledgeCandidates": [], "kno
     assert!(kept.lines().all(|line| rest.any(|found| found == line)), "{after}");
     assert_eq!(validate(&sandbox).exits(0).json()["diagnostics"], json!([]));
 }
+
+#[test]
+fn init_gives_test_a_folder_and_a_way_to_try_a_python_project_and_chooses_a_worktree() {
+    let sandbox = Sandbox::new();
+    sandbox.agent("exit 1").write("pyproject.toml", "[project]\nname = 'shop'\n").write("uv.lock", "");
+    sandbox.write("shop/__init__.py", "").write("tests/test_a.py", "import pytest\n").commit("Add the project");
+    let outcome = sandbox.runner(&["init", "ack", "--json"]).exits(0).json();
+    assert_eq!((&outcome["complete"], &outcome["blackbox"]), (&json!(true), &json!("uv run pytest tests/acceptance")));
+    for line in ["Source paths: `shop`", "Test may change: `tests/acceptance`", "Test may run: `uv run python *`"] {
+        assert!(read(&sandbox, OVERLAY).contains(line), "{line}");
+    }
+    sandbox.runner(&["plan", "ack", "-i", "request=x"]).exits(0).says("A worktree and a branch are made");
+}

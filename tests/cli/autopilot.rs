@@ -31,7 +31,7 @@ fn a_missing_configuration_points_at_init_whose_file_is_clean_and_plans() {
     sandbox.runner(&["validate", "--strict", FILE]).exits(0);
     plan(&sandbox, "Add export", &[])
         .exits(0)
-        .says("npm test -- --reporter=default")
+        .says("npm test -- --coverage --reporter=default")
         .says("`openspec` is not on the PATH");
     let page = |more| plan(&sandbox, "Add export", more).exits(0).stdout;
     let (short, whole) = (page(&[]), page(&["--prompts"]));
@@ -64,4 +64,14 @@ fn an_instruction_file_counts_in_the_fingerprint_and_a_password_is_not_in_the_pl
     let (first, second) = (planned("Be brief."), planned("Be thorough."));
     assert_ne!(first.field("launchFingerprint"), second.field("launchFingerprint"));
     assert!(second.stdout.contains("Be thorough.") && !second.stdout.contains("hunter2"));
+}
+
+#[test]
+fn init_sets_a_coverage_target_only_where_it_is_measured() {
+    let sandbox = project();
+    sandbox.runner(&["init", "autopilot"]).exits(0);
+    plan(&sandbox, "Add export", &[]).exits(0).says("coverage: .autopilot-1/lcov.info").says("@vitest/coverage-v8");
+    fs::remove_file(sandbox.repo.join(FILE)).unwrap();
+    sandbox.runner(&["init", "autopilot", "--check", "cargo test"]).exits(0);
+    assert!(fs::read_to_string(sandbox.repo.join(FILE)).unwrap().contains("coverage_target: 0 "));
 }

@@ -109,6 +109,14 @@ fn python_gets_its_test_tools_in_an_environment_of_the_worktree() {
 }
 
 #[test]
+fn a_ci_step_that_merely_holds_the_word_test_is_no_check() {
+    let sandbox = Sandbox::new();
+    let steps = "jobs: {a: {steps: [{run: 'configure user.email test@example.com'}, {run: ./tests/all.sh}]}}";
+    sandbox.write(".github/workflows/ci.yml", steps);
+    assert_eq!(sandbox.runner(&["init", "--json"]).exits(0).json()["check"], "./tests/all.sh");
+}
+
+#[test]
 fn every_part_is_set_up_and_checked() {
     let workspace = |test: &str| json!({"workspaces": ["apps/*"], "scripts": {"test": test}}).to_string();
     let uv = "[tool.uv.workspace]\nmembers = ['api']\n";

@@ -44,9 +44,9 @@ phases:
 outputs:
   clarity: inputs.clarity
   complexity: inputs.complexity
-  # Each is a question, the option that was chosen, and the person's own words.
+  # Each is a question with its options, the label that was chosen, and the person's own words.
   answers: >-
-    steps.questions.items | map(attribute='item.question')
+    steps.questions.items | map(attribute='item')
     | zip(steps.questions.items | map(attribute='steps.question.choice'),
           steps.questions.items | map(attribute='steps.question.note'))
     | list

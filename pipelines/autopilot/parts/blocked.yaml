@@ -8,6 +8,7 @@ inputs:
   gate: {description: What is blocked}
   why: {description: The failure}
   overridable: {type: bool, default: false}
+  settings: {default: "", description: The keys of the configuration that set this gate's limits}
 
 phases:
   - id: decision
@@ -21,6 +22,9 @@ phases:
       {% if inputs.overridable %}override: go on regardless, with your reason as --note.
       {%- else %}This gate cannot be overridden.{% endif %}
       Rejecting abandons the run and keeps its branch.
+      {%- if inputs.settings %}
+      If the limits do not suit this change, lower {{ inputs.settings }} in .claude/autopilot.config.yaml, and run: runner resume {{ run.id }} --replan
+      {%- endif %}
     options: "{{ ['retry', 'fix', 'override'] if inputs.overridable else ['retry', 'fix'] }}"
     covers: []
     on_failure: continue

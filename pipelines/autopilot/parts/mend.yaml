@@ -19,8 +19,8 @@ phases:
       - id: add_tests
         worker: tester
         prompt_file: ../prompts/add-tests.md
-      - id: only_new_files
-        use: only-new-files.yaml
-        with: {base: "{{ steps.more_tests.base }}"}
+      - id: old_tests
+        use: old-tests.yaml
+        with: {base: "{{ steps.more_tests.base }}", told: false, explanation: "{{ steps.add_tests.summary }}"}
 
 commit: "autopilot: mend {{ inputs.change.name }}"

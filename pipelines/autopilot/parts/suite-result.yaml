@@ -45,4 +45,8 @@ outputs:
   found: inputs.look_for | select('in', inputs.tests.cases | join('\n', attribute='name')) | select | list
   skips: (inputs.tests.cases | selectattr('result', 'eq', 'skipped') | map(attribute='name') | list)[:20] | join(', ')
   broken: (inputs.tests.cases | selectattr('result', 'eq', 'error') | map(attribute='name') | list)[:20] | join(', ')
+  # The test files in which a type check found errors.
+  tests_at_fault: >-
+    inputs.output | lines | map('search', '([\\w./@-]+\\.\\w+)[:(]\\d') | select | unique
+    | select('matches', vars.tests + data.config.rules.test_paths) | list if not inputs.suite.has_tests else []
   feedback: "'The suite `' ~ inputs.suite.id ~ '`: ' ~ inputs.output"

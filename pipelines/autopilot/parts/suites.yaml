@@ -4,7 +4,7 @@ description: Runs a group of the project's suites and reads their reports. It ju
 inherit: true
 
 inputs:
-  group: {type: choice, options: [every, all, tests, quick, tdd], default: all}
+  group: {type: choice, options: [every, all, tests, types, quick, tdd], default: all}
   purpose:
     type: choice
     options: [baseline, red, progress, gate]
@@ -14,7 +14,7 @@ inputs:
 
 phases:
   - id: suites
-    secrets: "{{ data.config.secrets }}"
+    secrets: "{{ data.config.secrets + vars.secrets }}"
     for_each:
       items: data.config.suites
       as: suite

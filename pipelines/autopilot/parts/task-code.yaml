@@ -19,6 +19,8 @@ phases:
           with: {gate: "Task {{ inputs.task.id }}", why: "{{ round.feedback }}", overridable: true}
         - id: attempt
           when: steps.blocked.outputs.choice not in ['abandon', 'override']
+          # With a commit of its own, the project's hooks judge each round before its tests run.
+          commit: "autopilot: {{ inputs.task.id }} {{ inputs.task.title }}"
           loop:
             max: "{{ data.config.phases.implementation.serial_task.max_retries_per_task + 1 }}"
             steps:

@@ -30,6 +30,12 @@ phases:
                     reason: "{{ data.config.routing.phase_5.attempts[inputs.change.complexity][round.number - 1].reason }}"
                 prompt_file: ../prompts/task-tests.md
                 outputs: {stubs: [string]}
+              - id: old_tests
+                use: old-tests.yaml
+                with:
+                  base: "{{ steps.gate.base }}"
+                  told: "{{ steps.blocked.status != 'skipped' or 'failed' in round.history | map(attribute='steps.old_tests.status') }}"
+                  explanation: "{{ steps.write_tests.summary }}"
               - id: stubs
                 when: steps.write_tests.outputs.stubs != []
                 use: stubs.yaml

@@ -16,7 +16,12 @@ phases:
         - id: blocked
           when: round.number > 1
           use: blocked.yaml
-          with: {gate: The gate from phase 4 to 5, why: "{{ round.feedback }}"}
+          with:
+            gate: The gate from phase 4 to 5
+            why: "{{ round.feedback }}"
+            settings: >-
+              `phases.testing.gate.min_test_count_per_type`, `test_pyramid.min_total_cases` and
+              `test_pyramid.hook_floors.min_total_cases`
         - id: attempt
           when: steps.blocked.outputs.choice != 'abandon'
           loop:
@@ -32,6 +37,12 @@ phases:
                   cases: [{name: string, type: string, criteria: [string], sad_path: bool}]
                   change_points: [{point: string, tested: bool}]
                   stubs: [string]
+              - id: old_tests
+                use: old-tests.yaml
+                with:
+                  base: "{{ steps.gate.base }}"
+                  told: "{{ steps.blocked.status != 'skipped' or 'failed' in round.history | map(attribute='steps.old_tests.status') }}"
+                  explanation: "{{ steps.design.summary }}"
               - id: stubs
                 when: steps.design.outputs.stubs != []
                 use: stubs.yaml
@@ -52,6 +63,15 @@ phases:
                   {% for result in steps.dry_run.outputs.results if result.errors or result.counted and not result.total -%}
                   In `{{ result.suite }}` these broke: {{ result.broken or 'the whole suite' }}
                   {% endfor %}
+              # Whoever writes the code may not edit a test, so it could never mend such an error.
+              - id: type_check
+                use: suites.yaml
+                with: {group: types, purpose: progress, before: "{{ inputs.before }}"}
+              - id: well_typed
+                assert: steps.type_check.outputs.results | selectattr('regressed') | selectattr('tests_at_fault') | list == []
+                message: |
+                  The new tests must pass the type check. Mend them, or name under `stubs` what they need to exist.
+                  {{ steps.type_check.outputs.results | selectattr('regressed') | join('\n\n', attribute='feedback') }}
               - id: types
                 for_each:
                   items: data.config.test_types

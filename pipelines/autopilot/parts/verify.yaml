@@ -23,8 +23,19 @@ phases:
           loop:
             max: "{{ data.config.phases.implementation.serial_task.max_retries_per_task + 1 }}"
             steps:
+              - id: test_errors
+                when: round.number > 1
+                use: test-errors.yaml
+                with:
+                  change: "{{ inputs.change }}"
+                  output: >-
+                    {{ (round.history[-1].steps.tests.outputs.results or []) | selectattr('tests_at_fault')
+                       | join('\n\n', attribute='feedback') }}
               - id: repair
-                when: round.number > 1 or steps.blocked.outputs.choice == 'fix'
+                when: >-
+                  steps.blocked.outputs.choice == 'fix' if round.number == 1
+                  else not steps.test_errors.outputs.only_tests
+                       or round.history[-1].steps.tests.outputs.results | rejectattr('passes') | rejectattr('tests_at_fault') | list != []
                 worker: implementer
                 tier:
                   - tier: "{{ data.config.routing.phase_5.attempts[inputs.change.complexity][round.number - 1].tier }}"

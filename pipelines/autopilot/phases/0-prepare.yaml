@@ -55,6 +55,17 @@ phases:
     reason: >-
       These tests are skipped before any change, and `zero_skip_required` will block at them:
       {{ steps.baseline.outputs.results | selectattr('skipped') | join(', ', attribute='skips') }}.
+  - id: uncovered_already
+    when: >-
+      inputs.mode != 'minimal' and steps.baseline.outputs.results | rejectattr('coverage', 'none')
+      | selectattr('coverage', 'lt', data.config.phases.reporting.coverage_target) | list != []
+    gate: soft
+    reason: >-
+      Line coverage is below the target of {{ data.config.phases.reporting.coverage_target }}% before any change.
+      {% for result in steps.baseline.outputs.results | rejectattr('coverage', 'none') -%}
+      `{{ result.suite }}` has {{ result.coverage | round(1) }}%. {% endfor -%}
+      Phase 6 will stop for it, unless you lower `phases.reporting.coverage_target` in .claude/autopilot.config.yaml and
+      resume with --replan.
 
 outputs:
   tests: steps.baseline.outputs.results

@@ -168,7 +168,7 @@ outputs:
       'criteria': steps.packet.outputs.acceptance_criteria,
       'complexity': steps.ask.outputs.complexity,
       'mode': inputs.mode,
-      'tdd': inputs.mode == 'full' and data.config.phases.implementation.tdd_mode,
+      'tdd': data.config.phases.implementation.tdd_mode,
     }
 
 commit: "autopilot: agree on {{ steps.packet.outputs.change_name }}"

@@ -30,9 +30,12 @@ phases:
                     - category: boundary|concurrency|state-pollution|dependency-regression|backward-incompat
                       name: string
                       suspicion: string
-              - id: only_new_files
-                use: ../parts/only-new-files.yaml
-                with: {base: "{{ steps.attempt.base }}"}
+              - id: old_tests
+                use: ../parts/old-tests.yaml
+                with:
+                  base: "{{ steps.gate.base }}"
+                  told: "{{ steps.blocked.status != 'skipped' }}"
+                  explanation: "{{ steps.attack.summary }}"
               - id: five_categories
                 assert: steps.attack.outputs.reproducers | map(attribute='category') | unique | list | length == 5
                 message: Each of the five categories needs a reproducer.

@@ -16,15 +16,19 @@ phases:
         - id: blocked
           when: round.number > 1
           use: ../parts/blocked.yaml
-          with: {gate: Phase 6, why: "{{ round.feedback }}", overridable: true}
+          with: {gate: Phase 6, why: "{{ round.feedback }}", overridable: true, settings: "`phases.reporting.coverage_target`"}
         # An override is measured once more, so that the report is about the code as it stands.
         - id: attempt
           when: steps.blocked.outputs.choice != 'abandon'
           loop:
             max: 2
             steps:
+              - id: test_errors
+                when: round.number > 1
+                use: ../parts/test-errors.yaml
+                with: {change: "{{ inputs.change }}", output: "{{ round.history[-1].steps.quality.feedback }}"}
               - id: mending
-                when: round.number > 1 or steps.blocked.outputs.choice == 'fix'
+                when: steps.blocked.outputs.choice == 'fix' if round.number == 1 else not steps.test_errors.outputs.only_tests
                 use: ../parts/mend.yaml
                 with: {change: &change "{{ inputs.change }}", feedback: "{{ round.feedback or steps.blocked.outputs.feedback }}"}
               - id: together

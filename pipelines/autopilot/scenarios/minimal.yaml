@@ -43,7 +43,7 @@ actions:
       exit: 3
       gates: {confirm: {type: hard, reason: small feature}}
       calls: {analyse: 3, challenge: 1}
-      prompts: {analyse#2: ["A: French", nobody reads greetings], analyse#3: the discussion cannot end}
+      prompts: {analyse#2: ["A: French (Needs a translator)", nobody reads greetings], analyse#3: the discussion cannot end}
   - reject: {gate: confirm, note: Leave out translations}
     expect: {exit: 3, gates: {confirm: hard}, prompts: {packet: Leave out translations}}
   - approve: confirm

@@ -8,6 +8,7 @@ inputs:
   found: {type: map}
   stage: {type: string}
   problem: {type: string, description: What to mend. It is blank for the first implementation}
+  tried: {type: list, description: What the coder said of each earlier try in this stage}
 
 phases:
   - id: tries
@@ -55,3 +56,6 @@ phases:
   - id: mended
     assert: steps.tries.status != 'failed'
     message: "The mend was undone. {{ steps.tries.feedback }}"
+
+outputs:
+  summary: steps.code.summary

@@ -22,6 +22,8 @@ phases:
 
       - id: deploy
         run: {from: vars.staging.deploy}
+        # A deployment acts outside the worktree. The grant allows that.
+        contained: false
         service: true
         secrets: "{{ vars.staging.secrets }}"
         on_withheld: wait

@@ -19,5 +19,6 @@ phases:
     when: vars.tracker.note != ''
     grant: tracker
     run: {from: vars.tracker.note}
+    secrets: "{{ vars.tracker.secrets }}"
     env: {REQ_ID: "{{ inputs.req.id }}"}
     stdin: *note

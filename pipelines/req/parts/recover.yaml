@@ -15,6 +15,7 @@ phases:
   - id: tracker
     when: vars.tracker.get != ''
     run: {from: vars.tracker.get}
+    secrets: "{{ vars.tracker.secrets }}"
     env: {REQ_ID: "{{ inputs.req.id }}"}
     outputs:
       delivery_stage: analysis|design|dev|review|integration|testing|staging|released
@@ -52,9 +53,8 @@ phases:
 
   - id: blocker
     name: "{{ '检查点中的 hard 门禁' if inputs.req.zh else 'A hard blocker in the checkpoint' }}"
-    when: >-
-      steps.found.outputs is not none and steps.found.outputs.stage == steps.position.outputs.stage
-      and 'hard' in steps.found.outputs.blockers | map(attribute='type')
+    # The tracker decides the stage, but only a person clears a blocker.
+    when: steps.found.outputs is not none and 'hard' in steps.found.outputs.blockers | map(attribute='type')
     gate: hard
     reason: |-
       {% for blocker in steps.found.outputs.blockers if blocker.type == 'hard' -%}
@@ -63,6 +63,15 @@ phases:
       Approve to pick the work up. The stage then asks its own questions again.
     who: "{{ '用户' if inputs.req.zh else 'the requester' }}"
     covers: []
+
+  # CI may fail here, but a tool that is missing ends the run before an agent is paid.
+  - id: tools
+    name: Try the project's tools
+    when: steps.position.outputs.stage == 'analysis'
+    check: {from: vars.ci}
+    secrets: "{{ vars.secrets }}"
+    covers: []
+    on_failure: continue
 
   - id: recorded
     read: {source: "{{ inputs.req.folder }}/requirement.md", format: text, optional: true}

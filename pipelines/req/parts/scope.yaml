@@ -10,6 +10,7 @@ phases:
   - id: linked
     when: vars.tracker.tasks != ''
     run: {from: vars.tracker.tasks}
+    secrets: "{{ vars.tracker.secrets }}"
     env: {REQ_ID: "{{ inputs.req.id }}"}
     outputs: {tasks: [{title: string, linkRole: string}]}
 

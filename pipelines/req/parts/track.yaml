@@ -15,6 +15,7 @@ phases:
     steps:
       - id: look
         run: {from: vars.tracker.get}
+        secrets: "{{ vars.tracker.secrets }}"
         env: {REQ_ID: "{{ inputs.req.id }}"}
         on_interrupt: restart
         outputs: {delivery_stage: analysis|design|dev|review|integration|testing|staging|released}
@@ -38,4 +39,5 @@ phases:
           steps:
             - id: next
               run: {from: vars.tracker.next}
+              secrets: "{{ vars.tracker.secrets }}"
               env: {REQ_ID: "{{ inputs.req.id }}", REQ_STAGE: "{{ stage }}"}

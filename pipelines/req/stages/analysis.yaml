@@ -31,12 +31,20 @@ phases:
               options: "{{ steps.discuss.outputs.options if steps.discuss.outputs.options | length > 1 else [] }}"
               covers: *discussion
 
+      # The author's conclusions are about the approach that it recommended, which is the first.
       - id: summary
         name: "{{ '讨论摘要确认' if inputs.req.zh else 'The discussion summary' }}"
         gate: soft
         reason: |-
-          {{ '讨论摘要' if inputs.req.zh else 'Discussion summary' }} (待用户确认): {{ steps.discuss.outputs.conclusions }}
+          {% set chosen, recommended = steps.approach.choice, steps.discuss.outputs.options | first | default('') -%}
+          {{ '讨论摘要' if inputs.req.zh else 'Discussion summary' }} (待用户确认):
+          {%- if not chosen or chosen == recommended %} {{ steps.discuss.outputs.conclusions }}
           {{ '依据' if inputs.req.zh else 'Grounds' }}: {{ steps.discuss.outputs.grounds }}
+          {%- elif inputs.req.zh %} 采用方案「{{ chosen }}」，未采用推荐的「{{ recommended }}」。方案与假设见 discussion.md。
+          依据: {{ steps.approach.note or '用户的选择' }}
+          {%- else %} The approach is "{{ chosen }}", in place of the recommended "{{ recommended }}". discussion.md describes it, with the assumptions.
+          Grounds: {{ steps.approach.note or 'the requester chose it' }}
+          {%- endif %}
         who: "{{ '用户' if inputs.req.zh else 'the requester' }}"
 
       - id: conclusions

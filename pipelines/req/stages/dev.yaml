@@ -21,9 +21,11 @@ phases:
             found: "{{ inputs.found }}"
             stage: dev
             problem: "{{ round.feedback or inputs.refusal }}"
+            tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select | list }}"
 
         - id: ci
           check: {from: vars.ci}
+          secrets: "{{ vars.secrets }}"
           fresh: true
           covers: "{{ inputs.req.code }}"
       exhausted:

@@ -22,9 +22,11 @@ phases:
             found: "{{ inputs.found }}"
             stage: integration
             problem: "{{ round.feedback or inputs.refusal }}"
+            tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select | list }}"
 
         - id: integration_tests
           check: {from: vars.integration or vars.ci}
+          secrets: "{{ vars.secrets }}"
           covers: "{{ inputs.req.code }}"
           on_failure: "{{ 'fail' if vars.integration else inputs.dev.ci_failure }}"
       exhausted:

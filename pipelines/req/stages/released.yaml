@@ -17,6 +17,7 @@ phases:
 
   - id: release
     run: {from: vars.production.release}
+    contained: false
     service: true
     secrets: "{{ vars.production.secrets }}"
     on_withheld: wait

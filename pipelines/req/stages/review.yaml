@@ -25,8 +25,10 @@ phases:
                 found: "{{ inputs.found }}"
                 stage: review
                 problem: "{{ round.feedback or inputs.refusal }}"
+                tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select | list }}"
             - id: ci
               check: {from: vars.ci}
+              secrets: "{{ vars.secrets }}"
               fresh: true
               covers: "{{ inputs.req.code }}"
               on_failure: "{{ inputs.dev.ci_failure }}"

@@ -98,10 +98,12 @@ phases:
                 found: "{{ inputs.found }}"
                 stage: staging
                 problem: "{{ round.feedback }}\n\n{{ steps.diagnose.summary }}\n\n{{ steps.stuck.note }}"
+                tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select | list }}"
 
             - &ci
               id: ci
               check: {from: vars.ci}
+              secrets: "{{ vars.secrets }}"
               covers: "{{ inputs.req.code }}"
               on_failure: "{{ inputs.dev.ci_failure }}"
 
@@ -113,11 +115,13 @@ phases:
                 - id: integration_tests
                   when: vars.integration != ''
                   check: {from: vars.integration or vars.ci}
+                  secrets: "{{ vars.secrets }}"
                   covers: "{{ inputs.req.code }}"
                   on_failure: "{{ inputs.integration.failure }}"
                 - id: acceptance_tests
                   when: vars.test != ''
                   check: {from: vars.test or vars.ci}
+                  secrets: "{{ vars.secrets }}"
                   covers: "{{ inputs.req.code }}"
                   on_failure: "{{ inputs.testing.failure }}"
 

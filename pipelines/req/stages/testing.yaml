@@ -22,9 +22,11 @@ phases:
             found: "{{ inputs.found }}"
             stage: testing
             problem: "{{ round.feedback or inputs.refusal }}"
+            tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select | list }}"
 
         - id: acceptance_tests
           check: {from: vars.test or vars.ci}
+          secrets: "{{ vars.secrets }}"
           covers: "{{ inputs.req.code }}"
           on_failure: "{{ 'fail' if vars.test else inputs.dev.ci_failure }}"
 

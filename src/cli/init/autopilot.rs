@@ -4,10 +4,10 @@ use std::fs;
 
 use serde::Serialize;
 
-use super::{Written, create, repository_warnings};
+use super::{Tracked, Written, create, repository_warnings};
 use crate::cli::exit::Failure;
 use crate::formats::Format;
-use crate::formats::autopilot::FILE;
+use crate::formats::autopilot::{FILE, can_measure_coverage};
 use crate::formats::detect::{Survey, Toolchain};
 use crate::plan::Folder;
 use crate::problem::Problem;
@@ -19,16 +19,18 @@ struct Suite<'a> {
     id: String,
     command: &'a str,
     r#type: &'static str,
+    has_coverage: bool,
 }
 
 /// `check` stands in for the unit tests that the project's files name.
 pub fn write(store: &Store, check: Option<String>) -> Result<Written, Failure> {
-    let project = Folder(&store.project);
+    let project = Tracked::of(store)?;
     let survey = Survey::of(&project);
     let mut suites = suites_of(&survey, "unit", |toolchain| &toolchain.test);
     if let Some(command) = &check {
-        suites = vec![Suite { id: "unit".to_owned(), command, r#type: "unit" }];
+        suites = vec![Suite { id: "unit".to_owned(), command, r#type: "unit", has_coverage: false }];
     }
+    suites.iter_mut().for_each(|suite| suite.has_coverage = can_measure_coverage(suite.command, &project));
     suites.extend(suites_of(&survey, "e2e", |toolchain| &toolchain.e2e));
     suites.extend(suites_of(&survey, "typecheck", |toolchain| &toolchain.typecheck));
     let context = Context::default().with("suites", value(&suites)).with("lint", value(&survey.command(|t| &t.lint)));
@@ -40,7 +42,7 @@ pub fn write(store: &Store, check: Option<String>) -> Result<Written, Failure> {
         let problem = Problem::error("usage", format!("`{FILE}` exists already, and is left as it is"));
         return Err(problem.help("`runner plan autopilot -i request=…` uses it unchanged").into());
     }
-    let advice = Format::Autopilot.read(FILE, &project)?.warnings.into_iter();
+    let advice = Format::Autopilot.read(FILE, &Folder(&store.project))?.warnings.into_iter();
     let advice = advice.map(|problem| format!("In {FILE}, {}: {}.", problem.message, problem.help.unwrap_or_default()));
     Ok(Written {
         files: vec![FILE.to_owned()],
@@ -57,6 +59,12 @@ fn suites_of<'a>(survey: &'a Survey, kind: &'static str, pick: fn(&Toolchain) ->
     if found.len() > 1 {
         found.retain(|(toolchain, _)| toolchain.language.is_some());
     }
-    let id = |toolchain: &Toolchain| if found.len() > 1 { format!("{}_{kind}", toolchain.tool) } else { kind.into() };
-    found.iter().map(|(toolchain, command)| Suite { id: id(toolchain), command, r#type: kind }).collect()
+    let id = |toolchain: &Toolchain| match found.len() {
+        1 => kind.to_owned(),
+        _ => slug::slugify(format!("{} {} {kind}", toolchain.folder, toolchain.tool)).replace('-', "_"),
+    };
+    found
+        .iter()
+        .map(|(toolchain, command)| Suite { id: id(toolchain), command, r#type: kind, has_coverage: false })
+        .collect()
 }

@@ -115,6 +115,8 @@ pub struct Task {
     pub scope: Vec<String>,
     /// The product document that it comes from.
     pub product_doc: Option<String>,
+    /// Names the request that it was made from, once a person has confirmed it. That request is not planned again.
+    pub request_hash: Option<String>,
     /// The knowledge that it was given, each as `ID@REVISION`.
     #[serde(default)]
     pub knowledge_refs: Vec<Word>,

@@ -1,5 +1,6 @@
 //! An ACK project: `project.md`, `tasks.yaml` and `knowledge.yaml` in `docs/ack/`, read and checked as one.
 
+mod blackbox;
 mod document;
 mod fact;
 mod files;
@@ -106,7 +107,10 @@ pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
         check_time(typed.updated_at.as_deref(), document);
         if let Some(knowledge) = &knowledge {
             let tasks = tasks::read(&typed, knowledge, document);
-            value = overlay.as_ref().map(|overlay| json!(view(&typed, knowledge, overlay, tasks))).unwrap_or_default();
+            value = overlay
+                .as_ref()
+                .map(|overlay| json!(view(&typed, knowledge, overlay, tasks, &project)))
+                .unwrap_or_default();
         }
     }
     problems.extend(board.into_iter().flat_map(|document| document.problems));
@@ -133,7 +137,7 @@ fn check_time(written: Option<&str>, document: &mut Document) {
     }
 }
 
-fn view(board: &Board, knowledge: &Knowledge, overlay: &Overlay, tasks: Vec<Assessed>) -> View {
+fn view(board: &Board, knowledge: &Knowledge, overlay: &Overlay, tasks: Vec<Assessed>, project: &Project) -> View {
     let unrouted = files::Orchestration::default();
     let orchestration = board.project.orchestration.as_ref().unwrap_or(&unrouted);
     let fact = |fact| overlay.one(fact).unwrap_or_default();
@@ -149,13 +153,14 @@ fn view(board: &Board, knowledge: &Knowledge, overlay: &Overlay, tasks: Vec<Asse
             blackbox: fact(Fact::BlackBox),
             base_url: fact(Fact::BaseUrl),
             product_docs: product.to_owned(),
+            blackbox_paths: overlay.all(Fact::TesterPaths),
             unset: overlay.unset(),
         },
         orchestrated: board.project.orchestration.is_some(),
         allowed_worktrees: orchestration.allowed_worktrees.clone().unwrap_or(vec![Worktree::Here]),
         coordinator: orchestration.default_profiles.get(&files::Role::Coordinator).cloned().unwrap_or_default(),
         models: routing::models(orchestration),
-        workers: routing::workers(orchestration, overlay, product, &verifiers),
+        workers: routing::workers(orchestration, overlay, product, &verifiers, &blackbox::files(overlay, project)),
         registry: knowledge::commands(knowledge),
         knowledge: active.map(Lesson::from).collect(),
         tasks,

@@ -5,7 +5,7 @@
 //! | Key | Effect |
 //! | --- | --- |
 //! | `tasks` | Adds tasks as `proposed`, or revises those that still are |
-//! | `confirmed` | Opens the proposed tasks with these ids |
+//! | `confirmed` | Opens the proposed tasks with these ids, and gives each the `requestHash` that stands beside it |
 //! | `receipts` | `{attemptId, ROLE: [receipts of a step], …}`: adds `workerReceipts`, and points `dispatch` at them |
 //! | `evidence` | Adds one attempt's evidence, or replaces it |
 //! | `entries` | Adds knowledge under the next free ids |
@@ -25,10 +25,11 @@ use crate::{digest, yaml};
 const HASH: &str = "runner-sha256:";
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Additions {
     tasks: Vec<Map<String, Value>>,
     confirmed: Vec<String>,
+    request_hash: Option<String>,
     receipts: Option<Dispatched>,
     evidence: Option<Value>,
     entries: Vec<Map<String, Value>>,
@@ -61,8 +62,13 @@ fn apply(board: &mut Value, edit: &Edit) -> Result<(), String> {
         propose(board, task)?;
     }
     for id in &added.confirmed {
-        let task = position(board, id).map(|index| &mut board["tasks"][index]);
-        task.filter(|task| has_status(task, &["proposed"])).into_iter().for_each(|task| task["status"] = json!("open"));
+        let Some(task) = position(board, id).map(|index| &mut board["tasks"][index]) else { continue };
+        if has_status(task, &["proposed"]) {
+            task["status"] = json!("open");
+        }
+        if let Some(request) = &added.request_hash {
+            task["requestHash"] = json!(request);
+        }
     }
     for entry in added.entries {
         learn(list(board, "entries")?, entry);

@@ -10,7 +10,7 @@ use super::overlay::Overlay;
 use super::view::Worker;
 use super::{FOLDER, KNOWLEDGE, OVERLAY, VERSION};
 use crate::agent::{BUILT_IN, bundled_model};
-use crate::policy::{Access, Globs};
+use crate::policy::Access;
 use crate::problem::{Key, KeyPath, Problem, suggest};
 use crate::template;
 
@@ -156,6 +156,7 @@ pub fn workers(
     overlay: &Overlay,
     product: &str,
     verifiers: &[String],
+    blackbox_files: &[String],
 ) -> IndexMap<String, Worker> {
     let runnable = |facts: &[Fact], also: Fact| -> Vec<String> {
         let commands = facts.iter().flat_map(|fact| overlay.all(*fact));
@@ -164,17 +165,6 @@ pub fn workers(
     let guarded = GUARDED.iter().map(|glob| (*glob).to_owned()).chain(overlay.all(Fact::Protected));
     let guarded: Vec<_> = guarded.chain(verifiers.iter().map(|path| globset::escape(path))).collect();
     let (theirs, tests) = (overlay.all(Fact::DeveloperPaths), overlay.all(Fact::TesterPaths));
-
-    // A retest is independent only if the Developer cannot rewrite it.
-    let test_paths = Globs::try_from(overlay.all(Fact::TestPaths)).unwrap_or_default();
-    let words = |fact| overlay.one(fact).as_deref().and_then(shlex::split).unwrap_or_default();
-    let (mut retest, whitebox) = (words(Fact::BlackBox), words(Fact::WhiteBox));
-    retest.retain(|word| {
-        word.contains('/')
-            && !word.ends_with('/')
-            && test_paths.matches(word.trim_start_matches("./"))
-            && !whitebox.contains(word)
-    });
 
     let mut workers = IndexMap::new();
     for (name, profile) in &orchestration.profiles {
@@ -193,7 +183,7 @@ pub fn workers(
         let worker = match profile.role {
             Role::Developer => {
                 let commands = runnable(&[Fact::WhiteBox, Fact::BlackBox], Fact::DeveloperCommands);
-                worker(commands, Some(&theirs), &[&guarded, &tests, &retest, &documents])
+                worker(commands, Some(&theirs), &[&guarded, &tests, blackbox_files, &documents])
             }
             Role::Test => {
                 let commands = runnable(&[Fact::BlackBox], Fact::TesterCommands);

@@ -72,6 +72,7 @@ pub fn read(board: &Board, knowledge: &Knowledge, document: &mut Document) -> Ve
         Assessed {
             version: digest::of_value(&brief)[..12].to_owned(),
             brief,
+            request_hash: task.request_hash.clone().unwrap_or_default(),
             needs: waits.map(|need| need.id.0.clone()).collect(),
             flaw: flaws[index].take(),
             held: held[index].take(),

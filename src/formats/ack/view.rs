@@ -31,6 +31,8 @@ pub struct Facts {
     pub setup: String,
     pub whitebox: String,
     pub blackbox: String,
+    /// What Test may change.
+    pub blackbox_paths: Vec<String>,
     pub base_url: String,
     pub product_docs: String,
     pub unset: Vec<&'static str>,
@@ -99,6 +101,8 @@ pub struct Assessed {
     pub brief: Brief,
     /// A hash of the brief.
     pub version: String,
+    /// Names the request that it was confirmed for, or nothing.
+    pub request_hash: String,
     /// The tasks that it depends on and that are not done.
     pub needs: Vec<String>,
     /// What is wrong with the task itself.

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::config::{Allure, Config};
 use super::phases::ReportFormat;
 use super::suites::{Kind, Suite};
-use super::{is_placeholder, path};
+use super::{coverage, is_placeholder, path};
 use crate::problem::{KeyPath, Place, Problem, Problems, Source};
 
 /// Keys that `runner` accepts and does not act on, each with the reason.
@@ -80,7 +80,7 @@ impl Advice<'_> {
     }
 
     /// Settings that are valid one by one and make no sense together.
-    pub fn contradictions(&mut self, config: &Config) {
+    pub fn contradictions(&mut self, config: &Config, suites: &[Suite]) {
         let (pyramid, asking) = (&config.test_pyramid, &config.phases.requirements);
         let (floors, critics, sizes) =
             (&pyramid.hook_floors, &asking.challenge_agents, &asking.complexity_routing.thresholds);
@@ -149,6 +149,15 @@ impl Advice<'_> {
                 "the contrarian comes first, then the simplifier, then the ontologist",
             ),
         ];
+        let is_unmet = |suite: &&Suite| {
+            suite.coverage.is_empty()
+                && config.test_suites.get(&suite.id).is_some_and(|it| it.coverage == coverage::AUTO)
+        };
+        for suite in suites.iter().filter(is_unmet) {
+            let message = format!("`runner` knows no way to turn on the coverage of `{}`", suite.id);
+            let help = "have its command write LCOV or Cobertura, and name that file under `coverage`";
+            self.warn("unmeasured", path("test_suites").key(&suite.id).key("coverage"), message, help);
+        }
         for (_, key, message, help) in found.into_iter().filter(|(holds, ..)| *holds) {
             self.warn("contradiction", path(key), message, help);
         }

@@ -90,7 +90,7 @@ section! {
         allure_post: String,
         /// The JUnit file that the command writes, or a glob. Common test runners need none.
         junit: String,
-        /// The LCOV or Cobertura file that the command writes.
+        /// The LCOV or Cobertura file that the command writes, or `auto` to have `runner` turn coverage on.
         coverage: String,
     }
 

@@ -35,6 +35,7 @@ macro_rules! words {
 
 mod advice;
 mod config;
+mod coverage;
 mod guidance;
 mod phases;
 mod reporters;
@@ -58,6 +59,7 @@ use self::guidance::{Gatherer, Guidance};
 use self::routing::Routing;
 use self::rules::Rules;
 use self::suites::{Kind, Scan, Suite};
+use super::detect::Survey;
 use super::{Files, Reading};
 use crate::job::Secrets;
 use crate::problem::{KeyPath, Problem, Problems, Source};
@@ -78,6 +80,8 @@ struct Settings {
     slow_scans: Vec<Scan>,
     report_commands: Vec<String>,
     setup: String,
+    /// Patterns for what a developer of this project runs, such as its package manager.
+    commands: Vec<String>,
     web_research: bool,
     #[serde(flatten)]
     routing: Routing,
@@ -86,6 +90,13 @@ struct Settings {
     /// The names under which `test_credentials` are secrets.
     secrets: Vec<String>,
     ignored: Vec<Ignored>,
+}
+
+/// Whether `coverage: auto` gives a report for a suite with this command.
+pub fn can_measure_coverage(command: &str, files: &dyn Files) -> bool {
+    let suite =
+        config::TestSuite { command: command.to_owned(), coverage: coverage::AUTO.to_owned(), ..<_>::default() };
+    !reporters::of(&suite, 1, files).coverage.is_empty()
 }
 
 pub fn shape() -> Shape {
@@ -111,20 +122,22 @@ pub fn read(file: &str, files: &dyn Files) -> Result<Reading, Problems> {
     let suites = suites::suites(&config, files);
     let test_types = suites::kinds(&config, &suites);
     let mut advice = Advice { source: &shown, problems };
-    advice.contradictions(&config);
+    advice.contradictions(&config, &suites);
     advice.services(&config);
     advice.unmeasured(&config, &suites, &test_types);
     let mut ignored = advice::ignored(&config, &document);
     let guidance = Gatherer { files, advice: &mut advice, ignored: &mut ignored }.gather(&config);
     let (static_scans, slow_scans) = suites::scans(&config);
     let secrets = config.project_context.test_credentials.secrets();
+    let setup = suites::setup(&suites, files);
     let settings = Settings {
         suites,
         test_types,
         static_scans,
         slow_scans,
         report_commands: suites::report_commands(&config),
-        setup: suites::setup(&config, files),
+        setup,
+        commands: Survey::of(files).list(|toolchain| &toolchain.commands),
         web_research: config.phases.requirements.research.uses_the_web(),
         routing: Routing::of(config.model_routing.as_ref()),
         rules: Rules::of(&config),

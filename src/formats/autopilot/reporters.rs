@@ -1,10 +1,11 @@
 //! Makes a suite's own command write JUnit and coverage reports, where its test runner is one that we know.
 //!
-//! Coverage is only ever redirected. Turning it on needs plugins and settings that the project may not have.
+//! Coverage is only redirected here. [`coverage`] turns it on for a suite that asks for that.
 
 use serde_json::Value;
 
 use super::config::{Allure, TestSuite};
+use super::coverage::{self, Instrumented};
 use crate::formats::Files;
 use crate::problem::Source;
 
@@ -19,20 +20,32 @@ pub struct Reporting {
     pub command: String,
     pub junit: String,
     pub coverage: String,
+    /// A command that installs what the reports need.
+    pub install: Option<String>,
+}
+
+/// A script of a `package.json`.
+pub struct Script {
+    pub text: String,
+    /// What must come before arguments to it.
+    pub separator: &'static str,
+    /// Whether the package manager runs another script before or after it.
+    pub has_hooks: bool,
 }
 
 /// A command of the form `cd DIR && … && LAST`.
-struct Chain<'a> {
-    before: &'a str,
-    last: &'a str,
+pub struct Chain<'a> {
+    pub before: &'a str,
+    pub last: &'a str,
     /// Where `last` runs: blank, or a path that ends in `/`.
-    folder: String,
-    words: Vec<String>,
+    pub folder: String,
+    pub words: Vec<String>,
 }
 
 impl<'a> Chain<'a> {
     /// Anything more involved is left alone, since words added to its end might reach another program.
-    fn parse(command: &'a str) -> Option<Self> {
+    pub fn parse(command: &'a str) -> Option<Self> {
+        let command = command.strip_prefix('(').and_then(|inner| inner.strip_suffix(')')).unwrap_or(command);
         let (before, last) = command.split_at(command.rfind("&&").map_or(0, |at| at + 2));
         if command.replace("&&", "").contains([';', '|', '&', '<', '>', '#', '(', '`', '\n']) {
             return None;
@@ -52,18 +65,20 @@ impl<'a> Chain<'a> {
         Some(Self { before, last, folder, words: shlex::split(last)? })
     }
 
-    fn manifest(&self, files: &dyn Files) -> Option<Value> {
+    pub fn manifest(&self, files: &dyn Files) -> Option<Value> {
         let bytes = files.read(&format!("{}package.json", self.folder)).ok()?;
         serde_json::from_str(&Source::decode("package.json", &bytes).text).ok()
     }
 
-    /// The package's script that this starts, if it does, and what must come before arguments to that script.
-    fn script(&self, files: &dyn Files) -> Option<(String, &'static str)> {
+    /// The package's script that this starts, if it does.
+    pub fn script(&self, files: &dyn Files) -> Option<Script> {
         let mut words = self.words.iter().map(String::as_str).skip_while(|word| word.contains('='));
         let manager = words.next().filter(|program| ["npm", "pnpm", "yarn"].contains(program))?;
         let name = words.find(|word| *word != "run")?;
         let separator = if manager == "npm" && !self.words.iter().any(|word| word == "--") { " --" } else { "" };
-        Some((self.manifest(files)?["scripts"][name].as_str()?.to_owned(), separator))
+        let scripts = &self.manifest(files)?["scripts"];
+        let has_hooks = ["pre", "post"].iter().any(|when| scripts[format!("{when}{name}")].is_string());
+        Some(Script { text: scripts[name].as_str()?.to_owned(), separator, has_hooks })
     }
 }
 
@@ -75,24 +90,31 @@ pub fn folder(command: &str) -> String {
 /// `number` tells this suite's files from those of the others.
 pub fn of(suite: &TestSuite, number: usize, files: &dyn Files) -> Reporting {
     let (command, stem) = (suite.command.trim(), format!(".autopilot-{number}"));
-    known_runner(command, &stem, suite.coverage.is_empty(), files).unwrap_or_else(|| {
-        let (export, junit) = match suite.allure {
-            Allure::Pytest => {
-                (format!("export PYTEST_ADDOPTS=\"--junitxml='$PWD/{stem}.xml'\"\n"), format!("{stem}.xml"))
-            }
-            Allure::JunitXml => (String::new(), format!("{}{USUAL_REPORTS}", folder(command))),
-            Allure::Playwright | Allure::None => Default::default(),
-        };
-        Reporting { command: export + command, junit, coverage: String::new() }
-    })
+    let is_auto = suite.coverage == coverage::AUTO;
+    let instrumented = is_auto.then(|| coverage::instrument(command, files)).flatten().and_then(|turned_on| {
+        let Instrumented { command, install } = turned_on;
+        Some(Reporting { install, ..known_runner(&command, &stem, true, files)? })
+    });
+    instrumented.or_else(|| known_runner(command, &stem, is_auto || suite.coverage.is_empty(), files)).unwrap_or_else(
+        || {
+            let (export, junit) = match suite.allure {
+                Allure::Pytest => {
+                    (format!("export PYTEST_ADDOPTS=\"--junitxml='$PWD/{stem}.xml'\"\n"), format!("{stem}.xml"))
+                }
+                Allure::JunitXml => (String::new(), format!("{}{USUAL_REPORTS}", folder(command))),
+                Allure::Playwright | Allure::None => Default::default(),
+            };
+            Reporting { command: export + command, junit, ..Reporting::default() }
+        },
+    )
 }
 
 fn known_runner(command: &str, stem: &str, with_coverage: bool, files: &dyn Files) -> Option<Reporting> {
     let chain = Chain::parse(command)?;
     let (mut words, mut separator) = (chain.words.clone(), "");
-    if let Some((script, needed)) = chain.script(files) {
-        words.extend(Chain::parse(&script).filter(|inner| inner.folder.is_empty())?.words);
-        separator = needed;
+    if let Some(script) = chain.script(files) {
+        words.extend(Chain::parse(&script.text).filter(|inner| inner.folder.is_empty())?.words);
+        separator = script.separator;
     }
     // After a `--` of the runner's own, flags would be taken for files.
     if chain.script(files).is_none() && words.iter().skip_while(|word| !word.ends_with("test")).any(|word| word == "--")
@@ -116,9 +138,13 @@ fn known_runner(command: &str, stem: &str, with_coverage: bool, files: &dyn File
                 &format!(" --coverage.reporter=lcovonly --coverage.reportOnFailure --coverage.reportsDirectory={stem}");
             coverage = Some(format!("{stem}/lcov.info"));
         }
-    } else if has("jest") && chain.manifest(files).is_some_and(|all| all["devDependencies"]["jest-junit"].is_string()) {
-        (variable, flags) =
-            (format!("JEST_JUNIT_OUTPUT_FILE={junit}"), "--reporters=default --reporters=jest-junit".into());
+    } else if has("jest") {
+        if chain.manifest(files).is_some_and(|all| all["devDependencies"]["jest-junit"].is_string()) {
+            variable = format!("JEST_JUNIT_OUTPUT_FILE={junit}");
+            flags = "--reporters=default --reporters=jest-junit".to_owned();
+        } else {
+            junit.clear();
+        }
         if with_coverage && asks("--coverage") {
             flags += &format!(" --coverageReporters=lcovonly --coverageDirectory={stem}");
             coverage = Some(format!("{stem}/lcov.info"));
@@ -132,6 +158,9 @@ fn known_runner(command: &str, stem: &str, with_coverage: bool, files: &dyn File
         variable = format!("NODE_OPTIONS=\"$NODE_OPTIONS{}\"", options.collect::<String>());
     } else if has("gotestsum") && !asks("--junitfile") {
         variable = format!("GOTESTSUM_JUNITFILE={junit}");
+    } else if has("go") && with_coverage && asks("-cover") {
+        (junit, flags) = (String::new(), format!("-coverprofile={stem}.cover"));
+        coverage = Some(format!("{stem}.cover"));
     } else if has("gradle") || has("gradlew") {
         // A test task that Gradle finds up to date writes no report.
         (junit, flags) = (JAVA_REPORTS.to_owned(), "--rerun-tasks".to_owned());
@@ -141,10 +170,11 @@ fn known_runner(command: &str, stem: &str, with_coverage: bool, files: &dyn File
         return None;
     }
     let separator = if flags.is_empty() { "" } else { separator.trim() };
-    let parts = [chain.before, &variable, chain.last.trim(), separator, &flags];
+    let parts = [chain.before, &variable, chain.last.trim(), separator, flags.trim()];
     Some(Reporting {
         command: parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "),
-        junit: format!("{}{junit}", chain.folder),
+        junit: if junit.is_empty() { junit } else { format!("{}{junit}", chain.folder) },
+        install: None,
         coverage: coverage.map(|file| format!("{}{file}", chain.folder)).unwrap_or_default(),
     })
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::config::{Allure, Config, SuiteType, TestSuite};
+use super::coverage;
 use super::phases::ReportFormat;
 use super::reporters::{self, Reporting};
 use crate::formats::Files;
@@ -20,13 +21,16 @@ pub struct Suite {
     /// The type of test that it counts for.
     pub kind: String,
     /// As it was written, for agents to run.
-    command: String,
+    pub command: String,
     /// The same, writing its reports.
     measured: String,
     /// Blank if it writes none.
     pub junit: String,
     /// Blank if it writes none.
-    coverage: String,
+    pub coverage: String,
+    /// What the set-up must install for its reports.
+    #[serde(skip)]
+    install: Option<String>,
     /// A type check has none.
     pub has_tests: bool,
     /// The selections that it belongs to.
@@ -34,8 +38,9 @@ pub struct Suite {
 }
 
 words! {
-    /// `all` is what the gates run, `tests` leaves out type checks, `quick` follows each task, and `tdd` is the cycle's.
-    Group { All, Tests, Quick, Tdd }
+    /// `all` is what the gates run: the `tests`, and the checks of `types`. `quick` follows each task, and `tdd` is the
+    /// cycle's.
+    Group { All, Tests, Types, Quick, Tdd }
 }
 
 /// A type of test.
@@ -58,6 +63,7 @@ pub fn suites(config: &Config, files: &dyn Files) -> Vec<Suite> {
         let groups = [
             (Group::All, true),
             (Group::Tests, has_tests),
+            (Group::Types, !has_tests),
             (Group::Quick, suite.r#type == SuiteType::Unit || has_tests && !has_unit_tests),
             (Group::Tdd, has_tests && own_cycle.is_none() || same_as_cycle(suite)),
         ];
@@ -76,11 +82,12 @@ impl Suite {
         let has_tests = suite.r#type != SuiteType::Typecheck;
         let reporting = match has_tests && suite.junit.is_empty() {
             true => reporters::of(suite, number + 1, files),
-            false => Reporting { command: suite.command.clone(), junit: suite.junit.clone(), coverage: String::new() },
+            false => Reporting { command: suite.command.clone(), junit: suite.junit.clone(), ..Reporting::default() },
         };
-        let coverage = if suite.coverage.is_empty() { reporting.coverage } else { suite.coverage.clone() };
+        let Reporting { command: measured, junit, coverage, install } = reporting;
+        let coverage = if ["", coverage::AUTO].contains(&&*suite.coverage) { coverage } else { suite.coverage.clone() };
         let (id, command) = (id.to_owned(), suite.command.clone());
-        Self { id, kind, command, measured: reporting.command, junit: reporting.junit, coverage, has_tests, groups }
+        Self { id, kind, command, measured, junit, coverage, install, has_tests, groups }
     }
 }
 
@@ -181,7 +188,7 @@ fn optional(command: &str) -> String {
 }
 
 /// Shell text that installs the project's packages in a fresh worktree: at the top, and wherever a suite starts.
-pub fn setup(config: &Config, files: &dyn Files) -> String {
+pub fn setup(suites: &[Suite], files: &dyn Files) -> String {
     struct Within<'a>(&'a str, &'a dyn Files);
 
     impl Files for Within<'_> {
@@ -194,11 +201,21 @@ pub fn setup(config: &Config, files: &dyn Files) -> String {
         }
     }
 
-    let folders = config.test_suites.values().map(|suite| reporters::folder(&suite.command));
-    let folders: BTreeSet<_> = folders.chain([String::new()]).collect();
-    let commands = folders.iter().filter_map(|folder| {
-        let command = Survey::of(&Within(folder, files)).command(|toolchain| &toolchain.setup)?;
-        Some(if folder.is_empty() { command } else { format!("(cd {} && {command})", shlex::try_quote(folder).ok()?) })
+    let in_folder = |folder: &str, command: &str| match folder {
+        "" => Some(command.to_owned()),
+        folder => Some(format!("(cd {} && {command})", shlex::try_quote(folder).ok()?)),
+    };
+    let top = Survey::of(files);
+    let is_set_up = |folder: &String| top.toolchains.iter().any(|part| part.folder == folder.trim_end_matches('/'));
+    let others = suites.iter().map(|suite| reporters::folder(&suite.command));
+    let others: BTreeSet<_> = others.filter(|folder| !folder.is_empty() && !is_set_up(folder)).collect();
+    let others = others.iter().filter_map(|folder| {
+        in_folder(folder, &Survey::of(&Within(folder, files)).command(|toolchain| &toolchain.setup)?)
     });
-    commands.reduce(|all, next| format!("{all}\n{next}")).unwrap_or_else(|| "true".to_owned())
+    let plug_ins =
+        suites.iter().filter_map(|suite| in_folder(&reporters::folder(&suite.command), suite.install.as_ref()?));
+    let commands: indexmap::IndexSet<_> =
+        top.command(|toolchain| &toolchain.setup).into_iter().chain(others).chain(plug_ins).collect();
+    // `sh -e` would go on after a line whose `&&` chain failed before its end.
+    commands.into_iter().reduce(|all, next| format!("{all} && {next}")).unwrap_or_else(|| "true".to_owned())
 }

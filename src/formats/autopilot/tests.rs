@@ -141,6 +141,32 @@ fn known_test_runners_are_made_to_write_reports() {
 }
 
 #[test]
+fn coverage_is_turned_on_for_the_measured_command_alone() {
+    let scripts = r#"{"scripts": {"test": "node --test test", "jest": "jest"}}"#;
+    for (command, flag, report, install) in [
+        ("uv run pytest", "--cov-report=xml:", ".autopilot-1.cobertura", "uv pip install -q pytest-cov"),
+        (
+            "(cd api && poetry run pytest)",
+            " --cov ",
+            "api/.autopilot-1.cobertura",
+            "(cd api/ && poetry run python -m pip",
+        ),
+        ("npm test", "node --test --experimental-test-coverage test", ".autopilot-1.lcov", "true"),
+        ("npm run jest", "npm run jest -- --coverage --coverageReporters", ".autopilot-1/lcov.info", "true"),
+        ("go test ./...", "-coverprofile=.autopilot-1.cover", ".autopilot-1.cover", "true"),
+    ] {
+        let text = LEAST.replace("pytest", &format!("'{command}', coverage: auto"));
+        let read = reading(&text, &[("package.json", scripts)]).unwrap().value;
+        let suite = &read["suites"][0];
+        assert!(suite["measured"].as_str().unwrap().contains(flag), "{suite}");
+        assert_eq!((&suite["command"], &suite["coverage"]), (&json!(command), &json!(report)));
+        assert!(read["setup"].as_str().unwrap().starts_with(install), "{}", read["setup"]);
+    }
+    let warnings = reading(&LEAST.replace("pytest", "pytest, coverage: auto"), &[]).unwrap().warnings;
+    assert_eq!(messages(&warnings), ["`runner` knows no way to turn on the coverage of `unit`"]);
+}
+
+#[test]
 fn credentials_are_secrets_that_neither_the_value_nor_a_diagnostic_holds() {
     let text =
         format!("{LEAST}project_context: {{test_credentials: {{username: maria, password: 'hunter 2', oops: 1}}}}");

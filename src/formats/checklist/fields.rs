@@ -9,7 +9,7 @@ use crate::formats::generic::list::{self, List};
 const NAME: &str = r"\**(files?|depends[ _-]on|tags?)\**\s*[:：](?:\*\*)?";
 
 /// A task's number, such as `2.1` or `T001`.
-pub const ID: &str = r"(?:T-?)?[0-9]+(?:\.[0-9]+)*";
+pub const ID: &str = r"(?:T-?[0-9]+[A-Za-z]\b|(?:T-?)?[0-9]+(?:\.[0-9]+)*)";
 
 /// Brackets that start with a field or with `depends on`, or else a code span, which holds neither. The brackets may
 /// hold others, as `app/(auth)` has.

@@ -29,9 +29,10 @@ static TASK: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^\s*(?:[-*+]|\d{1,9}[.)])\s*(?:[\[［](\s*[^\]］\s]?\s*)[\]］]|【(\s*[xX]?\s*)】)(.*)")
         .expect("it compiles")
 });
-/// A number such as `2.1`, `T001` or `Task 2.1` at the start of a task.
-static NUMBER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(&format!(r"^\**(?:Task +)?({ID})(?:[.:)]?\**[^\S\n]+|：\**)")).expect("it compiles"));
+/// A number such as `2.1`, `T001` or `Task 2.1` at the start of a task. Kiro puts a `*` before that of an optional one.
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!(r"^(?:\\?\* +)?\**(?:Task +)?({ID})(?:[.:)]?\**[^\S\n]+|：\**)")).expect("it compiles")
+});
 
 #[derive(Debug, Serialize, JsonSchema)]
 struct Checklist {
@@ -140,7 +141,9 @@ fn scan(text: &str) -> Vec<Task> {
         let found = found.filter(|(mark, rest)| {
             !rest.starts_with(['(', '[']) || !mark.is_empty() && mark.as_str().trim().is_empty()
         });
-        if let Some((mark, rest)) = found {
+        // spec-kit's notes explain its `[P]` in a bullet, which is no task.
+        let is_legend = |mark: &str, rest: &str| mark.trim() == "P" && !NUMBER.is_match(rest.trim_start());
+        if let Some((mark, rest)) = found.filter(|(mark, rest)| !is_legend(mark.as_str(), rest)) {
             tasks.push(Task {
                 text: rest.trim().to_owned(),
                 section: section.to_owned(),

@@ -99,3 +99,11 @@ fn numbers_and_fields_are_told_from_the_words_of_a_task() {
         assert_eq!(tasks(&source(text)).unwrap().iter().map(shown).collect::<Vec<_>>(), expected);
     }
 }
+
+#[test]
+fn the_marks_of_spec_kit_and_kiro_are_neither_tasks_nor_part_of_an_id() {
+    let text = "- [x] T001b Add\n- [ ]* 1.1 Test\n- [ ] T002 [P] Go (depends on T001b)\n\n- [P] marks parallel work\n";
+    let list = read(&source(text)).unwrap().value;
+    assert_eq!(list["open"], json!(["1.1", "T002"]));
+    assert_eq!(list["items"][2]["depends_on"], json!(["T001b"]));
+}

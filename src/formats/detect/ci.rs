@@ -138,11 +138,17 @@ impl Survey {
     /// Any commands that look like tests, for projects whose manifests name none.
     pub fn ci_tests(&self, files: &dyn Files) -> CiTests {
         let ci = Ci::read(files);
-        let prepares = pattern!(r"^test |\b(?:install|build|echo|mkdir|cp|rm|chmod|export)\b");
+        let prepares = pattern!(r"^test |\b(?:install|build|echo|mkdir|cp|rm|chmod|export|git|cd|ls|cat)\b");
         let at_top = ci.steps.iter().filter(|step| step.folder.is_empty()).map(|step| &step.command);
         let (e2e, others): (Vec<_>, Vec<_>) =
             at_top.filter(|command| !prepares.is_match(command)).partition(|command| is_end_to_end(command));
-        let is_test = pattern!(r"(?:\b|_)(?:tests?|pytest|rspec|ctest|phpunit)\b");
+        // A test runner, a tool's `test` command, or a script that is named so. The word alone, as in an address, is none.
+        let is_test = pattern!(
+            r"(?x) ^(?:\w+=\S*\ )*
+              (?: (?:\S+\ ){0,3} (?:\S*/)? (?:pytest|rspec|ctest|phpunit|bats|tox|nox) (?:\ |$)
+                | (?:\S+\ ){1,2} (?:tests?|unittest) (?:[\ :]|$)
+                | (?:(?:sh|bash|python3?|node|ruby|perl)\ )? \S*(?:\b|_)tests?(?:\b|_)\S* (?:\ |$) )"
+        );
         CiTests {
             test: others.into_iter().find(|command| is_test.is_match(command) && !is_partial(command)).cloned(),
             e2e: e2e.into_iter().next().cloned(),

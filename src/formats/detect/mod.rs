@@ -50,6 +50,9 @@ pub struct Toolchain {
     /// `test`, with the type check if the CI runs one. For a part without tests, what shows that it compiles.
     pub check: Option<String>,
     pub e2e: Option<String>,
+    pub acceptance: Option<Acceptance>,
+    /// Patterns for what it takes to use the product as its users do.
+    pub usage: Vec<String>,
     pub build: Option<String>,
     pub typecheck: Option<String>,
     pub lint: Option<String>,
@@ -64,6 +67,13 @@ pub struct Toolchain {
     /// Folders that its commands fill, which git should ignore.
     pub litter: Vec<String>,
     pub lock: Option<Lock>,
+}
+
+/// A folder for black-box tests, which need not exist yet, and the command that runs only those.
+#[derive(Debug, Serialize)]
+pub struct Acceptance {
+    pub folder: String,
+    pub command: String,
 }
 
 /// A lock file, and the command that makes it again.
@@ -98,8 +108,12 @@ impl Survey {
                 |part: &str| top.child(part).present(names).iter().map(|name| folder::join(part, name)).collect();
             parts.into_iter().flat_map::<Vec<_>, _>(inside).collect()
         };
+        let usual = ["src", "lib", "app", "cmd", "internal", "pkg", "crates", "packages"];
+        let is_python_package = |name: &&str| !name.starts_with("test") && top.child(name).has("__init__.py");
+        let packages = top.names.iter().map(String::as_str).filter(is_python_package);
+        let sources: IndexSet<_> = usual.into_iter().chain(packages).collect();
         Self {
-            source_folders: folders(&["src", "lib", "app", "cmd", "internal", "pkg", "crates", "packages"]),
+            source_folders: folders(&Vec::from_iter(sources)),
             test_folders: folders(&["tests", "test", "__tests__", "spec", "e2e"]),
             toolchains,
             left_out,

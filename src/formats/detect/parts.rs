@@ -4,7 +4,7 @@ use super::ci::Ci;
 use super::folder::{Folder, Role, join, relative};
 use super::manifest::{entered_folders, is_member};
 use super::table::{Fit, Nested, Project, Rule, TOOLS};
-use super::{LeftOut, Lock, Toolchain, in_folder, mentions, quoted};
+use super::{Acceptance, LeftOut, Lock, Toolchain, in_folder, mentions, quoted};
 use crate::formats::{Files, pattern};
 
 /// A project in one of the folders.
@@ -224,6 +224,16 @@ impl<'a> Parts<'a> {
             commands.extend((!is_allowed).then(|| command.clone()));
         }
         commands.extend((!path.is_empty()).then(|| format!("cd {}", quoted(&path))));
+        let mut usage = project.commands(&tool.usage);
+        usage.extend(project.command(&tool.start).into_iter().flat_map(|start| [format!("{start} *"), start]));
+        usage.extend((!path.is_empty()).then(|| format!("cd {}", quoted(&path))));
+        // Cargo finds tests only in `tests`.
+        let is_singular = folder.has("test") && !folder.has("tests") && tool.tool != "cargo";
+        let acceptance_folder = if is_singular { "test/acceptance" } else { "tests/acceptance" };
+        let acceptance = project.command(&tool.acceptance).map(|command| Acceptance {
+            folder: join(&folder.path, acceptance_folder),
+            command: in_folder(&path, &command.replace("{acceptance}", acceptance_folder)),
+        });
         let from_top = |globs: &[String], folder: &str| globs.iter().map(|glob| join(folder, glob)).collect();
         let filled = installer.filter(|it| !it.manifest.nothing_to_install);
         let is_typescript = tool.language.as_deref() == Some("JavaScript") && folder.has("tsconfig.json");
@@ -237,6 +247,8 @@ impl<'a> Parts<'a> {
             test: from_workspace.clone().or(joined(test)),
             check: from_workspace.or(joined(check)),
             e2e: placed(own(|p| &p.tool.e2e)),
+            acceptance,
+            usage,
             start: placed(own(|p| &p.tool.start)),
             build: placed(build),
             typecheck: placed(typecheck),

@@ -44,6 +44,10 @@ pub struct Tool {
     /// Tests the one `{member}` from the top of its workspace, for tools that cannot do so from the member's folder.
     pub test_member: Vec<Rule>,
     pub e2e: Vec<Rule>,
+    /// Runs only the tests in the folder `{acceptance}`, which a project without `e2e` can keep its black-box tests in.
+    pub acceptance: Vec<Rule>,
+    /// Patterns for what it takes to use the product as its users do. Every rule that fits counts.
+    pub usage: Vec<Rule>,
     pub build: Vec<Rule>,
     pub typecheck: Vec<Rule>,
     pub lint: Vec<Rule>,
@@ -206,6 +210,8 @@ mod tests {
                 &tool.test,
                 &tool.test_member,
                 &tool.e2e,
+                &tool.acceptance,
+                &tool.usage,
                 &tool.build,
                 &tool.typecheck,
                 &tool.lint,

@@ -19,6 +19,8 @@
   vars:
     scope: [{text: '(?m)^\[workspace[\].]', run: " --workspace"}]
   test: ["cargo test{scope}"]
+  acceptance: [{text: '(?m)^\[package\]', run: cargo test --test acceptance}]
+  usage: [cargo run *]
   build: ["cargo build{scope}"]
   typecheck: ["cargo check{scope}"]
   lint: ["cargo clippy{scope}"]
@@ -37,6 +39,8 @@
   programs: [go, gotestsum, richgo]
   setup: [{file: [go.sum], run: go mod download}]
   test: [go test ./...]
+  acceptance: ["go test ./{acceptance}/..."]
+  usage: [go run *]
   build: [go build ./...]
   typecheck: [go vet ./...]
   start: [{file: [main.go], run: go run .}]
@@ -66,6 +70,11 @@
     - {package: [vitest], file: ["**/*.{test,spec}.*"], run: "{exec} vitest run"}
     - {package: [jest], file: ["**/*.{test,spec}.*"], run: "{exec} jest"}
   e2e: [{script: ["test:e2e", e2e], run: "{tool} run {script}"}]
+  acceptance:
+    - {package: [vitest], run: "{exec} vitest run {acceptance}"}
+    - {package: [jest], run: "{exec} jest {acceptance}"}
+    - {text: 'node [^"]*--test', run: "node --test {acceptance}/*.test.*"}
+  usage: [node *]
   build: [{script: [build], run: "{tool} run build"}]
   typecheck:
     - {script: [typecheck, type-check, check-types, "check:types", "types:check", "test:types"], run: "{tool} run {script}"}
@@ -138,7 +147,16 @@
     - {file: ["tests/**/test*.py"], run: "{python} -m unittest discover -s tests"}
     - {file: ["test/**/test*.py"], run: "{python} -m unittest discover -s test"}
     - {file: ["**/test*.py"], run: "{python} -m unittest discover"}
-  typecheck: [{package: [mypy], run: "{module} mypy ."}, {package: [pyright], run: "{module} pyright"}]
+  acceptance:
+    - {package: [pytest], run: "{module} pytest {acceptance}"}
+    - "{python} -m unittest discover -s {acceptance}"
+  usage: ["{python} *"]
+  typecheck:
+    # These settings name the files to check.
+    - {package: [mypy], text: '(?m)^\[tool\.mypy\](\s*\n[^\[\n].*)*?\s*\n(files|packages|modules)\b', run: "{module} mypy"}
+    - {package: [mypy], file: [src], run: "{module} mypy src"}
+    - {package: [mypy], run: "{module} mypy ."}
+    - {package: [pyright], run: "{module} pyright"}
   lint: [{package: [ruff], run: "{module} ruff check"}, {package: [flake8], run: "{module} flake8"}]
   ci: [{pattern: '((uv|poetry|pipenv|pdm) run( --\S+)* )?(python3? -m )?pytest(?<arguments>( \S+)*)', run: "{module} pytest{arguments}"}]
   commands:

@@ -58,7 +58,7 @@ impl Shapes {
                 "now": "string", "next": "string", "report": "string", "usage": usage,
                 "evidence": [{
                     "path": "string", "id": "string", "phase": "string", "command": "string", "status": STATUS,
-                    "summary": "string", "commit": "string", "artifacts": ["string"],
+                    "rerun": "string", "summary": "string", "commit": "string", "artifacts": ["string"],
                 }],
                 "gates": [{
                     "path": "string", "id": "string", "phase": "string", "type": "hard|soft", "title": "string",

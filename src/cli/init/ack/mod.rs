@@ -2,12 +2,10 @@
 
 use std::fs;
 
-use std::path::Path;
-
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::create;
+use super::{Tracked, create};
 use crate::cli::exit::{Exit, Failure};
 use crate::cli::{output, prompt};
 use crate::formats::ack::{BOARD, FOLDER, KNOWLEDGE, OVERLAY, VERSION};
@@ -16,7 +14,7 @@ use crate::formats::{Edit, Files as _, Format};
 use crate::plan::Folder;
 use crate::problem::{Problem, Source};
 use crate::report::{diagnostics, printable};
-use crate::store::Staged;
+use crate::store::{Staged, Store};
 use crate::template::{self, Context};
 use crate::yaml;
 
@@ -42,7 +40,8 @@ struct Outcome {
 }
 
 /// `check` is the white-box command, and `yes` agrees to adding what an existing set-up lacks.
-pub fn init(project: &Path, check: Option<String>, yes: bool, json: bool) -> Result<Exit, Failure> {
+pub fn init(store: &Store, check: Option<String>, yes: bool, json: bool) -> Result<Exit, Failure> {
+    let project = store.project.as_path();
     let path = |name: &str| format!("{FOLDER}/{name}");
     let missing: Vec<_> =
         TEMPLATES.iter().filter(|(name, _)| project.join(path(name)).symlink_metadata().is_err()).collect();
@@ -58,7 +57,7 @@ pub fn init(project: &Path, check: Option<String>, yes: bool, json: bool) -> Res
     if missing.len() == TEMPLATES.len() || !missing.is_empty() && (yes || !json && agrees(&wanted)) {
         let edit = Edit { set: [(KNOWLEDGE_KEY.to_owned(), path(KNOWLEDGE).into())].into(), ..Edit::default() };
         let edited = lacks_key.then(|| Format::Ack.edit(&path(BOARD), board.as_deref(), &edit)).transpose()?;
-        let context = facts(project, parsed["project"]["name"].as_str(), check);
+        let context = facts(store, parsed["project"]["name"].as_str(), check)?;
         fs::create_dir_all(project.join(FOLDER))?;
         for (name, text) in missing {
             create(&project.join(path(name)), &template::render(text, &context).map_err(Failure::broken)?)?;
@@ -87,8 +86,8 @@ pub fn init(project: &Path, check: Option<String>, yes: bool, json: bool) -> Res
 }
 
 /// What the templates are filled with. A list is empty where the project's files say nothing.
-fn facts(project: &Path, name: Option<&str>, check: Option<String>) -> Context {
-    let files = Folder(project);
+fn facts(store: &Store, name: Option<&str>, check: Option<String>) -> Result<Context, Failure> {
+    let (project, files) = (&store.project, Tracked::of(store)?);
     let survey = Survey::of(&files);
     let named =
         name.map(str::to_owned).or_else(|| survey.toolchains.iter().find_map(|toolchain| toolchain.name.clone()));
@@ -101,6 +100,17 @@ fn facts(project: &Path, name: Option<&str>, check: Option<String>) -> Context {
         ["specs", "openspec", "docs/spec", "docs/specs"].into_iter().filter(|folder| files.list(folder).is_ok());
     let from_ci = survey.ci_tests(&files);
     let one = |command: Option<String>| Vec::from_iter(command);
+    // A project without end-to-end tests gets a folder in which Test keeps the acceptance signals as tests.
+    let (blackbox, blackbox_folders) = match survey.command(|toolchain| &toolchain.e2e).or(from_ci.e2e) {
+        Some(command) => {
+            let usual = ["e2e", "tests/e2e", "test/e2e", "cypress"].into_iter();
+            (Some(command), usual.filter(|folder| files.list(folder).is_ok()).collect())
+        }
+        None => {
+            let acceptance = survey.toolchains.iter().find_map(|toolchain| toolchain.acceptance.as_ref());
+            (acceptance.map(|it| it.command.clone()), Vec::from_iter(acceptance.map(|it| it.folder.as_str())))
+        }
+    };
     let facts = json!({
         "name": name.replace(['\n', '<', '>'], " ").trim(),
         "version": VERSION,
@@ -111,11 +121,14 @@ fn facts(project: &Path, name: Option<&str>, check: Option<String>) -> Context {
         "tests": survey.test_folders,
         "setup": one(survey.command(|toolchain| &toolchain.setup)),
         "whitebox": one(check.or(survey.command(|toolchain| &toolchain.test)).or(from_ci.test)),
-        "blackbox": one(survey.command(|toolchain| &toolchain.e2e).or(from_ci.e2e)),
+        "blackbox": one(blackbox),
+        "blackbox_folders": blackbox_folders,
+        "usage": survey.list(|toolchain| &toolchain.usage),
+        "has_repository": store.repo.is_some(),
         "commands": survey.list(|toolchain| &toolchain.commands),
     });
     let facts = facts.as_object().into_iter().flatten();
-    facts.fold(Context::default(), |context, (name, value)| context.with(name, template::value(value)))
+    Ok(facts.fold(Context::default(), |context, (name, value)| context.with(name, template::value(value))))
 }
 
 fn agrees(wanted: &[String]) -> bool {

@@ -61,10 +61,14 @@ pub fn close(source: &Arc<Source>, ticket: &Ticket) -> Result<String, Problem> {
 }
 
 fn stories<'a>(source: &'a Arc<Source>, document: &'a Value) -> Result<List<'a>, Problem> {
-    let key = json::key(document, "userStories").filter(|key| document[key].is_array()).ok_or_else(|| {
-        let problem = Problem::error("tickets", format!("`{}` has no list `userStories`", source.name));
-        problem.help("name Ralph's `prd.json`, or Task Master's `tasks.json`").at(source, Place::File)
-    })?;
+    // Some of Ralph's forks shorten the name.
+    let key = json::key(document, "userStories")
+        .or(json::key(document, "stories"))
+        .filter(|key| document[key].is_array())
+        .ok_or_else(|| {
+            let problem = Problem::error("tickets", format!("`{}` has no list `userStories`", source.name));
+            problem.help("name Ralph's `prd.json`, or Task Master's `tasks.json`").at(source, Place::File)
+        })?;
     Ok(List { source, document, at: KeyPath::default().key(key) })
 }
 
