@@ -15,6 +15,7 @@ mod problem;
 mod redact;
 mod remove;
 mod retry;
+mod selector;
 mod shape;
 
 // Floor 1: plumbing, and the job that crosses the executor seam.

@@ -24,7 +24,7 @@ use self::adapter::{Adapter, Request, Variables, Vendor};
 use self::pattern::Pattern;
 pub use self::pattern::check_command;
 pub use self::probe::version_number;
-pub use self::reader::Reader;
+pub use self::reader::{Reader, conversation_id};
 pub use crate::config::BUILT_IN;
 use crate::config::{AgentSettings, Config};
 use crate::digest;

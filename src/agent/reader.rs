@@ -185,6 +185,11 @@ struct Conversation {
     used: Usage,
 }
 
+/// The agent's own name for what [`Reply::conversation`] holds.
+pub fn conversation_id(conversation: &str) -> Option<String> {
+    serde_json::from_str::<Conversation>(conversation).ok().map(|conversation| conversation.id)
+}
+
 /// Reads the output of one call.
 pub struct Reader {
     stream: Box<dyn Stream>,

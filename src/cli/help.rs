@@ -21,6 +21,7 @@ const EXAMPLES: &[(&str, &[[&str; 2]])] = &[
             ["runner init --check ./test.sh", "Name the test command yourself"],
         ],
     ),
+    ("eject", &[["runner eject flock", "Copy flock and its prompts into .runner/, with your settings"]]),
     ("list", &[["runner list", "This project's pipelines, then the bundled ones"]]),
     ("doctor", &[["runner doctor", "See what is missing; nothing is spent"]]),
     (

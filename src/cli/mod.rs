@@ -6,6 +6,7 @@ mod decide;
 mod detach;
 mod doctor;
 mod drive;
+mod eject;
 mod exit;
 mod help;
 mod host;
@@ -47,6 +48,8 @@ struct Cli {
 enum Command {
     /// Write a pipeline for this project, with its own commands
     Init(init::InitArgs),
+    /// Replace a pipeline that extends another with a full copy, to change freely
+    Eject(eject::EjectArgs),
     /// List the pipelines that can be started, with their inputs
     List,
     /// Check git, agents, gh and containment, and spend nothing
@@ -113,6 +116,7 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
     match command {
         Command::Init(args) => init::init(args, json),
+        Command::Eject(args) => eject::eject(&args, json),
         Command::List => list::list(json),
         Command::Doctor => doctor::doctor(json),
         Command::Completions { shell } => completions(shell),

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::flow::Flow;
 use super::scope::Scope;
 use crate::digest;
-use crate::pipeline::{Step, TierChoice};
+use crate::pipeline::{Definitions, Step, TierChoice};
 use crate::plan::Plan;
 use crate::store::RunFolder;
 
@@ -35,6 +35,8 @@ fn definition(step: &Step) -> Step {
     let mut definition = Step {
         name: None,
         when: None,
+        // Its values are among the inputs.
+        r#let: Definitions::default(),
         needs: None,
         parks: None,
         on_withheld: None,

@@ -44,6 +44,8 @@ pub async fn until_answered(
     let (mut misfit, mut faults, mut losses) = (None::<Misfit>, 0, 0);
     // The agent whose last call the next one continues, and its conversation.
     let mut talk = None::<(String, String)>;
+    // The conversation of an earlier step, which `continue_from` names.
+    let mut inherited = task.continues.as_ref().and_then(|earlier| earlier.session(scope));
     // An agent that stops itself may report its cost only then, so calls that run abreast each get a share of the dollars.
     let mut shares = scope.abreast;
     loop {
@@ -53,6 +55,12 @@ pub async fn until_answered(
         let prompt = match conversation {
             Some(_) => misfit.as_ref().map_or(GO_ON.to_owned(), restate),
             None => compose(scope, task, edits.is_some(), misfit.as_ref()).await?,
+        };
+        let session = inherited.clone().filter(|session| session.agent == candidate.worker.agent);
+        let conversation = conversation.or(session.map(|session| session.conversation));
+        let prompt = match &task.continues {
+            Some(earlier) if conversation.is_none() => earlier.recap() + &prompt,
+            _ => prompt,
         };
         // Other steps ran while the prompt was put together, and may have taken the last call of the budget.
         scope.require_budget(true)?;
@@ -106,8 +114,8 @@ pub async fn until_answered(
                     text.clone(),
                 );
             }
-            (Answer::Fault { fault: Fault::StaleConversation, .. }, _) if talk.is_some() => {
-                talk = None;
+            (Answer::Fault { fault: Fault::StaleConversation, .. }, _) if talk.is_some() || inherited.is_some() => {
+                (talk, inherited) = (None, None);
                 let text =
                     format!("{agent} had forgotten the conversation of {}, so a fresh one was started.", scope.path);
                 scope.record(Event::Noted { text });

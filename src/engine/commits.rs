@@ -94,7 +94,7 @@ impl Scope<'_> {
             edits = self.run_hooks_early(&head, edits, &mut result).await?;
         }
         result.changed_files = self.engine.changed_files(&head, &edits).await?;
-        let message = self.render_optional(&step.commit)?.unwrap_or_else(|| default_message(step, &result));
+        let message = self.own_message(step, &result)?.unwrap_or_else(|| default_message(step, &result));
         let mut to = None;
         let keeps_failed_edits = !result.reverted && super::walk::on_failure(self, step)? != OnFailure::Revert;
         let is_delivered =
@@ -118,6 +118,20 @@ impl Scope<'_> {
         }
         result.commit = to.clone().or(result.commit);
         self.finish_at(key, result, to).await
+    }
+
+    /// The step's `commit`, which sees the step's own result. That of a failure may lack what the message asks for.
+    fn own_message(&self, step: &Step, result: &StepResult) -> Flow<Option<String>> {
+        if step.commit.is_none() {
+            return Ok(None);
+        }
+        let scope = self.nested();
+        let declared = step.outputs.iter().flat_map(|fields| fields.keys()).cloned().collect();
+        scope.frame.insert(&step.id, Seen { declared, ..Seen::new(&self.path, result.clone()) }.into());
+        match scope.render_optional(&step.commit) {
+            Err(_) if !result.status.passed() => Ok(None),
+            message => message,
+        }
     }
 
     /// Records the step's outcome, and then moves its branch to `to`.

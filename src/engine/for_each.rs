@@ -64,7 +64,11 @@ pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
     if halt.is_some() && !each.partial {
         return Err(Halt::Parked.into());
     }
-    Ok(sum_up(ended.into_iter().flatten().collect(), each.partial, "passed"))
+    let mut body = sum_up(ended.into_iter().flatten().collect(), each.partial, "passed");
+    if each.alternatives && body.inside.items.iter().any(|item| item.result.status.passed()) {
+        body.result = StepResult::new(Status::Ok, body.result.summary);
+    }
+    Ok(body)
 }
 
 /// The items, and each as the scheduler sees it.
@@ -94,8 +98,9 @@ fn item_scope<'e>(scope: &Scope<'e>, each: &ForEach, entry: &ListItem) -> Scope<
         .nested()
         .nested()
         .at(scope.path.indexed(&entry.key), StepKind::Item)
-        .seeing(each.item_name(), entry.value.clone());
-    Scope { needs: entry.needs.iter().map(|need| scope.path.indexed(need)).collect(), ..item }
+        .seeing(each.item_name(), entry.value.clone())
+        .defining(&each.r#let);
+    Scope { needs: entry.needs.iter().map(|need| scope.path.indexed(need)).collect(), earlier_rounds: None, ..item }
 }
 
 fn item_start(scope: &Scope<'_>, entry: &ListItem) -> Start {

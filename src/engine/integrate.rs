@@ -14,8 +14,8 @@ use super::seen::{Item, Seen, Shortfall};
 use super::{for_each, recheck, settle, walk};
 use crate::ids::{Oid, Status, StepKind};
 use crate::journal::{Evidence, StepResult};
-use crate::order;
 use crate::pipeline::{Integrate, OnFailure, Settle, Step};
+use crate::{order, plan};
 
 struct Landing<'a, 'e> {
     scope: &'a Scope<'e>,
@@ -29,9 +29,15 @@ pub async fn run(scope: &Scope<'_>, step: &Step, integrate: &Integrate) -> Flow<
     scope.head_for("`integrate`")?;
     let from =
         scope.frame.get(&integrate.from).ok_or_else(|| format!("there is no earlier step `{}`", integrate.from))?;
-    let items = in_order(
+    let mut items = in_order(
         from.inside.items.iter().filter(|item| item.result.status.passed() && item.branch.is_some()).collect(),
     );
+    if integrate.pick.is_some() && from.status() != Status::Skipped {
+        items = match picked(items, plan::items::names(&integrate.pick, &scope.context)?) {
+            Ok(items) => items,
+            Err(why) => return Ok(Body::new(Status::Failed, why)),
+        };
+    }
     let mut landing = Landing {
         scope,
         rules: Settle { regenerate: integrate.regenerate.clone(), resolve: integrate.resolve.clone() },
@@ -52,7 +58,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, integrate: &Integrate) -> Flow<
     if !unlanded.is_empty() && recheck::before_delivery(scope.engine, |branch| unlanded.contains(&branch)).await? {
         return Err(Halt::Stale.into());
     }
-    landing.take_off(&from.inside.items).await?;
+    landing.take_off(&from.inside.items, &items).await?;
     if !unlanded.is_empty() {
         let _alone = scope.hold_alone().await?;
         if let Some(failure) = landing.land(&items).await? {
@@ -85,6 +91,25 @@ fn in_order(items: Vec<&Arc<Item>>) -> Vec<Arc<Item>> {
     order::sorted(&needs).into_iter().map(|place| Arc::clone(items[place])).collect()
 }
 
+/// The items with these keys, and those that they need. `items` have passed, and are in dependency order.
+fn picked(mut items: Vec<Arc<Item>>, keys: Vec<String>) -> Result<Vec<Arc<Item>>, String> {
+    let passed = || items.iter().map(|item| item.key.as_str()).collect::<Vec<_>>().join(", ");
+    if keys.is_empty() {
+        return Err(format!("no item was picked; those that passed are: {}", passed()));
+    }
+    if let Some(key) = keys.iter().find(|key| items.iter().all(|item| item.key != **key)) {
+        return Err(format!("`{key:.80}` was picked, but the items that passed are: {}", passed()));
+    }
+    let mut wanted: HashSet<_> = keys.into_iter().collect();
+    for item in items.iter().rev() {
+        if wanted.contains(&item.key) {
+            wanted.extend(item.needs.iter().cloned());
+        }
+    }
+    items.retain(|item| wanted.contains(&item.key));
+    Ok(items)
+}
+
 fn tip(item: &Item) -> Oid {
     item.result.commit.clone().unwrap_or_default()
 }
@@ -97,9 +122,10 @@ impl<'e> Landing<'_, 'e> {
         self.scope.clone().at(self.scope.path.indexed(&item.key), StepKind::Item)
     }
 
-    /// Takes the items off the branch again that were landed and no longer pass, the latest first.
-    async fn take_off(&self, items: &[Arc<Item>]) -> Flow<()> {
-        let fallen = items.iter().filter(|item| !item.result.status.passed() && !item.result.status.is_parked());
+    /// Takes the items off the branch again that were landed and are no longer `wanted`, the latest first.
+    async fn take_off(&self, items: &[Arc<Item>], wanted: &[Arc<Item>]) -> Flow<()> {
+        let wanted: HashSet<_> = wanted.iter().map(|item| &item.key).collect();
+        let fallen = items.iter().filter(|item| !wanted.contains(&item.key) && !item.result.status.is_parked());
         let is_off = |item: &Scope<'_>| {
             item.state(|state| Some(state.status == Status::Skipped && state.start.key.is_empty())) == Some(true)
         };
@@ -108,7 +134,10 @@ impl<'e> Landing<'_, 'e> {
         landed.sort_by_cached_key(Scope::last_move);
         for item in landed.iter().rev() {
             let _alone = self.scope.hold_alone().await?;
-            let result = StepResult::new(Status::Skipped, "it no longer passes, and was taken off the branch again");
+            let result = StepResult::new(
+                Status::Skipped,
+                "it no longer passes or is no longer picked, and was taken off the branch again",
+            );
             let without = item.without_own_commits().await.map_err(|error| match error {
                 Break::Error(why) => Break::Error(format!(
                     "{} no longer passes, but was landed ({why}); mend it, or undo it on the run's branch, and resume",

@@ -13,6 +13,7 @@ mod command;
 mod commits;
 mod compound;
 mod conduct;
+mod conversation;
 mod data;
 mod evidence;
 mod flow;
@@ -39,6 +40,7 @@ mod seen;
 mod settle;
 mod tool_backlog;
 mod tracker;
+mod until;
 mod uses;
 mod walk;
 mod watch;
@@ -276,7 +278,8 @@ impl Engine {
     fn constants(&self, resources: &Resources) -> Context {
         let make = || {
             let run = minijinja::Value::from_dyn_object(Arc::clone(&self.view));
-            let context = Context::default().with("run", run).with("earlier", template::value(&self.plan.earlier));
+            let context =
+                Context::default().with_changing("run", run).with("earlier", template::value(&self.plan.earlier));
             context.with("vars", template::value(&resources.vars)).with("data", template::value(&resources.data))
         };
         self.constants.borrow_mut().entry(std::ptr::from_ref(resources)).or_insert_with(make).clone()

@@ -1,17 +1,20 @@
 //! Loops: rounds of steps, each told why the last one failed.
 
+use std::rc::Rc;
+use std::sync::Arc;
+
 use minijinja::Value;
 
 use super::compound::Body;
 use super::flow::Flow;
 use super::scope::Scope;
-use super::seen::{Seen, feedback};
-use super::walk;
+use super::seen::{EarlierRounds, Seen, feedback};
+use super::{until, walk};
 use crate::ids::Status;
 use crate::job::Answer;
 use crate::journal::Event;
 use crate::pipeline::Loop;
-use crate::template::{self, value};
+use crate::template::value;
 
 /// How many rounds in a row must fail alike before a loop gives up early.
 const ALIKE: usize = 3;
@@ -20,20 +23,22 @@ pub async fn run(scope: &Scope<'_>, rounds: &Loop) -> Flow<Body> {
     let max = rounds.max.resolve(&scope.context)?.get();
     let (mut history, mut children, mut traces) = (Vec::<Value>::new(), Vec::new(), Vec::new());
     let (mut told, mut failed_rounds) = (String::new(), scope.failed_rounds);
-    let mut number = 0;
+    let (mut number, mut frames) = (0, Vec::new());
     let (mut body, last) = loop {
         number += 1;
         if scope.state(|state| Some(state.round)).unwrap_or_default() < number {
             scope.record(Event::Round { path: scope.path.clone(), number, feedback: told.clone() });
         }
-        let round = Scope { failed_rounds, ..in_round(scope, number, number, max, &told, &history) };
+        let earlier_rounds = Some(Rc::new(EarlierRounds { now: scope.path.indexed(number), frames: frames.clone() }));
+        let round = Scope { failed_rounds, earlier_rounds, ..in_round(scope, number, number, max, &told, &history) };
+        frames.push(Arc::clone(&round.frame));
         let walked = walk::sequence(&round, &rounds.steps).await;
         let mut body = walked.inspect_err(|_| scope.frame.absorb(&round.frame))?;
         failed_rounds += u32::from(body.result.status == Status::Failed);
         if let Some(until) = rounds.until.as_ref().filter(|_| body.result.status.passed())
-            && !template::holds(until, &round.context)?
+            && let Some(failure) = until::failure(&round, until)?
         {
-            (body.result.status, body.result.summary) = (Status::Failed, format!("`{}` is not yet true", until.trim()));
+            body.result = failure;
         }
         told = feedback(&body.result);
         let fields = [("number", value(&number)), ("status", value(&body.result.status)), ("feedback", value(&told))];
@@ -51,7 +56,9 @@ pub async fn run(scope: &Scope<'_>, rounds: &Loop) -> Flow<Body> {
             if number < max { format!("{took} failed alike and changed nothing") } else { format!("{took} ran out") };
         body.result.summary = format!("{why}; {}", body.result.summary);
         if !rounds.exhausted.is_empty() {
-            let after = Scope { failed_rounds, ..in_round(scope, "exhausted", number, max, &told, &history) };
+            let earlier_rounds = Some(Rc::new(EarlierRounds { now: scope.path.indexed("exhausted"), frames }));
+            let after =
+                Scope { failed_rounds, earlier_rounds, ..in_round(scope, "exhausted", number, max, &told, &history) };
             let walked = walk::sequence(&after, &rounds.exhausted).await;
             scope.frame.absorb(&after.frame);
             let mut ending = walked?;

@@ -11,12 +11,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::flow::{Flow, Halt};
 use super::schedule::Seat;
-use super::seen::{Frame, Seen};
+use super::seen::{EarlierRounds, Frame, Seen};
 use super::workspace::Workspace;
 use super::{Engine, cache_key};
 use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{Ask, AskKind, Event, Move, NextAction, Start, StepResult, StepState};
-use crate::pipeline::{Language, Step, Template};
+use crate::pipeline::{Definitions, Language, Step, Template, define};
 use crate::plan::Resources;
 use crate::template::{self, Context};
 
@@ -50,6 +50,8 @@ pub struct Scope<'e> {
     /// Of the steps that come before this one and changed files, the number of the record that finished the last.
     pub edited: Rc<Cell<u64>>,
     pub failed_rounds: u32,
+    /// The earlier rounds of the nearest loop around the step.
+    pub earlier_rounds: Option<Rc<EarlierRounds>>,
     /// How many steps like it may be running at once.
     pub abreast: usize,
     /// The place that the step's item holds among those that may run at once.
@@ -85,22 +87,24 @@ impl<'e> Scope<'e> {
             undone: None,
             edited: Rc::default(),
             failed_rounds: 0,
+            earlier_rounds: None,
             abreast: 1,
             seat: None,
             needs: Vec::new(),
             in_checkpoint: false,
         };
-        scope.in_pipeline(resources, &engine.plan.inputs)
+        let scope = scope.in_pipeline(resources, &engine.plan.inputs);
+        Self { context: engine.plan.root().pipeline.define(scope.context.clone(), &Context::default()), ..scope }
     }
 
     /// The scope at the top of a pipeline, which sees nothing of the steps, rounds and items around it.
     pub fn in_pipeline(&self, resources: &'e Resources, inputs: &Map<String, Value>) -> Self {
         let context = self.engine.constants(resources).with("inputs", template::value(inputs));
-        Self { resources, context, ..self.clone() }.in_frame(Arc::default())
+        Self { resources, context, earlier_rounds: None, ..self.clone() }.in_frame(Arc::default())
     }
 
     pub fn in_frame(mut self, frame: Arc<Frame>) -> Self {
-        self.context = self.context.with("steps", minijinja::Value::from_dyn_object(Arc::clone(&frame)));
+        self.context = self.context.with_changing("steps", minijinja::Value::from_dyn_object(Arc::clone(&frame)));
         Self { frame, ..self }
     }
 
@@ -111,6 +115,12 @@ impl<'e> Scope<'e> {
 
     pub fn seeing(mut self, name: &str, value: minijinja::Value) -> Self {
         self.context = self.context.with(name, value);
+        self
+    }
+
+    /// This scope with the names of a `let`.
+    pub fn defining(mut self, definitions: &Definitions) -> Self {
+        self.context = define(self.context, definitions);
         self
     }
 

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
 
+use super::conversation::Exchange;
 use crate::ids::{Status, StepPath};
 use crate::journal::{Receipt, StepResult};
 use crate::template::value;
@@ -27,6 +28,15 @@ pub struct Seen {
     pub declared: Vec<String>,
     pub receipts: Vec<Receipt>,
     pub inside: Inside,
+    /// Set on a worker step whose conversation another continues.
+    pub exchange: Option<Arc<Exchange>>,
+}
+
+/// The rounds of a loop before the one at the path `now`.
+#[derive(Debug)]
+pub struct EarlierRounds {
+    pub now: StepPath,
+    pub frames: Vec<Arc<Frame>>,
 }
 
 /// What the steps inside a step came to.
@@ -198,8 +208,11 @@ impl Frame {
     }
 
     pub fn get(&self, id: &str) -> Option<Arc<Seen>> {
-        let own = self.own().get(id).cloned();
-        own.or_else(|| self.outer.as_ref()?.get(id))
+        self.get_own(id).or_else(|| self.outer.as_ref()?.get(id))
+    }
+
+    pub fn get_own(&self, id: &str) -> Option<Arc<Seen>> {
+        self.own().get(id).cloned()
     }
 
     pub fn insert(&self, id: &str, seen: Arc<Seen>) {

@@ -25,8 +25,9 @@ pub async fn run(scope: &Scope<'_>, step: &Step) -> Flow<Body> {
     if let Some(Ok(steady)) = steady {
         let (given, steady) = (template::value(&inputs), template::value(&steady));
         let inputs = Inputs { given, steady, run: Arc::clone(&scope.engine.view) };
-        inner = inner.seeing("inputs", minijinja::Value::from_object(inputs));
+        inner.context = inner.context.with_changing("inputs", minijinja::Value::from_object(inputs));
     }
+    inner.context = pipeline.define(inner.context, &scope.context);
     inner.squashed |= compound::will_squash(&inner, &pipeline.commit, &pipeline.phases);
     let mut body = walk::sequence(&inner, &pipeline.phases).await?;
     match outputs(&inner, pipeline) {

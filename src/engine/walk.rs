@@ -22,7 +22,7 @@ use crate::template;
 /// Walks one step inside `outer`, and makes it visible to those after it.
 pub fn step<'a>(outer: &'a Scope<'a>, step: &'a Step) -> LocalBoxFuture<'a, Result<Arc<Seen>, Halt>> {
     async move {
-        let mut scope = outer.clone().at(outer.path.child(&step.id), step.kind().name());
+        let mut scope = outer.clone().at(outer.path.child(&step.id), step.kind().name()).defining(&step.r#let);
         scope.engine.parking.stir();
         let entered = enter(&mut scope, step).await;
         pass_over_unreached(&scope, step);
@@ -148,7 +148,9 @@ pub fn on_failure(scope: &Scope<'_>, step: &Step) -> Flow<OnFailure> {
 /// Whether what comes after `step` may run, now that it has ended as `seen`.
 pub fn lets_through(scope: &Scope<'_>, step: &Step, seen: &Seen) -> bool {
     match seen.status() {
-        Status::Failed => on_failure(scope, step).is_ok_and(|choice| choice != OnFailure::Fail),
+        Status::Failed => {
+            on_failure(&scope.clone().defining(&step.r#let), step).is_ok_and(|choice| choice != OnFailure::Fail)
+        }
         // A step that only had a withheld step inside it ended that one's sequence, not its own.
         Status::Withheld => step.publish.is_some() || !seen.inside.children.is_empty(),
         status => status != Status::Error,

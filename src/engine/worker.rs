@@ -2,10 +2,13 @@
 //!
 //! Each call is journalled with its answer and its edits, so that a resume never pays again for an answer that came.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::Value;
 
 use super::call::{self, Called};
+use super::conversation::Exchange;
 use super::evidence::unfit_files::UnfitFiles;
 use super::flow::{Break, Flow};
 use super::scope::Scope;
@@ -26,6 +29,8 @@ pub struct Task<'a> {
     #[serde(skip)]
     pub worker: &'a Worker,
     pub prompt: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub continues: Option<Arc<Exchange>>,
     pub diff_from: Option<String>,
     pub rules: PathRules,
     pub artifacts: Globs,
@@ -50,6 +55,7 @@ impl<'a> Task<'a> {
             name,
             worker,
             prompt: scope.render(step.prompt.as_deref().unwrap_or_default())?,
+            continues: step.continue_from.as_ref().and_then(|id| Exchange::find(scope, id)),
             diff_from: scope.render_optional(&step.diff_from)?,
             rules,
             artifacts: step.artifacts.resolve(context)?.unwrap_or_default(),
@@ -78,6 +84,11 @@ impl Verdict {
 
 pub async fn run(scope: &Scope<'_>, step: &Step, name: &Template) -> Flow<Seen> {
     let (mut task, key) = scope.keyed(step, || Task::render(scope, step, name))?;
+    let seen = perform(scope, step, &mut task, key.clone()).await?;
+    Ok(Exchange::keep(scope, seen, key, task.prompt, task.continues))
+}
+
+async fn perform(scope: &Scope<'_>, step: &Step, task: &mut Task<'_>, key: String) -> Flow<Seen> {
     if let Some(known) = scope.recall(&key) {
         return Ok(known);
     }
@@ -106,7 +117,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, name: &Template) -> Flow<Seen> 
                 let lane = (task.writes() && !scope.workspace.is_here()).then(|| scope.workspace.lane.clone());
                 let start =
                     Start { base: Some(base.clone()), lane, reconcile: scope.reconcile, ..scope.start(step, &key)? };
-                match call::until_answered(scope, step, &task, start, &mut edits).await? {
+                match call::until_answered(scope, step, task, start, &mut edits).await? {
                     Called::Answered(receipt, envelope) => Verdict::Answered(receipt, envelope),
                     Called::Failed(result) => Verdict::Settled(result),
                 }
@@ -134,7 +145,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, name: &Template) -> Flow<Seen> 
             (Verdict::Settled(result), None) => *result,
             (Verdict::Answered(_, envelope), None) if envelope.status == Claim::Blocked => {
                 attempt::set_aside(scope, "blocked", edits).await?;
-                scope.ask(blocked(scope, step, &task, envelope)?);
+                scope.ask(blocked(scope, step, task, envelope)?);
                 continue;
             }
             (Verdict::Answered(receipt, envelope), None) => accept(*receipt, envelope),

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Command, Expression, Setting, Step, Template, Text};
+use super::{Command, Definitions, Expression, Setting, Step, Template, Text};
 use crate::formats::Format;
 use crate::policy::Globs;
 
@@ -47,6 +47,9 @@ pub struct ForEach {
     /// The name under which the steps see the item: `item` unless set.
     #[serde(default, rename = "as")]
     pub name: Option<String>,
+    /// Named expressions that see the item, for the keys below and for the steps.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub r#let: Definitions,
     /// An expression that names the item. Left out, a text or number is its own key, and others count from 1.
     #[serde(default)]
     pub key: Option<Expression>,
@@ -72,6 +75,9 @@ pub struct ForEach {
     /// Lets later steps go on with the items that passed, while others failed or still wait.
     #[serde(default)]
     pub partial: bool,
+    /// The items are different attempts at one task, so the step passes if any of them does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub alternatives: bool,
     /// The steps for one item.
     pub steps: Vec<Step>,
 }
@@ -100,6 +106,9 @@ pub struct Settle {
 pub struct Integrate {
     /// The id of an earlier `for_each` with `worktree: true`.
     pub from: String,
+    /// An expression that gives the key of the one item to land, or a list of keys. The others are left on their branches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pick: Option<Expression>,
     /// Generated files, which are made again and never merged. A template here may read only `vars` and configuration.
     #[serde(default)]
     pub regenerate: Setting<Vec<Regenerate>>,

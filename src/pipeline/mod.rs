@@ -1,9 +1,12 @@
 //! The pipeline language as plain serde and schemars types. Their comments become the schema's descriptions.
 
+mod definitions;
+mod eject;
 mod files;
 mod kinds;
 mod load;
 mod origins;
+mod patch;
 mod profile;
 mod references;
 mod step;
@@ -20,9 +23,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::definitions::{Comprehension, Definition, Definitions, define};
+pub use self::eject::{Ejected, eject};
 pub use self::files::{FOLDER, available, is_entry_point, starter};
 pub use self::kinds::*;
 pub use self::load::{Loaded, lay_over, load};
+use self::patch::Patch;
 pub use self::profile::*;
 pub use self::references::{References, StepId};
 pub use self::step::*;
@@ -43,8 +49,12 @@ pub struct Pipeline {
     pub description: Option<Text>,
     /// A bundled pipeline or a relative path to build on. Maps merge key by key; lists and scalars replace.
     pub extends: Option<Text>,
+    /// Changes to single steps of what this file extends or uses, made in order.
+    // The loader takes them out of the document and applies them.
+    #[serde(skip_serializing)]
+    pub patch: Vec<Patch>,
     /// Makes this file a part of the pipeline that uses it. It then sees that one's `vars`, `data`, `models` and
-    /// `workers`, and declares none of its own.
+    /// `workers`, and declares none of its own. It also sees the names of that one's `let`.
     pub inherit: bool,
     /// Values given at plan time with `-i NAME=VALUE`, or by `with` where the pipeline is used.
     pub inputs: IndexMap<String, Input>,
@@ -53,6 +63,9 @@ pub struct Pipeline {
     pub vars: IndexMap<String, Value>,
     /// Files and trackers that are read at plan time and become part of the fingerprint.
     pub data: IndexMap<String, DataSource>,
+    /// Named expressions, which the rest of the file and its prompts use by their bare names.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub r#let: Definitions,
     /// The tiers, weakest first, each with a model for every agent. No other model can be used.
     pub models: Option<Setting<Matrix>>,
     /// Named profiles: the only way to start an agent.
@@ -95,6 +108,7 @@ impl Pipeline {
 /// The JSON Schema of a pipeline file.
 pub fn schema() -> Value {
     let mut schema = crate::schema::of::<Pipeline>();
+    patch::describe_set(&mut schema);
     crate::schema::allow_extensions(&mut schema);
     schema
 }

@@ -1,6 +1,7 @@
-//! Which file each part of a pipeline came from, after `extends` and `prompt_file` have made one value of many.
+//! Which file each part of a pipeline came from, after `extends`, `patch` and `prompt_file` have made one value of many.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -13,7 +14,7 @@ pub struct Layer {
     pub location: Location,
     pub source: Arc<Source>,
     /// The file's maps. Whatever else it holds replaces what is below, so null stands for it.
-    outline: Value,
+    outline: Arc<Value>,
 }
 
 impl Layer {
@@ -23,12 +24,12 @@ impl Layer {
                 .as_object()
                 .map_or(Value::Null, |map| map.iter().map(|(key, value)| (key.clone(), outline(value))).collect())
         }
-        Self { location, source, outline: outline(document) }
+        Self { location, source, outline: Arc::new(outline(document)) }
     }
 
     /// How many keys of `path` this file gives.
     fn reach(&self, path: &KeyPath) -> usize {
-        let mut here = &self.outline;
+        let mut here = &*self.outline;
         for (depth, key) in path.0.iter().enumerate() {
             match (here, key) {
                 (Value::Object(map), Key::Name(name)) if map.contains_key(name) => here = &map[name],
@@ -40,13 +41,29 @@ impl Layer {
     }
 }
 
+/// Text that a patch adds to a prompt.
+#[derive(Debug, Clone)]
+pub struct Addition {
+    pub text: String,
+    pub source: Arc<Source>,
+    pub written: KeyPath,
+    /// Where it starts in the whole prompt, once that has been put together.
+    pub start: usize,
+}
+
 #[derive(Debug, Clone)]
 pub struct Origins {
     /// The file itself.
     pub own: Layer,
     /// What it extends, nearest first.
     pub bases: Vec<Layer>,
-    /// By the path of the `prompt` that each was read into.
+    /// The files whose patches put values into it.
+    pub patchers: Vec<Layer>,
+    /// The values that a patch put in or moved, each with its file and its path there.
+    moved: HashMap<KeyPath, (Layer, KeyPath)>,
+    /// By the path of a step: what patches add to its prompt.
+    pub additions: HashMap<KeyPath, Vec<Addition>>,
+    /// Prompt and script files, by the path of the key that each was read into.
     pub prompts: HashMap<KeyPath, Arc<Source>>,
     /// For a misspelt key that was read as the right one: how it is written.
     pub spellings: HashMap<KeyPath, String>,
@@ -56,7 +73,43 @@ pub struct Origins {
 
 impl Origins {
     pub fn new(own: Layer) -> Self {
-        Self { own, bases: Vec::new(), prompts: HashMap::new(), spellings: HashMap::new(), indented: HashSet::new() }
+        let (bases, patchers, moved, additions, prompts, spellings, indented) = Default::default();
+        Self { own, bases, patchers, moved, additions, prompts, spellings, indented }
+    }
+
+    /// Notes that a patch in `layer` gave the value at `path`.
+    pub fn replace(&mut self, path: KeyPath, layer: &Layer, written: KeyPath) {
+        self.forget(&path);
+        self.moved.insert(path, (layer.clone(), written));
+        if self.patchers.iter().all(|known| known.location != layer.location) {
+            self.patchers.push(layer.clone());
+        }
+    }
+
+    /// Forgets what patches did at and inside `path`.
+    pub fn forget(&mut self, path: &KeyPath) {
+        self.moved.retain(|known, _| !known.0.starts_with(&path.0));
+        self.additions.retain(|known, _| !known.0.starts_with(&path.0));
+    }
+
+    /// Notes that the items `removed` of a list of `length` make way for `added` new ones, which moves those after them.
+    pub fn splice(&mut self, list: &KeyPath, length: usize, removed: Range<usize>, added: usize) {
+        for item in (removed.end..length).map(|index| list.index(index)) {
+            let (layer, written) = self.find(&item);
+            let origin = (layer.clone(), written);
+            self.moved.insert(item, origin);
+        }
+        let shift = |mut path: KeyPath| {
+            let is_inside = path.0.starts_with(&list.0);
+            match path.0.get_mut(list.0.len()).filter(|_| is_inside) {
+                Some(Key::Index(index)) if *index >= removed.end => *index = *index + added - removed.len(),
+                Some(Key::Index(index)) if *index >= removed.start => return None,
+                _ => {}
+            }
+            Some(path)
+        };
+        self.moved = self.moved.drain().filter_map(|(path, origin)| Some((shift(path)?, origin))).collect();
+        self.additions = self.additions.drain().filter_map(|(path, texts)| Some((shift(path)?, texts))).collect();
     }
 
     pub fn layers(&self) -> impl Iterator<Item = &Layer> {
@@ -70,8 +123,28 @@ impl Origins {
 
     /// The file that gave the value at `path`.
     pub fn layer(&self, path: &KeyPath) -> &Layer {
-        let path = self.as_written(path);
-        self.layers().min_by_key(|layer| std::cmp::Reverse(layer.reach(&path))).unwrap_or(&self.own)
+        self.find(path).0
+    }
+
+    /// The path of the value at `path` in the file that gave it.
+    pub fn as_written(&self, path: &KeyPath) -> KeyPath {
+        self.find(path).1
+    }
+
+    fn find(&self, path: &KeyPath) -> (&Layer, KeyPath) {
+        let path = self.unmended(path);
+        for depth in (1..=path.0.len()).rev().filter(|_| !self.moved.is_empty()) {
+            if let Some((layer, written)) = self.moved.get(&KeyPath(path.0[..depth].to_vec())) {
+                return (layer, KeyPath([&written.0[..], &path.0[depth..]].concat()));
+            }
+        }
+        (self.layers().min_by_key(|layer| std::cmp::Reverse(layer.reach(&path))).unwrap_or(&self.own), path)
+    }
+
+    /// The patch's text that holds the byte `offset` of the prompt at `path`.
+    fn addition(&self, path: &KeyPath, offset: usize) -> Option<&Addition> {
+        let (_, step) = path.0.split_last().filter(|(last, _)| matches!(last, Key::Name(name) if name == "prompt"))?;
+        self.additions.get(&KeyPath(step.to_vec()))?.iter().rfind(|addition| (1..=offset).contains(&addition.start))
     }
 
     /// Puts a problem at a place of the merged pipeline.
@@ -79,9 +152,17 @@ impl Origins {
         let (Place::Key(path) | Place::Value(path) | Place::Within(path, _)) = &place else {
             return problem.at(&self.own.source, place);
         };
+        if let Place::Within(_, bytes) = &place
+            && let Some(addition) = self.addition(path, bytes.start)
+        {
+            let bytes = bytes.start - addition.start..bytes.end - addition.start;
+            return problem.at(&addition.source, Place::Within(addition.written.clone(), bytes));
+        }
         let (source, written) = (&self.layer(path).source, self.as_written(path));
         match (self.prompts.get(path), place) {
-            (Some(prompt), Place::Within(_, bytes)) => problem.at(prompt, Place::Bytes(bytes)),
+            (Some(prompt), Place::Within(_, bytes)) => {
+                problem.at(prompt, Place::Bytes(bytes.start..bytes.end.min(prompt.text.len())))
+            }
             (Some(prompt), _) => problem.at(prompt, Place::File),
             (None, Place::Within(_, bytes)) => problem.at(source, Place::Within(written, bytes)),
             (None, Place::Key(_)) => problem.at(source, Place::Key(written)),
@@ -90,7 +171,7 @@ impl Origins {
     }
 
     /// `path` with its misspelt and misplaced keys as the file has them.
-    pub fn as_written(&self, path: &KeyPath) -> KeyPath {
+    fn unmended(&self, path: &KeyPath) -> KeyPath {
         let (mut read, mut written) = (KeyPath::default(), KeyPath::default());
         for key in &path.0 {
             read.0.push(key.clone());

@@ -22,13 +22,16 @@ pub struct Step {
     pub id: String,
     /// A title for people.
     pub name: Option<Template>,
+    /// Named expressions for this step, its `when` and the steps inside it.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub r#let: Definitions,
     /// The step is skipped unless this is true.
     pub when: Option<Expression>,
     /// How long the step may take: 1h for a process unless set. Running over fails it.
     pub timeout: Option<Setting<Span>>,
     /// What a failure does. An error always stops.
     pub on_failure: Option<Setting<OnFailure>>,
-    /// The commit message. On a step with steps inside, their commits are squashed under it.
+    /// The commit message, which sees the step's own result. On a step with steps inside, their commits are squashed under it.
     pub commit: Option<Template>,
     /// Globs that must each match a file afterwards.
     pub artifacts: Option<Setting<Globs>>,
@@ -48,6 +51,10 @@ pub struct Step {
     pub run: Option<Command>,
     /// A command that measures, is safe to repeat and is recorded as evidence. What it changes is undone.
     pub check: Option<Command>,
+    /// A file beside the pipeline that holds the shell text of a `run`.
+    pub run_file: Option<Text>,
+    /// A file beside the pipeline that holds the shell text of a `check`.
+    pub check_file: Option<Text>,
     /// Commands: environment variables, each a template.
     pub env: Option<Env>,
     /// Commands: the text on standard input.
@@ -85,6 +92,8 @@ pub struct Step {
     pub prompt: Option<Template>,
     /// `worker`: a file that holds the task, beside the pipeline.
     pub prompt_file: Option<Text>,
+    /// `worker`: the id of an earlier worker step, whose conversation this one continues. In a loop it may be its own.
+    pub continue_from: Option<String>,
     /// `worker`: a commit. The changes since then are added to the prompt.
     pub diff_from: Option<Template>,
     /// `worker`: the tier, instead of the profile's.

@@ -8,7 +8,7 @@ use minijinja::Value;
 use minijinja::value::ValueKind;
 
 use crate::order;
-use crate::pipeline::{Expression, ForEach};
+use crate::pipeline::{Expression, ForEach, define};
 use crate::policy::Globs;
 use crate::problem::suggest;
 use crate::template::{self, Context, TemplateError};
@@ -18,8 +18,8 @@ const MOST_ITEMS: usize = 20_000;
 
 /// Evaluates expressions where a `for_each` stands. At plan time some values are not known yet.
 pub trait Evaluator: Sized {
-    /// This evaluator, with an item visible under `name`.
-    fn with_item(&self, name: &str, item: Value) -> Self;
+    /// This evaluator, with one item of `each` and the names that depend on it.
+    fn with_item(&self, each: &ForEach, item: Value) -> Self;
 
     /// What `evaluate` gives, or `None` if only the run will tell.
     fn known<T>(&self, evaluate: impl FnOnce(&Context) -> Result<T, TemplateError>)
@@ -28,8 +28,8 @@ pub trait Evaluator: Sized {
 
 /// During a run, everything is known.
 impl Evaluator for Context {
-    fn with_item(&self, name: &str, item: Value) -> Self {
-        self.clone().with(name, item)
+    fn with_item(&self, each: &ForEach, item: Value) -> Self {
+        define(self.clone().with(each.item_name(), item), &each.r#let)
     }
 
     fn known<T>(
@@ -119,7 +119,7 @@ pub fn expand(each: &ForEach, evaluator: &impl Evaluator) -> Result<Option<Expan
     let mut expansion = Expansion::default();
     let (mut are_keys_known, mut are_needs_known) = (true, true);
     for (index, value) in values.into_iter().enumerate() {
-        let evaluator = evaluator.with_item(each.item_name(), value.clone());
+        let evaluator = evaluator.with_item(each, value.clone());
         let position = format!("#{}", index + 1);
         let key = expansion.checked("key", &position, evaluator.known(|context| key(each, index, &value, context)));
         are_keys_known &= key.is_some();
@@ -169,7 +169,7 @@ fn key(each: &ForEach, index: usize, item: &Value, context: &Context) -> Result<
 }
 
 /// Evaluates an expression that gives keys or paths. One alone counts as a list of one, and `none` as an empty list.
-fn names(expression: &Option<Expression>, context: &Context) -> Result<Vec<String>, TemplateError> {
+pub fn names(expression: &Option<Expression>, context: &Context) -> Result<Vec<String>, TemplateError> {
     let Some(expression) = expression else { return Ok(Vec::new()) };
     let value = template::evaluate_shared(expression, context)?;
     let values: Vec<Value> = match value.try_iter() {

@@ -100,7 +100,7 @@ fn make_from(old: Option<&Plan>, request: &Request, store: &Store, config: &Conf
         (None, Some(memory), Some(base)) => earlier::recall(store, memory, base, &mut warnings)?,
         _ => BTreeMap::new(),
     };
-    let sight = sight.with("earlier", template::value(&earlier));
+    let sight = sight.with("earlier", template::value(&earlier)).inside(pipeline);
     units.resolve_root(&loaded, values, &sight)?;
     walk::require(&loaded, &sight.clone().with("models", template::value(&units.model_names())))?;
     warnings.append(&mut units.warnings);

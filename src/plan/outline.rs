@@ -17,6 +17,9 @@ pub struct Outline {
     /// The profiles that a step can start, fallbacks included.
     pub workers: Vec<Staff>,
     pub calls: Calls,
+    /// What each patch did, with its file.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub patches: Vec<(String, String)>,
     /// The pipelines' own sections: title and text.
     pub notes: Vec<(String, String)>,
     /// The steps that will not run for want of a grant, with the grants.
@@ -67,6 +70,9 @@ pub struct Case {
     /// The one of `details` that gives a worker's tier with its reason, where that is known.
     #[serde(skip)]
     pub tier: Option<String>,
+    /// The file that the command in `headline` was read from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
     /// Whether it stops the run for a person.
     pub parks: bool,
 }

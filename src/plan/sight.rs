@@ -12,6 +12,7 @@ use minijinja::value::{Enumerator, Object};
 use regex::{Captures, Regex};
 
 use super::items::Evaluator;
+use crate::pipeline::{Definitions, ForEach, Pipeline, define};
 use crate::template::{self, Context, TemplateError};
 
 #[derive(Debug, Clone)]
@@ -58,13 +59,28 @@ impl Sight {
     /// Adds a map whose other keys are left to the run.
     pub fn with_part(self, name: &str, known: BTreeMap<String, Value>) -> Self {
         let tripped = Arc::clone(&self.tripped);
-        self.with(name, Value::from_object(Tripwire { known, tripped }))
+        Self { context: self.context.with_changing(name, Value::from_object(Tripwire { known, tripped })), ..self }
     }
 
     /// Adds a name whose whole value is left to the run.
     pub fn hiding(self, name: &str) -> Self {
         let undecided = template::Undecided(Arc::clone(&self.tripped));
-        self.with(name, Value::from_object(undecided))
+        Self { context: self.context.with_changing(name, Value::from_object(undecided)), ..self }
+    }
+
+    /// Adds the names of a `let`.
+    pub fn defining(self, definitions: &Definitions) -> Self {
+        Self { context: define(self.context, definitions), ..self }
+    }
+
+    /// Adds the names of a pipeline's top-level `let`.
+    pub fn inside(self, pipeline: &Pipeline) -> Self {
+        Self { context: pipeline.define(self.context.clone(), &self.context), ..self }
+    }
+
+    /// This sight for the steps of a `for_each` whose item is left to the run.
+    pub fn with_unknown_item(&self, each: &ForEach) -> Self {
+        self.clone().hiding(each.item_name()).defining(&each.r#let)
     }
 
     /// What `evaluate` gives, or `None` if that is decided at run time.
@@ -91,8 +107,8 @@ impl Sight {
 }
 
 impl Evaluator for Sight {
-    fn with_item(&self, name: &str, item: Value) -> Self {
-        self.clone().with(name, item)
+    fn with_item(&self, each: &ForEach, item: Value) -> Self {
+        self.clone().with(each.item_name(), item).defining(&each.r#let)
     }
 
     fn known<T>(

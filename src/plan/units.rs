@@ -205,16 +205,18 @@ impl<'a> Units<'a> {
             let relative = above.child(&step.id);
             // One unit serves all items, so it cannot depend on any.
             let sight =
-                step.for_each.iter().fold(sight, |sight, each| sight.hiding(each.name.as_deref().unwrap_or("item")));
+                step.for_each.iter().fold(sight.defining(&step.r#let), |sight, each| sight.with_unknown_item(each));
             steps.extend(step.children().map(|child| (relative.clone(), child, sight.clone())));
             let Some(used) = loaded.uses.get(&relative) else { continue };
             let given = known_arguments(step, &sight, &mut |_| {});
             let path = path.child(relative.as_str());
             let mut inner = with_inputs(sight, &used.pipeline, step, &given, &mut |_| {});
             let mut own = None;
-            if !used.pipeline.inherit {
+            if used.pipeline.inherit {
+                inner = inner.inside(&used.pipeline);
+            } else {
                 let (read, seen) = self.read(used, resources, inner)?;
-                inner = with_inputs(seen, &used.pipeline, step, &given, &mut |_| {});
+                inner = with_inputs(seen, &used.pipeline, step, &given, &mut |_| {}).inside(&used.pipeline);
                 own = Some(self.staff(used, read, resources, inner.context())?);
             }
             self.add(path, used, own, resources, &inner)?;

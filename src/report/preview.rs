@@ -47,6 +47,10 @@ pub fn text(planned: &Planned, depth: Depth) -> String {
             page.wrapped(&format!("  {name}: "), &if prompts { value } else { brief(&value, 400) });
         }
     }
+    for patches in outline.patches.chunk_by(|one, other| one.0 == other.0) {
+        page.heading(&format!("Patched by {}", patches[0].0));
+        patches.iter().for_each(|(_, description)| page.wrapped("  · ", description));
+    }
     for (title, text) in &outline.notes {
         page.heading(title);
         text.trim_matches('\n').trim_end().lines().for_each(|line| page.indented(line));

@@ -192,12 +192,13 @@ impl Player<'_> {
     }
 
     fn launch(&mut self, request: &Request) -> Result<Ran, String> {
-        let planned =
-            if self.reviewed.is_none() { self.plan(request, &[], self.screen.is_some())? } else { Ran::default() };
+        let (for_plan, for_launch) = split_flags(&request.flags);
+        let needs_plan = self.reviewed.is_none() || !for_plan.is_empty();
+        let planned = if needs_plan { self.plan(request, &for_plan, self.screen.is_some())? } else { Ran::default() };
         let Some(fingerprint) = self.reviewed.take() else {
             return if planned.code == 0 { Err("`plan --json` gave no fingerprint".to_owned()) } else { Ok(planned) };
         };
-        self.runner(&words(&["launch", "--expected-launch-fingerprint", &fingerprint], &request.flags))
+        self.runner(&words(&["launch", "--expected-launch-fingerprint", &fingerprint], &for_launch))
     }
 
     fn decide(&mut self, verb: &str, decision: &Decision) -> Result<Ran, String> {
@@ -261,4 +262,21 @@ fn latest_run(world: &World) -> Result<Option<Run>, String> {
     let value: Value = serde_json::from_str(&json).map_err(|error| format!("status --json: {error}"))?;
     let known = value.get("run").is_some();
     known.then(|| serde_json::from_value(value)).transpose().map_err(|error| format!("status --json: {error}"))
+}
+
+/// The flags of a launch that decide its plan, with their values, and the others.
+fn split_flags(flags: &[Text]) -> (Vec<Text>, Vec<Text>) {
+    const FOR_PLAN: [&str; 7] = ["--executor", "--base", "--agent", "--allow", "--input", "-i", "--queue"];
+    let (mut for_plan, mut for_launch, mut flags) = (Vec::new(), Vec::new(), flags.iter().cloned());
+    while let Some(flag) = flags.next() {
+        if FOR_PLAN.contains(&&*flag) {
+            for_plan.push(flag);
+            for_plan.extend(flags.next());
+        } else if flag.split_once('=').is_some_and(|(name, _)| FOR_PLAN.contains(&name)) {
+            for_plan.push(flag);
+        } else {
+            for_launch.push(flag);
+        }
+    }
+    (for_plan, for_launch)
 }

@@ -35,6 +35,8 @@ pub fn register(engine: &mut Environment<'static>) {
     engine.add_filter("markdown", |value: &Value| to_text(value).map(|text| crate::inert::markdown::prose(&text)));
     engine.add_filter("flatten", flatten);
     engine.add_filter("dict", dict);
+    engine.add_filter("any", |state: &State, items: Value| truths(state, items).map(|truths| truths.contains(&true)));
+    engine.add_filter("all", |state: &State, items: Value| truths(state, items).map(|truths| !truths.contains(&false)));
     engine.add_filter("slug", |value: &Value| to_text(value).map(slug::slugify));
 
     // The built-in ones let an undefined value through, print `True` and `None`, or escape for HTML.
@@ -80,6 +82,16 @@ fn flatten(state: &State, lists: Value) -> Result<Vec<Value>, Error> {
         state.consume_fuel(1 + (items.len() - before) as u64)?;
     }
     Ok(items)
+}
+
+/// Whether each item counts as true. `none`, which a skipped step gives, has no items.
+fn truths(state: &State, items: Value) -> Result<Vec<bool>, Error> {
+    let items = defined(items)?;
+    if items.as_str().is_some() {
+        return Err(invalid("`any` and `all` take a list, not text"));
+    }
+    let truth = |item| state.consume_fuel(1).and_then(|()| defined(item)).map(|item| item.is_true());
+    items.try_iter()?.map(truth).collect()
 }
 
 /// A map from pairs of a key and a value: the inverse of `items`.

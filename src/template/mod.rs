@@ -4,24 +4,25 @@
 
 pub mod analysis;
 mod attributes;
+mod context;
 mod convert;
 mod filters;
 mod runnable;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 use std::thread::LocalKey;
 
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::Object;
 use minijinja::{AutoEscape, Environment, ErrorKind, Expression, Template, UndefinedBehavior};
 use serde::Serialize;
 use serde_json::Value;
 
+pub use self::context::{Context, Lazy, Undecided};
 pub use self::runnable::runnable;
+
 /// The work that one template or expression may do: a million operations, or 64 MB of text.
 const FUEL: u64 = 1_000_000;
 
@@ -47,39 +48,6 @@ type Cache<T> = RefCell<HashMap<&'static str, Rc<T>>>;
 thread_local! {
     static TEMPLATES: Cache<Template<'static, 'static>> = Cache::default();
     static EXPRESSIONS: Cache<Expression<'static, 'static>> = Cache::default();
-}
-
-/// The names that a template can see. Cloning shares the values.
-#[derive(Debug, Clone, Default)]
-pub struct Context(BTreeMap<String, minijinja::Value>);
-
-impl Context {
-    pub fn with(mut self, name: &str, value: minijinja::Value) -> Self {
-        self.0.insert(name.to_owned(), value);
-        self
-    }
-
-    fn root(&self) -> minijinja::Value {
-        minijinja::Value::from_object(self.clone())
-    }
-}
-
-/// Stands in a [`Context`] for a value that does not exist yet. Looking it up gives nothing, and sets the flag.
-#[derive(Debug)]
-pub struct Undecided(pub Arc<AtomicBool>);
-
-impl Object for Undecided {}
-
-impl Object for Context {
-    fn get_value(self: &Arc<Self>, name: &minijinja::Value) -> Option<minijinja::Value> {
-        self.get_value_by_str(name.as_str()?)
-    }
-
-    fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<minijinja::Value> {
-        let value = self.0.get(name)?;
-        let undecided = value.downcast_object_ref::<Undecided>();
-        undecided.inspect(|flag| flag.0.store(true, Ordering::Relaxed)).is_none().then(|| value.clone())
-    }
 }
 
 /// Converts anything serialisable to a value for templates.

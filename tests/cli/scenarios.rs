@@ -39,6 +39,11 @@ fn the_demos_that_need_only_sh_and_git_pass() {
     ["examples/ack", "examples/fix", "examples/flock"].into_iter().for_each(bundled);
 }
 
+#[test]
+fn the_examples_with_scenarios_pass() {
+    ["examples/team-flock", "examples/best-of-three", "examples/pr-review"].into_iter().for_each(bundled);
+}
+
 const PIPELINE: &str = "
 workers: {coder: {access: write, agent: house}}
 phases:

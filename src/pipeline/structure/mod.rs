@@ -52,6 +52,12 @@ impl Damage {
         self.thinned.contains(path) || self.lost_keys.contains(key)
     }
 
+    /// Whether a `let` was taken out or replaced, so that any name may have been defined.
+    pub fn explains_missing_name(&self) -> bool {
+        let is_let = |path: &KeyPath| matches!(path.0.last(), Some(Key::Name(name)) if name == "let");
+        self.lost_keys.contains("let") || self.replaced.iter().any(is_let)
+    }
+
     pub fn lost_step(&self, id: &str) -> bool {
         self.lost_ids.contains(id)
     }

@@ -47,7 +47,7 @@ pub struct OddSpellings {
 
 impl OddSpellings {
     pub fn of(origins: &Origins) -> Self {
-        let texts = || origins.layers().map(|layer| &layer.source.text);
+        let texts = || origins.layers().chain(&origins.patchers).map(|layer| &layer.source.text);
         let has_any = |words: &[&str]| texts().any(|text| words.iter().any(|word| text.contains(word)));
         let starts_with_digit = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
         let has_plus_sign = texts().any(|text| text.split('+').skip(1).any(starts_with_digit));

@@ -9,11 +9,11 @@ use crate::problem::{Key, KeyPath, Problem, nearest, suggest};
 use crate::shape::Shape;
 
 /// What other tools call our keys.
-const OTHER_NAMES: [(&str, &str); 17] = [
+const OTHER_NAMES: [(&str, &str); 23] = [
     ("when", "if condition"),
     ("needs", "depends_on depends after requires"),
     ("phases", "steps jobs stages tasks"),
-    ("run", "cmd command script shell sh"),
+    ("run", "cmd command script shell sh bash exec"),
     ("dir", "cwd workdir working_directory"),
     ("env", "environment"),
     ("vars", "variables"),
@@ -27,7 +27,52 @@ const OTHER_NAMES: [(&str, &str); 17] = [
     ("options", "choices enum"),
     ("commands", "allow allowed_tools tools"),
     ("use", "uses"),
+    ("let", "locals computed"),
+    ("patch", "patches overrides"),
+    ("each", "for as"),
+    ("where", "if when filter"),
+    ("select", "map yield"),
+    ("continue_from", "resume session continue_session conversation"),
 ];
+
+/// Keys of other tools' steps that we write in another way, each with that way.
+const OTHER_FORMS: [(&str, &str); 10] = [
+    (
+        "retry retries max_retries attempts max_attempts max_iterations repeat while",
+        "to try again with feedback, put the steps in `loop: {max: 3, steps: […]}`; a flaky `check` takes `reruns: 2`",
+    ),
+    (
+        "next then goto on_success transitions routes",
+        "steps run in the order of their list; skip one with `when`, and go back with a `loop`",
+    ),
+    ("else otherwise switch branches", "write one step for each case, each with its own `when`"),
+    (
+        "matrix strategy foreach with_items fan_out",
+        "write `for_each: {items: vars.NAME, steps: […]}`; the steps see each one as `item`",
+    ),
+    (
+        "approval approve human manual confirm interactive",
+        "a person decides at a step of its own: `{id: approve, gate: hard, reason: …}`",
+    ),
+    ("allow_failure ignore_errors continue_on_error continue_on_fail", "write `on_failure: continue`"),
+    (
+        "catch on_fail finally always",
+        "give the step `on_failure: continue`, and a later one `when: steps.ID.status == 'failed'`",
+    ),
+    (
+        "register output output_format output_schema schema",
+        "declare types, as in `outputs: {files: [string]}`, and read them as `steps.ID.outputs.files`",
+    ),
+    (
+        "system system_prompt instructions persona",
+        "put it into the step's `prompt`; to add to a bundled prompt, use `append_prompt` in a `patch`",
+    ),
+    ("context fresh_context", "each worker starts a new conversation, unless `continue_from` names an earlier step"),
+];
+
+fn is_among(names: &str, key: &str) -> bool {
+    names.split(' ').any(|name| letters(name) == letters(key))
+}
 
 /// Whether a key of a profile or tier asks for what only the user's own configuration can give, or for nothing that exists.
 pub fn asks_for_too_much(key: &str) -> bool {
@@ -87,9 +132,11 @@ pub fn unknown_key(
         "unknown-key",
         format!("{} has no key `{key}`", if is_step { "a step".into() } else { subject(path) }),
     );
+    if let Some((_, help)) = OTHER_FORMS.iter().find(|(names, _)| is_step && is_among(names, key)) {
+        return (problem.help(*help), None);
+    }
     let free = || choices.iter().map(String::as_str).filter(|choice| !map.contains_key(*choice));
-    let known_as = |names: &str| names.split(' ').any(|name| letters(name) == letters(key));
-    let renamed = OTHER_NAMES.iter().find(|(ours, names)| known_as(names) && free().any(|choice| choice == *ours));
+    let renamed = OTHER_NAMES.iter().find(|(ours, names)| is_among(names, key) && free().any(|choice| choice == *ours));
     let home = home_of(key, is_step, schema);
     let spelt = nearest(key, free()).filter(|_| home.is_none());
     if let Some(meant) = renamed.map(|(ours, _)| *ours).or(spelt) {
@@ -129,6 +176,7 @@ fn home_of(key: &str, in_step: bool, schema: &Value) -> Option<String> {
 pub fn missing_key(path: &KeyPath, key: &str) -> Problem {
     let help = match key {
         "id" => "name the step, as in `id: build`".to_owned(),
+        "each" | "in" => "a list is written `{each: NAME, in: LIST, where: CONDITION, select: VALUE}`".to_owned(),
         "max" => "say how many rounds it may take, as in `max: 3`".to_owned(),
         "from" => {
             "a command is shell text, a list, or `{from: vars.NAME}`; `integrate` is `from` a `for_each`".to_owned()
@@ -154,6 +202,9 @@ fn example(path: &KeyPath) -> Option<&'static str> {
             "write `publish: {push: {}}`, or `pr`, `comment` or `close` with their keys"
         }
         [.., "for_each", "items"] => "it is an expression: name a list in `vars`, or write \"['a', 'b']\"",
+        [.., "let", _] => {
+            "it is an expression: write a list as \"['a', 'b']\" and text as \"'text'\", or put it in `vars`"
+        }
         [.., "", "outputs"] => "give each name a type, as in `{files: [string]}`",
         [.., "", "id"] => "an id is a word, such as `build`",
         _ => return None,

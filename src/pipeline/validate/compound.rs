@@ -96,7 +96,9 @@ impl<'a> Checker<'a> {
         }
         let is_sound = !self.loaded.damage.touches(at);
         let earlier = if is_sound { Type::record(earlier) } else { of_run(Kind::Any) };
-        self.scope.names.push(("round".to_owned(), self.shapes.round(earlier)));
+        let outer = self.scope.locals.clone();
+        self.scope.locals = outer.with_value("round", self.shapes.round(earlier));
+        let outer_loop = self.nearest_loop.replace(rounds);
 
         let mark = self.scope.mark();
         self.in_order(&rounds.steps, &at.key("steps"), path);
@@ -105,7 +107,7 @@ impl<'a> Checker<'a> {
         let mark = self.scope.mark();
         self.in_order(&rounds.exhausted, &at.key("exhausted"), path);
         self.scope.make_uncertain(mark);
-        self.scope.names.pop();
+        (self.scope.locals, self.nearest_loop) = (outer, outer_loop);
         self.shapes.rounds(steps)
     }
 
@@ -125,10 +127,17 @@ impl<'a> Checker<'a> {
         self.setting(at, "worktree", &each.worktree, Want::Bool);
         self.refuse_here(fixed(&each.worktree) == Some(&true), &at.key("worktree"), "gives items a worktree");
         if fixed(&each.worktree) == Some(&false) && !self.loaded.damage.covers(&at.key("worktree")) {
-            let keys = [("merge", each.merge.is_some()), ("take_over", each.take_over.is_some())];
+            let keys = [
+                ("merge", each.merge.is_some()),
+                ("take_over", each.take_over.is_some()),
+                ("alternatives", each.alternatives),
+            ];
             keys.iter().filter(|(_, is_set)| *is_set).for_each(|(key, _)| self.idle(at, key, "add `worktree: true`"));
         } else if each.take_over.is_some() && self.resources.forgets {
             self.idle(at, "take_over", "give the pipeline a `memory`, which names the work across runs");
+        }
+        if each.alternatives && each.partial {
+            self.idle(at, "partial", "with `alternatives`, later steps always go on with the items that passed");
         }
         let name = each.item_name();
         let is_taken = RESERVED.contains(&name) || ["loop", "true", "false", "none"].contains(&name);
@@ -144,7 +153,9 @@ impl<'a> Checker<'a> {
             is_taken || !is_identifier(name) || each.name.is_none() && self.loaded.damage.explains_missing(at, "as");
         let was_open = self.scope.open;
         self.scope.open |= name_is_lost;
-        self.scope.names.push((name.to_owned(), if name_is_lost { Type::default() } else { item.clone() }));
+        let (outer, outer_loop) = (self.scope.locals.clone(), self.nearest_loop.take());
+        self.scope.locals = outer.with_value(name, if name_is_lost { Type::default() } else { item.clone() });
+        self.begin_let(&each.r#let, at);
         for (key, expression) in
             [("key", &each.key), ("needs", &each.needs), ("conflicts", &each.conflicts), ("take_over", &each.take_over)]
         {
@@ -158,8 +169,9 @@ impl<'a> Checker<'a> {
         self.not_empty(&each.steps, &at.key("steps"));
         self.sequence(&each.steps, &at.key("steps"), path);
         let steps = if self.loaded.damage.touches(at) { of_run(Kind::Any) } else { self.scope.since(mark) };
+        self.end_let(at);
         self.scope.hide(mark);
-        self.scope.names.pop();
+        (self.scope.locals, self.nearest_loop) = (outer, outer_loop);
         self.scope.open = was_open;
         self.shapes.items(item, steps)
     }
@@ -170,6 +182,19 @@ impl<'a> Checker<'a> {
         self.regenerate(&integrate.regenerate, at);
         self.resolver(integrate.resolve.as_ref(), at);
         integrate.check.iter().for_each(|check| self.command(check, &at.key("check")));
+
+        integrate.pick.iter().for_each(|pick| drop(self.expression(pick, &at.key("pick"))));
+        let has_alternatives = |each: &ForEach| each.alternatives;
+        let source = self.scope.find(&integrate.from).and_then(|seen| seen.step.for_each.as_deref());
+        if integrate.pick.is_none() && source.is_some_and(has_alternatives) {
+            let message = format!("the items of `{}` are alternatives, so `integrate` needs `pick`", integrate.from);
+            self.missing(
+                at,
+                "pick",
+                &message,
+                "give the key of the one to land, as in `pick: steps.judge.outputs.best`",
+            );
+        }
 
         let (from, unknown) = (&integrate.from, Type::list(of_run(Kind::Any)));
         let problem = match self.scope.find(from).filter(|seen| !is_enclosing(seen)) {
@@ -223,8 +248,16 @@ impl<'a> Checker<'a> {
 
         let mut inner = Checker::new(used, self.unit.child(path.as_str()), self.shapes, self.findings);
         inner.resources = self.resources.clone();
+        if used.pipeline.inherit {
+            (inner.scope.usage, inner.scope.lacks_caller) = (self.scope.usage.clone(), self.scope.lacks_caller);
+        } else {
+            let taken = used.pipeline.vars.iter().filter(|(_, value)| value.is_null());
+            taken.for_each(|(name, _)| self.scope.usage.vars.note(Some(name)));
+        }
         inner.declarations(&|name| given.get(name).cloned().unwrap_or_default());
-        inner.body()
+        let outputs = inner.body();
+        inner.end_let(&KeyPath::default());
+        outputs
     }
 }
 

@@ -25,7 +25,7 @@ fn particular_keys(step: &Step) -> Vec<(&'static str, &'static [StepKind])> {
         service => &[Run];
         junit coverage min_tests expect at fresh reruns => &[Check];
         covers expires => &[Check, Gate];
-        prompt prompt_file diff_from tier effort paths protect => &[Worker];
+        prompt prompt_file continue_from diff_from tier effort paths protect => &[Worker];
         message => &[Assert];
         reason who options needs_note => &[Gate];
         parks => &[Gate, Worker, Run, Check, Steps, Parallel, Loop, ForEach, Integrate, Use];

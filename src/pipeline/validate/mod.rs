@@ -5,12 +5,14 @@
 
 mod commands;
 mod compound;
+mod definitions;
 mod fork;
 mod keys;
 mod scope;
 mod shapes;
 mod steps;
 mod top;
+mod unused;
 mod values;
 mod workers;
 
@@ -22,7 +24,7 @@ use serde_json::Value;
 use self::scope::Scope;
 use self::shapes::Shapes;
 use self::top::Resources;
-use super::{Loaded, References, Setting, Template};
+use super::{Loaded, Loop, References, Setting, Template};
 use crate::ids::StepPath;
 use crate::problem::{KeyPath, Place, Problem, Problems};
 use crate::template::analysis::{self, Analysis, Kind, Type};
@@ -31,12 +33,18 @@ use crate::template::analysis::{self, Analysis, Kind, Type};
 pub struct Findings {
     pub problems: Problems,
     pub references: References,
+    /// Reported only if there is no error, which may be why something is not used.
+    unused: Problems,
 }
 
-pub fn check(loaded: &Loaded) -> Findings {
+/// `is_whole` says that all of the pipeline could be read.
+pub fn check(loaded: &Loaded, is_whole: bool) -> Findings {
     let mut findings = Findings::default();
     Checker::new(loaded, StepPath::default(), &Shapes::new(), &mut findings).root();
     let problems = &mut findings.problems;
+    if is_whole && !problems.iter().any(Problem::is_error) {
+        problems.append(&mut findings.unused);
+    }
 
     // A part that is used twice is checked twice, and a warning adds nothing to an error at the same place.
     let place = |problem: &Problem| (problem.source.as_ref().map(|source| source.name.clone()), problem.place.clone());
@@ -57,6 +65,8 @@ struct Checker<'a> {
     findings: &'a mut Findings,
     scope: Scope<'a>,
     resources: Resources<'a>,
+    /// The loop whose earlier rounds a step can continue.
+    nearest_loop: Option<&'a Loop>,
 }
 
 /// What a setting's template must give.
@@ -84,7 +94,7 @@ impl Want {
 impl<'a> Checker<'a> {
     fn new(loaded: &'a Loaded, unit: StepPath, shapes: &'a Shapes, findings: &'a mut Findings) -> Self {
         let scope = Scope::new(loaded, shapes.planned_run.clone());
-        Self { loaded, unit, shapes, findings, scope, resources: Resources::default() }
+        Self { loaded, unit, shapes, findings, scope, resources: Resources::default(), nearest_loop: None }
     }
 
     fn report(&mut self, problem: Problem, place: Place) {
@@ -118,6 +128,7 @@ impl<'a> Checker<'a> {
 
     fn take(&mut self, at: &KeyPath, mut found: Analysis) -> Analysis {
         found.problems.drain(..).for_each(|(bytes, problem)| self.within(at, bytes, problem));
+        self.report_lookups();
         if self.loaded.damage.covers(at) { Analysis::default() } else { found }
     }
 

@@ -2,8 +2,11 @@
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
+use super::definitions::{Locals, Lookups, too_early};
 use super::fork::Fork;
+use super::unused::Usage;
 use crate::pipeline::{Loaded, Step};
 use crate::problem::{KeyPath, Problem, nearest, suggest};
 use crate::template::analysis::{Guard, Kind, Names, Type};
@@ -35,14 +38,21 @@ pub struct Seen<'a> {
 }
 
 pub struct Scope<'a> {
-    loaded: &'a Loaded,
+    pub loaded: &'a Loaded,
     pub stage: Stage,
-    /// Innermost last.
+    /// The names of the language, innermost last.
     pub names: Vec<(String, Type)>,
+    pub locals: Locals<'a>,
+    pub lookups: Lookups,
+    pub usage: Rc<Usage>,
     pub planned_run: Type,
     pub guards: Vec<HashSet<Guard>>,
     /// It is not known where the template will be rendered, so any name may exist.
     pub open: bool,
+    /// It is not known where the template will be rendered, so any step of the pipeline may be visible.
+    pub sees_all_steps: bool,
+    /// It is a part that is checked by itself, so its caller may define any name.
+    pub lacks_caller: bool,
     seen: Vec<Seen<'a>>,
     by_id: HashMap<&'a str, Vec<usize>>,
     forks: Vec<Fork>,
@@ -53,7 +63,25 @@ pub struct Scope<'a> {
 impl<'a> Scope<'a> {
     pub fn new(loaded: &'a Loaded, planned_run: Type) -> Self {
         let (names, guards, seen, by_id, forks, everywhere) = Default::default();
-        Self { loaded, stage: Stage::Plan, names, planned_run, guards, open: false, seen, by_id, forks, everywhere }
+        let (locals, lookups, usage, open, sees_all_steps, lacks_caller) = Default::default();
+        let stage = Stage::Plan;
+        Self {
+            loaded,
+            stage,
+            names,
+            locals,
+            lookups,
+            usage,
+            planned_run,
+            guards,
+            open,
+            sees_all_steps,
+            lacks_caller,
+            seen,
+            by_id,
+            forks,
+            everywhere,
+        }
     }
 
     pub fn show(&mut self, step: &'a Step, at: &KeyPath, shape: Type) {
@@ -136,10 +164,14 @@ impl<'a> Scope<'a> {
             all
         })
     }
-}
 
-impl Names for Scope<'_> {
-    fn name(&self, name: &str) -> Result<Type, Problem> {
+    /// Whether the pipeline has a step with this id anywhere.
+    pub fn has_step(&self, id: &str) -> bool {
+        self.everywhere().contains_key(id)
+    }
+
+    /// The type of a name, where the pipeline itself has given `locals`.
+    pub fn look_up(&self, name: &str, locals: &Locals<'a>) -> Result<Type, Problem> {
         let (known_from, why) = match name {
             "run" if self.stage < Stage::Run => return Ok(self.planned_run.clone()),
             "steps" | "round" => (Stage::Run, "this is settled at plan time, from `inputs`, `vars` and `data`"),
@@ -153,13 +185,25 @@ impl Names for Scope<'_> {
         if self.stage < known_from {
             return Err(Problem::error("plan-time", format!("`{name}` is not known yet")).help(why));
         }
+        // A name that a part has from its caller sees the caller's inputs.
+        if name == "inputs"
+            && let Some(found) = self.local(name, locals)
+        {
+            return found;
+        }
         if let Some((_, found)) = self.names.iter().rev().find(|(known, _)| known == name) {
             return Ok(found.clone());
         }
-        if self.open {
+        if let Some(found) = self.local(name, locals) {
+            return found;
+        }
+        if self.stage < Stage::Plan && self.loaded.pipeline.r#let.contains_key(name) {
+            return Err(too_early(name));
+        }
+        if self.open || self.lacks_caller || self.loaded.damage.explains_missing_name() {
             return Ok(Type::default());
         }
-        let names = || self.names.iter().map(|(name, _)| name.as_str());
+        let names = || self.names.iter().map(|(name, _)| name.as_str()).chain(locals.names());
         let (pipeline, is_step) = (&self.loaded.pipeline, self.by_id.contains_key(name));
         let holders = [
             ("inputs", pipeline.inputs.contains_key(name)),
@@ -180,12 +224,25 @@ impl Names for Scope<'_> {
         };
         Err(Problem::error("unknown-name", format!("there is no `{name}` here")).help(help))
     }
+}
+
+impl Names for Scope<'_> {
+    fn name(&self, name: &str) -> Result<Type, Problem> {
+        self.look_up(name, &self.locals)
+    }
+
+    fn note_read(&self, name: &str, field: Option<&str>) {
+        if name == "vars" {
+            self.usage.vars.note(field);
+        }
+    }
 
     fn step(&self, id: &str) -> Result<Type, Problem> {
         if let Some(seen) = self.find(id) {
             return Ok(seen.shape.clone());
         }
-        if self.open || self.loaded.damage.lost_step(id) || self.everywhere().contains_key("") {
+        let may_be_visible = self.open || self.sees_all_steps && self.has_step(id);
+        if may_be_visible || self.loaded.damage.lost_step(id) || self.everywhere().contains_key("") {
             return Ok(Type::default());
         }
         let help = match self.everywhere().get(id) {

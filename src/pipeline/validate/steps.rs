@@ -66,6 +66,7 @@ impl<'a> Checker<'a> {
 
     pub(super) fn step(&mut self, step: &'a Step, at: &KeyPath, parent: &StepPath, in_parallel: bool) {
         self.keys(step, at, in_parallel);
+        self.begin_let(&step.r#let, at);
         let when = step.when.as_ref().map(|when| self.condition(when, &at.key("when"))).unwrap_or_default();
         if when.always == Some(false) {
             let problem =
@@ -87,14 +88,18 @@ impl<'a> Checker<'a> {
             fields.extend(self.kind(step, kind, at, &parent.child(&step.id)));
         }
         // On a step with steps inside, these are rendered after those have run.
-        self.templates(at, [("commit", step.commit.as_ref())]);
         self.globs(at, "artifacts", &step.artifacts);
+        let is_compound = step.kinds().any(|kind| kind.name().is_compound());
+        self.templates(at, [("commit", step.commit.as_ref().filter(|_| is_compound))]);
 
-        self.resources.inside_secrets = inside_secrets;
-        self.scope.guards.pop();
         let is_sound = step.kinds().count() == 1 && !self.loaded.damage.explains_missing(at, "outputs");
         let shape = if is_sound { self.shapes.step.with(fields) } else { self.shapes.any_step.clone() };
         self.scope.show(step, at, shape);
+        // Any other step's commit message sees the step's own result.
+        self.templates(at, [("commit", step.commit.as_ref().filter(|_| !is_compound))]);
+        self.resources.inside_secrets = inside_secrets;
+        self.scope.guards.pop();
+        self.end_let(at);
     }
 
     fn common_keys(&mut self, step: &Step, at: &KeyPath) {
@@ -155,6 +160,7 @@ impl<'a> Checker<'a> {
                     self.missing(at, "prompt", "a worker needs `prompt` or `prompt_file`", "say what it is to do");
                 }
                 self.start_worker(name, [&step.prompt, &step.prompt_file], step.tier.as_ref(), at);
+                step.continue_from.iter().for_each(|id| self.continued_step(id, &at.key("continue_from")));
                 step.tier.iter().for_each(|tier| self.tier(tier, &at.key("tier")));
                 self.templates(at, [("diff_from", step.diff_from.as_ref())]);
                 self.setting(at, "effort", &step.effort, Want::Text);

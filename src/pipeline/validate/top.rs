@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
+use super::definitions::Locals;
 use super::scope::Stage;
 use super::values::input_type;
 use super::workers::Staff;
@@ -18,6 +19,8 @@ use crate::template::analysis::{Kind, Origin, Trust, Type};
 pub struct Resources<'a> {
     pub vars: Type,
     pub data: Type,
+    /// Those of the top-level `let`.
+    pub names: Locals<'a>,
     pub staff: Staff<'a>,
     /// `None` where not all of them are known before a plan is made.
     pub secrets: Option<HashSet<&'a str>>,
@@ -34,6 +37,7 @@ impl<'a> Checker<'a> {
         let (pipeline, top) = (&self.loaded.pipeline, KeyPath::default());
         if pipeline.inherit {
             // Without its caller, all that is known of what a part draws on is that it exists.
+            self.scope.lacks_caller = true;
             self.declarations(&|_| Type::default());
         } else {
             self.resources.secrets = Some(HashSet::new());
@@ -45,6 +49,8 @@ impl<'a> Checker<'a> {
         }
         self.body();
         self.sequence(&pipeline.checkpoint, &top.key("checkpoint"), &StepPath::checkpoint());
+        self.end_let(&top);
+        self.unused_declarations();
     }
 
     /// Checks everything that is settled before a step runs. `given` is the type of each input's value.
@@ -84,6 +90,13 @@ impl<'a> Checker<'a> {
             .map(|(name, input)| (name.as_str(), self.input(input, &top.key("inputs").key(name))));
         let defaults: IndexMap<_, _> = defaults.collect();
         self.scope.names[0].1 = self.unless_damaged("inputs", inputs(&|name| defaults[name].clone()));
+
+        let shared = if pipeline.inherit { self.resources.names.clone() } else { Locals::default() };
+        self.scope.locals = shared.with_value("inputs", self.scope.names[0].1.clone());
+        self.begin_let(&pipeline.r#let, &top);
+        if !pipeline.inherit {
+            self.resources.names = self.scope.locals.clone();
+        }
 
         self.scope.stage = Stage::Plan;
         self.secrets();

@@ -8,9 +8,10 @@ use super::scope::Stage;
 use super::{Checker, Want, fixed, literals};
 use crate::agent;
 use crate::pipeline::structure::{asks_for_too_much, forbidden};
-use crate::pipeline::{Loaded, Matrix, Profile, Resolve, Template, Text, TierChoice};
+use crate::pipeline::{Loaded, Matrix, Profile, Resolve, Step, Template, Text, TierChoice};
 use crate::policy::Access;
 use crate::problem::{KeyPath, Place, Problem, nearest, suggest};
+use crate::template::analysis::Names as _;
 use crate::template::is_template;
 
 /// The workers and tiers that steps can name. Either is `None` where only a plan will tell.
@@ -112,6 +113,9 @@ impl<'a> Checker<'a> {
         self.setting(at, "web", &profile.web, Want::Bool);
         self.setting(at, "pass_env", &profile.pass_env, Want::List);
         self.setting(at, "fallback", &profile.fallback, Want::List);
+        if fixed(&profile.fallback).is_none() {
+            self.scope.usage.workers.note(None);
+        }
         self.setting(at, "timeout", &profile.timeout, Want::Text);
         self.setting(at, "idle_timeout", &profile.idle_timeout, Want::Text);
 
@@ -161,6 +165,7 @@ impl<'a> Checker<'a> {
     }
 
     fn find_profile(&mut self, name: &str, at: &KeyPath) -> Option<(&'a Loaded, &'a Profile)> {
+        self.scope.usage.workers.note(Some(name));
         let owner = self.resources.staff.owner?;
         let profiles = fixed(&owner.pipeline.workers)?;
         if !profiles.contains_key(name) {
@@ -231,6 +236,9 @@ impl<'a> Checker<'a> {
             _ => {}
         }
         self.templates(at, [("worker", Some(name)), ("prompt", prompt[0].as_ref())]);
+        if is_template(name) {
+            self.scope.usage.workers.note(None);
+        }
         let profile = if is_template(name) { None } else { self.find_profile(name.trim(), &at.key("worker")) };
         let Some((owner, profile)) = profile.filter(|_| !matches!(tier, Some(TierChoice::Named(_)))) else { return };
 
@@ -250,6 +258,24 @@ impl<'a> Checker<'a> {
             None => {}
         }
         self.loaded = own;
+    }
+
+    /// Checks `continue_from`. It names an earlier worker step, or one in an earlier round of the loop around it.
+    pub(super) fn continued_step(&mut self, id: &str, at: &KeyPath) {
+        fn find<'s>(step: &'s Step, id: &str) -> Option<&'s Step> {
+            let mut inside = step.children().filter(|_| step.for_each.is_none());
+            if step.id == id { Some(step) } else { inside.find_map(|child| find(child, id)) }
+        }
+        let in_loop = self.nearest_loop.and_then(|rounds| rounds.steps.iter().find_map(|step| find(step, id)));
+        let problem = match in_loop.or(self.scope.find(id).map(|seen| seen.step)) {
+            Some(step) if step.worker.is_some() => return,
+            Some(_) => Some(
+                Problem::error("bad-value", format!("`{id}` is no `worker` step, so it has no conversation"))
+                    .help("name a step that starts an agent"),
+            ),
+            None => self.scope.step(id).err(),
+        };
+        problem.into_iter().for_each(|problem| self.at_value(at, problem));
     }
 
     pub(super) fn resolver(&mut self, resolve: Option<&Resolve>, at: &KeyPath) {

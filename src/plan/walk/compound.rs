@@ -50,6 +50,7 @@ impl Walker<'_> {
             sight = sight.with("vars", template::value(&resources.vars)).with("data", template::value(&resources.data));
         }
         let sight = units::with_inputs(sight, &loaded.pipeline, step, &given, &mut |error| errors.push(error));
+        let sight = sight.inside(&loaded.pipeline);
         errors.iter().for_each(|error| self.would_fail(spot, if step.with.is_some() { "with" } else { "use" }, error));
         if let Err(unmet) = require(loaded, &sight) {
             unmet.into_iter().for_each(|problem| self.report(spot, "use", problem));

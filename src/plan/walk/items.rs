@@ -5,7 +5,7 @@ use minijinja::Value;
 use super::{Spot, Tally, Walker, shown};
 use crate::ids::StepPath;
 use crate::pipeline::{ForEach, Integrate, Regenerate, Resolve, Setting, Step, StepId};
-use crate::plan::items::{self, Expansion, ListItem};
+use crate::plan::items::{self, Evaluator as _, Expansion, ListItem};
 use crate::plan::{Calls, Case, Item, Node};
 use crate::problem::Problem;
 use crate::{digest, order, template};
@@ -57,8 +57,7 @@ impl Walker<'_> {
                 }
             }
             None => {
-                let inner =
-                    Spot { sight: spot.sight.clone().hiding(each.item_name()), certain: false, ..spot.under("steps") };
+                let inner = Spot { sight: spot.sight.with_unknown_item(each), certain: false, ..spot.under("steps") };
                 let once = self.sequence(&each.steps, &inner, &mut node.steps);
                 case.headline = "items decided at run time".to_owned();
                 case.details.push(format!("from {}", each.items.trim()));
@@ -87,6 +86,8 @@ impl Walker<'_> {
             sum.exclusive = false;
         }
         case.details.extend(each.partial.then(|| "later steps go on with the items that passed".to_owned()));
+        case.details
+            .extend(each.alternatives.then(|| "the items are alternatives: one that passes is enough".to_owned()));
         if let Some(merge) = &each.merge {
             let settled =
                 self.conflict_rules(&merge.regenerate, merge.resolve.as_ref(), &spot.under("merge"), case, node);
@@ -135,7 +136,7 @@ impl Walker<'_> {
             depths[index] = need_indexes.iter().map(|&need| depths[need] + 1).max().unwrap_or(0);
             listed.push(Item { key: key.clone(), title: title(value), needs: needs.clone(), depth: depths[index] });
             let inner = Spot {
-                sight: spot.sight.clone().with(each.item_name(), value.clone()),
+                sight: spot.sight.with_item(each, value.clone()),
                 path: spot.path.indexed(key),
                 item_path: spot.path.indexed(key),
                 item: Some(spot.item.as_ref().map_or(key.clone(), |outer| format!("{outer}/{key}"))),
@@ -159,7 +160,13 @@ impl Walker<'_> {
         let count = self.inherited_count(&spot.step_id(), spot);
         self.note_count(spot.step_id(), count, spot);
         let spot = spot.under("integrate");
-        case.headline = format!("the branches of {}, in dependency order", integrate.from);
+        case.headline = match &integrate.pick {
+            Some(pick) => match self.known(&spot, "pick", |context| items::names(&integrate.pick, context)) {
+                Some(keys) => format!("only {} of the branches of {}", keys.join(", "), integrate.from),
+                None => format!("the branch of {} that {} names", integrate.from, pick.trim()),
+            },
+            None => format!("the branches of {}, in dependency order", integrate.from),
+        };
         let calls = self.conflict_rules(&integrate.regenerate, integrate.resolve.as_ref(), &spot, case, node);
         if let Some(check) = &integrate.check {
             case.details.push(format!("checks the whole: {}", self.program(check, &spot, "check")));

@@ -21,6 +21,7 @@ impl Walker<'_> {
             self.reported.insert((spot.path.definition().indexed("warning"), spot.at.key(key)));
         }
         case.headline = self.program(command, spot, key);
+        case.script = spot.loaded.script_files.get(&spot.relative).cloned();
         for (name, value) in step.env.iter().flatten() {
             case.details.push(format!("{name}={}", self.text(spot, "env", value)));
         }

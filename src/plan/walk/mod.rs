@@ -135,7 +135,8 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked
     let Walker { mut found, problems, .. } = walker;
     all_clear(problems)?;
 
-    found.outline = Outline { phases, checkpoint, calls, ..found.outline };
+    let patches = loaded.patches.iter().map(|patch| (patch.source.name.clone(), patch.description.clone())).collect();
+    found.outline = Outline { phases, checkpoint, calls, patches, ..found.outline };
     Ok(found)
 }
 
@@ -201,6 +202,7 @@ impl Walker<'_> {
         }
         let (at, path, relative) = (list.at.index(index), list.path.child(&step.id), list.relative.child(&step.id));
         let mut spot = Spot { at, path, relative, cut_by: None, ..list.clone() };
+        spot.sight = spot.sight.defining(&step.r#let);
         let mut case = Case::default();
         if let Some(condition) = &step.when {
             let written = condition.trim().to_owned();

@@ -44,6 +44,7 @@ impl Walker<'_> {
             let globs = self.optional(spot, key, globs).filter(|globs| !globs.is_empty());
             case.details.extend(globs.map(|globs| format!("{label} {}", globs.patterns().join(", "))));
         }
+        case.details.extend(step.continue_from.as_ref().map(|id| format!("continues the conversation of {id}")));
         for (name, worker) in &possible {
             self.enlist(name, worker, effort, spot);
             for (name, fallback) in worker.fallback.iter().filter_map(|name| profiles.get_key_value(name)) {

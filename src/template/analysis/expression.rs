@@ -13,7 +13,7 @@ const FUNCTIONS: [&str; 3] = ["range", "dict", "namespace"];
 impl Analyser<'_> {
     pub(super) fn expression(&mut self, tree: &Expr) -> Type {
         match tree {
-            Expr::Var(name) => self.variable(name.id, bytes(name.span())),
+            Expr::Var(_) => self.owner(tree, None),
             Expr::Const(constant) => {
                 let kind = match constant.value.kind() {
                     ValueKind::Bool => Kind::Bool,
@@ -24,13 +24,15 @@ impl Analyser<'_> {
                 Type::new(kind, Trust::default())
             }
             Expr::GetAttr(link) => {
-                let (of, end) = (self.expression(&link.expr), bytes(link.span()).end);
+                let (of, end) = (self.owner(&link.expr, Some(link.name)), bytes(link.span()).end);
                 self.field(&of, path_of(&link.expr), link.name, end.saturating_sub(link.name.len())..end)
             }
             Expr::GetItem(link) => {
                 // The key only chooses among the values, so its own origin does not count.
-                let (of, _) = (self.expression(&link.expr), self.expression(&link.subscript_expr));
-                match (link.subscript_expr.as_const(), &of.kind) {
+                let key = link.subscript_expr.as_const();
+                let of = self.owner(&link.expr, key.as_ref().and_then(|key| key.as_str()));
+                self.expression(&link.subscript_expr);
+                match (key, &of.kind) {
                     (Some(key), _) if key.as_str().is_some() => {
                         self.field(&of, path_of(&link.expr), &key.to_string(), extent(&link.subscript_expr))
                     }
@@ -84,6 +86,13 @@ impl Analyser<'_> {
                 }
             }
         }
+    }
+
+    /// An expression of which only `field` is read, or else all.
+    fn owner(&mut self, tree: &Expr, field: Option<&str>) -> Type {
+        let Expr::Var(name) = tree else { return self.expression(tree) };
+        self.names.note_read(name.id, field);
+        self.variable(name.id, bytes(name.span()))
     }
 
     /// An expression whose truth decides something. What follows may rely on its not being `none`.

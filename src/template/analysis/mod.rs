@@ -28,6 +28,9 @@ pub trait Names {
 
     /// Whether a condition around the template has made sure of this reference. See [`Analysis::guards`].
     fn is_guarded(&self, guard: &Guard) -> bool;
+
+    /// Hears that a template reads one `field` of `name`, or else all of it.
+    fn note_read(&self, name: &str, field: Option<&str>);
 }
 
 /// Something that a template tests before it relies on it, by its dotted path.

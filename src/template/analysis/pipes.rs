@@ -27,7 +27,7 @@ const FILTERS: [(&str, Gives); 8] = [
     ),
     ("split lines runnable", Gives::Texts),
     ("length count round abs int float sum", Gives::Number),
-    ("bool matches", Gives::Bool),
+    ("bool matches any all", Gives::Bool),
     ("list sort unique reverse select reject selectattr rejectattr", Gives::Selection),
     ("first last min max", Gives::Item),
     ("items dictsort", Gives::Pairs),
@@ -73,6 +73,7 @@ impl Analyser<'_> {
                 }
                 return Type::list(picked.unwrap_or(all));
             }
+            "flatten" if matches!(subject.element().kind, Kind::List(_)) => return subject.element(),
             "select" | "reject" => self.named_test(&subject.element(), first, positional(&filter.args, 1)),
             "selectattr" | "rejectattr" => {
                 let test = positional(&filter.args, 1);

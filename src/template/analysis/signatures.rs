@@ -38,9 +38,10 @@ pub fn needs(name: &str, kind: &Kind) -> Option<&'static str> {
     let is_text = matches!(kind, Kind::Text | Kind::Choice(_));
     let is_collection = matches!(kind, Kind::List(_) | Kind::Map(_) | Kind::Record(_));
     let lists = "length count list sort unique reverse first last min max sum join select reject selectattr \
-                 rejectattr map batch slice flatten";
+                 rejectattr map batch slice flatten any all";
     let rules = [
         (lists, is_scalar, "a list"),
+        ("any all", is_text, "a list"),
         ("items dictsort", is_scalar || is_text || matches!(kind, Kind::List(_)), "a map"),
         ("lines split", is_scalar || is_collection, "text"),
         ("round abs", is_text || is_collection, "a number"),
