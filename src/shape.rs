@@ -28,6 +28,8 @@ pub enum Shape {
     Record(Fields),
     /// Any keys, each with a value of one shape.
     Map(Box<Shape>),
+    /// A field that may be left out, and is then null.
+    Optional(Box<Shape>),
 }
 
 impl TryFrom<Value> for Shape {
@@ -40,10 +42,16 @@ impl TryFrom<Value> for Shape {
                 "int" => Ok(Self::Int),
                 "number" => Ok(Self::Number),
                 "bool" => Ok(Self::Bool),
+                word if word.ends_with('?') && !word.contains('|') => {
+                    Ok(Self::Optional(Box::new(json!(word.trim_end_matches('?')).try_into()?)))
+                }
                 word if word.contains('|') => Ok(Self::Choice(word.split('|').map(|s| s.trim().to_owned()).collect())),
                 word => Err(format!("`{word}` is not a type: {}", suggest(word, ["string", "int", "number", "bool"]))),
             },
             Value::Array(mut items) if items.len() == 1 => Ok(Self::List(Box::new(items.remove(0).try_into()?))),
+            Value::Object(fields) if fields.len() == 1 && fields.contains_key("?") => {
+                Ok(Self::Optional(Box::new(fields["?"].clone().try_into()?)))
+            }
             Value::Object(fields) => fields
                 .into_iter()
                 .map(|(name, shape)| Ok((name, shape.try_into()?)))
@@ -66,6 +74,7 @@ impl From<Shape> for Value {
             Shape::List(item) => json!([*item]),
             Shape::Record(fields) => json!(fields),
             Shape::Map(value) => json!({"*": *value}),
+            Shape::Optional(value) => json!({"?": *value}),
         }
     }
 }
@@ -78,7 +87,7 @@ impl JsonSchema for Shape {
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         let inner = generator.subschema_for::<Self>();
         json_schema!({
-            "description": "A type: `string`, `int`, `number`, `bool`, choices as `a|b`, a list as `[TYPE]`, or a map of names to types.",
+            "description": "A type: `string`, `int`, `number`, `bool`, choices as `a|b`, a list as `[TYPE]`, or a map of names to types. An output of type `string?`, `int?`, `number?` or `bool?` may be left out.",
             "anyOf": [
                 {"type": "string", "format": "shape"},
                 {"type": "array", "format": "shape", "items": inner, "minItems": 1, "maxItems": 1},
@@ -127,6 +136,7 @@ impl Shape {
             Self::Choice(words) => json!({"type": "string", "enum": words}),
             Self::List(item) => json!({"type": "array", "items": item.to_schema()}),
             Self::Map(value) => json!({"type": "object", "additionalProperties": value.to_schema()}),
+            Self::Optional(value) => value.to_schema(),
             Self::Record(fields) => json!({
                 "type": "object",
                 "properties": fields.iter().map(|(name, shape)| (name, shape.to_schema())).collect::<IndexMap<_, _>>(),
@@ -143,6 +153,8 @@ impl Shape {
             | (Self::String, Value::String(_))
             | (Self::Number, Value::Number(_))
             | (Self::Bool, Value::Bool(_)) => Ok(value.clone()),
+            (Self::Optional(_), Value::Null) => Ok(Value::Null),
+            (Self::Optional(shape), _) => shape.take(value, name),
             (Self::Int, Value::Number(number)) if !number.is_f64() => Ok(value.clone()),
             (Self::Choice(words), Value::String(word)) if words.contains(word) => Ok(value.clone()),
             (Self::List(item), Value::Array(items)) => {
@@ -154,7 +166,8 @@ impl Shape {
             (Self::Record(fields), Value::Object(map)) => fields
                 .iter()
                 .map(|(key, shape)| {
-                    let value = map.get(key).ok_or_else(|| format!("`{name}.{key}` is missing"))?;
+                    let left_out = matches!(shape, Self::Optional(_)).then_some(&Value::Null);
+                    let value = map.get(key).or(left_out).ok_or_else(|| format!("`{name}.{key}` is missing"))?;
                     Ok((key.clone(), shape.take(value, &format!("{name}.{key}"))?))
                 })
                 .collect(),

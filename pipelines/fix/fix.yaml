@@ -12,7 +12,13 @@ vars:
   commands: []
   # Globs of files that the coder may not change, such as the tests that define the task.
   protect: []
+  # Globs of files that are tests, although their names and folders do not say so.
+  test_paths: []
+  # Environment variables that the check needs, such as the token of a private registry.
+  secrets: []
   rounds: 3
+
+secrets: "{{ vars.secrets }}"
 
 workers:
   coder:
@@ -37,26 +43,39 @@ phases:
   - id: baseline
     name: Run the check before the change
     check: {from: vars.check}
+    secrets: "{{ vars.secrets }}"
     on_failure: continue
 
   - id: build
     name: Implement, check and review
-    commit: "{{ (inputs.task | trim | lines | first)[:72] }}\n\n{{ steps.implement.summary }}"
+    commit: |-
+      {% if steps.implement.outputs.commit_message -%}
+      {{ steps.implement.outputs.commit_message }}
+      {%- else -%}
+      {{ (inputs.task | trim | lines | first)[:72] }}
+
+      {{ steps.implement.summary }}
+      {%- endif %}
     loop:
       max: "{{ vars.rounds }}"
       steps:
         - id: implement
           worker: coder
           prompt_file: prompts/implement.md
+          outputs: {commit_message: string?}
 
         - id: changed
           run: if git diff --quiet "$BASE" HEAD --; then echo Nothing has changed.; exit 1; fi
           env: {BASE: "{{ run.base }}"}
 
-        # What git ignores is not delivered, so the check must not find it either.
+        # What git ignores is not delivered, so the check must not find it either. A change that no test
+        # shows is delivered, but needs a sign-off.
         - id: test
           check: {from: vars.check}
+          secrets: "{{ vars.secrets }}"
           fresh: true
+          proof: expected
+          test_paths: "{{ vars.test_paths }}"
 
         - id: review
           worker: reviewer

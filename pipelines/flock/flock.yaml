@@ -21,15 +21,10 @@ vars:
   protect: []
   # Generated files, which are made again instead of being merged: [{paths: [GLOB], run: COMMAND}].
   regenerate: []
-  # The files that are tests. They are laid over the old code to prove that they fail without the change.
-  test_paths:
-    - "**/{test,tests,__tests__,testdata,spec,e2e}"
-    - "**/{test,tests,conftest}.*"
-    - "**/test[-_]*"
-    - "**/*[-_.]{test,tests,spec}.*"
-    - "**/*{Test,Tests}.*"
-  # A changed line that shows a test inside a source file, where that proof cannot be made.
-  inline_tests: '#\[.*test|assert(_eq|_ne)?!|>>> |import\.meta\.vitest|^test "'
+  # Globs of files that are tests, although their names and folders do not say so.
+  test_paths: []
+  # Environment variables that the check needs, such as the token of a private registry.
+  secrets: []
   # What workers may run besides the check: git's history, type checkers, test runners and package managers.
   tools: [
     git diff *, git log *, git show *, git status *, git grep *, git blame *,
@@ -48,6 +43,7 @@ data:
   backlog: {source: "{{ inputs.source }}", format: tickets}
 
 memory: "flock {{ data.backlog.id }}"
+secrets: "{{ vars.secrets }}"
 concurrency: 16
 budget: {time: 12h}
 
@@ -60,9 +56,9 @@ workers:
     effort: high
     access: write
     commands: *commands
-    protect: "{{ ['.scratch'] + vars.protect }}"
+    protect: &protect "{{ ['.scratch'] + vars.protect }}"
   verifier: {tier: deep, effort: high, access: read, commands: *commands}
-  merger: {tier: deep, effort: high, access: write, commands: *commands}
+  merger: {tier: deep, effort: high, access: write, commands: *commands, protect: *protect}
 
 plan:
   require:
@@ -116,7 +112,12 @@ plan:
 
 x-merge: &merge
   regenerate: "{{ vars.regenerate }}"
-  resolve: {worker: merger, prompt_file: prompts/resolve.md}
+  resolve:
+    worker: merger
+    prompt_file: prompts/resolve.md
+    review: {worker: verifier, prompt_file: prompts/verify-merge.md}
+  check: {from: vars.check}
+  secrets: "{{ vars.secrets }}"
 
 phases:
   # Soft gates stop nothing, and lead the report.
@@ -138,6 +139,7 @@ phases:
   - id: preflight
     name: Prove the check in a fresh worktree, before any agent is paid
     check: {from: vars.check}
+    secrets: "{{ vars.secrets }}"
 
   - id: triage
     name: Size the tickets
@@ -211,17 +213,19 @@ phases:
               # What git ignores is not delivered, so the check must not find it either.
               - id: test
                 check: {from: vars.check}
+                secrets: "{{ vars.secrets }}"
                 fresh: true
+                proof: >-
+                  {{ 'required' if t.steps.size.outputs.needs_tests == true
+                     else 'optional' if t.steps.size.outputs.needs_tests == false
+                     else 'optional' if t.steps.size.status == 'skipped' and earlier[t.key].unsigned is undefined
+                     else 'expected' }}
+                test_paths: "{{ vars.test_paths }}"
+                criteria: "{{ t.item.criteria }}"
 
               - id: judge
                 when: steps.implement.status != 'skipped'
                 steps:
-                  - id: changed
-                    run: |
-                      git -c core.quotePath=false diff --name-only --no-renames "$BASE" HEAD -- | grep . ||
-                        { echo "Nothing has changed. If the ticket needs no change, answer blocked and say why."; exit 1; }
-                    env: {BASE: "{{ steps.build.base }}"}
-
                   # The commit is made after the loop, when a refusal could no longer go back to the implementer.
                   - id: hooks
                     run: |
@@ -235,29 +239,6 @@ phases:
                       git hook run pre-commit
                     env: {BASE: "{{ steps.build.base }}"}
                     stdin: "{{ steps.implement.outputs.commit_message | trim }}\n"
-
-                  - id: inline
-                    run: [git, -c, core.quotePath=false, diff, --name-only, -G, "{{ vars.inline_tests }}", "{{ steps.build.base }}", HEAD, --]
-
-                  - id: has_tests
-                    when: t.steps.size.outputs.needs_tests == true
-                    assert: steps.changed.stdout | lines | matches(vars.test_paths) or steps.inline.stdout | trim != ''
-                    message: The ticket changes behaviour, but no test was added or changed.
-
-                  - id: proof
-                    name: The new tests fail without the change
-                    when: t.steps.size.outputs.needs_tests != false and steps.changed.stdout | lines | matches(vars.test_paths)
-                    check: {from: vars.check}
-                    at: {commit: "{{ steps.build.base }}", keep: "{{ vars.test_paths }}"}
-                    expect: fail
-                    on_failure: continue
-
-                  # Tests inside source files were left behind with the change, so with those a pass shows nothing.
-                  - id: not_hollow
-                    assert: steps.proof.exit_code != 0 or steps.inline.stdout | lines | reject('matches', vars.test_paths) | list != []
-                    message: >-
-                      The tests are hollow: the check passes with them on the code from before the change. They must
-                      call the new behaviour and assert on what it gives.
 
                   - id: verify
                     worker: verifier
@@ -276,24 +257,12 @@ phases:
                       Does not belong: {{ file }}
                       {%- endfor %}
 
-        - id: unproven
-          name: "{{ t.item.title }}"
-          when: steps.judge.status == 'ok' and steps.proof.status != 'ok' and t.steps.size.outputs.needs_tests != false
-          gate: soft
-          reason: >-
-            There is no proof that the tests of ticket {{ t.key }} fail without its change:
-            {{ 'they sit in the source files' if steps.inline.stdout | lines | reject('matches', vars.test_paths) | list
-               else steps.proof.summary if steps.proof.status == 'failed' else 'it changed no test' }}.
-            Only the verifier has judged them.
-          who: the reviewer
-
   - id: land
     name: Cherry-pick the tickets and check the whole
     when: inputs.deliver != 'branches'
     integrate:
       <<: *merge
       from: build
-      check: {from: vars.check}
 
   - id: share
     when: inputs.deliver != 'branches' and steps.land.commit != steps.land.base
@@ -308,18 +277,11 @@ phases:
             title: "{{ data.backlog.title }}"
             body: |
               Spec: {{ (data.backlog.spec_file or 'none') | markdown if data.backlog.local else data.backlog.id }}
-              {% for landed in steps.land.items if landed.status == 'ok' %}
-              {%- set ticket = landed.item.item %}
-              ### {{ '' if data.backlog.local else '#' }}{{ ticket.key | markdown }}: {{ ticket.title | markdown }}
+              {% for work in run.work if work.landed %}
+              ### {{ (('' if data.backlog.local else '#') ~ (work.key | markdown) ~ ': ') if work.key else '' }}{{ work.title | markdown }}
 
-              Commit {{ landed.commit }}. The check passed, and a verifier held the diff against each criterion.
-              {%- if landed.steps.proof.status == 'ok' %} Its tests fail without the change.
-              {%- elif landed.steps.implement.status == 'skipped' %} The verdict is from the run {{ earlier[ticket.key].run }}.
-              {%- else %} No proof was made that its tests fail without the change.{% endif %}
-              {% for criterion in ticket.criteria %}
-              - [x] {{ criterion | markdown }}
+              {{ work.markdown }}
               {%- endfor %}
-              {% endfor %}
               {%- set included = steps.land.items | selectattr('status', 'eq', 'ok') | map(attribute='key') | list %}
               {%- for ticket in data.backlog.tickets if ticket.state != 'done' and ticket.key not in included %}
               {%- if loop.first %}

@@ -25,8 +25,11 @@ pub fn strict_schema(outputs: &Fields) -> Value {
 /// The schema that requires only what must be there.
 pub fn schema(outputs: &Fields) -> Value {
     let mut schema = strict_schema(outputs);
+    let needed: Vec<_> =
+        outputs.iter().filter(|(_, shape)| !matches!(shape, Shape::Optional(_))).map(|(name, _)| name).collect();
     schema["required"] =
-        if outputs.is_empty() { json!(["status", "summary"]) } else { json!(["status", "summary", "outputs"]) };
+        if needed.is_empty() { json!(["status", "summary"]) } else { json!(["status", "summary", "outputs"]) };
+    schema["properties"]["outputs"]["required"] = json!(needed);
     schema
 }
 

@@ -88,7 +88,8 @@ impl Session {
     /// person raised stays raised.
     fn replan(&mut self, caps: &mut Caps) -> Result<Replanned, Error> {
         let old = &self.plan;
-        let new = plan::make_again(old, &old.request, &self.project.store, &Config::load()?)?.plan;
+        let begun = self.state().steps.values().filter_map(|step| Some(step.start.remembered.clone()?.0)).collect();
+        let new = plan::make_again(old, &begun, &old.request, &self.project.store, &Config::load()?)?.plan;
         if new.workspace != old.workspace {
             let problem = Problem::error("plan-changed", "a run cannot change its `workspace`");
             return Err(problem.help("launch a new run").into());

@@ -182,6 +182,10 @@ impl Reporter for LiveReporter {
         report::markdown(&self.run(state))
     }
 
+    fn work(&self, state: &RunState) -> serde_json::Value {
+        report::work_for_templates(&self.run(state))
+    }
+
     fn next(&self, state: &RunState) -> NextAction {
         report::next_action(&self.run(state))
     }

@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 
 use super::attempt::{self, Attempt};
+use super::evidence::ignored_source;
+use super::evidence::review::Briefing;
 use super::flow::{Break, Flow};
 use super::provider::{self, Candidate};
 use super::scope::Scope;
@@ -12,9 +14,6 @@ use crate::job::{Action, Answer, Call, Edits, Ending, Envelope, Fault, Outcome, 
 use crate::journal::{Event, Receipt, Start, StepResult};
 use crate::pipeline::Step;
 use crate::plan;
-
-/// The most of a diff that is added to a prompt.
-const MOST_DIFF: usize = 200_000;
 
 pub enum Called {
     Answered(Box<Receipt>, Envelope),
@@ -54,7 +53,7 @@ pub async fn until_answered(
         let conversation = talk.clone().filter(|(agent, _)| *agent == candidate.worker.agent).map(|(_, id)| id);
         let prompt = match conversation {
             Some(_) => misfit.as_ref().map_or(GO_ON.to_owned(), restate),
-            None => compose(scope, task, edits.is_some(), misfit.as_ref()).await?,
+            None => compose(scope, task, edits.is_some(), misfit.as_ref()),
         };
         let session = inherited.clone().filter(|session| session.agent == candidate.worker.agent);
         let conversation = conversation.or(session.map(|session| session.conversation));
@@ -62,7 +61,7 @@ pub async fn until_answered(
             Some(earlier) if conversation.is_none() => earlier.recap() + &prompt,
             _ => prompt,
         };
-        // Other steps ran while the prompt was put together, and may have taken the last call of the budget.
+        // Other steps ran while this one waited for its turn, and may have taken the last call of the budget.
         scope.require_budget(true)?;
         let (mut call, receipt) = prepare(scope, step, task, candidate, prompt, conversation)?;
         call.max_usd = call.max_usd.map(|left| left / shares as f64);
@@ -81,7 +80,8 @@ pub async fn until_answered(
             edits.clone_from(&outcome.candidate);
         }
         let (ending, tail) = (outcome.ending.clone(), outcome.tail.clone());
-        let receipt = Box::new(complete(scope, receipt, outcome));
+        let ignored_source = ignored_source::rescue(scope, receipt.attempt, edits.as_ref().unwrap_or(&base)).await?;
+        let receipt = Box::new(Receipt { ignored_source, ..complete(scope, receipt, outcome) });
         // What a reading worker changed is never carried on: it is a violation now, or it was already undone.
         let kept = edits.clone().filter(|_| task.writes() || matches!(receipt.answer, Answer::Envelope(_)));
         if scope.state(|state| Some(state.attempts)) == Some(receipt.attempt) {
@@ -186,7 +186,13 @@ fn prepare(
         web: own.web,
         pass_env: [&candidate.worker.pass_env[..], &scope.secrets].concat(),
         prompt,
-        outputs: step.outputs.clone().unwrap_or_default(),
+        outputs: step
+            .outputs
+            .clone()
+            .into_iter()
+            .flatten()
+            .chain(task.briefing.as_ref().and_then(Briefing::output))
+            .collect(),
         idle_timeout: own.idle_timeout,
         max_usd: scope.engine.admission.usd_left(),
         conversation,
@@ -210,6 +216,7 @@ fn prepare(
         conversation: None,
         artifacts: Vec::new(),
         missing_artifacts: Vec::new(),
+        ignored_source: None,
         host: None,
     };
     Ok((call, receipt))
@@ -236,11 +243,9 @@ fn complete(scope: &Scope<'_>, mut receipt: Receipt, outcome: Outcome) -> Receip
 }
 
 /// The step's prompt, and after it what only the engine knows.
-async fn compose(scope: &Scope<'_>, task: &Task<'_>, has_edits: bool, misfit: Option<&Misfit>) -> Flow<String> {
+fn compose(scope: &Scope<'_>, task: &Task<'_>, has_edits: bool, misfit: Option<&Misfit>) -> String {
     let mut parts = vec![task.prompt.clone()];
-    if let Some(from) = task.diff_from.clone() {
-        parts.push(diff_since(scope, from).await?);
-    }
+    parts.extend(task.briefing.as_ref().map(Briefing::prompt));
     for (question, note) in scope.state(|state| Some(state.answers.clone())).unwrap_or_default() {
         let note = note.unwrap_or_else(|| "Go ahead.".to_owned());
         let question = question.map(|question| format!("You stopped with: {question}\n\n")).unwrap_or_default();
@@ -253,7 +258,7 @@ async fn compose(scope: &Scope<'_>, task: &Task<'_>, has_edits: bool, misfit: Op
     } else if has_edits {
         parts.push("## Work in progress\n\nAn earlier attempt at this task stopped short. Its edits are in the workspace: go on from them.".to_owned());
     }
-    Ok(parts.join("\n\n"))
+    parts.join("\n\n")
 }
 
 fn restate(misfit: &Misfit) -> String {
@@ -261,20 +266,4 @@ fn restate(misfit: &Misfit) -> String {
         "Your answer could not be read: {}. Do no more work. Restate your final answer in the required form.",
         misfit.why
     )
-}
-
-async fn diff_since(scope: &Scope<'_>, from: String) -> Flow<String> {
-    let (now, name) = (scope.content().await?, from.clone());
-    let diff = scope.engine.git(move |git| {
-        git.commit(&from)?.map(|from| Ok((git.patch(&from, &now)?, git.changed_files(&from, &now)?))).transpose()
-    });
-    let (mut patch, files) = diff.await?.ok_or_else(|| format!("`diff_from` names `{name}`, which is not a commit"))?;
-    if patch.is_empty() {
-        return Ok("## The changes\n\nNo file has changed.".to_owned());
-    }
-    if patch.len() > MOST_DIFF {
-        patch.truncate(patch.floor_char_boundary(MOST_DIFF));
-        patch += &format!("\n[The diff is cut here. Read the files themselves: {}]", files.join(", "));
-    }
-    Ok(format!("## The changes\n\n<diff>\n{patch}\n</diff>"))
 }

@@ -1,11 +1,15 @@
 //! `check` steps: commands that measure, and the evidence that they leave.
 
 use std::rc::Rc;
+use std::time::Instant;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::command::{self, Given};
+use super::evidence::change::Layout;
+use super::evidence::cross_check::{self, CrossChecker, Measured};
+use super::evidence::{audit, outdated};
 use super::flow::{Break, Flow};
 use super::scope::Scope;
 use super::seen::Seen;
@@ -15,7 +19,7 @@ use crate::digest;
 use crate::ids::{Oid, Status};
 use crate::job::{Edits, Ending, Outcome, Purpose};
 use crate::journal::{Evidence, Start, StepResult, StepState};
-use crate::pipeline::{Command, Expect, MOST_RERUNS, OptionalSetting as _, Span, Step};
+use crate::pipeline::{Command, Expect, MOST_RERUNS, OptionalSetting as _, ProofRule, Span, Step};
 use crate::policy::Globs;
 
 #[derive(Serialize)]
@@ -27,6 +31,12 @@ struct Check {
     reruns: u32,
     covers: Option<Globs>,
     expires: Option<Span>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    proof: Option<ProofRule>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    test_paths: Option<Globs>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    criteria: Option<Vec<String>>,
 }
 
 impl Check {
@@ -41,6 +51,9 @@ impl Check {
             reruns: step.reruns.resolve(context)?.unwrap_or_default().min(MOST_RERUNS),
             covers: step.covers.resolve(context)?,
             expires: step.expires.resolve(context)?,
+            proof: step.proof.resolve(context)?,
+            test_paths: step.test_paths.resolve(context)?,
+            criteria: step.criteria.resolve(context)?,
         })
     }
 
@@ -83,7 +96,7 @@ impl Check {
                 (Status::Failed, format!("{ran} tests ran, and min_tests is {least}"))
             }
             (.., Expect::Fail) if fails => (Status::Ok, "failed, as expected".to_owned()),
-            (.., Expect::Fail) => (Status::Failed, "the command passed, but it was expected to fail".to_owned()),
+            (.., Expect::Fail) => (Status::Failed, "the command passed, so it shows no failure".to_owned()),
             _ if !exited_well => (Status::Failed, std::mem::take(&mut result.summary)),
             _ if fails => (Status::Failed, "the command exited with 0, but its report has failures".to_owned()),
             _ => (Status::Ok, "passed".to_owned()),
@@ -99,10 +112,8 @@ impl Check {
 
 pub async fn run(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Seen> {
     let (check, key) = scope.keyed(step, || Check::render(scope, step, command))?;
-    // After a step before it has run again, what comes after it must not go ahead on the old content's strength.
-    let is_overtaken = scope.state(|state| Some(state.finished_at < scope.edited.get())) == Some(true);
     if let Some(known) = scope.recall(&key)
-        && !(is_overtaken && recheck::if_changed(scope.engine, &scope.path).await?)
+        && !withdraw_if_outdated(scope, &check, &known.result).await?
     {
         return Ok(known);
     }
@@ -130,6 +141,24 @@ pub async fn run(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Seen
     measured
 }
 
+/// After a step before the check has run again, what comes after it must not go ahead on the old content's strength.
+async fn withdraw_if_outdated(scope: &Scope<'_>, check: &Check, known: &StepResult) -> Flow<bool> {
+    match check.at.clone() {
+        _ if !outdated::is_overtaken(scope) => Ok(false),
+        None => recheck::if_changed(scope.engine, &scope.path).await,
+        Some((revision, keep)) => {
+            let (Some(measured), now) = (&known.commit, overlay(scope, revision, keep).await?) else {
+                return Ok(false);
+            };
+            let differs = scope.engine.differs(measured, &now, None).await?;
+            if differs {
+                outdated::withdraw(scope);
+            }
+            Ok(differs)
+        }
+    }
+}
+
 /// A commit with the files of `revision`, and over them the current ones that match `keep`.
 async fn overlay(scope: &Scope<'_>, revision: String, keep: Globs) -> Flow<Oid> {
     let (head, name) = (scope.head_for("`at`")?, revision.clone());
@@ -145,15 +174,17 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
     let permit = scope.admit(false).await?;
     let command = check.command.as_shell();
     scope.begin(Start { command: Some(command.clone()), reconcile: scope.reconcile, ..scope.start(step, key)? });
-    let mut reruns = 0;
-    let mut result = loop {
-        let outcome = check.command.execute(scope, &permit, scope.site(Edits::Undo, None)).await?;
+    CrossChecker::withdraw_earlier(scope);
+    let (mut reruns, started) = (0, Instant::now());
+    let (mut result, tests) = loop {
+        let mut outcome = check.command.execute(scope, &permit, scope.site(Edits::Undo, None)).await?;
         if outcome.ending == Ending::Cancelled {
             return attempt::interrupted(scope, false, None).await;
         }
         let lacks_program = matches!(outcome.ending, Ending::Exited(126 | 127)) && check.may_lack_program(scope);
         // `setup` has passed in the workspace itself, so what fails it here is the work, such as a stale lock file.
         let broke_setup = outcome.setup_failed && step.fresh == Some(true) && scope.head() != scope.engine.plan.base;
+        let tests = outcome.test_run.take();
         let mut result = check.judge(outcome);
         if broke_setup {
             result.status = Status::Failed;
@@ -163,7 +194,7 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
             result.summary = format!("failed, as expected: {}", result.summary);
         }
         if result.status != Status::Failed || reruns == check.reruns {
-            break result;
+            break (result, tests);
         }
         reruns += 1;
     };
@@ -177,7 +208,7 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
     (result.base, result.commit) = (scope.head(), scope.head());
     // In the current folder nothing is undone, so the content that stands is what the check left.
     let commit = scope.content().await?;
-    result.evidence = Some(Evidence {
+    let evidence = Evidence {
         command,
         identity: check.identity(),
         branch: scope.workspace.branch().map(str::to_owned),
@@ -187,6 +218,25 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
         historical: check.expect == Expect::Fail || scope.workspace.is_scratch() || scope.in_checkpoint,
         flaky,
         fresh: step.fresh == Some(true),
-    });
+        test_names: cross_check::store_names(scope.engine, tests.as_ref())?,
+    };
+    if result.status.passed() && evidence.is_about_work() {
+        let invocation = &check.command.invocation;
+        let request = audit::Request {
+            checker: CrossChecker::new(scope, &check.command, check.identity(), check.reruns, Some(started.elapsed())),
+            now: Measured { passed: true, tests, output: String::new() },
+            layout: Layout {
+                command: invocation.program.to_string(),
+                dir: invocation.dir.clone(),
+                test_paths: check.test_paths.clone().unwrap_or_default(),
+                by_workers: None,
+            },
+            proof: check.proof,
+            criteria: check.criteria.clone().unwrap_or_default(),
+            is_fresh: evidence.fresh,
+        };
+        audit::run(scope, request, &mut result).await?;
+    }
+    result.evidence = Some(evidence);
     Ok(scope.finish(key, result))
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::admission::Permit;
 use super::attempt::{self, Attempt};
+use super::evidence::outdated;
 use super::flow::{Break, Flow, Halt};
 use super::scope::Scope;
 use super::seen::Seen;
@@ -22,11 +23,11 @@ const TRUNCATED_START: usize = 64 << 10;
 const TRUNCATED: &str = "\n[truncated: see the step's log]\n";
 
 /// A command step with its values filled in.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Given {
     pub invocation: Invocation,
     pub artifacts: Globs,
-    timeout: Option<Span>,
+    pub timeout: Option<Span>,
     #[serde(skip)]
     contained: bool,
 }
@@ -66,6 +67,13 @@ impl Given {
         cd.chain(feed).chain(env).chain([program]).collect::<Vec<_>>().join(" ")
     }
 
+    /// Whether all that the command did was to look at `git diff`, so that its result is about that diff.
+    fn only_read_a_diff(&self, scope: &Scope<'_>, result: &StepResult) -> bool {
+        let reads_diff =
+            crate::formats::pattern!(r"\bgit\b[^;|&\n]* diff\b").is_match(&self.invocation.program.to_string());
+        reads_diff && result.changed_files.is_empty() && !scope.reconcile && !scope.workspace.is_here()
+    }
+
     /// Runs the command, again if its host is lost and it is safe to repeat.
     pub async fn execute(&self, scope: &Scope<'_>, permit: &Permit<'_>, site: Site) -> Result<Outcome, Halt> {
         let (started, ended) = scope.workspace.commands.get();
@@ -91,7 +99,10 @@ impl Given {
 pub async fn run(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Seen> {
     let purpose = if step.service == Some(true) { Purpose::Serve } else { Purpose::Act };
     let (given, key) = scope.keyed(step, || Given::render(scope, step, command, purpose))?;
-    if let Some(known) = scope.recall(&key) {
+    if let Some(known) = scope.recall(&key)
+        && !(given.only_read_a_diff(scope, &known.result)
+            && outdated::withdraw_if_diff_changed(scope, &known.result).await?)
+    {
         return Ok(known);
     }
     let done = attempt::reconcile(scope)?;

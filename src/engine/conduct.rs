@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::commits::Sealed;
 use super::compound::{self, Body};
+use super::evidence::sign_off;
 use super::flow::{Break, Flow, Halt};
 use super::scope::Scope;
 use super::seen::{Seen, Shortfall};
@@ -32,6 +33,7 @@ pub async fn run(engine: &Engine) -> Stop {
     }
     abandon_unreached(engine, &stop);
     stop.verified = verified(engine, &stop).await;
+    stop.changed_files = changed_files(&scope).await;
     let name = format!("stop-{}", engine.ledger.state.read().stops + 1);
     engine.view.stand(&engine.view.position().phase, Some(stop.clone()));
     let _ = checkpoint(&Scope { cancel: engine.abort.clone(), ..scope.clone() }, &name, false).await;
@@ -40,6 +42,7 @@ pub async fn run(engine: &Engine) -> Stop {
         (scope, stop) = settle_again(engine, scope, stop).await;
         wait_for_branch(&scope, &mut stop);
         stop.verified = verified(engine, &stop).await;
+        stop.changed_files = changed_files(&scope).await;
     }
     if scope.workspace.is_here() && !engine.ledger.state.read().evidence().is_empty() {
         stop.snapshot = engine.snapshot().await.ok();
@@ -78,6 +81,11 @@ async fn verified(engine: &Engine, stop: &Stop) -> bool {
     (delivers(stop) || stop.status == RunStatus::Waiting) && recheck::is_verified(engine).await.unwrap_or_default()
 }
 
+/// The files in which the run's own branch differs from its base.
+async fn changed_files(root: &Scope<'_>) -> Option<Vec<String>> {
+    root.engine.changed_files(root.engine.plan.base.as_ref()?, &root.head()?).await.ok()
+}
+
 fn failed(reason: String) -> Stop {
     Stop { status: RunStatus::Failed, reason: Some(reason), ..Stop::default() }
 }
@@ -98,6 +106,7 @@ async fn settle(engine: &Engine) -> (Scope<'_>, Stop) {
             return (scope, failed(why.to_owned()));
         }
         let walked = phases(&scope).await;
+        sign_off::update(engine);
         let stop = conclude(&scope, walked);
         engine.read_inbox();
         let stale = recheck::invalidate(engine, engine.stale.take().into_iter().collect());

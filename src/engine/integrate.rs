@@ -40,10 +40,16 @@ pub async fn run(scope: &Scope<'_>, step: &Step, integrate: &Integrate) -> Flow<
     }
     let mut landing = Landing {
         scope,
-        rules: Settle { regenerate: integrate.regenerate.clone(), resolve: integrate.resolve.clone() },
+        rules: Settle {
+            regenerate: integrate.regenerate.clone(),
+            resolve: integrate.resolve.clone(),
+            check: integrate.check.clone(),
+            secrets: integrate.secrets.clone(),
+        },
         check: integrate.check.clone().map(|check| Step {
             id: "check".to_owned(),
             check: Some(check),
+            secrets: integrate.secrets.clone(),
             ..Step::default()
         }),
         verdicts: HashMap::new(),

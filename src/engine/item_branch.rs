@@ -9,8 +9,8 @@ use super::seen::Item;
 use super::settle::{self, Settled};
 use super::workspace::Workspace;
 use crate::ids::{Oid, Status, safe_name};
-use crate::journal::{Event, Start, StepResult};
-use crate::pipeline::{ForEach, Settle};
+use crate::journal::{Event, Move, Start, StepResult};
+use crate::pipeline::{ForEach, Resolve, Settle};
 use crate::plan::{Earlier, EarlierState};
 use crate::template;
 
@@ -26,7 +26,10 @@ pub async fn enter(
     let (name, rules) = (name(scope, key), each.merge.clone().unwrap_or_default());
     let outer = scope.head_for("`worktree: true`")?;
     let made = scope.engine.ledger.state.read().branches.get(&name).map(|branch| branch.base.clone());
-    let base = match made.clone() {
+    let started = scope.state(|state| Some((state.start.base.clone()?, state.start.needs.clone())));
+    let gained_needs = started.as_ref().is_some_and(|(_, had)| scope.needs.iter().any(|need| !had.contains(need)));
+    let old_base = started.map(|(base, _)| base).or(made.clone());
+    let base = match old_base.clone().filter(|_| !gained_needs) {
         Some(base) => base,
         None => match merge_needs(scope, &rules, outer, needed).await? {
             Ok(base) => base,
@@ -39,12 +42,19 @@ pub async fn enter(
     // No step around the item squashes this branch's commits, or delivers them if it fails.
     (scope.workspace, scope.squashed, scope.forgiven) = (Rc::new(Workspace::on_branch(name.clone())), false, false);
     (start.base, start.branch) = (Some(base.clone()), Some(name));
-    let Some(version) = &each.take_over else { return Ok(None) };
-    let version = template::evaluate_shared(version, &scope.context)?.to_string();
-    start.remembered = Some((key.to_owned(), version));
+    if let Some(version) = &each.take_over {
+        start.remembered = Some((key.to_owned(), template::evaluate_shared(version, &scope.context)?.to_string()));
+    }
+    if let Some(old_base) = old_base.filter(|_| gained_needs) {
+        return move_to_new_base(scope, &rules, &old_base, start).await;
+    }
     let is_fresh = scope.state(|state| state.start.base.clone()).is_none() && scope.head().as_ref() == Some(&base);
-    let earlier =
-        scope.engine.plan.earlier.get(key).filter(|earlier| is_fresh && earlier.state != EarlierState::Merged);
+    let earlier = scope
+        .engine
+        .plan
+        .earlier
+        .get(key)
+        .filter(|earlier| each.take_over.is_some() && is_fresh && earlier.state != EarlierState::Merged);
     let Some(earlier) = earlier else { return Ok(None) };
     match take_over(scope, &rules, earlier, &base).await? {
         Ok(tip) => scope.advance(tip).await?,
@@ -64,6 +74,39 @@ pub async fn enter(
         }
     }
     Ok(None)
+}
+
+/// Moves an item that has begun onto the base in `start`, because a new plan has given it another prerequisite.
+async fn move_to_new_base(
+    scope: &Scope<'_>,
+    rules: &Settle,
+    old_base: &Oid,
+    start: &Start,
+) -> Flow<Option<StepResult>> {
+    let (head, base) = (scope.head_for("`worktree: true`")?, start.base.clone().unwrap_or_default());
+    // Its own steps check and review the result.
+    let tip = match settle::pick(scope, &unchecked(rules), old_base, &head, &base).await? {
+        Ok(tip) => tip,
+        Err(failure) => {
+            let summary = format!("it does not fit on its new prerequisites: {}", failure.summary);
+            return Ok(Some(StepResult { summary, ..*failure }));
+        }
+    };
+    scope.rescue(&head).await?;
+    // The prerequisites' commits arrive as nobody's move, so that no squash of this item's takes them in.
+    let moved = Move { branch: start.branch.clone().unwrap_or_default(), from: Some(head), to: base };
+    scope.record(Event::Moved { path: None, moved: moved.clone() });
+    scope.engine.make_move(moved).await?;
+    scope.advance(tip).await?;
+    scope.begin(start.clone());
+    scope.edited.set(scope.engine.ledger.state.read().records);
+    Ok(None)
+}
+
+/// The rules without the check and the review of a resolution, for work that is not finished.
+fn unchecked(rules: &Settle) -> Settle {
+    let resolve = rules.resolve.clone().map(|resolve| Resolve { review: None, ..resolve });
+    Settle { check: None, resolve, ..rules.clone() }
 }
 
 fn name(scope: &Scope<'_>, key: &str) -> String {
@@ -109,5 +152,6 @@ async fn take_over(scope: &Scope<'_>, rules: &Settle, earlier: &Earlier, base: &
         let message = format!("Keep the unfinished edits of {}", earlier.run);
         tip = scope.engine.git(move |git| git.commit_as_user(&edits, &[&tip], &message)).await?;
     }
-    settle::pick(scope, rules, &earlier.base, &tip, base).await
+    let rules = if earlier.state == EarlierState::Verified { rules.clone() } else { unchecked(rules) };
+    settle::pick(scope, &rules, &earlier.base, &tip, base).await
 }

@@ -149,7 +149,14 @@ impl Ledger {
             Event::Finished { result, .. } => {
                 self.redactor.mask_value(&mut result.outputs);
                 let command = result.evidence.as_mut().map(|evidence| &mut evidence.command);
-                [&mut result.summary, &mut result.detail].into_iter().chain(command).collect()
+                let audit = result.audit.iter_mut().flat_map(|audit| audit.texts_mut());
+                let criteria = result.review.iter_mut().flat_map(|review| &mut review.criteria).map(|it| &mut it.text);
+                [&mut result.summary, &mut result.detail]
+                    .into_iter()
+                    .chain(command)
+                    .chain(audit)
+                    .chain(criteria)
+                    .collect()
             }
             Event::Stopped(stop) => {
                 stop.outputs.values_mut().for_each(|value| self.redactor.mask_value(value));

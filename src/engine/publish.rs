@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::admission::Permit;
+use super::evidence::sign_off;
 use super::flow::{Break, Flow, Halt};
 use super::push::{at_remote, push};
 use super::scope::Scope;
@@ -66,7 +67,7 @@ impl Delivery {
 }
 
 pub async fn run(scope: &Scope<'_>, step: &Step, publish: &Publish) -> Flow<Seen> {
-    let (delivery, key) = scope.keyed(step, || Delivery::render(scope, publish))?;
+    let (mut delivery, key) = scope.keyed(step, || Delivery::render(scope, publish))?;
     let head_of = |branch: &str| {
         let head = scope.engine.ledger.state.read().branches.get(branch).map(|branch| branch.head.clone());
         head.ok_or_else(|| Break::Error(format!("`{branch}` is not one of this run's branches, so it is not pushed")))
@@ -82,6 +83,16 @@ pub async fn run(scope: &Scope<'_>, step: &Step, publish: &Publish) -> Flow<Seen
     let delivered = delivery.branch().or(scope.workspace.branch());
     if recheck::before_delivery(scope.engine, |branch| branch == delivered).await? {
         return Err(Halt::Stale.into());
+    }
+    match &mut delivery {
+        Delivery::PullRequest { branch, draft, .. } => *draft |= sign_off::holds_unsigned_work(scope.engine, branch),
+        Delivery::Remark(remark) if remark.closes => {
+            if let Some(gate) = sign_off::awaited_by_ticket(scope, remark.id.as_deref()) {
+                let why = format!("it is not closed until {gate} is signed and the run is resumed");
+                return Ok(scope.finish("", StepResult::new(Status::Withheld, why)));
+            }
+        }
+        Delivery::Push { .. } | Delivery::Remark(_) => {}
     }
     let permit = scope.admit(false).await?;
     let start = scope.start(step, &key)?;

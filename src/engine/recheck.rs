@@ -114,8 +114,12 @@ pub async fn at_end(engine: &Engine) -> Flow<bool> {
 pub async fn is_verified(engine: &Engine) -> Flow<bool> {
     let (checks, delivered) = {
         let state = engine.ledger.state.read();
-        let items = state.steps.values().filter(|step| step.start.kind == StepKind::Item && step.status.passed());
-        let names = items.filter_map(|step| step.start.branch.clone()).map(Some).chain([state.header.branch.clone()]);
+        let items = state
+            .steps
+            .iter()
+            .filter(|(path, step)| step.start.kind == StepKind::Item && step.status.passed() && state.stands(path));
+        let names =
+            items.filter_map(|(_, step)| step.start.branch.clone()).map(Some).chain([state.header.branch.clone()]);
         let has_work = |name: &Option<String>| {
             name.as_ref().and_then(|name| state.branches.get(name)).is_none_or(|b| b.base != b.head)
         };

@@ -92,8 +92,9 @@ fn in_round<'e>(
         ("history", history.to_vec().into()),
     ];
     // A failure in a round leads to the next one, whatever lies around the loop.
-    let round = Scope { forgiven: false, ..scope.nested() };
-    round.at(scope.path.indexed(index), scope.kind).seeing("round", Value::from_pairs(fields))
+    let path = scope.path.indexed(index);
+    let round = Scope { forgiven: false, repeatable_round: (number < max).then(|| path.clone()), ..scope.nested() };
+    round.at(path, scope.kind).seeing("round", Value::from_pairs(fields))
 }
 
 /// What a round did, as far as that tells whether another could go differently.

@@ -17,6 +17,8 @@ use crate::template::value;
 /// Tells people about the run in some state.
 pub trait Reporter: Send + Sync {
     fn report(&self, state: &RunState) -> String;
+    /// The facts about each piece of work, as `run.work` has them.
+    fn work(&self, state: &RunState) -> serde_json::Value;
     /// What takes the run further.
     fn next(&self, state: &RunState) -> NextAction;
     /// The command that does `action`.
@@ -83,7 +85,7 @@ impl RunView {
         };
         Some(match field {
             "now" | "report" | "next" | "status" if blank => Value::from(""),
-            "grants" | "evidence" | "gates" if blank => Value::from(Vec::<Value>::new()),
+            "grants" | "evidence" | "gates" | "work" if blank => Value::from(Vec::<Value>::new()),
             "usage" if blank => value(&crate::job::Usage::default()),
             "now" => jiff::Timestamp::now()
                 .to_zoned_datetime(jiff::tz::TimeZone::system())
@@ -92,6 +94,7 @@ impl RunView {
                 .into(),
             "report" => self.reporter.report(&stopped()).into(),
             "next" => self.reporter.command(&self.reporter.next(&stopped())).into(),
+            "work" => value(&self.reporter.work(&stopped())),
             "status" => value(&status),
             "grants" => value(&state.header.grants),
             "evidence" => evidence(state, self.setup.as_ref()),

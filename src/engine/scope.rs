@@ -52,6 +52,8 @@ pub struct Scope<'e> {
     pub failed_rounds: u32,
     /// The earlier rounds of the nearest loop around the step.
     pub earlier_rounds: Option<Rc<EarlierRounds>>,
+    /// The round of the nearest loop around the step, if another would follow its failure.
+    pub repeatable_round: Option<StepPath>,
     /// How many steps like it may be running at once.
     pub abreast: usize,
     /// The place that the step's item holds among those that may run at once.
@@ -88,6 +90,7 @@ impl<'e> Scope<'e> {
             edited: Rc::default(),
             failed_rounds: 0,
             earlier_rounds: None,
+            repeatable_round: None,
             abreast: 1,
             seat: None,
             needs: Vec::new(),

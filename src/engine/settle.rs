@@ -6,6 +6,7 @@
 use std::rc::Rc;
 
 use super::commits::Sealed;
+use super::evidence::resolution::{self, Resolution};
 use super::flow::Flow;
 use super::hooks::Refusal;
 use super::scope::Scope;
@@ -36,7 +37,15 @@ pub async fn pick(scope: &Scope<'_>, rules: &Settle, base: &Oid, tip: &Oid, onto
         let applied = scope.engine.git(move |git| Ok((git.apply(&sides.0, &sides.1, &sides.2)?, git.tree(&sides.2)?)));
         let (merged, unchanged) = applied.await?;
         if merged.tree != unchanged || !merged.conflicts.is_empty() {
-            let content = match settle(scope, rules, merged, &onto, Some((&before, &commit))).await? {
+            let content = match settle(
+                scope,
+                rules,
+                merged,
+                &onto,
+                Incoming::Commit { parent: &before, commit: &commit, is_last: commit == *tip },
+            )
+            .await?
+            {
                 Ok(content) => content,
                 failure => return Ok(failure),
             };
@@ -56,7 +65,7 @@ pub async fn pick(scope: &Scope<'_>, rules: &Settle, base: &Oid, tip: &Oid, onto
 pub async fn merge(scope: &Scope<'_>, rules: &Settle, ours: &Oid, theirs: &Oid, message: &str) -> Flow<Settled> {
     let sides = (ours.clone(), theirs.clone());
     let merged = scope.engine.git(move |git| git.merge(&sides.0, &sides.1)).await?;
-    match settle(scope, rules, merged, ours, None).await? {
+    match settle(scope, rules, merged, ours, Incoming::Branch(theirs)).await? {
         Ok(content) => {
             let commit = scope.commit_signed(content, vec![ours.clone(), theirs.clone()], message.to_owned()).await?;
             Ok(commit.map_err(failure_of))
@@ -78,14 +87,30 @@ pub fn aside<'e>(scope: &Scope<'e>, commit: &Oid) -> Scope<'e> {
     Scope { workspace: Rc::new(Workspace::scratch(commit.clone(), lane)), ..scope.nested() }
 }
 
-/// The content of a merge with nothing left to settle. `change` is what was applied, if it was one commit.
+/// What is merged into a commit.
+#[derive(Clone, Copy)]
+enum Incoming<'a> {
+    /// One commit of several. Only after the last of them must the check pass.
+    Commit {
+        parent: &'a Oid,
+        commit: &'a Oid,
+        is_last: bool,
+    },
+    Branch(&'a Oid),
+}
+
+/// The content of a merge with nothing left to settle.
 async fn settle(
     scope: &Scope<'_>,
     rules: &Settle,
     merged: Merged,
     ours: &Oid,
-    change: Option<(&Oid, &Oid)>,
+    incoming: Incoming<'_>,
 ) -> Flow<Settled> {
+    let change = match incoming {
+        Incoming::Commit { parent, commit, .. } => Some((parent, commit)),
+        Incoming::Branch(_) => None,
+    };
     let mut generators = rules.regenerate.resolve(&scope.context)?;
     // Even where git merged a generated file without complaint, the result is not what its generator would make.
     let mut contested = merged.conflicts.clone();
@@ -162,6 +187,24 @@ async fn settle(
     match conflicts.iter().find(|path| merged.unusable.contains(path) && !edited.contains(path)) {
         _ if marked.await? => failure(", and the resolver left markers".to_owned()),
         Some(path) => failure(format!(", and the resolver left {path} as one side had it")),
-        None => Ok(Ok(content)),
+        None if conflicts.is_empty() => Ok(Ok(content)),
+        None => {
+            let (base, theirs, is_last) = match incoming {
+                Incoming::Commit { parent, commit, is_last } => (parent.clone(), commit.clone(), is_last),
+                Incoming::Branch(theirs) => {
+                    let sides = (ours.clone(), theirs.clone());
+                    (scope.engine.git(move |git| git.merge_base(&sides.0, &sides.1)).await?, theirs.clone(), true)
+                }
+            };
+            let summary = scope.frame.get("resolve").map(|seen| seen.result.summary.clone()).unwrap_or_default();
+            let (sides, settled) = ([ours.clone(), theirs], content.clone());
+            let resolution =
+                Resolution { base, sides, unsettled: start, settled, conflicts: conflicts.clone(), summary };
+            let Some(refusal) = resolution::refusal(&scope, rules, resolution, is_last).await? else {
+                return Ok(Ok(content));
+            };
+            let summary = format!("its conflicts in {} were not settled: {}", conflicts.join(", "), refusal.summary);
+            Ok(Err(Box::new(StepResult { detail: refusal.detail, ..StepResult::new(refusal.status, summary) })))
+        }
     }
 }

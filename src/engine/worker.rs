@@ -9,7 +9,9 @@ use serde_json::Value;
 
 use super::call::{self, Called};
 use super::conversation::Exchange;
+use super::evidence::review::{self, Briefing};
 use super::evidence::unfit_files::UnfitFiles;
+use super::evidence::{backlog, outdated};
 use super::flow::{Break, Flow};
 use super::scope::Scope;
 use super::seen::Seen;
@@ -36,6 +38,8 @@ pub struct Task<'a> {
     pub artifacts: Globs,
     pub effort: Option<Effort>,
     pub timeout: Option<Span>,
+    #[serde(skip)]
+    pub briefing: Option<Briefing>,
     /// Why its edits came back to it, once they have.
     #[serde(skip)]
     pub sent_back: Option<String>,
@@ -61,6 +65,7 @@ impl<'a> Task<'a> {
             artifacts: step.artifacts.resolve(context)?.unwrap_or_default(),
             effort: step.effort.resolve(context)?,
             timeout: step.timeout.resolve(context)?,
+            briefing: None,
             sent_back: None,
         })
     }
@@ -89,7 +94,10 @@ pub async fn run(scope: &Scope<'_>, step: &Step, name: &Template) -> Flow<Seen> 
 }
 
 async fn perform(scope: &Scope<'_>, step: &Step, task: &mut Task<'_>, key: String) -> Flow<Seen> {
-    if let Some(known) = scope.recall(&key) {
+    let is_review = task.diff_from.is_some() && !task.writes();
+    if let Some(known) = scope.recall(&key)
+        && !(is_review && outdated::withdraw_if_diff_changed(scope, &known.result).await?)
+    {
         return Ok(known);
     }
     let done = attempt::reconcile(scope)?;
@@ -110,6 +118,9 @@ async fn perform(scope: &Scope<'_>, step: &Step, task: &mut Task<'_>, key: Strin
         let _hold =
             if task.writes() { (Some(scope.hold_alone().await?), None) } else { (None, Some(scope.share().await)) };
         let (base, mut edits) = starting_point(scope, &key).await?;
+        if let Some(from) = task.diff_from.clone() {
+            task.briefing = Some(Briefing::new(scope, from, is_review).await?);
+        }
         let mut verdict = match verdict.take() {
             Some(verdict) => verdict,
             None => {
@@ -117,7 +128,13 @@ async fn perform(scope: &Scope<'_>, step: &Step, task: &mut Task<'_>, key: Strin
                 let lane = (task.writes() && !scope.workspace.is_here()).then(|| scope.workspace.lane.clone());
                 let start =
                     Start { base: Some(base.clone()), lane, reconcile: scope.reconcile, ..scope.start(step, &key)? };
-                match call::until_answered(scope, step, task, start, &mut edits).await? {
+                let elsewhere = if task.writes() { None } else { review::with_base_instructions(scope).await? };
+                let called =
+                    call::until_answered(elsewhere.as_ref().unwrap_or(scope), step, task, start, &mut edits).await;
+                if let Some(elsewhere) = elsewhere {
+                    scope.engine.release(&elsewhere.workspace.lane).await;
+                }
+                match called? {
                     Called::Answered(receipt, envelope) => Verdict::Answered(receipt, envelope),
                     Called::Failed(result) => Verdict::Settled(result),
                 }
@@ -140,7 +157,7 @@ async fn perform(scope: &Scope<'_>, step: &Step, task: &mut Task<'_>, key: Strin
             Some(edits) => scope.engine.changed_files(&base, edits).await?,
             None => Vec::new(),
         };
-        let result = match (verdict, violation(&task.rules, &changed)) {
+        let mut result = match (verdict, violation(scope, &task.rules, &changed)) {
             (_, Some(violation)) => violation,
             (Verdict::Settled(result), None) => *result,
             (Verdict::Answered(_, envelope), None) if envelope.status == Claim::Blocked => {
@@ -150,6 +167,7 @@ async fn perform(scope: &Scope<'_>, step: &Step, task: &mut Task<'_>, key: Strin
             }
             (Verdict::Answered(receipt, envelope), None) => accept(*receipt, envelope),
         };
+        task.briefing.iter().for_each(|briefing| briefing.conclude(&mut result));
         scope.engine.note_work();
         if !scope.workspace.is_here() {
             return scope.land(step, &key, result, edits).await;
@@ -191,9 +209,10 @@ async fn starting_point(scope: &Scope<'_>, key: &str) -> Flow<(Oid, Option<Oid>)
 }
 
 /// The failure of a step that changed what it may not. Its edits never reach the branch.
-fn violation(rules: &PathRules, changed: &[String]) -> Option<StepResult> {
-    let broken: Vec<_> =
-        changed.iter().filter_map(|path| Some(format!("{path} ({})", rules.violation(path)?))).collect();
+fn violation(scope: &Scope<'_>, rules: &PathRules, changed: &[String]) -> Option<StepResult> {
+    let tickets = backlog::touched(rules, scope.resources, changed);
+    let why = |path| rules.violation(String::as_str(path)).or(tickets.contains(&path).then_some("part of the backlog"));
+    let broken: Vec<_> = changed.iter().filter_map(|path| Some(format!("{path} ({})", why(path)?))).collect();
     let more = if broken.len() > 5 { format!(" and {} more", broken.len() - 5) } else { String::new() };
     let named = broken.get(..broken.len().min(5)).filter(|named| !named.is_empty())?.join(", ");
     Some(StepResult {

@@ -13,11 +13,12 @@ use super::boundary::Workplace;
 use super::pool::{self, Claim, Pool, Standing, Writing};
 use super::secrets::{self, KnownSecrets};
 use super::stamp::{Moment, Stamp, fingerprint};
-use super::{Broken, files};
+use super::{Broken, files, ignored};
 use crate::git::{self, Status, StepsGit, Worktree};
 use crate::ids::Oid;
 use crate::job::{Action, Checkout, Edits, Job, Preparation, Purpose, Salvage};
 use crate::policy::Globs;
+use crate::redact::Redactor;
 use crate::remove::remove_all;
 
 pub struct Desk {
@@ -29,6 +30,8 @@ pub struct Desk {
     stamp: Option<Stamp>,
     /// When this process last finished laying them.
     laid_at: Option<Moment>,
+    /// When the latest agent began to work here.
+    agent_came_at: Option<Moment>,
     /// The steps' git folder as this process last left it: its fingerprint, and how often a branch had moved by then.
     steps_git: Option<(u64, u64)>,
     /// The values in the files that `setup.copy` brings, together with the run's other secrets.
@@ -62,7 +65,16 @@ impl Desk {
             .writing
             .clone()
             .and_then(|Writing { base, target, laid, .. }| Some(Layout { base, target, laid: laid? }));
-        Self { claim, prepared, layout, stamp: None, laid_at: None, steps_git: None, secrets: None }
+        Self {
+            claim,
+            prepared,
+            layout,
+            stamp: None,
+            laid_at: None,
+            agent_came_at: None,
+            steps_git: None,
+            secrets: None,
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -112,7 +124,16 @@ impl Desk {
     /// Notes that an agent is about to work here.
     pub fn admit_agent(&mut self) -> Result<(), Broken> {
         (self.claim.record.agent_free, self.claim.record.clean_caches) = (false, false);
+        self.agent_came_at = Some(Moment::now(&self.claim.file)?);
         Ok(self.claim.save()?)
+    }
+
+    /// Copies the source files that the latest agent wrote and git ignores into `archive`.
+    pub fn keep_ignored_source(&self, archive: &Path, redactor: &Redactor) -> Result<(), Broken> {
+        let Some(since) = self.agent_came_at else { return Ok(()) };
+        let mut found = self.claim.tree.ignored()?;
+        found.retain(|path| !self.prepared.copied.contains(path));
+        Ok(ignored::keep_source(self.path(), &found, since, archive, redactor)?)
     }
 
     /// Lets other worktrees start with this one's downloads, if no agent's code can have touched them.

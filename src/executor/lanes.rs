@@ -10,7 +10,7 @@ use super::desk::Desk;
 use super::pool::Pool;
 use super::{Attempt, Broken, blocking};
 use crate::ids::{Oid, StepPath};
-use crate::job::{Action, Checkout, Edits, Ending, Outcome, Purpose, Salvage};
+use crate::job::{Action, Checkout, Edits, Ending, IGNORED_FOLDER, Outcome, Purpose, Salvage};
 
 pub struct Lanes {
     pool: Arc<Pool>,
@@ -61,6 +61,13 @@ impl Lanes {
         let is_check = matches!(&attempt.job.action, Action::Command(command) if command.purpose == Purpose::Measure);
         if is_check && seat.company == 0 && matches!(outcome.ending, Ending::Exited(_)) && seat.has_clean_caches() {
             (seat, ()) = self.with(seat, |seat, pool| seat.desk().map(|desk| desk.share_caches(pool))).await?;
+        }
+        if matches!(attempt.job.action, Action::Agent(_)) && checkout.edits == Edits::Keep {
+            let (archive, redactor) = (attempt.folder().join(IGNORED_FOLDER), attempt.local.redactor.clone());
+            // A worktree that cannot be listed is reported when its edits are collected.
+            let keep =
+                move |seat: &mut Seat, _: &Pool| Ok(seat.desk()?.keep_ignored_source(&archive, &redactor).is_ok());
+            (seat, _) = self.with(seat, keep).await?;
         }
         let is_command = matches!(attempt.job.action, Action::Command(_));
         let edits = match outcome.hook_edits.clone() {

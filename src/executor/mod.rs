@@ -8,6 +8,7 @@ mod commit;
 mod desk;
 mod environment;
 mod files;
+mod ignored;
 mod lanes;
 mod mirror;
 mod pool;

@@ -29,7 +29,7 @@ macro_rules! pattern {
         &*PATTERN
     }};
 }
-use pattern;
+pub(crate) use pattern;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

@@ -207,6 +207,13 @@ impl Worktree {
         Ok(fields(&self.git(["ls-files", "-z", "--others", "--directory"]).bytes()?).map(path).collect())
     }
 
+    /// The ignored files. A folder that holds nothing else stands for all that is in it.
+    pub fn ignored(&self) -> Result<Vec<PathBuf>> {
+        let listed =
+            self.git(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]).bytes()?;
+        Ok(fields(&listed).map(path).collect())
+    }
+
     /// Removes any `.git` from the tracked folders of `content`. git lists no such entry, not even as ignored.
     pub fn remove_nested_repositories(&self, content: &Oid) -> Result<()> {
         let entries = self.git(["ls-tree", "-r", "-d", "-z", content.as_str()]).bytes()?;

@@ -216,6 +216,8 @@ pub const REMOVED_SECRET: &str = concat!("SECRET-REMOVED-", "BY-RUNNER");
 
 /// The file in a job's folder that holds its masked output, both streams as they came.
 pub const LOG_FILE: &str = "output.log";
+/// The folder in an agent job's folder that holds masked copies of the source files which it wrote and git ignores.
+pub const IGNORED_FOLDER: &str = "ignored";
 /// The file in an agent job's folder that holds its masked prompt.
 pub const PROMPT_FILE: &str = "prompt.md";
 

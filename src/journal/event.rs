@@ -191,8 +191,11 @@ pub struct Stop {
     /// The step whose failure ended the run at once, without failing those around it.
     pub by: Option<StepPath>,
     pub outputs: Map<String, Value>,
-    /// Whether checks that the runner ran passed on the content that is delivered, and none of them failed.
+    /// Whether checks that the runner ran passed on the content that is delivered, and none of them failed. The
+    /// run is verified only if no sign-off is missing besides.
     pub verified: bool,
+    /// The files in which the run's own branch differs from its base.
+    pub changed_files: Option<Vec<String>>,
     /// In the current folder: a snapshot of it, against which a resume sees what changed meanwhile.
     pub snapshot: Option<Oid>,
     /// The last move of a branch is in the journal, but git refused it.

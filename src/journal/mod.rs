@@ -4,6 +4,7 @@
 //! A last line without its line end was cut by a crash and never acknowledged, so it is dropped. Any other line that
 //! cannot be read is damage, and is reported.
 
+mod audit;
 mod event;
 mod migrate;
 mod next;
@@ -15,6 +16,7 @@ use std::io::{self, BufRead as _, BufReader, Seek as _, SeekFrom, Write as _};
 use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::{Path, PathBuf};
 
+pub use self::audit::*;
 pub use self::event::*;
 pub use self::next::*;
 pub use self::result::*;

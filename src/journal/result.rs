@@ -54,6 +54,9 @@ pub struct StepResult {
     /// A loop: how many rounds it took.
     pub rounds: Option<u32>,
     pub evidence: Option<Evidence>,
+    pub audit: Option<Box<super::Audit>>,
+    /// A worker with `diff_from`.
+    pub review: Option<super::Review>,
     /// A `publish`: where to look.
     pub url: Option<String>,
     pub host: Option<String>,
@@ -84,6 +87,15 @@ pub struct Evidence {
     /// It ran in a fresh worktree, so only another that did takes its place.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fresh: bool,
+    /// Names the file in the run's folder that has the result of each test, if the test runner named them.
+    pub test_names: Option<String>,
+}
+
+impl Evidence {
+    /// Whether it says something of the content that is delivered.
+    pub fn is_about_work(&self) -> bool {
+        !self.historical && !self.covers.as_ref().is_some_and(Globs::is_empty)
+    }
 }
 
 /// The record of one agent call.
@@ -113,7 +125,15 @@ pub struct Receipt {
     pub artifacts: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing_artifacts: Vec<String>,
+    pub ignored_source: Option<IgnoredSource>,
     pub host: Option<String>,
+}
+
+/// Source files that an agent wrote and git ignores, and the ref that keeps them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct IgnoredSource {
+    pub files: Vec<String>,
+    pub rescue: String,
 }
 
 /// Something that only a person can settle.

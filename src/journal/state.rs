@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use super::{Ask, AskKind, Decision, Event, Evidence, Header, Move, Receipt, Record, Start, StepResult, Stop};
-use crate::ids::{Oid, RunStatus, Status, StepPath};
+use crate::ids::{Oid, RunStatus, Status, StepKind, StepPath};
 use crate::job::Usage;
 
 /// All that is known of a run.
@@ -118,6 +118,7 @@ impl RunState {
                 self.calls.extend(call.map(|receipt| *receipt));
             }
             Event::Called { path, receipt, edits } => {
+                self.rescues.extend(receipt.ignored_source.iter().map(|it| (it.rescue.clone(), path.clone())));
                 let step = self.steps.entry(path).or_default();
                 (step.edits, step.in_flight) = (edits, step.in_flight && receipt.ended.is_none());
                 if let Some(&index) = step.calls.last() {
@@ -216,13 +217,28 @@ impl RunState {
         self.calls.iter().fold(Usage::default(), |sum, call| sum + call.usage)
     }
 
-    /// Whether the step still counts: it is in the latest round of each loop around it, and was not reverted.
+    /// Whether the step still counts: it is in the latest round of each loop around it, and was not reverted. An item
+    /// that passed on a branch of its own outlasts its round, until a later round has the same item.
     pub fn stands(&self, path: &StepPath) -> bool {
-        path.ancestors().all(|above| {
-            let reverted = self.steps.get(&above).and_then(|step| step.result.as_ref()).is_some_and(|r| r.reverted);
-            let latest = above.parent().and_then(|parent| self.steps.get(&parent)).map_or(0, |step| step.round);
-            let round = above.index().and_then(|index| index.parse::<u32>().ok());
-            !reverted && (latest == 0 || round.is_none_or(|round| round == latest))
+        let mut item = None;
+        [path.clone()].into_iter().chain(path.ancestors()).all(|level| {
+            let step = self.steps.get(&level);
+            let outer = level.parent().and_then(|parent| self.steps.get(&parent));
+            let is_passed_item = step.is_some_and(|step| step.start.kind == StepKind::Item && step.status.passed());
+            if is_passed_item && step.zip(outer).is_some_and(|(step, outer)| step.start.branch != outer.start.branch) {
+                item = Some(level.clone());
+            }
+            let reverted = level != *path && step.and_then(|step| step.result.as_ref()).is_some_and(|r| r.reverted);
+            let latest = outer.map_or(0, |outer| outer.round);
+            let round = level.index().and_then(|index| index.parse::<u32>().ok()).filter(|_| latest > 0);
+            let comes_again = |item: &StepPath, round: u32| {
+                let (rounds, inside) = (level.parent().unwrap_or_default(), &item.as_str()[level.as_str().len()..]);
+                (round + 1..=latest)
+                    .any(|later| self.steps.contains_key(&StepPath::new(format!("{rounds}[{later}]{inside}"))))
+            };
+            !reverted
+                && round
+                    .is_none_or(|round| round == latest || item.as_ref().is_some_and(|item| !comes_again(item, round)))
         })
     }
 

@@ -97,6 +97,12 @@ pub struct Settle {
     pub regenerate: Setting<Vec<Regenerate>>,
     /// A worker for the conflicts that remain.
     pub resolve: Option<Resolve>,
+    /// A command that tests what that worker made of them, also with the tests of each side.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<Command>,
+    /// The pipeline's secrets that `check` receives.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secrets: Option<Setting<Vec<String>>>,
 }
 
 /// Cherry-picks each passed item's own commits, in dependency and then list order. An item that conflicts or breaks
@@ -118,6 +124,9 @@ pub struct Integrate {
     /// A command that tests the whole in a fresh worktree.
     #[serde(default)]
     pub check: Option<Command>,
+    /// The pipeline's secrets that `check` receives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secrets: Option<Setting<Vec<String>>>,
 }
 
 /// Generated files and the command that makes them.
@@ -134,6 +143,23 @@ pub struct Regenerate {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Resolve {
+    /// The profile.
+    pub worker: Template,
+    /// The task.
+    #[serde(default)]
+    pub prompt: Option<Template>,
+    /// A file that holds the task, beside the pipeline.
+    #[serde(default)]
+    pub prompt_file: Option<Text>,
+    /// A worker that reads the resolution, and may turn it down.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<ResolutionReview>,
+}
+
+/// A worker that reviews a settled conflict. What the resolver changed is added to its prompt.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ResolutionReview {
     /// The profile.
     pub worker: Template,
     /// The task.

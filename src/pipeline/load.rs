@@ -335,11 +335,11 @@ impl Loader<'_> {
             }
             let landing = step.integrate.as_mut().and_then(|integrate| integrate.resolve.as_mut());
             if let Some(resolve) = landing {
-                self.prompt(&mut resolve.prompt, &mut resolve.prompt_file, &at.key("integrate").key("resolve"), loaded);
+                self.resolver(resolve, &at.key("integrate").key("resolve"), loaded);
             }
             if let Some(resolve) = step.for_each.as_mut().and_then(|each| each.merge.as_mut()?.resolve.as_mut()) {
                 let at = at.key("for_each").key("merge").key("resolve");
-                self.prompt(&mut resolve.prompt, &mut resolve.prompt_file, &at, loaded);
+                self.resolver(resolve, &at, loaded);
             }
             if let Some(name) = &step.r#use {
                 let at = at.key("use");
@@ -362,6 +362,13 @@ impl Loader<'_> {
                 inside(&mut rounds.steps, at.key("loop").key("steps"));
                 inside(&mut rounds.exhausted, at.key("loop").key("exhausted"));
             }
+        }
+    }
+
+    fn resolver(&mut self, resolve: &mut super::Resolve, at: &KeyPath, loaded: &mut Loaded) {
+        self.prompt(&mut resolve.prompt, &mut resolve.prompt_file, at, loaded);
+        if let Some(review) = &mut resolve.review {
+            self.prompt(&mut review.prompt, &mut review.prompt_file, &at.key("review"), loaded);
         }
     }
 

@@ -82,6 +82,12 @@ pub struct Step {
     pub fresh: Option<bool>,
     /// `check`: how often a failure may be run again, 5 at most. One that then passes is reported as flaky.
     pub reruns: Option<Setting<u32>>,
+    /// `check`: some test must fail without the change. This says what follows if none does.
+    pub proof: Option<Setting<ProofRule>>,
+    /// `check`: globs of files that are tests, although their names and folders do not say so.
+    pub test_paths: Option<Setting<Globs>>,
+    /// `check` with `proof`: what the change must do. Its reviewers say which test shows each.
+    pub criteria: Option<Setting<Vec<String>>>,
     /// Checks and gates: the files that the result is about. Left out, all of them.
     pub covers: Option<Setting<Globs>>,
     /// Checks and gates: how long the result holds.
@@ -256,6 +262,17 @@ pub enum Expect {
     #[default]
     Pass,
     Fail,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ProofRule {
+    /// A change that no test shows goes back to its worker, and then needs a sign-off.
+    Required,
+    /// A change without a test needs a sign-off. One with hollow tests goes back to its worker first.
+    Expected,
+    /// The report says whether a test shows the change.
+    Optional,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -71,6 +71,8 @@ impl History {
         let landed = self.landed(state)?;
         let workers = state.steps.iter().filter(|(_, step)| step.start.kind == StepKind::Worker && step.attempts > 0);
         let worked_on: HashSet<_> = workers.flat_map(|(path, _)| path.ancestors()).collect();
+        let unsigned: HashSet<_> =
+            state.unsigned().into_iter().filter_map(|(_, gate)| gate.start.branch.as_ref()).collect();
         for (path, item) in &state.steps {
             let (Some((key, version)), Some(name)) = (&item.start.remembered, &item.start.branch) else { continue };
             let Some(branch) = state.branches.get(name) else { continue };
@@ -108,7 +110,11 @@ impl History {
                 continue;
             };
             let (run, version, branch, base) = (state.header.run.clone(), version.clone(), name.clone(), base.clone());
-            found.insert(key.clone(), Earlier { run, state: state_now, version, branch, base, commit, edits, killed });
+            let unsigned = unsigned.contains(name);
+            found.insert(
+                key.clone(),
+                Earlier { run, state: state_now, version, branch, base, commit, edits, killed, unsigned },
+            );
         }
         Ok(())
     }

@@ -155,6 +155,9 @@ pub struct Earlier {
     pub edits: Option<Oid>,
     /// The lane and path of a step that was killed, whose edits nobody has salvaged yet.
     pub killed: Option<(String, StepPath)>,
+    /// It has findings that nobody signed off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsigned: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 mod agents;
 mod changes;
+mod closed_tickets;
 mod data;
 mod earlier;
 mod frozen;
@@ -75,15 +76,28 @@ pub fn make(request: &Request, store: &Store, config: &Config) -> Result<Planned
     make_from(None, request, store, config)
 }
 
-/// Plans for a run that is under way: the files are read anew, but what the run started from stays.
-pub fn make_again(old: &Plan, request: &Request, store: &Store, config: &Config) -> Result<Planned, Problems> {
-    make_from(Some(old), request, store, config)
+/// Plans for a run that is under way: the files are read anew, but what the run started from stays. `begun`
+/// has the keys of the items that the run has begun on branches of their own.
+pub fn make_again(
+    old: &Plan,
+    begun: &BTreeSet<String>,
+    request: &Request,
+    store: &Store,
+    config: &Config,
+) -> Result<Planned, Problems> {
+    make_from(Some((old, begun)), request, store, config)
 }
 
-fn make_from(old: Option<&Plan>, request: &Request, store: &Store, config: &Config) -> Result<Planned, Problems> {
+fn make_from(
+    under_way: Option<(&Plan, &BTreeSet<String>)>,
+    request: &Request,
+    store: &Store,
+    config: &Config,
+) -> Result<Planned, Problems> {
     let loaded = pipeline::load(&request.pipeline, &request.folder, &store.project)?;
     let pipeline = &loaded.pipeline;
-    let mut units = Units::new(request, store, config);
+    let old = under_way.map(|(old, _)| old);
+    let mut units = Units::new(request, store, config, under_way);
     let given = inputs::parse(pipeline, request, &store.project)?;
     let (inputs, values, sight) = units.read_root(&loaded, given)?;
 

@@ -22,14 +22,29 @@ pub(super) struct Units<'a> {
     request: &'a Request,
     store: &'a Store,
     config: &'a Config,
+    /// For a run that is planned again: its plan so far, and the keys of the items that it has begun.
+    under_way: Option<(&'a super::Plan, &'a BTreeSet<String>)>,
     pub units: BTreeMap<StepPath, Unit>,
     pub secrets: BTreeSet<String>,
     pub warnings: Problems,
 }
 
 impl<'a> Units<'a> {
-    pub fn new(request: &'a Request, store: &'a Store, config: &'a Config) -> Self {
-        Self { request, store, config, units: BTreeMap::new(), secrets: BTreeSet::new(), warnings: Problems::new() }
+    pub fn new(
+        request: &'a Request,
+        store: &'a Store,
+        config: &'a Config,
+        under_way: Option<(&'a super::Plan, &'a BTreeSet<String>)>,
+    ) -> Self {
+        Self {
+            request,
+            store,
+            config,
+            under_way,
+            units: BTreeMap::new(),
+            secrets: BTreeSet::new(),
+            warnings: Problems::new(),
+        }
     }
 
     /// The first half of resolving the root: its inputs, its vars and data, and the sight that has them all.
@@ -100,7 +115,13 @@ impl<'a> Units<'a> {
             let at = KeyPath::default().key("data").key(name).key("source");
             let source = template::render(&wanted.source, sight.context()).map_err(|e| unevaluable(loaded, &at, &e))?;
             match fetch(self.store, wanted.format, &source, wanted.optional, &Folder(&self.store.project)) {
-                Ok(reading) => {
+                Ok(mut reading) => {
+                    if let Some((old, begun)) = self.under_way {
+                        let mut earlier = old.units.values().filter_map(|unit| unit.resources.as_ref());
+                        if let Some(before) = earlier.find(|it| it.sources.get(name) == Some(&source)) {
+                            super::closed_tickets::keep(&mut reading.value, &before.data[name], begun);
+                        }
+                    }
                     self.warnings.extend(reading.warnings);
                     self.secrets.extend(reading.secrets.into_keys());
                     data.insert(name.clone(), reading.value);

@@ -90,7 +90,12 @@ pub struct Remarks<'a> {
 
 impl<'a> View<'a> {
     pub fn batches(&self) -> Vec<Batch<'a>> {
-        let standing: HashSet<_> = self.checks().into_iter().map(|(node, _)| node.index).collect();
+        let standing: HashSet<_> = self
+            .checks()
+            .into_iter()
+            .filter(|(_, evidence)| !evidence.historical)
+            .map(|(node, _)| node.index)
+            .collect();
         let mut items = self.steps();
         items.retain(|node| node.kind() == StepKind::Item && node.stands && !node.is_checkpoint());
         let mut urls = HashMap::new();
@@ -126,7 +131,7 @@ impl<'a> View<'a> {
         batches.into_iter().map(|(path, items)| Batch { path, items, pending: pending(path) }).collect()
     }
 
-    fn own_branch(&self, node: &Node<'a>) -> Option<&'a str> {
+    pub fn own_branch(&self, node: &Node<'a>) -> Option<&'a str> {
         let branch = node.step.start.branch.as_deref();
         branch.filter(|_| node.kind() == StepKind::Item && branch != self.state.header.branch.as_deref())
     }
@@ -144,7 +149,9 @@ impl<'a> View<'a> {
             Regex::new(pattern).expect("the pattern is valid")
         });
         let mut changes = Changes::default();
-        if self.span().is_none_or(|(base, head)| base != head) {
+        if let Some(files) = self.stop.and_then(|stop| stop.changed_files.as_ref()) {
+            changes.files.extend(files.iter().map(String::as_str));
+        } else if self.span().is_none_or(|(base, head)| base != head) {
             self.phases().for_each(|phase| self.gather(phase, &mut changes.files));
         }
         for item in self.steps().into_iter().filter(|node| node.status.passed() && self.own_branch(node).is_some()) {
@@ -197,7 +204,7 @@ impl<'a> View<'a> {
     }
 
     pub fn is_verified(&self) -> bool {
-        self.stop.is_some_and(|stop| stop.verified)
+        self.state.is_verified()
     }
 
     /// How far the evidence goes, in a few words.
@@ -206,8 +213,15 @@ impl<'a> View<'a> {
         checks.retain(|(_, evidence)| !evidence.historical);
         let number = |wanted: &dyn Fn(&Node, &Evidence) -> bool| checks.iter().filter(|(n, e)| wanted(n, e)).count();
         let passed = count(number(&|node, _| node.status.passed()), "check");
+        let unsigned = self.state.unsigned().len();
         let line = match number(&|node, _| !node.status.passed()) {
             _ if checks.is_empty() => "unverified: no check ran".to_owned(),
+            0 if unsigned > 0 => {
+                format!(
+                    "unverified: {passed} passed, but {} missing",
+                    count(unsigned, "sign-off") + if unsigned == 1 { " is" } else { " are" }
+                )
+            }
             0 if self.is_verified() => format!("verified: {passed} passed"),
             0 if self.stop.is_none() => format!("{passed} passed so far"),
             0 => format!("unverified: {passed} passed, but that does not cover a finished result"),
@@ -256,12 +270,16 @@ impl<'a> View<'a> {
     /// All else that is worth a line, without the headings that have nothing under them.
     pub fn remarks(&self) -> Vec<Remarks<'a>> {
         let steps = self.steps();
-        let leaves = || steps.iter().filter(|node| node.stands && node.is_leaf() && !node.is_checkpoint());
+        let leaves = || {
+            steps.iter().filter(|node| {
+                node.stands && (node.is_leaf() || node.kind() == StepKind::Check) && !node.is_checkpoint()
+            })
+        };
         let about = |node: &Node<'a>, text: &str| (Some(node.path), text.to_owned());
         let fatal: HashSet<_> = self.failures().into_iter().map(|failure| failure.path).collect();
         let warned =
             leaves().filter(|node| node.status == Status::Warning || node.failed() && !fatal.contains(node.path));
-        let warnings = warned.filter(|node| !self.is_probe(node)).map(|node| {
+        let warnings = warned.filter(|node| !node.is_control()).map(|node| {
             about(
                 node,
                 &format!("{}{}", if node.failed() { "failed, and the run went on: " } else { "" }, node.summary),
@@ -276,6 +294,12 @@ impl<'a> View<'a> {
         let denials =
             self.state.calls.iter().flat_map(|call| call.denials.iter().map(|d| (Some(&call.step), d.clone())));
         let risks = leaves().flat_map(|node| node.result().into_iter().flat_map(|r| &r.risks).map(|r| about(node, r)));
+        let cut = leaves().filter_map(|node| {
+            let files = &node.result()?.review.as_ref().filter(|review| !review.cut_files.is_empty())?.cut_files;
+            Some(about(node, &format!("the diff that it was given was cut in {}", files.join(", "))))
+        });
+        let ignored = self.ignored_source().into_iter().map(|(path, text)| (Some(path), text));
+        let warnings = warnings.chain(cut).chain(ignored);
         let sections: [(_, Vec<_>); 7] = [
             ("Withheld writes", self.withheld().into_iter().map(|node| about(node, node.summary)).collect()),
             ("Edits kept on rescue refs", rescues.collect()),
@@ -288,6 +312,11 @@ impl<'a> View<'a> {
         let sections = sections.into_iter().filter(|(_, entries)| !entries.is_empty());
         sections.map(|(title, entries)| Remarks { title, entries }).collect()
     }
+}
+
+/// How a check ended. A control is neither a pass nor a failure of the work.
+pub fn result_of(node: &Node) -> String {
+    if node.is_control() && node.status != Status::Error { "control".to_owned() } else { node.status.to_string() }
 }
 
 /// What a check found, beyond its status: test counts, coverage, and what limits its meaning.

@@ -2,7 +2,7 @@
 
 use super::Run;
 use super::cost::{self, dollars};
-use super::facts::{Batch, Changes, findings};
+use super::facts::{Batch, Changes, findings, result_of};
 use super::needs::stop_labels;
 use super::text::{brief, count, duration, last_lines, moment};
 use super::view::View;
@@ -18,6 +18,7 @@ pub fn markdown(run: &Run) -> String {
     let mut sections = vec![
         ("Needs a person", needs(view)),
         ("Items", items(view)),
+        ("Work", work(view)),
         ("Evidence", evidence(view)),
         ("Changes", changed(view, &changes)),
     ];
@@ -86,8 +87,11 @@ fn needs(view: &View) -> String {
         let mut parts = vec![format!("{why}{}{}", prose(failure.summary), output.trim_end())];
         parts.extend(failure.logs.iter().map(|logs| format!("Output: {}", code(logs))));
         parts.push(format!("{next}{}", code(&failure.next)));
-        let item = failure.item.map(|name| format!(" ({})", prose(name))).unwrap_or_default();
-        format!("### {}{item}: {}\n\n{}", code(failure.path), failure.status, list(parts.into_iter()))
+        let heading = match failure.item {
+            Some(title) => format!("{} ({})", prose(title), code(failure.path)),
+            None => code(failure.path),
+        };
+        format!("### {heading}: {}\n\n{}", failure.status, list(parts.into_iter()))
     }));
     entries.extend(soft.iter().map(|gate| {
         let parts = [
@@ -131,6 +135,11 @@ fn items(view: &View) -> String {
     batches.collect::<Vec<_>>().join("\n")
 }
 
+fn work(view: &View) -> String {
+    let sections = view.work().into_iter().map(|work| format!("### {}\n\n{}", prose(&work.name()), work.markdown()));
+    sections.collect::<Vec<_>>().join("\n")
+}
+
 fn evidence(view: &View) -> String {
     let mut checks = view.checks();
     if checks.is_empty() {
@@ -138,7 +147,9 @@ fn evidence(view: &View) -> String {
     }
     let all = checks.len();
     if all > LONGEST_LIST {
-        checks.retain(|(node, evidence)| !node.status.passed() || evidence.flaky || !view.is_in_item(node));
+        checks.retain(|(node, evidence)| {
+            !node.status.passed() && !evidence.historical || evidence.flaky || !view.is_in_item(node)
+        });
         checks.sort_by_key(|(node, evidence)| node.status.passed() && !evidence.flaky);
         checks.truncate(LONGEST_LIST);
     }
@@ -147,7 +158,7 @@ fn evidence(view: &View) -> String {
         let artifacts = artifacts.map(|file| code(file.strip_prefix(&view.run.folder.path).unwrap_or(file).display()));
         [
             code(node.path),
-            node.status.to_string(),
+            result_of(node),
             code(&evidence.command),
             code(evidence.commit.short()),
             prose(&findings(node, evidence)),

@@ -14,6 +14,7 @@ mod summary;
 mod terminal;
 pub mod text;
 mod view;
+mod work;
 
 pub use self::command_line::command_line;
 pub use self::cost::Cost;
@@ -24,6 +25,7 @@ pub use self::progress::{Mode, Progress};
 pub use self::summary::summary;
 pub use self::terminal::{outcome, status};
 pub use self::text::printable;
+pub use self::work::for_templates as work_for_templates;
 use crate::journal::RunState;
 use crate::plan::Plan;
 use crate::store::RunFolder;

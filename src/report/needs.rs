@@ -18,6 +18,9 @@ pub struct Gate<'a> {
     pub hardness: GateKind,
     pub kind: AskKind,
     pub title: &'a str,
+    /// Whether it is about one item, such as a ticket, whose title people know better than its path.
+    #[serde(skip)]
+    is_about_item: bool,
     pub reason: &'a str,
     pub who: &'a str,
     pub options: &'a [String],
@@ -43,6 +46,7 @@ impl Gate<'_> {
     pub fn name(&self) -> String {
         match self.title {
             title if title.is_empty() || title == self.id || title == self.path.as_str() => self.path.to_string(),
+            title if self.is_about_item => format!("{title} ({})", self.path),
             title => format!("{} ({title})", self.path),
         }
     }
@@ -82,6 +86,8 @@ impl<'a> View<'a> {
                 hardness: if ask.kind == AskKind::SignOff { GateKind::Soft } else { GateKind::Hard },
                 kind: ask.kind,
                 title: &ask.title,
+                is_about_item: path.as_str().starts_with(crate::journal::SIGN_OFF)
+                    || self.get(path).is_some_and(|node| self.is_in_item(node)),
                 reason: &ask.reason,
                 who: &ask.who,
                 options: &ask.options,
@@ -136,6 +142,8 @@ impl<'a> View<'a> {
     fn trace(&self, node: &Node<'a>, rounds: Option<&StepPath>, found: &mut Vec<Failure<'a>>) {
         let rounds = rounds.or((node.kind() == StepKind::Loop).then_some(node.path));
         let mut causes: Vec<_> = self.children(node).filter(|child| child.failed() && child.stands).collect();
+        // A cross-check only explains the failure of its check.
+        causes.retain(|_| node.kind() != StepKind::Check);
         if !matches!(node.kind(), StepKind::Parallel | StepKind::ForEach | StepKind::Integrate) {
             causes = causes.into_iter().max_by_key(|child| child.step.finished_at).into_iter().collect();
         }

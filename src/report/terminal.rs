@@ -78,9 +78,9 @@ fn conclusion(view: &View) -> String {
     let failures = view.failures();
     parts.extend(failures.iter().take(FEW_ROWS).map(|failure| {
         let status = colour(failure.status).apply_to(failure.status);
-        let item = failure.item.map(|name| format!(" ({})", brief(name, 60))).unwrap_or_default();
-        let mut text =
-            format!("{}{item} {status}\n", brief(failure.path.as_str(), 200)) + &paragraph("  ", failure.summary);
+        let path = brief(failure.path.as_str(), 200);
+        let name = failure.item.map_or(path.clone(), |title| format!("{} ({path})", brief(title, 60)));
+        let mut text = format!("{name} {status}\n") + &paragraph("  ", failure.summary);
         text.extend(last_lines(failure.detail, 8).iter().map(|line| fit(&format!("  {} {line}", style("│").dim()))));
         text.extend(failure.logs.iter().map(|logs| format!("  Output:    {}\n", printable(logs))));
         text + &format!("  Try again: {}\n", printable(&failure.next))
@@ -119,7 +119,7 @@ fn facts(view: &View) -> String {
     match view.withheld()[..] {
         [] => {}
         [only] => facts.push(("Withheld", brief(&format!("{}: {}", only.path, only.summary), 200))),
-        ref all => facts.push(("Withheld", format!("{} without a grant", count(all.len(), "step")))),
+        ref all => facts.push(("Withheld", format!("{}; the report says why", count(all.len(), "step")))),
     }
     match view.state.rescues.first() {
         Some((name, _)) if view.state.rescues.len() == 1 => facts.push(("Rescued", brief(name, 400))),

@@ -176,8 +176,7 @@ impl<'a> View<'a> {
     /// Whether it is a check by which an `integrate` looked for the item that breaks the whole. What it found is told
     /// as that item's failure.
     pub fn is_probe(&self, node: &Node<'a>) -> bool {
-        node.result().and_then(|result| result.evidence.as_ref()).is_some_and(|evidence| evidence.historical)
-            && self.parent(node).is_some_and(|parent| parent.kind() == StepKind::Integrate)
+        node.is_control() && self.parent(node).is_some_and(|parent| parent.kind() == StepKind::Integrate)
     }
 
     pub fn cost(&self) -> Cost {
@@ -212,6 +211,11 @@ impl<'a> Node<'a> {
 
     pub fn failed(&self) -> bool {
         matches!(self.status, Status::Failed | Status::Error)
+    }
+
+    /// Whether it is a check on other content than the work's, or one that should fail.
+    pub fn is_control(&self) -> bool {
+        self.result().and_then(|result| result.evidence.as_ref()).is_some_and(|evidence| evidence.historical)
     }
 
     pub fn is_leaf(&self) -> bool {

@@ -21,15 +21,20 @@ pub fn check_ids(scenario: &Scenario, loaded: &Loaded) -> Result<(), String> {
         loaded.pipeline.phases.iter().chain(&loaded.pipeline.checkpoint).for_each(|step| of_steps(step, ids));
         loaded.uses.values().for_each(|used| of_pipelines(used, ids));
     }
-    // An `integrate` makes these itself.
-    let mut ids = BTreeSet::from(["check", "resolve", "regenerate"]);
+    // The engine makes these itself: for an `integrate`, for a conflict, and for the audit that follows a check.
+    let own = "check resolve regenerate verify tests merged first_side second_side \
+               before old_tests fresh proof stubbed canary canary_before";
+    let mut ids: BTreeSet<_> = own.split_whitespace().collect();
     of_pipelines(loaded, &mut ids);
     // An edit may change the pipeline.
     let expects = scenario.actions.iter().take_while(|action| action.edit.is_none()).map(|action| &action.expect);
     let mut named = expects
         .flat_map(|it| it.steps.keys().chain(it.calls.keys()).chain(it.gates.iter().flat_map(|gates| gates.keys())));
-    let unknown =
-        named.find_map(|selector| selector.id().filter(|id| !ids.contains(id) && !id.starts_with("regenerate_")));
+    let unknown = named.find_map(|selector| {
+        selector.id().filter(|id| {
+            !ids.contains(id) && !id.starts_with("regenerate_") && !id.starts_with(crate::journal::SIGN_OFF)
+        })
+    });
     unknown.map_or(Ok(()), |id| Err(format!("the pipeline has no step `{id}`: {}", suggest(id, ids.iter().copied()))))
 }
 

@@ -5,6 +5,7 @@
 mod support;
 
 mod ack;
+mod audit;
 mod autopilot;
 mod backlogs;
 mod boundary;
@@ -29,9 +30,11 @@ mod report;
 mod req;
 mod resume;
 mod scenarios;
+mod sign_off;
 mod steps;
 mod stored;
 mod terminal;
 mod tickets;
 mod unfit_files;
 mod validate;
+mod verdicts;

@@ -18,6 +18,6 @@ actions:
   - launch: {inputs: {deliver: integration}}
     expect:
       prompts: {"build[01]/implement": no test was added}
-      steps: {"build[01]/proof": ok, "build[02]/proof": skipped}
-      gates: {unproven: absent}
+      steps: {"build[01]/proof": ok, "build[02]/proof": absent}
+      report: {lacks: sign}
       commits: {contains: ["feat(shop): add the basket", "docs: add a manual"], lacks: "feat: add"}

@@ -14,4 +14,4 @@ workers:
   implement:
     write: {basket: "", tests/basket.sh: "true"}
     outputs: {commit_message: Add the basket}
-expect: {exit: 1, steps: {test: ok, proof: failed}, prompts: {implement: The tests are hollow}, calls: {implement: 2, verify: 0}}
+expect: {exit: 1, steps: {test: failed, proof: failed}, prompts: {implement: The tests are hollow}, calls: {implement: 2, verify: 0}}

@@ -164,6 +164,11 @@ impl<'a> Checker<'a> {
         if let Some(merge) = &each.merge {
             self.regenerate(&merge.regenerate, &at.key("merge"));
             self.resolver(merge.resolve.as_ref(), &at.key("merge"));
+            merge.check.iter().for_each(|check| self.command(check, &at.key("merge").key("check")));
+            self.setting(&at.key("merge"), "secrets", &merge.secrets, Want::List);
+            if merge.check.is_some() && merge.resolve.is_none() {
+                self.idle(&at.key("merge"), "check", "it tests what a worker made of a conflict; add `resolve`");
+            }
         }
         let mark = self.scope.mark();
         self.not_empty(&each.steps, &at.key("steps"));
@@ -181,6 +186,7 @@ impl<'a> Checker<'a> {
         self.refuse_here(true, at, "has branches to integrate");
         self.regenerate(&integrate.regenerate, at);
         self.resolver(integrate.resolve.as_ref(), at);
+        self.setting(at, "secrets", &integrate.secrets, Want::List);
         integrate.check.iter().for_each(|check| self.command(check, &at.key("check")));
 
         integrate.pick.iter().for_each(|pick| drop(self.expression(pick, &at.key("pick"))));

@@ -2,7 +2,7 @@
 
 use super::{Checker, fixed};
 use crate::ids::StepKind::{self, *};
-use crate::pipeline::{GateKind, Side, Step};
+use crate::pipeline::{Expect, GateKind, Side, Step};
 use crate::problem::{KeyPath, Problem};
 
 const COMMANDS: &[StepKind] = &[Run, Check];
@@ -23,7 +23,7 @@ fn particular_keys(step: &Step) -> Vec<(&'static str, &'static [StepKind])> {
         env stdin dir contained => COMMANDS;
         outputs => &[Run, Check, Worker];
         service => &[Run];
-        junit coverage min_tests expect at fresh reruns => &[Check];
+        junit coverage min_tests expect at fresh reruns proof test_paths criteria => &[Check];
         covers expires => &[Check, Gate];
         prompt prompt_file continue_from diff_from tier effort paths protect => &[Worker];
         message => &[Assert];
@@ -99,6 +99,18 @@ impl Checker<'_> {
                 "fresh",
                 kind == Check && step.fresh.is_some() && step.at.is_some(),
                 "with `at`, the worktree is always fresh",
+            ),
+            (
+                "proof",
+                kind == Check
+                    && step.proof.is_some()
+                    && (step.at.is_some() || fixed(&step.expect) == Some(&Expect::Fail)),
+                "only a check that should pass on the work itself is audited",
+            ),
+            (
+                "criteria",
+                kind == Check && step.criteria.is_some() && step.proof.is_none(),
+                "a criterion is shown by a test that fails without the change; add `proof`",
             ),
             ("parks", is_soft && step.parks.is_some(), soft),
             ("covers", is_soft && step.covers.is_some(), soft),

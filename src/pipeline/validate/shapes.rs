@@ -60,6 +60,10 @@ impl Shapes {
                     "path": "string", "id": "string", "phase": "string", "command": "string", "status": STATUS,
                     "rerun": "string", "summary": "string", "commit": "string", "artifacts": ["string"],
                 }],
+                "work": [{
+                    "key": "string", "title": "string", "branch": "string", "commit": "string", "landed": "bool",
+                    "verified": "bool", "markdown": "string",
+                }],
                 "gates": [{
                     "path": "string", "id": "string", "phase": "string", "type": "hard|soft", "title": "string",
                     "reason": "string", "who": "string", "next": "string",
@@ -69,7 +73,7 @@ impl Shapes {
             earlier: {
                 let item = json!({
                     "run": "string", "state": "unfinished|verified|merged", "version": "string", "branch": "string",
-                    "base": "string", "commit": "string", "edits": "string",
+                    "base": "string", "commit": "string", "edits": "string", "unsigned": "bool",
                 });
                 Type::new(Kind::Map(typed(item, Origin::Plan).into()), Origin::Plan)
             },

@@ -213,6 +213,11 @@ impl<'a> Checker<'a> {
             let problem = Problem::error("bad-value", format!("a check is run again at most {MOST_RERUNS} times"));
             self.at_value(&at.key("reruns"), problem.help("to wait for something, use a `loop`"));
         }
+        self.setting(at, "proof", &step.proof, Want::Text);
+        self.setting(at, "criteria", &step.criteria, Want::List);
+        self.globs(at, "test_paths", &step.test_paths);
+        self.refuse_here(step.proof.is_some(), &at.key("proof"), "checks out another commit");
+        self.refuse_here(step.test_paths.is_some(), &at.key("test_paths"), "audits a change");
         self.refuse_here(step.fresh == Some(true), &at.key("fresh"), "makes a worktree");
         if let Some(other) = &step.at {
             let at = at.key("at");

@@ -283,6 +283,10 @@ impl<'a> Checker<'a> {
         let conflicts = super::Type::list(super::shapes::of_run(super::Kind::Text));
         self.scope.names.push(("conflicts".to_owned(), conflicts));
         self.start_worker(&resolve.worker, [&resolve.prompt, &resolve.prompt_file], None, &at.key("resolve"));
+        if let Some(review) = &resolve.review {
+            let at = at.key("resolve").key("review");
+            self.start_worker(&review.worker, [&review.prompt, &review.prompt_file], None, &at);
+        }
         self.scope.names.pop();
     }
 }

@@ -91,6 +91,10 @@ impl Walker<'_> {
         if let Some(merge) = &each.merge {
             let settled =
                 self.conflict_rules(&merge.regenerate, merge.resolve.as_ref(), &spot.under("merge"), case, node);
+            if let Some(check) = &merge.check {
+                case.details
+                    .push(format!("checks a resolution: {}", self.program(check, &spot.under("merge"), "check")));
+            }
             let take_overs = if each.take_over.is_some() { self.plan.earlier.len() } else { 0 };
             let merges = most_merges.map(|merges| merges + take_overs as u64);
             sum.calls = sum.calls.plus(settled.times(merges));
@@ -193,7 +197,12 @@ impl Walker<'_> {
         let calls =
             self.worker(&step, &resolve.worker, &Spot { rounds: 1, ..spot.under("resolve") }, &mut call, node).calls;
         case.details.push(format!("conflicts go to {}", call.headline));
-        calls
+        let Some(review) = &resolve.review else { return calls };
+        let (step, mut call) = (Step { prompt: review.prompt.clone(), ..Step::default() }, Case::default());
+        let spot = Spot { rounds: 1, ..spot.under("resolve").under("review") };
+        let reviews = self.worker(&step, &review.worker, &spot, &mut call, node).calls;
+        case.details.push(format!("their resolution is reviewed by {}", call.headline));
+        calls.plus(reviews)
     }
 }
 

@@ -36,6 +36,10 @@ impl Walker<'_> {
             self.refuse_here(spot, "fresh", "makes a worktree");
             case.details.push("in a fresh worktree".to_owned());
         }
+        if step.proof.is_some() {
+            self.refuse_here(spot, "proof", "checks another commit out");
+            case.details.push("and again on the old source, where its tests should fail".to_owned());
+        }
         if let Some(at) = &step.at {
             self.refuse_here(spot, "at", "checks another commit out");
             let keep = self.setting(spot, "at", &at.keep).map(|globs| globs.patterns().join(", "));

@@ -46,6 +46,8 @@ struct Page<'a> {
     timeline: Timeline,
     costs: Vec<CostRow>,
     batches: Vec<Batch<'a>>,
+    /// Each with its name, its verdict and its facts.
+    work: Vec<(String, String, Vec<super::work::Line>)>,
     checks: Vec<Anchored<Check<'a>>>,
     changes: Changes<'a>,
     diff: Option<Pane>,
@@ -86,6 +88,7 @@ struct Batch<'a> {
 struct Check<'a> {
     path: &'a StepPath,
     status: Status,
+    is_control: bool,
     command: &'a str,
     commit: &'a str,
     findings: String,
@@ -113,7 +116,11 @@ fn page<'a>(view: &View<'a>, patches: Patches) -> Page<'a> {
     let checks = checks.into_iter().map(|(node, evidence)| {
         let (command, commit) = (&evidence.command, evidence.commit.short());
         let findings = findings(node, evidence);
-        anchored(view, node.path, Check { path: node.path, status: node.status, command, commit, findings })
+        anchored(
+            view,
+            node.path,
+            Check { path: node.path, status: node.status, is_control: node.is_control(), command, commit, findings },
+        )
     });
 
     Page {
@@ -140,6 +147,7 @@ fn page<'a>(view: &View<'a>, patches: Patches) -> Page<'a> {
         timeline: timeline::of(view, &critical),
         costs: costs(view),
         batches: batches(view),
+        work: view.work().iter().map(|work| (work.name(), work.headline(), work.lines())).collect(),
         checks: checks.collect(),
         changes,
         diff: view.span().and_then(|(base, head)| reader.diff("Diff of the whole run", base, head)),

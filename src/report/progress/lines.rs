@@ -116,8 +116,13 @@ fn finished(
     }
     let time = step.and_then(|step| step.began).map(|began| between(began, record.at));
     let flaky = result.evidence.as_ref().is_some_and(|evidence| evidence.flaky);
-    let (label, tone) =
-        if flaky { ("flaky".to_owned(), Status::Warning) } else { (result.status.to_string(), result.status) };
+    let is_control =
+        result.evidence.as_ref().is_some_and(|evidence| evidence.historical) && result.status != Status::Error;
+    let (label, tone) = match result.status {
+        _ if flaky => ("flaky".to_owned(), Status::Warning),
+        _ if is_control => ("control".to_owned(), Status::Skipped),
+        status => (status.to_string(), status),
+    };
     let mut lines = told(mode, &label, tone, time, path.as_str(), &result.summary);
     if failed && !kind.is_compound() {
         let margin = Style::new().dim().for_stderr().apply_to("│");

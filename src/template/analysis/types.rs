@@ -126,6 +126,7 @@ impl Type {
         let inner = |shape| Self::of_shape(shape, trust);
         let kind = match shape {
             Shape::Any => Kind::Any,
+            Shape::Optional(value) => return inner(value),
             Shape::String => Kind::Text,
             Shape::Int | Shape::Number => Kind::Number,
             Shape::Bool => Kind::Bool,
