@@ -182,7 +182,7 @@ impl Reporter for LiveReporter {
         report::markdown(&self.run(state))
     }
 
-    fn work(&self, state: &RunState) -> serde_json::Value {
+    fn work(&self, state: &RunState) -> minijinja::Value {
         report::work_for_templates(&self.run(state))
     }
 

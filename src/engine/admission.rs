@@ -146,7 +146,7 @@ impl<'e> Scope<'e> {
 
     /// Waits while a step holds up the whole run.
     pub async fn unpaused(&self) -> Result<(), Halt> {
-        self.wait_until(|| (self.in_checkpoint || self.engine.admission.pauses.get() == 0).then_some(())).await
+        self.wait_until(|| (self.policy.in_checkpoint || self.engine.admission.pauses.get() == 0).then_some(())).await
     }
 
     pub async fn permit(&self) -> Result<Permit<'e>, Halt> {
@@ -164,7 +164,7 @@ impl<'e> Scope<'e> {
         let calls = self.engine.ledger.state.read().calls.len();
         let for_agents = || admission.overspent().or_else(|| admission.out_of_calls(calls));
         let shortage =
-            admission.overtime().filter(|_| !self.in_checkpoint).or_else(|| is_agent.then(for_agents).flatten());
+            admission.overtime().filter(|_| !self.policy.in_checkpoint).or_else(|| is_agent.then(for_agents).flatten());
         shortage.map_or(Ok(()), |shortage| self.park_for(shortage))
     }
 

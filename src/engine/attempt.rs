@@ -46,10 +46,10 @@ fn is_reattached(scope: &Scope<'_>) -> bool {
 
 /// Runs a job that is the step's own work.
 pub async fn make(scope: &Scope<'_>, permit: &Permit<'_>, attempt: Attempt) -> Result<Outcome, Halt> {
-    let budgeted = !scope.in_checkpoint;
+    let budgeted = !scope.policy.in_checkpoint;
     let mut timeout = attempt.timeout;
     let mut around = None;
-    if let Some((deadline, limit)) = scope.deadline {
+    if let Some((deadline, limit)) = scope.policy.deadline {
         let left = deadline.saturating_duration_since(Instant::now());
         if left.is_zero() {
             return Ok(Outcome::ended(Ending::TimedOut(limit)));
@@ -57,7 +57,8 @@ pub async fn make(scope: &Scope<'_>, permit: &Permit<'_>, attempt: Attempt) -> R
         around = (left < timeout).then_some(limit);
         timeout = timeout.min(left);
     }
-    let mut outcome = execute(scope, permit, Attempt { timeout, ..attempt }, scope.secrets.clone(), budgeted).await?;
+    let mut outcome =
+        execute(scope, permit, Attempt { timeout, ..attempt }, scope.policy.secrets.clone(), budgeted).await?;
     if let (Ending::TimedOut(after), Some(limit)) = (&mut outcome.ending, around) {
         *after = limit;
     }
@@ -122,7 +123,7 @@ pub async fn interrupted<T>(scope: &Scope<'_>, is_agent: bool, edits: Option<Oid
     if !scope.cancel.is_cancelled() {
         scope.require_budget(is_agent)?;
     }
-    if scope.reconcile {
+    if scope.policy.reconcile {
         scope.ask(reconcile_question(scope));
     }
     Err(Halt::Stopped.into())
@@ -148,7 +149,7 @@ pub fn reconcile(scope: &Scope<'_>) -> Flow<Option<Decision>> {
     if let Some(done) = scope.state(|state| state.decision.clone().filter(|_| asked(state))) {
         return Ok(Some(done));
     }
-    if scope.reconcile && !is_reattached(scope) && scope.state(|state| Some(state.in_flight)) == Some(true) {
+    if scope.policy.reconcile && !is_reattached(scope) && scope.state(|state| Some(state.in_flight)) == Some(true) {
         return scope.park(reconcile_question(scope));
     }
     Ok(None)
@@ -156,7 +157,9 @@ pub fn reconcile(scope: &Scope<'_>) -> Flow<Option<Decision>> {
 
 /// Holds up a step that lists a secret which is not set.
 pub fn require_secrets(scope: &Scope<'_>) -> Flow<()> {
-    let Some(name) = scope.secrets.iter().find(|name| !scope.engine.secrets.contains(*name)) else { return Ok(()) };
+    let Some(name) = scope.policy.secrets.iter().find(|name| !scope.engine.secrets.contains(*name)) else {
+        return Ok(());
+    };
     let path = &scope.path;
     let (title, reason) = match scope.engine.plan.language {
         Language::En => (
@@ -165,7 +168,7 @@ pub fn require_secrets(scope: &Scope<'_>) -> Flow<()> {
         ),
         Language::Zh => ("缺少密钥", format!("{path} 需要密钥 {name}：请在恢复运行的环境中设置该变量")),
     };
-    if scope.waits_for_secrets {
+    if scope.policy.waits_for_secrets {
         return scope.park(scope.question(AskKind::Secret, title, reason, NextAction::Resume));
     }
     Err(Break::Error(reason))

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use super::flow::Flow;
 use super::scope::Scope;
 use crate::digest;
-use crate::pipeline::{Definitions, Step, TierChoice};
+use crate::pipeline;
+use crate::pipeline::compiled::Step;
 use crate::plan::Plan;
 use crate::store::RunFolder;
 
@@ -21,35 +22,15 @@ const LENGTH: usize = 24;
 
 /// The key of `step` at this place in the run.
 pub fn of(scope: &Scope<'_>, step: &Step, inputs: &impl Serialize) -> String {
-    let definition = definition(step);
-    let key = hash(&definition, inputs);
+    let key = hash(&step.definition, inputs);
     if scope.engine.ledger.state.read().header.format > 1 {
         return key;
     }
     let recorded = scope.state(|state| Some(state.start.key.clone())).filter(|recorded| *recorded != key);
-    recorded.filter(|recorded| is_format_1_key(recorded, scope, &definition, inputs)).unwrap_or(key)
+    recorded.filter(|recorded| is_format_1_key(recorded, scope, step, inputs)).unwrap_or(key)
 }
 
-/// The part of a step that decides its result. A new key of the language counts unless it is cleared here.
-fn definition(step: &Step) -> Step {
-    let mut definition = Step {
-        name: None,
-        when: None,
-        // Its values are among the inputs.
-        r#let: Definitions::default(),
-        needs: None,
-        parks: None,
-        on_withheld: None,
-        on_interrupt: None,
-        ..step.clone()
-    };
-    if let Some(TierChoice::Rules(rules)) = &mut definition.tier {
-        rules.iter_mut().for_each(|rule| rule.reason = None);
-    }
-    definition
-}
-
-fn hash(definition: &Step, inputs: &impl Serialize) -> String {
+fn hash(definition: &impl Serialize, inputs: &impl Serialize) -> String {
     let mut key = digest::of_value(&(definition, inputs));
     key.truncate(LENGTH);
     key
@@ -57,14 +38,14 @@ fn hash(definition: &Step, inputs: &impl Serialize) -> String {
 
 /// The steps of every plan that a run has had, by id. They are read only for a run of journal format 1.
 #[derive(Default)]
-pub struct StoredSteps(OnceCell<HashMap<String, Vec<Step>>>);
+pub struct StoredSteps(OnceCell<HashMap<String, Vec<pipeline::Step>>>);
 
 impl StoredSteps {
-    fn with_id(&self, id: &str, folder: &RunFolder) -> &[Step] {
+    fn with_id(&self, id: &str, folder: &RunFolder) -> &[pipeline::Step] {
         self.0.get_or_init(|| Self::read(folder)).get(id).map_or(&[], Vec::as_slice)
     }
 
-    fn read(folder: &RunFolder) -> HashMap<String, Vec<Step>> {
+    fn read(folder: &RunFolder) -> HashMap<String, Vec<pipeline::Step>> {
         let mut by_id = HashMap::<_, Vec<_>>::new();
         for plan in folder.plans().iter().filter_map(|file| Plan::read(file).ok()) {
             let pipelines = plan.units.values().map(|unit| &unit.pipeline);
@@ -86,7 +67,7 @@ impl StoredSteps {
 /// is tried, if it has the same definition.
 fn is_format_1_key(recorded: &str, scope: &Scope<'_>, wanted: &Step, inputs: &impl Serialize) -> bool {
     let versions = scope.engine.stored_steps.with_id(&wanted.id, &scope.engine.folder);
-    versions.iter().filter(|written| definition(written) == *wanted).any(|written| {
+    versions.iter().filter(|written| written.definition() == wanted.definition).any(|written| {
         if written.gate.is_none() {
             return hash(written, inputs) == recorded;
         }
@@ -95,7 +76,7 @@ fn is_format_1_key(recorded: &str, scope: &Scope<'_>, wanted: &Step, inputs: &im
 }
 
 /// In format 1, a gate's inputs also held its title and the command that approves it.
-fn format_1_gate_inputs(scope: &Scope<'_>, written: &Step, mut inputs: Value) -> Flow<Value> {
+fn format_1_gate_inputs(scope: &Scope<'_>, written: &pipeline::Step, mut inputs: Value) -> Flow<Value> {
     let (title, steady) = scope.engine.view.and_steady(|| scope.render_optional(&written.name))?;
     let title = steady.unwrap_or(Ok(title))?.unwrap_or_else(|| written.id.clone());
     if let Some(ask) = inputs.get_mut("ask") {

@@ -12,7 +12,7 @@ use super::worker::Task;
 use crate::ids::{Oid, Status};
 use crate::job::{Action, Answer, Call, Edits, Ending, Envelope, Fault, Outcome, Usage};
 use crate::journal::{Event, Receipt, Start, StepResult};
-use crate::pipeline::Step;
+use crate::pipeline::compiled::AgentCall;
 use crate::plan;
 
 pub enum Called {
@@ -32,7 +32,7 @@ const GO_ON: &str = "You were stopped at a spending limit, which has now been ra
 /// Calls the agent, or those that stand in for it, until there is a verdict. `edits` follows the step's edits.
 pub async fn until_answered(
     scope: &Scope<'_>,
-    step: &Step,
+    keys: &AgentCall,
     task: &Task<'_>,
     start: Start,
     edits: &mut Option<Oid>,
@@ -46,7 +46,7 @@ pub async fn until_answered(
     // The conversation of an earlier step, which `continue_from` names.
     let mut inherited = task.continues.as_ref().and_then(|earlier| earlier.session(scope));
     // An agent that stops itself may report its cost only then, so calls that run abreast each get a share of the dollars.
-    let mut shares = scope.abreast;
+    let mut shares = scope.schedule.parallelism;
     loop {
         let (candidate, permit) = provider::choose(scope, &candidates, faults).await?;
         start.take().into_iter().for_each(|start| scope.begin(start));
@@ -63,7 +63,7 @@ pub async fn until_answered(
         };
         // Other steps ran while this one waited for its turn, and may have taken the last call of the budget.
         scope.require_budget(true)?;
-        let (mut call, receipt) = prepare(scope, step, task, candidate, prompt, conversation)?;
+        let (mut call, receipt) = prepare(scope, keys, task, candidate, prompt, conversation)?;
         call.max_usd = call.max_usd.map(|left| left / shares as f64);
         let site = scope.site(if task.writes() { Edits::Keep } else { Edits::Undo }, edits.clone());
         let timeout = task.timeout.map_or(task.worker.timeout, |span| span.0);
@@ -97,7 +97,7 @@ pub async fn until_answered(
                 return Ok(Called::Answered(receipt.clone(), envelope.clone()));
             }
             (_, Ending::Cancelled) => return attempt::interrupted(scope, true, kept).await,
-            (_, Ending::Lost(_)) if scope.reconcile => return scope.park(attempt::reconcile_question(scope)),
+            (_, Ending::Lost(_)) if scope.policy.reconcile => return scope.park(attempt::reconcile_question(scope)),
             (_, Ending::Lost(_)) if losses + 1 < attempt::MOST_LOSSES => losses += 1,
             (_, Ending::Broken(_) | Ending::Lost(_) | Ending::Exited(126 | 127)) => {
                 return failed(Status::Error, format!("the agent {agent} {}", attempt::describe(&ending)), tail);
@@ -160,7 +160,7 @@ pub async fn until_answered(
 /// The call, and its receipt as it stands beforehand. A stand-in brings its agent and model, never its rights.
 fn prepare(
     scope: &Scope<'_>,
-    step: &Step,
+    keys: &AgentCall,
     task: &Task<'_>,
     candidate: &Candidate<'_>,
     prompt: String,
@@ -168,7 +168,7 @@ fn prepare(
 ) -> Flow<(Call, Receipt)> {
     let (tiers, own, agent) = (&scope.resources.tiers, task.worker, &candidate.worker.agent);
     let mut route =
-        plan::route(tiers, candidate.worker, step.tier.as_ref(), task.effort, scope.failed_rounds, &scope.context)?;
+        plan::route(tiers, candidate.worker, keys.tier.as_ref(), task.effort, scope.rounds.failed, &scope.context)?;
     if candidate.name != task.name {
         route.reason =
             format!("fallback for {}, whose agent {} is unavailable; {}", task.name, own.agent, route.reason);
@@ -184,9 +184,9 @@ fn prepare(
         access: own.access,
         commands: own.commands.clone(),
         web: own.web,
-        pass_env: [&candidate.worker.pass_env[..], &scope.secrets].concat(),
+        pass_env: [&candidate.worker.pass_env[..], &scope.policy.secrets].concat(),
         prompt,
-        outputs: step
+        outputs: keys
             .outputs
             .clone()
             .into_iter()

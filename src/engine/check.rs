@@ -17,11 +17,13 @@ use super::workspace::Workspace;
 use super::{attempt, recheck};
 use crate::digest;
 use crate::ids::{Oid, Status};
-use crate::job::{Edits, Ending, Outcome, Purpose};
+use crate::job::{Edits, Ending, Outcome};
 use crate::journal::{Evidence, Start, StepResult, StepState};
-use crate::pipeline::{Command, Expect, MOST_RERUNS, OptionalSetting as _, ProofRule, Span, Step};
+use crate::pipeline::compiled::{self, Step};
+use crate::pipeline::{Expect, MOST_RERUNS, OptionalSetting as _, ProofRule, Span};
 use crate::policy::Globs;
 
+/// A `check` with its values filled in.
 #[derive(Serialize)]
 struct Check {
     command: Given,
@@ -31,6 +33,8 @@ struct Check {
     reruns: u32,
     covers: Option<Globs>,
     expires: Option<Span>,
+    #[serde(skip)]
+    fresh: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     proof: Option<ProofRule>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,20 +44,21 @@ struct Check {
 }
 
 impl Check {
-    fn render(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Self> {
+    fn render(scope: &Scope<'_>, step: &Step, keys: &compiled::Check) -> Flow<Self> {
         let context = &scope.context;
-        let at = step.at.as_ref().map(|at| Flow::Ok((scope.render(&at.commit)?, at.keep.resolve(context)?)));
+        let at = keys.at.as_ref().map(|at| Flow::Ok((scope.render(&at.commit)?, at.keep.resolve(context)?)));
         Ok(Self {
-            command: Given::render(scope, step, command, Purpose::Measure)?,
-            expect: step.expect.resolve(context)?.unwrap_or_default(),
+            command: Given::of_check(scope, step, keys)?,
+            expect: keys.expect.resolve(context)?.unwrap_or_default(),
             at: at.transpose()?,
-            min_tests: step.min_tests.resolve(context)?,
-            reruns: step.reruns.resolve(context)?.unwrap_or_default().min(MOST_RERUNS),
-            covers: step.covers.resolve(context)?,
-            expires: step.expires.resolve(context)?,
-            proof: step.proof.resolve(context)?,
-            test_paths: step.test_paths.resolve(context)?,
-            criteria: step.criteria.resolve(context)?,
+            min_tests: keys.min_tests.resolve(context)?,
+            reruns: keys.reruns.resolve(context)?.unwrap_or_default().min(MOST_RERUNS),
+            covers: keys.covers.resolve(context)?,
+            expires: keys.expires.resolve(context)?,
+            fresh: keys.fresh,
+            proof: keys.proof.resolve(context)?,
+            test_paths: keys.test_paths.resolve(context)?,
+            criteria: keys.criteria.resolve(context)?,
         })
     }
 
@@ -110,15 +115,15 @@ impl Check {
     }
 }
 
-pub async fn run(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Seen> {
-    let (check, key) = scope.keyed(step, || Check::render(scope, step, command))?;
+pub async fn run(scope: &Scope<'_>, step: &Step, keys: &compiled::Check) -> Flow<Seen> {
+    let (check, key) = scope.keyed(step, || Check::render(scope, step, keys))?;
     if let Some(known) = scope.recall(&key)
         && !withdraw_if_outdated(scope, &check, &known.result).await?
     {
         return Ok(known);
     }
     // A check is safe to repeat whatever the steps around it are, unless it says otherwise itself.
-    let scope = &Scope { reconcile: scope.reconcile && step.on_interrupt.is_some(), ..scope.clone() };
+    let scope = &scope.clone().with(|it| it.policy.reconcile &= step.on_interrupt.is_some());
     if let Some(decision) = attempt::reconcile(scope)? {
         return Ok(
             scope.finish(&key, StepResult::new(Status::Warning, format!("done, says {}; not evidence", decision.by)))
@@ -128,7 +133,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Seen
     let _shared = scope.share().await;
     let elsewhere = match check.at.clone() {
         Some((revision, keep)) => Workspace::scratch(overlay(scope, revision, keep).await?, scope.side_lane()),
-        None if step.fresh == Some(true) => scope.workspace.in_lane(scope.side_lane()),
+        None if check.fresh => scope.workspace.in_lane(scope.side_lane()),
         None => return measure(scope, step, &check, &key).await,
     };
     let scope = Scope { workspace: Rc::new(elsewhere), ..scope.clone() };
@@ -173,7 +178,7 @@ async fn overlay(scope: &Scope<'_>, revision: String, keep: Globs) -> Flow<Oid> 
 async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Flow<Seen> {
     let permit = scope.admit(false).await?;
     let command = check.command.as_shell();
-    scope.begin(Start { command: Some(command.clone()), reconcile: scope.reconcile, ..scope.start(step, key)? });
+    scope.begin(Start { command: Some(command.clone()), reconcile: scope.policy.reconcile, ..scope.start(step, key)? });
     CrossChecker::withdraw_earlier(scope);
     let (mut reruns, started) = (0, Instant::now());
     let (mut result, tests) = loop {
@@ -183,7 +188,7 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
         }
         let lacks_program = matches!(outcome.ending, Ending::Exited(126 | 127)) && check.may_lack_program(scope);
         // `setup` has passed in the workspace itself, so what fails it here is the work, such as a stale lock file.
-        let broke_setup = outcome.setup_failed && step.fresh == Some(true) && scope.head() != scope.engine.plan.base;
+        let broke_setup = outcome.setup_failed && check.fresh && scope.head() != scope.engine.plan.base;
         let tests = outcome.test_run.take();
         let mut result = check.judge(outcome);
         if broke_setup {
@@ -215,9 +220,9 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
         commit,
         covers: check.covers.clone(),
         expires_at: check.expires.and_then(|span| Timestamp::now().checked_add(span.0).ok()),
-        historical: check.expect == Expect::Fail || scope.workspace.is_scratch() || scope.in_checkpoint,
+        historical: check.expect == Expect::Fail || scope.workspace.is_scratch() || scope.policy.in_checkpoint,
         flaky,
-        fresh: step.fresh == Some(true),
+        fresh: check.fresh,
         test_names: cross_check::store_names(scope.engine, tests.as_ref())?,
     };
     if result.status.passed() && evidence.is_about_work() {

@@ -14,7 +14,8 @@ use super::seen::Seen;
 use crate::ids::Status;
 use crate::job::{Action, Edits, Ending, Invocation, Outcome, Program, Purpose, Site};
 use crate::journal::{Start, StepResult};
-use crate::pipeline::{Command, OptionalSetting as _, Span, Step};
+use crate::pipeline::compiled::{Check, Process, Run, Step};
+use crate::pipeline::{OptionalSetting as _, Span};
 use crate::policy::Globs;
 use crate::shape::Shape;
 
@@ -33,21 +34,31 @@ pub struct Given {
 }
 
 impl Given {
-    pub fn render(scope: &Scope<'_>, step: &Step, command: &Command, purpose: Purpose) -> Flow<Self> {
-        let env = step.env.iter().flatten().map(|(name, value)| Ok((name.clone(), scope.render(value)?)));
+    pub fn render(scope: &Scope<'_>, step: &Step, process: &Process, purpose: Purpose) -> Flow<Self> {
+        let env = process.env.iter().map(|(name, value)| Ok((name.clone(), scope.render(value)?)));
         let invocation = Invocation {
-            program: command.resolve(&scope.context)?,
+            program: process.command.resolve(&scope.context)?,
             env: env.collect::<Flow<_>>()?,
-            stdin: step.stdin.as_ref().map(|text| scope.render(text)).transpose()?,
-            dir: scope.render_optional(&step.dir)?,
+            stdin: process.stdin.as_ref().map(|text| scope.render(text)).transpose()?,
+            dir: scope.render_optional(&process.dir)?,
             purpose,
-            junit: scope.render_optional(&step.junit)?,
-            may_run_no_tests: step.min_tests.resolve(&scope.context)? == Some(0),
-            coverage: scope.render_optional(&step.coverage)?,
+            junit: None,
+            may_run_no_tests: false,
+            coverage: None,
         };
         let artifacts = step.artifacts.resolve(&scope.context)?.unwrap_or_default();
-        let contained = step.contained.unwrap_or(purpose == Purpose::Measure || scope.engine.plan.contains_run_steps());
+        let contained =
+            process.contained.unwrap_or(purpose == Purpose::Measure || scope.engine.plan.contains_run_steps());
         Ok(Self { invocation, artifacts, timeout: step.timeout.resolve(&scope.context)?, contained })
+    }
+
+    /// The command of a `check`, with the reports that it writes.
+    pub fn of_check(scope: &Scope<'_>, step: &Step, check: &Check) -> Flow<Self> {
+        let mut given = Self::render(scope, step, &check.process, Purpose::Measure)?;
+        given.invocation.junit = scope.render_optional(&check.junit)?;
+        given.invocation.may_run_no_tests = check.min_tests.resolve(&scope.context)? == Some(0);
+        given.invocation.coverage = scope.render_optional(&check.coverage)?;
+        Ok(given)
     }
 
     /// Shell text that runs the command again from the top of the project.
@@ -71,7 +82,7 @@ impl Given {
     fn only_read_a_diff(&self, scope: &Scope<'_>, result: &StepResult) -> bool {
         let reads_diff =
             crate::formats::pattern!(r"\bgit\b[^;|&\n]* diff\b").is_match(&self.invocation.program.to_string());
-        reads_diff && result.changed_files.is_empty() && !scope.reconcile && !scope.workspace.is_here()
+        reads_diff && result.changed_files.is_empty() && !scope.policy.reconcile && !scope.workspace.is_here()
     }
 
     /// Runs the command, again if its host is lost and it is safe to repeat.
@@ -86,7 +97,7 @@ impl Given {
             let outcome = attempt::make(scope, permit, job).await;
             tries += 1;
             let lost = outcome.as_ref().is_ok_and(|outcome| matches!(outcome.ending, Ending::Lost(_)));
-            if !lost || scope.reconcile || tries == attempt::MOST_LOSSES {
+            if !lost || scope.policy.reconcile || tries == attempt::MOST_LOSSES {
                 break outcome;
             }
         };
@@ -96,9 +107,9 @@ impl Given {
     }
 }
 
-pub async fn run(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Seen> {
-    let purpose = if step.service == Some(true) { Purpose::Serve } else { Purpose::Act };
-    let (given, key) = scope.keyed(step, || Given::render(scope, step, command, purpose))?;
+pub async fn run(scope: &Scope<'_>, step: &Step, run: &Run) -> Flow<Seen> {
+    let purpose = if run.service { Purpose::Serve } else { Purpose::Act };
+    let (given, key) = scope.keyed(step, || Given::render(scope, step, &run.process, purpose))?;
     if let Some(known) = scope.recall(&key)
         && !(given.only_read_a_diff(scope, &known.result)
             && outdated::withdraw_if_diff_changed(scope, &known.result).await?)
@@ -121,16 +132,16 @@ pub async fn run(scope: &Scope<'_>, step: &Step, command: &Command) -> Flow<Seen
     scope.begin(Start {
         lane,
         command: Some(given.as_shell()),
-        reconcile: scope.reconcile,
+        reconcile: scope.policy.reconcile,
         ..scope.start(step, &key)?
     });
     let outcome = given.execute(scope, &permit, scope.site(Edits::Keep, carry.clone())).await?;
     drop(permit);
-    scope.engine.note_work();
+    scope.engine.rechecks.note_work();
     let edits = outcome.candidate.clone();
     match outcome.ending {
         Ending::Cancelled => return attempt::interrupted(scope, false, edits.or(carry)).await,
-        Ending::Lost(_) if scope.reconcile => return scope.park(attempt::reconcile_question(scope)),
+        Ending::Lost(_) if scope.policy.reconcile => return scope.park(attempt::reconcile_question(scope)),
         _ => {}
     }
     let mut result = conclude(outcome);
@@ -187,7 +198,7 @@ pub fn miss_artifacts(result: &mut StepResult, missing: &[String]) {
 
 /// Takes the outputs that the step declares from the JSON that its command printed.
 pub fn read_outputs(step: &Step, result: &mut StepResult) {
-    let Some(fields) = step.outputs.as_ref().filter(|_| result.status.passed()) else { return };
+    let Some(fields) = step.outputs().filter(|_| result.status.passed()) else { return };
     let outputs = last_json(&result.stdout).map_err(|error| match result.stdout.ends_with(TRUNCATED) {
         true => "it is over 4 MiB, which is the limit".to_owned(),
         false => format!("it is not JSON: {error}"),

@@ -10,7 +10,8 @@ use crate::ids::{Oid, Status, StepKind, StepPath};
 use crate::inert::printable;
 use crate::job::REMOVED_SECRET;
 use crate::journal::{Event, Move, StepResult};
-use crate::pipeline::{OnFailure, Step};
+use crate::pipeline::OnFailure;
+use crate::pipeline::compiled::Step;
 
 pub enum Sealed {
     Commit(Oid),
@@ -31,7 +32,7 @@ impl Scope<'_> {
     /// Commits the files of `content` on `parent`. A commit that will be delivered honours hooks and signing.
     pub async fn seal(&self, content: &Oid, parent: &Oid, message: &str) -> Flow<Sealed> {
         let (parents, message) = (self.parents_for(content, parent).await?, self.safe_message(message));
-        if self.squashed {
+        if self.commits.squashed {
             return self.commit_unsigned(content.clone(), parents, message).await.map(Sealed::Commit);
         }
         let judged = self.run_hooks(content, parent, Some(&message)).await?;
@@ -53,7 +54,9 @@ impl Scope<'_> {
     /// Has `pre-commit` judge the work of a loop so far, so that its checks and reviews see what the hook mended, and
     /// its next round hears of a refusal. Gives the edits as the hook left them.
     async fn run_hooks_early(&self, head: &Oid, edits: Oid, result: &mut StepResult) -> Flow<Oid> {
-        let Some(base) = self.hooks_judge_from.as_ref().filter(|_| self.squashed) else { return Ok(edits) };
+        let Some(base) = self.commits.hooks_judge_from.as_ref().filter(|_| self.commits.squashed) else {
+            return Ok(edits);
+        };
         let judged = match self.run_hooks(&edits, base, None).await {
             Err(Break::Error(why)) => {
                 (result.status, result.summary) = (Status::Error, why);
@@ -87,7 +90,7 @@ impl Scope<'_> {
         (result.base, result.commit) = (self.head(), self.head());
         let (Some(head), Some(mut edits)) = (self.head(), edits) else { return Ok(self.finish(key, result)) };
         // A worker's edits were looked at when it could still be asked to mend them.
-        if step.worker.is_none() {
+        if step.kind() != StepKind::Worker {
             self.refuse_secrets(&head, &edits, &mut result).await?;
         }
         if result.status.passed() {
@@ -97,8 +100,8 @@ impl Scope<'_> {
         let message = self.own_message(step, &result)?.unwrap_or_else(|| default_message(step, &result));
         let mut to = None;
         let keeps_failed_edits = !result.reverted && super::walk::on_failure(self, step)? != OnFailure::Revert;
-        let is_delivered =
-            result.status.passed() || (result.status == Status::Failed && keeps_failed_edits && self.forgiven);
+        let is_delivered = result.status.passed()
+            || (result.status == Status::Failed && keeps_failed_edits && self.commits.continues_on_failure);
         if is_delivered && !result.changed_files.is_empty() {
             match self.seal(&edits, &head, &message).await {
                 Ok(Sealed::Commit(commit)) => to = Some(commit),
@@ -109,7 +112,7 @@ impl Scope<'_> {
         }
         if !result.status.passed() && to.is_none() {
             // The next round builds on a failed step's edits. After an error, the step itself starts again.
-            if result.status == Status::Failed && keeps_failed_edits && !self.forgiven {
+            if result.status == Status::Failed && keeps_failed_edits && !self.commits.continues_on_failure {
                 let parents = self.parents_for(&edits, &head).await?;
                 to = Some(self.commit_unsigned(edits, parents, self.safe_message(&message)).await?);
             } else {
@@ -126,7 +129,7 @@ impl Scope<'_> {
             return Ok(None);
         }
         let scope = self.nested();
-        let declared = step.outputs.iter().flat_map(|fields| fields.keys()).cloned().collect();
+        let declared = step.outputs().into_iter().flat_map(|fields| fields.keys()).cloned().collect();
         scope.frame.insert(&step.id, Seen { declared, ..Seen::new(&self.path, result.clone()) }.into());
         match scope.render_optional(&step.commit) {
             Err(_) if !result.status.passed() => Ok(None),

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use super::commits::Sealed;
 use super::flow::Flow;
+use super::inherited::Commits;
 use super::scope::Scope;
 use super::seen::{Inside, Seen};
 use super::{command, walk};
 use crate::ids::{Oid, Status, StepKind};
 use crate::journal::{Start, StepResult};
-use crate::pipeline::{OnFailure, Publish, Setting, Step, Template};
+use crate::pipeline::compiled::{Action, Step};
+use crate::pipeline::{OnFailure, Publish, Setting, Template};
 use crate::policy::Access;
 
 /// What the steps inside a step came to, before the step itself has its result.
@@ -47,7 +49,7 @@ pub async fn open<'e>(scope: &Scope<'e>, step: &Step) -> Flow<Scope<'e>> {
 pub async fn open_as<'e>(scope: &Scope<'e>, step: &Step, mut start: Start) -> Flow<Scope<'e>> {
     // An item that was held up has a start without a base.
     if scope.state(|state| state.began.filter(|_| state.start.base.is_some() || start.base.is_none())).is_none() {
-        if scope.workspace.is_here() && any_inside(step, &|inner| inner.worker.is_some() || inner.r#use.is_some()) {
+        if scope.workspace.is_here() && step.any(&|inner| matches!(inner.kind(), StepKind::Worker | StepKind::Use)) {
             start.base = Some(scope.engine.snapshot().await?);
         }
         scope.begin(start);
@@ -57,48 +59,54 @@ pub async fn open_as<'e>(scope: &Scope<'e>, step: &Step, mut start: Start) -> Fl
         let running = StepResult { status: Status::Running, base, ..StepResult::default() };
         scope.frame.insert(&step.id, Arc::new(Seen::new(&scope.path, running)));
     }
-    let squashed = scope.squashed || will_squash(scope, &step.commit, step.children());
-    let undone = scope
-        .undone
+    let squashed = scope.commits.squashed || will_squash(scope, &step.commit, step.children());
+    let reverted_by = scope
+        .commits
+        .reverted_by
         .clone()
         .or_else(|| scope.state(|state| state.result.as_ref()?.reverted.then(|| scope.path.clone())));
-    let hooks_judge_from = match step.r#loop {
-        Some(_) => scope.state(|state| state.start.base.clone()).filter(|_| suits_early_hooks(step)),
-        None => scope.hooks_judge_from.clone().filter(|_| scope.kind != StepKind::Item),
+    let hooks_judge_from = match step.kind() == StepKind::Loop {
+        true => scope.state(|state| state.start.base.clone()).filter(|_| suits_early_hooks(step)),
+        false => scope.commits.hooks_judge_from.clone().filter(|_| scope.kind != StepKind::Item),
     };
-    Ok(Scope { squashed, hooks_judge_from, undone, needs: Vec::new(), ..scope.clone() })
+    let commits = Commits { squashed, hooks_judge_from, reverted_by, ..scope.commits.clone() };
+    Ok(Scope { commits, ..scope.clone() }.with(|it| it.schedule.needs.clear()))
 }
 
 /// Whether each step of a loop leaves work that hooks can be asked about. Where tests are meant to fail for a while, a
 /// hook that runs them would refuse honest work. A used pipeline may have such a check, unless the loop makes a commit.
 fn suits_early_hooks(rounds: &Step) -> bool {
-    let may_expect_failure = |step: &Step| step.expect.is_some() && step.at.is_none();
-    !any_inside(rounds, &|step| may_expect_failure(step) || (step.r#use.is_some() && rounds.commit.is_none()))
+    let may_expect_failure =
+        |step: &Step| matches!(&step.action, Action::Check(check) if check.expect.is_some() && check.at.is_none());
+    !rounds.any(&|step| may_expect_failure(step) || (step.kind() == StepKind::Use && rounds.commit.is_none()))
 }
 
 /// Whether the step or one inside it squashes, which it can do only if no other commits come between its own.
 pub fn squashes(step: &Step) -> bool {
-    any_on_branch(step, &|inner| inner.commit.is_some() && inner.kind().name().is_compound())
+    any_on_branch(step, &|inner| inner.commit.is_some() && inner.kind().is_compound())
 }
 
 pub fn may_commit(scope: &Scope<'_>, step: &Step) -> bool {
-    use StepKind::{Integrate, Run, Use, Write};
-    let only_reads =
-        |name: &Template| scope.resources.workers.get(name.trim()).is_some_and(|it| it.access == Access::Read);
-    any_on_branch(step, &|inner| {
-        matches!(inner.kind().name(), Run | Write | Integrate | Use)
-            || inner.worker.as_ref().is_some_and(|name| !only_reads(name))
+    any_on_branch(step, &|inner| match &inner.action {
+        Action::Run(_) | Action::Write(_) | Action::Integrate(_) | Action::Use(_) => true,
+        // A name that is a template is no profile's, so such a worker counts as one that writes.
+        Action::Worker(call) => !scope.resources.worker(&call.worker).is_ok_and(|(_, it)| it.access == Access::Read),
+        Action::Check(_)
+        | Action::Assert(_)
+        | Action::Gate(_)
+        | Action::Read(_)
+        | Action::Publish(_)
+        | Action::Sequence(_)
+        | Action::Parallel(_)
+        | Action::Loop(_)
+        | Action::ForEach(_) => false,
     })
 }
 
-/// Like [`any_inside`], less the steps of items that have branches of their own.
+/// Like [`Step::any`], less the steps of items that have branches of their own.
 fn any_on_branch(step: &Step, test: &impl Fn(&Step) -> bool) -> bool {
-    let is_apart = step.for_each.as_ref().is_some_and(|each| each.worktree == Setting::Fixed(true));
+    let is_apart = matches!(&step.action, Action::ForEach(each) if each.worktree == Setting::Fixed(true));
     !is_apart && (test(step) || step.children().any(|child| any_on_branch(child, test)))
-}
-
-fn any_inside(step: &Step, test: &impl Fn(&Step) -> bool) -> bool {
-    test(step) || step.children().any(|child| any_inside(child, test))
 }
 
 /// Whether the commits of `steps` are sure to be squashed under `message` before anyone else gets them.
@@ -107,8 +115,8 @@ pub fn will_squash<'a>(
     message: &Option<Template>,
     steps: impl IntoIterator<Item = &'a Step>,
 ) -> bool {
-    let pushes = |step: &Step| matches!(step.publish.as_deref(), Some(Publish::Push(_) | Publish::Pr(_)));
-    !matches!(scope.render_optional(message), Ok(None)) && !steps.into_iter().any(|step| any_inside(step, &pushes))
+    let pushes = |step: &Step| matches!(&step.action, Action::Publish(publish) if matches!(**publish, Publish::Push(_) | Publish::Pr(_)));
+    !matches!(scope.render_optional(message), Ok(None)) && !steps.into_iter().any(|step| step.any(&pushes))
 }
 
 /// Gives the step its result. If nothing inside it has run since it last had one, that one stands.
@@ -122,7 +130,7 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
     if let Some(known) = scope.recall("").filter(|known| stands(&known.result) && scope.has_tip(&known.result)) {
         return Ok(Seen { inside, ..known });
     }
-    if scope.undone.is_some() && result.status != Status::Failed {
+    if scope.commits.reverted_by.is_some() && result.status != Status::Failed {
         return scope.start_over();
     }
     if result.status.passed() {
@@ -138,12 +146,13 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
         return Ok(Seen { inside, ..scope.finish("", result) });
     }
     let mut reverts = walk::on_failure(scope, step)? == OnFailure::Revert;
-    let goes_on = result.status == Status::Withheld || (result.status == Status::Failed && scope.forgiven && !reverts);
+    let goes_on = result.status == Status::Withheld
+        || (result.status == Status::Failed && scope.commits.continues_on_failure && !reverts);
     let message = if result.status.passed() {
         match scope.render_optional(&step.commit)?.or(commit) {
             // A later round need not have mended what was refused, so the hooks get to see the whole.
-            None if step.r#loop.is_some()
-                && !scope.squashed
+            None if step.kind() == StepKind::Loop
+                && !scope.commits.squashed
                 && inside.children.iter().any(|seen| was_refused(seen)) =>
             {
                 let head = scope.head_for("a commit")?;
@@ -151,7 +160,7 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
             }
             message => message,
         }
-    } else if goes_on && !scope.squashed {
+    } else if goes_on && !scope.commits.squashed {
         // Its commits have met no hook yet. The message may ask for what the step never got to.
         scope.render_optional(&step.commit).unwrap_or_else(|_| Some(format!("{}: unfinished", step.id)))
     } else {
@@ -164,7 +173,7 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
             Some(Sealed::Commit(commit)) => to = Some(commit),
             Some(Sealed::Refused(refusal)) => {
                 refusal.fail(&mut result);
-                reverts |= scope.forgiven;
+                reverts |= scope.commits.continues_on_failure;
             }
             None => {}
         }

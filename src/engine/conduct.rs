@@ -18,12 +18,12 @@ const MOST_IDLE_WALKS: usize = 10;
 /// Takes the run as far as it can go, and records its stop.
 pub async fn run(engine: &Engine) -> Stop {
     let (mut scope, mut stop) = settle(engine).await;
-    engine.closing.set(true);
-    let mut work = engine.work.get();
+    engine.shutdown.begin_closing();
+    let mut work = engine.rechecks.work();
     if squash(&scope, &mut stop).await {
         // A hook may have rewritten files.
         (scope, stop) = settle_again(engine, scope, stop).await;
-        work = engine.work.get();
+        work = engine.rechecks.work();
     }
     wait_for_branch(&scope, &mut stop);
     if delivers(&stop)
@@ -36,8 +36,8 @@ pub async fn run(engine: &Engine) -> Stop {
     stop.changed_files = changed_files(&scope).await;
     let name = format!("stop-{}", engine.ledger.state.read().stops + 1);
     engine.view.stand(&engine.view.position().phase, Some(stop.clone()));
-    let _ = checkpoint(&Scope { cancel: engine.abort.clone(), ..scope.clone() }, &name, false).await;
-    if engine.work.get() != work {
+    let _ = checkpoint(&Scope { cancel: engine.shutdown.immediate.clone(), ..scope.clone() }, &name, false).await;
+    if engine.rechecks.work() != work {
         squash(&scope, &mut stop).await;
         (scope, stop) = settle_again(engine, scope, stop).await;
         wait_for_branch(&scope, &mut stop);
@@ -49,13 +49,13 @@ pub async fn run(engine: &Engine) -> Stop {
     }
     let is_over = matches!(stop.status, RunStatus::Succeeded | RunStatus::Partial | RunStatus::Failed);
     let own = scope.workspace.branch().filter(|_| is_over).map(str::to_owned);
-    for lane in engine.side_lanes.take().into_iter().chain(own) {
+    for lane in engine.repository.side_lanes.take().into_iter().chain(own) {
         engine.release(&lane).await;
     }
-    if let Some(reason) = engine.fatal.take() {
+    if let Some(reason) = engine.shutdown.take_fatal_error() {
         stop = Stop { status: RunStatus::Failed, reason: Some(reason), verified: false, unsettled: true, ..stop };
     }
-    stop.unsettled |= !engine.unmoved.borrow().is_empty();
+    stop.unsettled |= !engine.repository.unmoved.borrow().is_empty();
     engine.ledger.record(Event::Stopped(stop.clone()));
     stop
 }
@@ -63,11 +63,11 @@ pub async fn run(engine: &Engine) -> Stop {
 /// Parks a run that would be over, had a person's checkout not kept a branch from its last move.
 fn wait_for_branch(scope: &Scope<'_>, stop: &mut Stop) {
     let (engine, scope) = (scope.engine, scope.clone().at(StepPath::new("@branch"), StepKind::Gate));
-    let unmoved = engine.unmoved.borrow().keys().next().cloned();
+    let unmoved = engine.repository.unmoved.borrow().keys().next().cloned();
     if let Some(ask) = unmoved.and_then(|branch| scope.in_use(&branch)).filter(|_| delivers(stop)) {
         (stop.status, stop.reason) = (RunStatus::Waiting, Some(ask.title.clone()));
         scope.ask(ask);
-        engine.parked.borrow_mut().insert(scope.path.clone());
+        engine.pass.note_parked(scope.path.clone());
     } else if delivers(stop) && scope.state(|_| Some(())).is_some() {
         scope.finish("", StepResult::new(Status::Ok, "the branch has moved"));
     }
@@ -95,10 +95,8 @@ async fn settle(engine: &Engine) -> (Scope<'_>, Stop) {
     loop {
         let mut scope = Scope::root(engine);
         let pipeline = &engine.plan.root().pipeline;
-        scope.squashed = compound::will_squash(&scope, &pipeline.commit, &pipeline.phases);
-        engine.parked.take();
-        engine.editors.take();
-        engine.newest_seen.set(0);
+        scope.commits.squashed = compound::will_squash(&scope, &pipeline.commit, &engine.plan.root().steps().phases);
+        engine.pass.begin();
         engine.admission.pauses.set(0);
         if engine.repeats.begin_walk() > MOST_IDLE_WALKS {
             let why = "the checks never settle: each time that they run again, a later step changes what they cover; \
@@ -109,7 +107,7 @@ async fn settle(engine: &Engine) -> (Scope<'_>, Stop) {
         sign_off::update(engine);
         let stop = conclude(&scope, walked);
         engine.read_inbox();
-        let stale = recheck::invalidate(engine, engine.stale.take().into_iter().collect());
+        let stale = recheck::invalidate(engine, engine.pass.take_stale().into_iter().collect());
         let decided = || {
             engine
                 .ledger
@@ -117,10 +115,10 @@ async fn settle(engine: &Engine) -> (Scope<'_>, Stop) {
                 .read()
                 .gates()
                 .iter()
-                .any(|(path, step, _)| step.decision.is_some() && engine.parked.borrow().contains(*path))
+                .any(|(path, step, _)| step.decision.is_some() && engine.pass.is_parked(*path))
         };
         let again = match stop.status {
-            _ if (stale || decided()) && !engine.halt.is_cancelled() => Ok(true),
+            _ if (stale || decided()) && !engine.shutdown.graceful.is_cancelled() => Ok(true),
             _ if delivers(&stop) => recheck::at_end(engine).await,
             _ => Ok(false),
         };
@@ -142,20 +140,20 @@ async fn settle_again<'e>(engine: &'e Engine, scope: Scope<'e>, stop: Stop) -> (
 }
 
 async fn phases(scope: &Scope<'_>) -> Flow<Body> {
-    let (engine, phases) = (scope.engine, &scope.engine.plan.root().pipeline.phases);
+    let (engine, phases) = (scope.engine, &scope.engine.plan.root().steps().phases);
     if let (Some(branch), Some(base), None) = (scope.workspace.branch(), &engine.plan.base, scope.head()) {
         engine.make_branch(branch, base).await?;
     }
     engine.view.stand(phases.first().map_or("", |first| &first.id), None);
-    let work = std::cell::Cell::new(engine.work.get());
+    let work = std::cell::Cell::new(engine.rechecks.work());
     let walked = walk::sequence_with(scope, phases, async |place, seen: &Seen| {
         if seen.status() != Status::Skipped {
-            checkpoint(scope, &phases[place].id, engine.work.get() != work.get()).await?;
+            checkpoint(scope, &phases[place].id, engine.rechecks.work() != work.get()).await?;
         }
-        work.set(engine.work.get());
+        work.set(engine.rechecks.work());
         let Some(next) = phases.get(place + 1) else { return Ok(()) };
         if engine.until.as_ref() == Some(&phases[place].id) {
-            let held = scope.clone().at(scope.path.child(&next.id), next.kind().name());
+            let held = scope.clone().at(scope.path.child(&next.id), next.kind());
             if held.state(|state| state.result.clone()).is_none() {
                 held.ask(held.question(
                     AskKind::Until,
@@ -163,7 +161,7 @@ async fn phases(scope: &Scope<'_>) -> Flow<Body> {
                     format!("--until {} was given", phases[place].id),
                     NextAction::Resume,
                 ));
-                engine.parked.borrow_mut().insert(held.path.clone());
+                engine.pass.note_parked(held.path.clone());
                 return Err(Halt::Parked);
             }
         }
@@ -175,20 +173,20 @@ async fn phases(scope: &Scope<'_>) -> Flow<Body> {
 
 /// Runs the checkpoint steps under `name`. Those that ran before are recalled, unless `anew` says that work was done.
 async fn checkpoint(scope: &Scope<'_>, name: &str, anew: bool) -> Result<(), Halt> {
-    let (engine, steps) = (scope.engine, &scope.engine.plan.root().pipeline.checkpoint);
+    let (engine, steps) = (scope.engine, &scope.engine.plan.root().steps().checkpoint);
     let Some(first) = steps.first() else { return Ok(()) };
     let path = StepPath::checkpoint().indexed(name);
     let ran_at = engine.ledger.step(&path.child(&first.id), |state| state.result.as_ref().map(|_| state.finished_at));
-    if ran_at.is_some_and(|ran_at| anew || (name.starts_with("stop-") && ran_at < engine.newest_seen.get())) {
+    if ran_at.is_some_and(|ran_at| anew || (name.starts_with("stop-") && ran_at < engine.pass.newest_result())) {
         engine.ledger.record(Event::Invalidated { paths: vec![path.clone()], why: "the run has moved on".to_owned() });
     }
-    let (records, newest) = (engine.ledger.state.read().records, engine.newest_seen.get());
-    let inner = Scope { in_checkpoint: true, ..scope.nested() }.at(path, StepKind::Steps);
+    let (records, newest) = (engine.ledger.state.read().records, engine.pass.newest_result());
+    let inner = scope.nested().with(|it| it.policy.in_checkpoint = true).at(path, StepKind::Steps);
     // Phases still to come are seen as skipped, without hiding a step of the same id that has run.
-    engine.plan.root().pipeline.phases.iter().for_each(|phase| walk::pass_over(&inner, &scope.path, phase));
+    engine.plan.root().steps().phases.iter().for_each(|phase| walk::pass_over(&inner, &scope.path, phase));
     inner.frame.absorb(&scope.frame);
     let walked = walk::sequence(&inner, steps).await;
-    engine.newest_seen.set(newest);
+    engine.pass.set_newest_result(newest);
     let trouble = match walked {
         Err(Halt::Stopped) => return Err(Halt::Stopped),
         Err(_) => Some("it could not go on by itself".to_owned()),
@@ -207,16 +205,18 @@ fn conclude(scope: &Scope<'_>, walked: Flow<Body>) -> Stop {
     let waiting = || {
         let state = engine.ledger.state.read();
         let gates = state.gates();
-        let gate = gates.iter().find(|(path, ..)| engine.parked.borrow().contains(*path));
+        let gate = gates.iter().find(|(path, ..)| engine.pass.is_parked(*path));
         stopped(RunStatus::Waiting, gate.map_or("a person is needed", |(.., ask)| &ask.title))
     };
-    if let Some(step) = engine.stopped_by.borrow().as_ref() {
+    if let Some(step) = engine.shutdown.failed_step() {
         return Stop { by: Some(step.path.clone()), ..failed(format!("{}: {}", step.path, step.result.summary)) };
     }
     let body = match walked {
         Ok(body) => body,
         Err(Break::Error(why)) => return failed(why),
-        Err(Break::Halt(Halt::Stopped)) if engine.cancelled.get() => return stopped(RunStatus::Cancelled, "cancelled"),
+        Err(Break::Halt(Halt::Stopped)) if engine.shutdown.was_cancelled_by_person() => {
+            return stopped(RunStatus::Cancelled, "cancelled");
+        }
         Err(Break::Halt(Halt::Stopped)) => return stopped(RunStatus::Interrupted, "interrupted"),
         Err(Break::Halt(_)) => return waiting(),
     };
@@ -260,7 +260,7 @@ async fn squash(scope: &Scope<'_>, stop: &mut Stop) -> bool {
     }
     let squashed = async {
         let Some(message) = scope.render_optional(&scope.engine.plan.root().pipeline.commit)? else { return Ok(false) };
-        match (Scope { squashed: false, ..scope.clone() }).squash(&message).await? {
+        match scope.clone().with(|it| it.commits.squashed = false).squash(&message).await? {
             Some(Sealed::Commit(commit)) => scope.advance(commit).await.map(|()| true),
             Some(Sealed::Refused(refusal)) => {
                 let mut result = StepResult::default();
@@ -281,8 +281,7 @@ fn abandon_unreached(engine: &Engine, stop: &Stop) {
     let is_cut_short = matches!(stop.status, RunStatus::Interrupted | RunStatus::Cancelled);
     let why = if is_cut_short { "stopped" } else { "the run did not come back to it" };
     abandon(engine, why, |path, step| {
-        step.status == Status::Running
-            || (step.status.is_parked() && !is_cut_short && !engine.parked.borrow().contains(path))
+        step.status == Status::Running || (step.status.is_parked() && !is_cut_short && !engine.pass.is_parked(path))
     });
 }
 

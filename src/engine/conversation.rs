@@ -10,7 +10,7 @@ use super::scope::Scope;
 use super::seen::Seen;
 use crate::agent;
 use crate::ids::{StepKind, StepPath};
-use crate::pipeline::Step;
+use crate::pipeline::compiled::{Action, Step};
 
 /// What a worker step was asked, and what it answered.
 #[derive(Debug)]
@@ -42,7 +42,7 @@ impl Exchange {
     /// The latest exchange of the step `id`: in this round, or else in an earlier one, or else before the loop.
     pub fn find(scope: &Scope<'_>, id: &str) -> Option<Arc<Self>> {
         let visible = scope.frame.get(id).and_then(|seen| seen.exchange.clone());
-        let Some(rounds) = &scope.earlier_rounds else { return visible };
+        let Some(rounds) = &scope.rounds.earlier else { return visible };
         let of_this_round = visible.clone().filter(|found| found.path.is_within(&rounds.now));
         let of_earlier_round = || rounds.frames.iter().rev().find_map(|frame| frame.get_own(id)?.exchange.clone());
         of_this_round.or_else(of_earlier_round).or(visible)
@@ -50,8 +50,7 @@ impl Exchange {
 
     /// Lets later steps continue `seen`, if any step of the plan wants to.
     pub fn keep(scope: &Scope<'_>, seen: Seen, key: String, prompt: String, before: Option<Arc<Self>>) -> Seen {
-        let pipelines = scope.engine.plan.units.values().map(|unit| &unit.pipeline);
-        let mut steps = pipelines.flat_map(|pipeline| pipeline.phases.iter().chain(&pipeline.checkpoint));
+        let mut steps = scope.engine.plan.units.values().flat_map(|unit| unit.steps().all());
         if !steps.any(|step| continues(step, scope.path.id())) {
             return seen;
         }
@@ -95,5 +94,5 @@ impl Exchange {
 }
 
 fn continues(step: &Step, id: &str) -> bool {
-    step.continue_from.as_deref() == Some(id) || step.children().any(|child| continues(child, id))
+    matches!(&step.action, Action::Worker(call) if call.continue_from.as_deref() == Some(id))
 }

@@ -11,7 +11,8 @@ use crate::formats::{Edit, Files, Format};
 use crate::git::Repo;
 use crate::ids::{Oid, Status};
 use crate::journal::{Event, Start, StepResult, StepState};
-use crate::pipeline::{Read, Side, Step, Write};
+use crate::pipeline::compiled::Step;
+use crate::pipeline::{Read, Side, Write};
 use crate::problem::Problems;
 use crate::store::Staged;
 use crate::{digest, plan, template};
@@ -51,7 +52,7 @@ pub async fn read(scope: &Scope<'_>, step: &Step, read: &Read) -> Flow<Seen> {
     let ((source, side), key) =
         scope.keyed(step, || Ok((scope.render(&read.source)?, read.from.resolve(&scope.context)?)))?;
     // The file is among what the step is given, and a step before it may have been done again.
-    if side == Side::Branch && scope.undone.is_none() && is_overtaken(scope, &source) {
+    if side == Side::Branch && scope.commits.reverted_by.is_none() && is_overtaken(scope, &source) {
         let why = "a step before it has changed the file since".to_owned();
         scope.record(Event::Invalidated { paths: vec![scope.path.clone()], why });
     }
@@ -77,7 +78,7 @@ pub async fn read(scope: &Scope<'_>, step: &Step, read: &Read) -> Flow<Seen> {
 /// Whether a step that comes before this one has changed `source` after it was read.
 fn is_overtaken(scope: &Scope<'_>, source: &str) -> bool {
     let Some(read_at) = scope.state(|state| state.result.as_ref().map(|_| state.finished_at)) else { return false };
-    let (since, branch) = (read_at + 1..=scope.edited.get(), scope.workspace.branch());
+    let (since, branch) = (read_at + 1..=scope.schedule.last_edit.get(), scope.workspace.branch());
     let project = &scope.engine.plan.project;
     let source = plan::normalised(&project.join(source));
     let changed_it = |state: &StepState| {
@@ -87,7 +88,7 @@ fn is_overtaken(scope: &Scope<'_>, source: &str) -> bool {
             && files.any(|file| project.join(file).starts_with(&source))
     };
     let state = scope.engine.ledger.state.read();
-    !since.is_empty() && scope.engine.editors.borrow().iter().filter_map(|path| state.steps.get(path)).any(changed_it)
+    !since.is_empty() && scope.engine.pass.editors().iter().filter_map(|path| state.steps.get(path)).any(changed_it)
 }
 
 pub async fn write(scope: &Scope<'_>, step: &Step, write: &Write) -> Flow<Seen> {
@@ -115,7 +116,7 @@ pub async fn write(scope: &Scope<'_>, step: &Step, write: &Write) -> Flow<Seen> 
     let format = write.format.unwrap_or_else(|| Format::of_file(&file));
     let apply = |current: Option<&[u8]>| format.edit(&file, current, &edit);
     let result = StepResult::new(Status::Ok, format!("wrote {file}"));
-    scope.engine.note_work();
+    scope.engine.rechecks.note_work();
     if side == Side::Checkout || scope.workspace.is_here() {
         // In the current folder, a worker that ran meanwhile would be blamed for the edit.
         let _alone = if scope.workspace.is_here() { Some(scope.hold_alone().await?) } else { None };

@@ -14,7 +14,8 @@ use super::{item_branch, walk};
 use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{Event, Start, StepResult};
 use crate::order;
-use crate::pipeline::{ForEach, OptionalSetting as _, Step};
+use crate::pipeline::OptionalSetting as _;
+use crate::pipeline::compiled::{ForEach, Step};
 use crate::plan::items::{self, ListItem};
 
 /// An item once it has ended, or parked.
@@ -35,20 +36,21 @@ pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
         _ if !branches && !scope.workspace.is_here() && each.steps.iter().any(compound::squashes) => 1,
         set => set.map_or(scope.engine.admission.jobs, usize::from),
     };
-    let scope = &Scope { forgiven: scope.forgiven || each.partial, ..scope.clone() }.among(limit.min(entries.len()));
-    let edited = Cell::new(scope.edited.get());
+    let scope =
+        &scope.clone().with(|it| it.commits.continues_on_failure |= each.partial).among(limit.min(entries.len()));
+    let edited = Cell::new(scope.schedule.last_edit.get());
     let ended = RefCell::new(vec![None::<Ended>; entries.len()]);
     let halts = schedule::run(&tasks, limit, async |place, seat| {
         let needed = tasks[place].needs.iter().filter_map(|&need| ended.borrow()[need].clone()).collect();
         let own = scope.clone().apart();
         let (item, halt) = Box::pin(run_item(&own, each, &entries[place], needed, branches, seat)).await;
-        edited.set(edited.get().max(if branches { 0 } else { own.edited.get() }));
+        edited.set(edited.get().max(if branches { 0 } else { own.schedule.last_edit.get() }));
         let passed = item.1.status().passed();
         ended.borrow_mut()[place] = Some(item);
         (halt, passed)
     });
     let halt = halts.await.into_iter().flatten().flatten().max();
-    scope.edited.set(edited.get());
+    scope.schedule.last_edit.set(edited.get());
     if let Some(halt) = halt.filter(|&halt| halt != Halt::Parked) {
         return Err(halt.into());
     }
@@ -94,13 +96,15 @@ fn list(scope: &Scope<'_>, each: &ForEach) -> Flow<(Vec<ListItem>, Vec<Task>)> {
 }
 
 fn item_scope<'e>(scope: &Scope<'e>, each: &ForEach, entry: &ListItem) -> Scope<'e> {
-    let item = scope
+    let mut item = scope
         .nested()
         .nested()
         .at(scope.path.indexed(&entry.key), StepKind::Item)
-        .seeing(each.item_name(), entry.value.clone())
+        .seeing(&each.item_name, entry.value.clone())
         .defining(&each.r#let);
-    Scope { needs: entry.needs.iter().map(|need| scope.path.indexed(need)).collect(), earlier_rounds: None, ..item }
+    item.schedule.needs = entry.needs.iter().map(|need| scope.path.indexed(need)).collect();
+    item.rounds.earlier = None;
+    item
 }
 
 fn item_start(scope: &Scope<'_>, entry: &ListItem) -> Start {
@@ -121,7 +125,7 @@ async fn run_item(
     own_branch: bool,
     seat: Seat,
 ) -> (Ended, Option<Halt>) {
-    let mut scope = Scope { seat: Some(seat), ..item_scope(outer, each, entry) };
+    let mut scope = item_scope(outer, each, entry).with(|it| it.schedule.seat = Some(seat));
     let walked = async {
         // An item that began now would take as its base what a person is about to put right.
         if scope.state(|state| state.began).is_none() {
@@ -184,7 +188,7 @@ fn hold(outer: &Scope<'_>, each: &ForEach, entry: &ListItem, holder: &Item) -> E
     }
     let seen = if holder.result.status.is_parked() {
         let (status, summary) = (Status::Waiting, format!("it waits for {}", holder.key));
-        scope.engine.parked.borrow_mut().insert(scope.path.clone());
+        scope.engine.pass.note_parked(scope.path.clone());
         if scope.state(|state| Some(state.status)) != Some(status) {
             let (path, kind, summary) = (scope.path.clone(), scope.kind, summary.clone());
             scope.record(Event::Suspended { path, kind, status, summary, edits: None, rescue: None });

@@ -8,7 +8,8 @@ use super::scope::Scope;
 use super::seen::Seen;
 use crate::ids::Status;
 use crate::journal::{Ask, AskKind, Decision, Event, NextAction, StepResult, StepState};
-use crate::pipeline::{GateKind, OptionalSetting as _, Setting, Span, Step};
+use crate::pipeline::compiled::{self, Step};
+use crate::pipeline::{GateKind, OptionalSetting as _, Span};
 use crate::policy::Globs;
 
 #[derive(Serialize)]
@@ -27,16 +28,16 @@ fn question_only<S: Serializer>(ask: &Ask, serializer: S) -> Result<S::Ok, S::Er
 }
 
 impl Gate {
-    fn render(scope: &Scope<'_>, step: &Step, kind: &Setting<GateKind>) -> Flow<Self> {
-        let soft = kind.resolve(&scope.context)? == GateKind::Soft;
+    fn render(scope: &Scope<'_>, step: &Step, keys: &compiled::Gate) -> Flow<Self> {
+        let soft = keys.kind.resolve(&scope.context)? == GateKind::Soft;
         let title = scope.render_optional(&step.name)?.unwrap_or_else(|| step.id.clone());
-        let options = step.options.resolve(&scope.context)?.unwrap_or_default();
-        let needs_note = step.needs_note == Some(true);
+        let options = keys.options.resolve(&scope.context)?.unwrap_or_default();
+        let needs_note = keys.needs_note;
         let ask = Ask {
             kind: if soft { AskKind::SignOff } else { AskKind::Gate },
-            reason: scope.render_optional(&step.reason)?.unwrap_or_else(|| title.clone()),
+            reason: scope.render_optional(&keys.reason)?.unwrap_or_else(|| title.clone()),
             title,
-            who: scope.render_optional(&step.who)?.unwrap_or_else(|| scope.launcher()),
+            who: scope.render_optional(&keys.who)?.unwrap_or_else(|| scope.launcher()),
             next: NextAction::Approve {
                 gate: scope.path.clone(),
                 choice: options.first().cloned(),
@@ -46,7 +47,7 @@ impl Gate {
             options,
             needs_note,
         };
-        Ok(Self { ask, covers: step.covers.resolve(&scope.context)?, expires: step.expires.resolve(&scope.context)? })
+        Ok(Self { ask, covers: keys.covers.resolve(&scope.context)?, expires: keys.expires.resolve(&scope.context)? })
     }
 
     /// Why an approval no longer holds, if it does not.
@@ -55,14 +56,14 @@ impl Gate {
         if expiry.is_some_and(|expiry| expiry < Timestamp::now()) {
             return Ok(Some("the approval has expired"));
         }
-        let Some(seen) = &decision.commit else { return Ok(None) };
-        let changed = scope.engine.differs(seen, &scope.content().await?, self.covers.as_ref()).await?;
+        let Some(approved) = &decision.commit else { return Ok(None) };
+        let changed = scope.engine.differs(approved, &scope.content().await?, self.covers.as_ref()).await?;
         Ok(changed.then_some("the content has changed since it was approved"))
     }
 }
 
-pub async fn run(scope: &Scope<'_>, step: &Step, kind: &Setting<GateKind>) -> Flow<Seen> {
-    let (gate, key) = scope.keyed(step, || Gate::render(scope, step, kind))?;
+pub async fn run(scope: &Scope<'_>, step: &Step, keys: &compiled::Gate) -> Flow<Seen> {
+    let (gate, key) = scope.keyed(step, || Gate::render(scope, step, keys))?;
     if let Some(known) = scope.recall(&key) {
         return Ok(known);
     }
@@ -101,8 +102,8 @@ pub async fn decided(scope: &Scope<'_>) -> Result<Decision, Halt> {
     if let Some(decision) = decision() {
         return Ok(decision);
     }
-    let (pauses, whole_run) = (&scope.engine.admission.pauses, scope.parks_run);
-    let seat = scope.seat.as_ref().filter(|_| !whole_run);
+    let (pauses, whole_run) = (&scope.engine.admission.pauses, scope.policy.parks_run);
+    let seat = scope.schedule.seat.as_ref().filter(|_| !whole_run);
     pauses.set(pauses.get() + usize::from(whole_run));
     seat.inspect(|seat| seat.vacate());
     let decision = scope.wait_until(decision).await?;

@@ -14,13 +14,14 @@ use super::seen::{Item, Seen, Shortfall};
 use super::{for_each, recheck, settle, walk};
 use crate::ids::{Oid, Status, StepKind};
 use crate::journal::{Evidence, StepResult};
-use crate::pipeline::{Integrate, OnFailure, Settle, Step};
+use crate::pipeline::compiled::{Integrate, Step};
+use crate::pipeline::{OnFailure, Settle};
 use crate::{order, plan};
 
 struct Landing<'a, 'e> {
     scope: &'a Scope<'e>,
-    rules: Settle,
-    check: Option<Step>,
+    rules: &'a Settle,
+    check: Option<&'a Step>,
     /// By key: each item's verdict so far.
     verdicts: HashMap<String, Seen>,
 }
@@ -38,22 +39,8 @@ pub async fn run(scope: &Scope<'_>, step: &Step, integrate: &Integrate) -> Flow<
             Err(why) => return Ok(Body::new(Status::Failed, why)),
         };
     }
-    let mut landing = Landing {
-        scope,
-        rules: Settle {
-            regenerate: integrate.regenerate.clone(),
-            resolve: integrate.resolve.clone(),
-            check: integrate.check.clone(),
-            secrets: integrate.secrets.clone(),
-        },
-        check: integrate.check.clone().map(|check| Step {
-            id: "check".to_owned(),
-            check: Some(check),
-            secrets: integrate.secrets.clone(),
-            ..Step::default()
-        }),
-        verdicts: HashMap::new(),
-    };
+    let mut landing =
+        Landing { scope, rules: &integrate.merge, check: integrate.check.as_ref(), verdicts: HashMap::new() };
     for item in &items {
         let known =
             landing.scope_of(item).recall(&tip(item).to_string()).filter(|known| known.status() != Status::Skipped);
@@ -205,14 +192,8 @@ impl<'e> Landing<'_, 'e> {
                     Err(Box::new(StepResult::new(Status::Skipped, format!("it needs {need}, which was left out"))))
                 }
                 None => {
-                    settle::pick(
-                        &self.scope_of(item),
-                        &self.rules,
-                        &self.unlanded_since(item).await?,
-                        &tip(item),
-                        &onto,
-                    )
-                    .await?
+                    settle::pick(&self.scope_of(item), self.rules, &self.unlanded_since(item).await?, &tip(item), &onto)
+                        .await?
                 }
             };
             match &picked {
@@ -269,7 +250,7 @@ impl<'e> Landing<'_, 'e> {
 
     /// The check's failure on `commit`, in a fresh worktree.
     async fn try_commit(&self, commit: &Oid) -> Flow<Option<Arc<StepResult>>> {
-        let Some(check) = &self.check else { return Ok(None) };
+        let Some(check) = self.check else { return Ok(None) };
         let trial = self.trial(commit).await?;
         let seen = walk::step(&trial, check).await?;
         trial.engine.release(&trial.workspace.lane).await;
@@ -281,8 +262,7 @@ impl<'e> Landing<'_, 'e> {
 
     /// The evidence for the branch as it now stands. A try that passed on the same content is that evidence.
     async fn check_whole(&self) -> Flow<Option<Arc<Seen>>> {
-        let Some(check) = self.check.as_ref().filter(|_| self.verdicts.values().any(|seen| seen.status().passed()))
-        else {
+        let Some(check) = self.check.filter(|_| self.verdicts.values().any(|seen| seen.status().passed())) else {
             return Ok(None);
         };
         let fresh = Rc::new(self.scope.workspace.in_lane(self.scope.side_lane()));

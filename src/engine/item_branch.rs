@@ -10,9 +10,9 @@ use super::settle::{self, Settled};
 use super::workspace::Workspace;
 use crate::ids::{Oid, Status, safe_name};
 use crate::journal::{Event, Move, Start, StepResult};
-use crate::pipeline::{ForEach, Resolve, Settle};
+use crate::pipeline::compiled::ForEach;
+use crate::pipeline::{Resolve, Settle};
 use crate::plan::{Earlier, EarlierState};
-use crate::template;
 
 /// Moves `scope` onto the item's branch, which is made if this is its first start. It gives the item's failure if the
 /// branch cannot be made.
@@ -27,7 +27,8 @@ pub async fn enter(
     let outer = scope.head_for("`worktree: true`")?;
     let made = scope.engine.ledger.state.read().branches.get(&name).map(|branch| branch.base.clone());
     let started = scope.state(|state| Some((state.start.base.clone()?, state.start.needs.clone())));
-    let gained_needs = started.as_ref().is_some_and(|(_, had)| scope.needs.iter().any(|need| !had.contains(need)));
+    let gained_needs =
+        started.as_ref().is_some_and(|(_, had)| scope.schedule.needs.iter().any(|need| !had.contains(need)));
     let old_base = started.map(|(base, _)| base).or(made.clone());
     let base = match old_base.clone().filter(|_| !gained_needs) {
         Some(base) => base,
@@ -40,10 +41,11 @@ pub async fn enter(
         scope.engine.make_branch(&name, &base).await?;
     }
     // No step around the item squashes this branch's commits, or delivers them if it fails.
-    (scope.workspace, scope.squashed, scope.forgiven) = (Rc::new(Workspace::on_branch(name.clone())), false, false);
+    (scope.workspace, scope.commits.squashed, scope.commits.continues_on_failure) =
+        (Rc::new(Workspace::on_branch(name.clone())), false, false);
     (start.base, start.branch) = (Some(base.clone()), Some(name));
     if let Some(version) = &each.take_over {
-        start.remembered = Some((key.to_owned(), template::evaluate_shared(version, &scope.context)?.to_string()));
+        start.remembered = Some((key.to_owned(), version.evaluate_shared(&scope.context)?.to_string()));
     }
     if let Some(old_base) = old_base.filter(|_| gained_needs) {
         return move_to_new_base(scope, &rules, &old_base, start).await;
@@ -99,7 +101,7 @@ async fn move_to_new_base(
     scope.engine.make_move(moved).await?;
     scope.advance(tip).await?;
     scope.begin(start.clone());
-    scope.edited.set(scope.engine.ledger.state.read().records);
+    scope.schedule.last_edit.set(scope.engine.ledger.state.read().records);
     Ok(None)
 }
 

@@ -20,11 +20,13 @@ mod flow;
 mod for_each;
 mod gate;
 mod hooks;
+mod inherited;
 mod integrate;
 mod item_branch;
 mod ledger;
 mod parallel;
 mod parking;
+mod pass;
 mod provider;
 mod publish;
 mod push;
@@ -38,6 +40,9 @@ mod schedule;
 mod scope;
 mod seen;
 mod settle;
+mod shutdown;
+#[cfg(test)]
+mod tests;
 mod tool_backlog;
 mod tracker;
 mod until;
@@ -47,9 +52,8 @@ mod watch;
 mod worker;
 mod workspace;
 
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::path::PathBuf;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -59,10 +63,14 @@ use tokio_util::sync::CancellationToken;
 use self::admission::Admission;
 pub use self::ledger::Ledger;
 use self::parking::Parking;
+use self::pass::Pass;
+use self::recheck::Rechecks;
 pub use self::recovery::{Steering, find_step};
+use self::repository::Repository;
 pub use self::run_view::Reporter;
 use self::run_view::RunView;
-use crate::ids::{Oid, RunStatus, StepPath};
+use self::shutdown::Shutdown;
+use crate::ids::{RunStatus, StepPath};
 use crate::job::{Executor, Progress, Secrets};
 use crate::journal::{Event, Record, RunState, Stop};
 use crate::plan::{Plan, Resources};
@@ -113,40 +121,14 @@ pub struct Engine {
     /// The names of the secrets that are set.
     secrets: BTreeSet<String>,
 
-    halt: CancellationToken,
-    abort: CancellationToken,
-    /// The halt came from `runner cancel`.
-    cancelled: Cell<bool>,
-    /// The halt came from the failure of this step, which has `on_failure: stop`.
-    stopped_by: RefCell<Option<Arc<seen::Seen>>>,
-    /// The last walk is over.
-    closing: Cell<bool>,
-    /// Why the run cannot go on at all.
-    fatal: RefCell<Option<String>>,
-
-    /// The steps that this walk left waiting.
-    parked: RefCell<HashSet<StepPath>>,
-    /// The number of the latest record among the results that this walk has passed.
-    newest_seen: Cell<u64>,
-    /// The checks that a `publish` found stale in this walk.
-    stale: RefCell<BTreeSet<StepPath>>,
-    /// The steps that changed files, of those that this walk has passed.
-    editors: RefCell<Vec<StepPath>>,
-    /// Grows whenever something may have changed content.
-    work: Cell<u64>,
-    /// For each check that was run again, `work` at that time.
-    rechecked: RefCell<HashMap<StepPath, u64>>,
+    shutdown: Shutdown,
+    pass: Pass,
+    rechecks: Rechecks,
+    repository: Repository,
 
     /// The steps whose last job went on without an owner, and which take it up again instead of starting another.
     reattached: RefCell<HashSet<StepPath>>,
     logins: RefCell<HashMap<String, provider::Login>>,
-    /// The branches that people had checked out when the run was resumed, or when one was to move.
-    checked_out: RefCell<HashMap<String, PathBuf>>,
-    /// Those of them that the journal has moved and git has not, each with where git has it.
-    unmoved: RefCell<BTreeMap<String, Oid>>,
-    side_lanes: RefCell<BTreeSet<String>>,
-    commit_rules: tokio::sync::OnceCell<hooks::CommitRules>,
-    snapshots: tokio::sync::Mutex<()>,
     /// By the address of a pipeline's resources: their values for templates, converted once.
     constants: RefCell<HashMap<*const Resources, Context>>,
 }
@@ -191,25 +173,12 @@ impl Engine {
             view: Arc::new(view),
             until,
             secrets: available,
-            halt,
-            abort,
-            cancelled: Cell::default(),
-            stopped_by: RefCell::default(),
-            closing: Cell::default(),
-            fatal: RefCell::default(),
-            parked: RefCell::default(),
-            newest_seen: Cell::default(),
-            stale: RefCell::default(),
-            work: Cell::default(),
-            rechecked: RefCell::default(),
+            shutdown: Shutdown::new(halt, abort),
+            pass: Pass::default(),
+            rechecks: Rechecks::default(),
+            repository: Repository::default(),
             reattached: RefCell::default(),
             logins: RefCell::default(),
-            checked_out: RefCell::default(),
-            unmoved: RefCell::default(),
-            editors: RefCell::default(),
-            side_lanes: RefCell::default(),
-            commit_rules: tokio::sync::OnceCell::new(),
-            snapshots: tokio::sync::Mutex::default(),
             constants: RefCell::default(),
         }
     }
@@ -260,7 +229,7 @@ impl Engine {
             let polled = work.as_mut().poll(task);
             let _ = watcher.as_mut().poll(task);
             if !self.ledger.flush() {
-                self.halt.cancel();
+                self.shutdown.graceful.cancel();
             }
             polled
         });
@@ -268,10 +237,6 @@ impl Engine {
             (_, Some(failure)) => Err(Refusal::Journal(failure)),
             (outcome, None) => outcome.map_err(Refusal::Invalid),
         }
-    }
-
-    fn note_work(&self) {
-        self.work.set(self.work.get() + 1);
     }
 
     /// What every step of a pipeline sees, wherever it stands.

@@ -1,6 +1,5 @@
 //! `parallel`: steps that run at once, ordered only by their `needs`.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::compound::{self, Body};
@@ -9,19 +8,16 @@ use super::schedule::{self, Task};
 use super::scope::Scope;
 use super::seen::{Frame, Seen};
 use super::walk;
-use crate::ids::Status;
+use crate::ids::{Status, StepKind};
 use crate::order;
-use crate::pipeline::Step;
+use crate::pipeline::compiled::{Parallel, Step};
 
-pub async fn run(scope: &Scope<'_>, steps: &[Step]) -> Flow<Body> {
-    let places: HashMap<_, _> = steps.iter().enumerate().map(|(place, step)| (step.id.as_str(), place)).collect();
-    let needs_of =
-        |step: &Step| step.needs.iter().flatten().filter_map(|id| places.get(id.as_str()).copied()).collect();
-    let needs: Vec<Vec<usize>> = steps.iter().map(needs_of).collect();
-    let squashes = |step| !scope.workspace.is_here() && compound::squashes(step);
+pub async fn run(scope: &Scope<'_>, parallel: &Parallel) -> Flow<Body> {
+    let Parallel { steps, needs } = parallel;
+    let squashes = |step: &Step| !scope.workspace.is_here() && compound::squashes(step);
     let take_turns = steps.iter().any(squashes);
     // No other sibling may commit while one that squashes is under way.
-    let footprint = |step| match take_turns && compound::may_commit(scope, step) {
+    let footprint = |step: &Step| match take_turns && compound::may_commit(scope, step) {
         true if squashes(step) => vec!["**".to_owned()],
         true => vec![format!("{}.step", step.id)],
         false => Vec::new(),
@@ -31,32 +27,32 @@ pub async fn run(scope: &Scope<'_>, steps: &[Step]) -> Flow<Body> {
         footprint: footprint(step).try_into().unwrap_or_default(),
         ..Task::default()
     };
-    let tasks: Vec<_> = steps.iter().zip(&needs).map(task).collect();
+    let tasks: Vec<_> = steps.iter().zip(needs).map(task).collect();
     let ended = Frame::inside(&scope.frame);
     let frames = std::cell::RefCell::new(vec![None::<Arc<Frame>>; steps.len()]);
-    let edited = std::cell::Cell::new(scope.edited.get());
+    let edited = std::cell::Cell::new(scope.schedule.last_edit.get());
     // A command that only waits for a permit gains nothing by being started early, and costs memory.
-    let only_commands = steps.iter().all(|step| step.run.is_some() || step.check.is_some());
+    let only_commands = steps.iter().all(|step| matches!(step.kind(), StepKind::Run | StepKind::Check));
     let limit = if only_commands { scope.engine.admission.jobs.saturating_mul(2) } else { usize::MAX };
     let results = schedule::run(&tasks, limit, async |place, _| {
         // Where several siblings have a step with one id inside, the one in a sibling that is needed wins.
         let needed = Frame::inside(&ended);
         needs[place].iter().filter_map(|&need| frames.borrow()[need].clone()).for_each(|frame| needed.absorb(&frame));
         let paths = needs[place].iter().map(|&need| scope.path.child(&steps[need].id)).collect();
-        let branch =
-            Scope { seat: None, needs: paths, ..scope.clone() }.among(steps.len()).in_frame(Frame::inside(&needed));
-        let branch = branch.apart();
+        let branch = scope.clone().among(steps.len()).in_frame(Frame::inside(&needed));
+        let mut branch = branch.apart();
+        (branch.schedule.seat, branch.schedule.needs) = (None, paths);
         let walked = walk::step(&branch, &steps[place]).await;
-        edited.set(edited.get().max(branch.edited.get()));
+        edited.set(edited.get().max(branch.schedule.last_edit.get()));
         ended.absorb(&branch.frame);
         frames.borrow_mut()[place] = Some(Arc::clone(&branch.frame));
         let passed = walked.as_ref().is_ok_and(|seen| walk::lets_through(&branch, &steps[place], seen));
         (walked.map(|seen| (seen, passed)), passed)
     });
     let mut results = results.await;
-    scope.edited.set(edited.get());
+    scope.schedule.last_edit.set(edited.get());
     frames.take().iter().flatten().for_each(|frame| scope.frame.absorb(frame));
-    for place in order::sorted(&needs) {
+    for place in order::sorted(needs) {
         if results[place].is_none() {
             let behind = needs[place].iter().filter_map(|&need| Some((need, results[need].as_ref()?)));
             let failed = behind.clone().find(|(_, result)| matches!(result, Ok((_, false))));

@@ -12,7 +12,8 @@ use super::{recheck, tracker};
 use crate::forge::{GitHub, Repository};
 use crate::ids::{Oid, Status};
 use crate::journal::{Event, Move, StepResult};
-use crate::pipeline::{Publish, Remark, Step, Template};
+use crate::pipeline::compiled::Step;
+use crate::pipeline::{Publish, Remark, Template};
 
 /// A `publish` with its values filled in and masked.
 #[derive(Clone, Serialize)]
@@ -73,7 +74,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, publish: &Publish) -> Flow<Seen
         head.ok_or_else(|| Break::Error(format!("`{branch}` is not one of this run's branches, so it is not pushed")))
     };
     // It is repeated if a step before it has run again since and the branch has moved, never for what came after it.
-    let outdated = scope.state(|state| Some(state.finished_at < scope.engine.newest_seen.get())) == Some(true);
+    let outdated = scope.state(|state| Some(state.finished_at < scope.engine.pass.newest_result())) == Some(true);
     let head = delivery.branch().map(head_of).transpose()?;
     if let Some(known) = scope.recall(&key).filter(|known| !outdated || known.result.commit == head) {
         return Ok(known);

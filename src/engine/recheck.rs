@@ -1,7 +1,8 @@
 //! Evidence is about content. This finds the checks that no longer hold, and invalidates them so that the next walk
 //! runs them again where they stand, inside whatever loop can mend a failure.
 
-use std::collections::BTreeSet;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
@@ -9,6 +10,37 @@ use super::Engine;
 use super::flow::Flow;
 use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{Event, Evidence, RunState};
+
+/// Which checks have been run again, and whether any work was done since.
+#[derive(Default)]
+pub struct Rechecks {
+    work: Cell<u64>,
+    /// For each check that was run again, `work` at that time.
+    repeated: RefCell<HashMap<StepPath, u64>>,
+}
+
+impl Rechecks {
+    /// A number that grows whenever something may have changed content.
+    pub fn work(&self) -> u64 {
+        self.work.get()
+    }
+
+    pub fn note_work(&self) {
+        self.work.update(|work| work + 1);
+    }
+
+    pub fn has_repeated(&self, check: &StepPath) -> bool {
+        self.repeated.borrow().contains_key(check)
+    }
+
+    fn has_repeated_since_last_work(&self, check: &StepPath) -> bool {
+        self.repeated.borrow().get(check) == Some(&self.work())
+    }
+
+    fn note_repeated(&self, checks: &[StepPath]) {
+        self.repeated.borrow_mut().extend(checks.iter().map(|check| (check.clone(), self.work())));
+    }
+}
 
 /// A check that stands.
 struct Standing {
@@ -56,7 +88,7 @@ async fn due(
     let (mut due, mut snapshot) = (Vec::new(), None);
     for check in checks.into_iter().filter(wanted) {
         // Only new work makes a check due twice. Otherwise one that expires at once would never let the run end.
-        if engine.rechecked.borrow().get(&check.path) == Some(&engine.work.get()) {
+        if engine.rechecks.has_repeated_since_last_work(&check.path) {
             continue;
         }
         let lapsed = check.lost_artifacts || check.evidence.expires_at.is_some_and(|expiry| expiry <= Timestamp::now());
@@ -71,7 +103,7 @@ async fn due(
 
 /// Invalidates the checks at `paths`, and says whether there were any.
 pub fn invalidate(engine: &Engine, paths: Vec<StepPath>) -> bool {
-    engine.rechecked.borrow_mut().extend(paths.iter().map(|path| (path.clone(), engine.work.get())));
+    engine.rechecks.note_repeated(&paths);
     let any = !paths.is_empty();
     if any {
         engine
@@ -100,7 +132,7 @@ pub async fn before_delivery(engine: &Engine, is_delivered: impl Fn(Option<&str>
     let wanted = |check: &Standing| check.passed && !check.abandoned && is_delivered(check.evidence.branch.as_deref());
     let paths = due(engine, wanted, |_| true).await?;
     let any = !paths.is_empty();
-    engine.stale.borrow_mut().extend(paths);
+    engine.pass.note_stale(paths);
     Ok(any)
 }
 

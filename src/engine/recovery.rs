@@ -133,7 +133,7 @@ pub async fn resume(engine: &Engine, steering: Steering) -> Result<(), Problem> 
             touched.insert(None);
         }
         if engine.store.repo.is_some() {
-            engine.checked_out.replace(engine.git(|git| git.checked_out()).await?.into_iter().collect());
+            engine.repository.checked_out.replace(engine.git(|git| git.checked_out()).await?.into_iter().collect());
         }
         let is_redone = |path: &StepPath| steering.redo.iter().chain(&steering.done).any(|named| path.is_within(named));
         salvage(engine, |path, start| !is_replanned && !is_redone(path) && !touched.contains(&start.branch)).await?;

@@ -48,7 +48,7 @@ pub fn carry_over(scope: &Scope<'_>, key: &str) {
                 scope.finish(key, (*known).clone());
             }
         }
-        None if scope.engine.rechecked.borrow().contains_key(&scope.path) && scope.kind == StepKind::Check => {}
+        None if scope.engine.rechecks.has_repeated(&scope.path) && scope.kind == StepKind::Check => {}
         None => repeats.note_news(),
     }
 }

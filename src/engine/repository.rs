@@ -1,5 +1,9 @@
 //! The engine's dealings with git and the executor, each off the runtime's thread and counted as work.
 
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
+
 use super::Engine;
 use super::flow::{Flow, Halt};
 use super::hooks::CommitRules;
@@ -9,6 +13,19 @@ use crate::ids::{Oid, StepPath};
 use crate::job::Salvage;
 use crate::journal::{Event, Move};
 use crate::policy::Globs;
+
+/// What the engine knows of the repository beside what the journal says.
+#[derive(Default)]
+pub struct Repository {
+    /// The branches that people had checked out when the run was resumed, or when one was to move.
+    pub checked_out: RefCell<HashMap<String, PathBuf>>,
+    /// Those of them that the journal has moved and git has not, each with where git has it.
+    pub unmoved: RefCell<BTreeMap<String, Oid>>,
+    /// The lanes of jobs that work on no branch. They are released when the run stops.
+    pub side_lanes: RefCell<BTreeSet<String>>,
+    commit_rules: tokio::sync::OnceCell<CommitRules>,
+    snapshots: tokio::sync::Mutex<()>,
+}
 
 impl Engine {
     pub(super) async fn blocking<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
@@ -39,14 +56,14 @@ impl Engine {
 
     /// A commit of the project's folder as it is now, on no branch.
     pub(super) async fn snapshot(&self) -> git::Result<Oid> {
-        let _one_at_a_time = self.snapshots.lock().await;
+        let _one_at_a_time = self.repository.snapshots.lock().await;
         let (project, index) = (self.plan.project.clone(), self.folder.path.join("snapshot.index"));
         self.git(move |git| git.snapshot(&project, &index)).await
     }
 
     pub(super) async fn commit_rules(&self) -> git::Result<&CommitRules> {
         let project = self.plan.project.clone();
-        self.commit_rules.get_or_try_init(|| self.blocking(move || CommitRules::of(&project))).await
+        self.repository.commit_rules.get_or_try_init(|| self.blocking(move || CommitRules::of(&project))).await
     }
 
     pub(super) async fn rescue(&self, step: &StepPath, commit: &Oid) -> git::Result<String> {
@@ -63,22 +80,21 @@ impl Engine {
 
     /// Makes a move that has been recorded. If git refuses, someone else moved the branch, and the run must not go on.
     pub(super) async fn make_move(&self, moved: Move) -> Result<(), Halt> {
-        self.note_work();
+        self.rechecks.note_work();
         self.ledger.synced().await?;
         let Err(error) = self.move_unless_in_use(moved.clone()).await else { return Ok(()) };
         let kept = self.rescue(&StepPath::new(&moved.branch), &moved.to).await.unwrap_or_else(|_| moved.to.to_string());
-        self.fatal.replace(Some(format!(
+        self.shutdown.fail(format!(
             "{} could not be moved, so nothing more is done; the work is in {kept}: {error}",
             moved.branch
-        )));
-        self.halt.cancel();
+        ));
         Err(Halt::Stopped)
     }
 
     /// Moving a branch that a person has checked out would change their checkout under them, so that move is put off.
     pub(super) async fn move_unless_in_use(&self, moved: Move) -> git::Result<()> {
         let Move { branch, from, to } = moved;
-        let from = self.unmoved.borrow().get(&branch).cloned().or(from);
+        let from = self.repository.unmoved.borrow().get(&branch).cloned().or(from);
         let (name, old, new) = (branch.clone(), from.clone(), to.clone());
         let user = self.git(move |git| {
             let users = if old.is_some() { git.checked_out()? } else { Vec::new() };
@@ -88,18 +104,18 @@ impl Engine {
             }
         });
         let Some(((_, folder), from)) = user.await?.zip(from) else {
-            self.unmoved.borrow_mut().remove(&branch);
-            self.checked_out.borrow_mut().remove(&branch);
+            self.repository.unmoved.borrow_mut().remove(&branch);
+            self.repository.checked_out.borrow_mut().remove(&branch);
             return Ok(());
         };
         let kept = self.rescue(&StepPath::new(&branch), &to).await?;
-        if self.unmoved.borrow_mut().insert(branch.clone(), from).is_none() {
+        if self.repository.unmoved.borrow_mut().insert(branch.clone(), from).is_none() {
             let text = format!(
                 "{branch} was checked out, so its next commits waited in {kept} until it was free for a resume."
             );
             self.ledger.record(Event::Noted { text });
         }
-        self.checked_out.borrow_mut().insert(branch, folder);
+        self.repository.checked_out.borrow_mut().insert(branch, folder);
         Ok(())
     }
 

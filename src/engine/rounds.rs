@@ -13,7 +13,8 @@ use super::{until, walk};
 use crate::ids::Status;
 use crate::job::Answer;
 use crate::journal::Event;
-use crate::pipeline::Loop;
+use crate::pipeline::compiled::Loop;
+use crate::pipeline::template_fields::{Field as _, PastRoundField, RoundField};
 use crate::template::value;
 
 /// How many rounds in a row must fail alike before a loop gives up early.
@@ -22,7 +23,7 @@ const ALIKE: usize = 3;
 pub async fn run(scope: &Scope<'_>, rounds: &Loop) -> Flow<Body> {
     let max = rounds.max.resolve(&scope.context)?.get();
     let (mut history, mut children, mut traces) = (Vec::<Value>::new(), Vec::new(), Vec::new());
-    let (mut told, mut failed_rounds) = (String::new(), scope.failed_rounds);
+    let (mut told, mut failed_rounds) = (String::new(), scope.rounds.failed);
     let (mut number, mut frames) = (0, Vec::new());
     let (mut body, last) = loop {
         number += 1;
@@ -30,7 +31,8 @@ pub async fn run(scope: &Scope<'_>, rounds: &Loop) -> Flow<Body> {
             scope.record(Event::Round { path: scope.path.clone(), number, feedback: told.clone() });
         }
         let earlier_rounds = Some(Rc::new(EarlierRounds { now: scope.path.indexed(number), frames: frames.clone() }));
-        let round = Scope { failed_rounds, earlier_rounds, ..in_round(scope, number, number, max, &told, &history) };
+        let mut round = in_round(scope, number, number, max, &told, &history);
+        (round.rounds.failed, round.rounds.earlier) = (failed_rounds, earlier_rounds);
         frames.push(Arc::clone(&round.frame));
         let walked = walk::sequence(&round, &rounds.steps).await;
         let mut body = walked.inspect_err(|_| scope.frame.absorb(&round.frame))?;
@@ -41,8 +43,12 @@ pub async fn run(scope: &Scope<'_>, rounds: &Loop) -> Flow<Body> {
             body.result = failure;
         }
         told = feedback(&body.result);
-        let fields = [("number", value(&number)), ("status", value(&body.result.status)), ("feedback", value(&told))];
-        history.push(Value::from_pairs(fields.into_iter().chain([("steps", round.frame.own_steps())])));
+        history.push(PastRoundField::record(|field| match field {
+            PastRoundField::Number => value(&number),
+            PastRoundField::Status => value(&body.result.status),
+            PastRoundField::Feedback => value(&told),
+            PastRoundField::Steps => round.frame.own_steps(),
+        }));
         traces.push(Trace::of(&body));
         children.append(&mut body.inside.children);
         if body.result.status != Status::Failed || number == max || is_stuck(&traces) {
@@ -57,8 +63,8 @@ pub async fn run(scope: &Scope<'_>, rounds: &Loop) -> Flow<Body> {
         body.result.summary = format!("{why}; {}", body.result.summary);
         if !rounds.exhausted.is_empty() {
             let earlier_rounds = Some(Rc::new(EarlierRounds { now: scope.path.indexed("exhausted"), frames }));
-            let after =
-                Scope { failed_rounds, earlier_rounds, ..in_round(scope, "exhausted", number, max, &told, &history) };
+            let mut after = in_round(scope, "exhausted", number, max, &told, &history);
+            (after.rounds.failed, after.rounds.earlier) = (failed_rounds, earlier_rounds);
             let walked = walk::sequence(&after, &rounds.exhausted).await;
             scope.frame.absorb(&after.frame);
             let mut ending = walked?;
@@ -85,16 +91,18 @@ fn in_round<'e>(
     told: &str,
     history: &[Value],
 ) -> Scope<'e> {
-    let fields = [
-        ("number", value(&number)),
-        ("max", value(&max)),
-        ("feedback", told.into()),
-        ("history", history.to_vec().into()),
-    ];
+    let fields = RoundField::record(|field| match field {
+        RoundField::Number => value(&number),
+        RoundField::Max => value(&max),
+        RoundField::Feedback => told.into(),
+        RoundField::History => history.to_vec().into(),
+    });
     // A failure in a round leads to the next one, whatever lies around the loop.
     let path = scope.path.indexed(index);
-    let round = Scope { forgiven: false, repeatable_round: (number < max).then(|| path.clone()), ..scope.nested() };
-    round.at(path, scope.kind).seeing("round", Value::from_pairs(fields))
+    let mut round = scope.nested();
+    round.commits.continues_on_failure = false;
+    round.rounds.repeatable = (number < max).then(|| path.clone());
+    round.at(path, scope.kind).seeing("round", fields)
 }
 
 /// What a round did, as far as that tells whether another could go differently.

@@ -6,19 +6,20 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
-use serde_json::json;
+use serde::Serialize;
 
 use super::ledger::SharedState;
 use crate::ids::{RunStatus, StepPath};
-use crate::job::Program;
+use crate::job::{Program, Usage};
 use crate::journal::{AskKind, Evidence, NextAction, RunState, Stop};
+use crate::pipeline::template_fields::{EvidenceField, Field as _, GateField, RunField};
 use crate::template::value;
 
 /// Tells people about the run in some state.
 pub trait Reporter: Send + Sync {
     fn report(&self, state: &RunState) -> String;
     /// The facts about each piece of work, as `run.work` has them.
-    fn work(&self, state: &RunState) -> serde_json::Value;
+    fn work(&self, state: &RunState) -> Value;
     /// What takes the run further.
     fn next(&self, state: &RunState) -> NextAction;
     /// The command that does `action`.
@@ -74,54 +75,50 @@ impl RunView {
         Ok((given, steady))
     }
 
-    fn changing(&self, field: &str, state: &RunState) -> Option<Value> {
+    /// A value that changes during a run. While a cache key is rendered, `blank` stands in for it.
+    fn changing(&self, blank: impl Serialize, now: impl FnOnce() -> Value) -> Value {
         self.touched.store(true, Ordering::Relaxed);
-        let blank = self.blank.load(Ordering::Relaxed);
-        let stop = self.position().stop;
-        let status = stop.as_ref().map_or(RunStatus::Running, |stop| stop.status);
-        let stopped = || match &stop {
-            Some(_) => Cow::Owned(RunState { stop: stop.clone(), ..state.clone() }),
-            None => Cow::Borrowed(state),
-        };
-        Some(match field {
-            "now" | "report" | "next" | "status" if blank => Value::from(""),
-            "grants" | "evidence" | "gates" | "work" if blank => Value::from(Vec::<Value>::new()),
-            "usage" if blank => value(&crate::job::Usage::default()),
-            "now" => jiff::Timestamp::now()
-                .to_zoned_datetime(jiff::tz::TimeZone::system())
-                .strftime("%Y-%m-%dT%H:%M:%S%:z")
-                .to_string()
-                .into(),
-            "report" => self.reporter.report(&stopped()).into(),
-            "next" => self.reporter.command(&self.reporter.next(&stopped())).into(),
-            "work" => value(&self.reporter.work(&stopped())),
-            "status" => value(&status),
-            "grants" => value(&state.header.grants),
-            "evidence" => evidence(state, self.setup.as_ref()),
-            "gates" => gates(state, &*self.reporter),
-            "usage" => value(&state.usage()),
-            _ => return None,
-        })
+        if self.blank.load(Ordering::Relaxed) { value(&blank) } else { now() }
     }
 }
 
 impl Object for RunView {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        let state = self.state.read();
-        match key.as_str()? {
-            "id" => Some(value(&state.header.run)),
-            "base" => Some(value(&state.header.base)),
-            "branch" => Some(value(&state.header.branch)),
-            "phase" => Some(self.position().phase.into()),
-            field => self.changing(field, &state),
-        }
+        const EMPTY: [(); 0] = [];
+        let field = RunField::named(key.as_str()?)?;
+        let (state, Position { phase, stop }, reporter) = (self.state.read(), self.position(), &*self.reporter);
+        let stopped = || match &stop {
+            Some(_) => Cow::Owned(RunState { stop: stop.clone(), ..RunState::clone(&state) }),
+            None => Cow::Borrowed(&*state),
+        };
+        Some(match field {
+            RunField::Id => value(&state.header.run),
+            RunField::Base => value(&state.header.base),
+            RunField::Branch => value(&state.header.branch),
+            RunField::Phase => phase.into(),
+            RunField::Now => self.changing("", local_time),
+            RunField::Report => self.changing("", || reporter.report(&stopped()).into()),
+            RunField::Next => self.changing("", || reporter.command(&reporter.next(&stopped())).into()),
+            RunField::Status => self.changing("", || value(&stop.as_ref().map_or(RunStatus::Running, |it| it.status))),
+            RunField::Grants => self.changing(EMPTY, || value(&state.header.grants)),
+            RunField::Evidence => self.changing(EMPTY, || evidence(&state, self.setup.as_ref())),
+            RunField::Gates => self.changing(EMPTY, || gates(&state, reporter)),
+            RunField::Work => self.changing(EMPTY, || reporter.work(&stopped())),
+            RunField::Usage => self.changing(Usage::default(), || value(&state.usage())),
+        })
     }
 
+    /// The report and `work` are long and costly to make, so they are given only to a template that names them.
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Str(&[
-            "id", "base", "branch", "phase", "grants", "status", "now", "evidence", "gates", "next", "usage",
-        ])
+        let fields = RunField::NAMES.iter().zip(RunField::ALL);
+        let listed = fields.filter(|(_, field)| !matches!(field, RunField::Report | RunField::Work));
+        Enumerator::Values(listed.map(|(name, _)| Value::from(*name)).collect())
     }
+}
+
+fn local_time() -> Value {
+    let now = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system());
+    now.strftime("%Y-%m-%dT%H:%M:%S%:z").to_string().into()
 }
 
 fn phase_of(path: &StepPath) -> &str {
@@ -139,23 +136,36 @@ fn rerun(evidence: &Evidence, setup: Option<&Program>) -> String {
 
 fn evidence(state: &RunState, setup: Option<&Program>) -> Value {
     let checks = state.evidence().into_iter().filter_map(|(path, step, evidence)| {
-        Some(json!({
-            "path": path, "id": path.id(), "phase": phase_of(path), "command": evidence.command, "status": step.status,
-            "rerun": rerun(evidence, setup), "summary": step.summary, "commit": evidence.commit, "artifacts": step.result.as_ref()?.artifacts,
+        let result = step.result.as_ref()?;
+        Some(EvidenceField::record(|field| match field {
+            EvidenceField::Path => value(path),
+            EvidenceField::Id => path.id().into(),
+            EvidenceField::Phase => phase_of(path).into(),
+            EvidenceField::Command => value(&evidence.command),
+            EvidenceField::Status => value(&step.status),
+            EvidenceField::Rerun => value(&rerun(evidence, setup)),
+            EvidenceField::Summary => value(&step.summary),
+            EvidenceField::Commit => value(&evidence.commit),
+            EvidenceField::Artifacts => value(&result.artifacts),
         }))
     });
-    value(&checks.collect::<Vec<_>>())
+    checks.collect()
 }
 
 fn gates(state: &RunState, reporter: &dyn Reporter) -> Value {
     let gates = state.gates().into_iter().map(|(path, _, ask)| {
-        json!({
-            "path": path, "id": path.id(), "phase": phase_of(path),
-            "type": if ask.kind == AskKind::SignOff { "soft" } else { "hard" },
-            "title": ask.title, "reason": ask.reason, "who": ask.who, "next": reporter.command(&ask.next),
+        GateField::record(|field| match field {
+            GateField::Path => value(path),
+            GateField::Id => path.id().into(),
+            GateField::Phase => phase_of(path).into(),
+            GateField::Type => if ask.kind == AskKind::SignOff { "soft" } else { "hard" }.into(),
+            GateField::Title => value(&ask.title),
+            GateField::Reason => value(&ask.reason),
+            GateField::Who => value(&ask.who),
+            GateField::Next => reporter.command(&ask.next).into(),
         })
     });
-    value(&gates.collect::<Vec<_>>())
+    gates.collect()
 }
 
 /// The inputs of a `use` that was given something that changes during a run. Those read as blank when `run` does.

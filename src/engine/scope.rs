@@ -3,20 +3,20 @@
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use super::flow::{Flow, Halt};
-use super::schedule::Seat;
-use super::seen::{EarlierRounds, Frame, Seen};
+use super::inherited::{Commits, Policy, Rounds, Schedule};
+use super::seen::{Frame, Seen};
 use super::workspace::Workspace;
 use super::{Engine, cache_key};
 use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{Ask, AskKind, Event, Move, NextAction, Start, StepResult, StepState};
-use crate::pipeline::{Definitions, Language, Step, Template, define};
+use crate::pipeline::compiled::Step;
+use crate::pipeline::{Definitions, Language, Template, define};
 use crate::plan::Resources;
 use crate::template::{self, Context};
 
@@ -30,38 +30,10 @@ pub struct Scope<'e> {
     pub frame: Arc<Frame>,
     pub workspace: Rc<Workspace>,
     pub cancel: CancellationToken,
-    /// When the nearest timeout around the step runs out, and how long that timeout is.
-    pub deadline: Option<(Instant, Duration)>,
-    pub secrets: Vec<String>,
-    /// A missing secret parks the step instead of breaking it.
-    pub waits_for_secrets: bool,
-    /// An interrupted process may have had an effect outside.
-    pub reconcile: bool,
-    /// While it waits for a person, nothing else starts.
-    pub parks_run: bool,
-    /// A step around this one will squash its commits, so they are only checkpoints.
-    pub squashed: bool,
-    /// In a loop whose work `pre-commit` judges after each step: the commit that the loop started from.
-    pub hooks_judge_from: Option<crate::ids::Oid>,
-    /// The run goes on past a failure of this step, so its edits are delivered even then.
-    pub forgiven: bool,
-    /// The step around this one whose commits were reverted. What is recalled inside it is not on the branch.
-    pub undone: Option<StepPath>,
-    /// Of the steps that come before this one and changed files, the number of the record that finished the last.
-    pub edited: Rc<Cell<u64>>,
-    pub failed_rounds: u32,
-    /// The earlier rounds of the nearest loop around the step.
-    pub earlier_rounds: Option<Rc<EarlierRounds>>,
-    /// The round of the nearest loop around the step, if another would follow its failure.
-    pub repeatable_round: Option<StepPath>,
-    /// How many steps like it may be running at once.
-    pub abreast: usize,
-    /// The place that the step's item holds among those that may run at once.
-    pub seat: Option<Seat>,
-    /// The siblings or items that the step waited for.
-    pub needs: Vec<StepPath>,
-    /// It is part of a checkpoint, which runs whatever else is held up.
-    pub in_checkpoint: bool,
+    pub policy: Policy,
+    pub commits: Commits,
+    pub rounds: Rounds,
+    pub schedule: Schedule,
 }
 
 impl<'e> Scope<'e> {
@@ -77,24 +49,11 @@ impl<'e> Scope<'e> {
             context: Context::default(),
             frame: Arc::default(),
             workspace: Rc::new(branch.map_or_else(Workspace::here, Workspace::on_branch)),
-            cancel: engine.halt.clone(),
-            deadline: None,
-            secrets: Vec::new(),
-            waits_for_secrets: false,
-            reconcile: false,
-            parks_run: false,
-            squashed: false,
-            hooks_judge_from: None,
-            forgiven: false,
-            undone: None,
-            edited: Rc::default(),
-            failed_rounds: 0,
-            earlier_rounds: None,
-            repeatable_round: None,
-            abreast: 1,
-            seat: None,
-            needs: Vec::new(),
-            in_checkpoint: false,
+            cancel: engine.shutdown.graceful.clone(),
+            policy: Policy::default(),
+            commits: Commits::default(),
+            rounds: Rounds::default(),
+            schedule: Schedule::default(),
         };
         let scope = scope.in_pipeline(resources, &engine.plan.inputs);
         Self { context: engine.plan.root().pipeline.define(scope.context.clone(), &Context::default()), ..scope }
@@ -103,12 +62,18 @@ impl<'e> Scope<'e> {
     /// The scope at the top of a pipeline, which sees nothing of the steps, rounds and items around it.
     pub fn in_pipeline(&self, resources: &'e Resources, inputs: &Map<String, Value>) -> Self {
         let context = self.engine.constants(resources).with("inputs", template::value(inputs));
-        Self { resources, context, earlier_rounds: None, ..self.clone() }.in_frame(Arc::default())
+        Self { resources, context, ..self.clone() }.with(|it| it.rounds.earlier = None).in_frame(Arc::default())
     }
 
     pub fn in_frame(mut self, frame: Arc<Frame>) -> Self {
         self.context = self.context.with_changing("steps", minijinja::Value::from_dyn_object(Arc::clone(&frame)));
         Self { frame, ..self }
+    }
+
+    /// This scope after `change`.
+    pub fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
     }
 
     /// This scope with a frame of its own.
@@ -128,27 +93,32 @@ impl<'e> Scope<'e> {
     }
 
     /// This scope for one of `count` things that run side by side.
-    pub fn among(self, count: usize) -> Self {
-        Self { abreast: self.abreast.saturating_mul(count).clamp(1, self.engine.admission.jobs), ..self }
+    pub fn among(mut self, count: usize) -> Self {
+        self.schedule.parallelism =
+            self.schedule.parallelism.saturating_mul(count).clamp(1, self.engine.admission.jobs);
+        self
     }
 
     /// This scope for steps whose edits come before none of those that run beside them.
-    pub fn apart(self) -> Self {
-        Self { edited: Rc::new(Cell::new(self.edited.get())), ..self }
+    pub fn apart(mut self) -> Self {
+        self.schedule.last_edit = Rc::new(Cell::new(self.schedule.last_edit.get()));
+        self
     }
 
     /// Notes that this step, which has its result, changed files.
     pub fn note_edit(&self) {
-        self.engine.editors.borrow_mut().push(self.path.clone());
-        self.edited.set(self.edited.get().max(self.state(|state| Some(state.finished_at)).unwrap_or_default()));
+        self.engine.pass.note_editor(self.path.clone());
+        self.schedule
+            .last_edit
+            .set(self.schedule.last_edit.get().max(self.state(|state| Some(state.finished_at)).unwrap_or_default()));
     }
 
     pub fn at(self, path: StepPath, kind: StepKind) -> Self {
         Self { path, kind, ..self }
     }
 
-    pub fn render(&self, template: &str) -> Flow<String> {
-        Ok(template::render(template, &self.context)?)
+    pub fn render(&self, template: &Template) -> Flow<String> {
+        Ok(template.render(&self.context)?)
     }
 
     /// Renders a key that may be left out. Blank text counts as leaving it out.
@@ -165,7 +135,7 @@ impl<'e> Scope<'e> {
             None => cache_key::of(self, step, &given),
         };
         super::repeats::carry_over(self, &key);
-        if self.undone.is_some() && self.recall(&key).is_none() {
+        if self.commits.reverted_by.is_some() && self.recall(&key).is_none() {
             return self.start_over();
         }
         Ok((given, key))
@@ -173,7 +143,7 @@ impl<'e> Scope<'e> {
 
     /// Has the next walk do the reverted step again from its start, since no part of it can go on without the rest.
     pub fn start_over<T>(&self) -> Flow<T> {
-        self.engine.stale.borrow_mut().extend(self.undone.clone());
+        self.engine.pass.note_stale(self.commits.reverted_by.clone());
         Err(Halt::Stale.into())
     }
 
@@ -192,7 +162,7 @@ impl<'e> Scope<'e> {
         let step = state.steps.get(&self.path).filter(|step| step.start.key == key)?;
         let receipts = step.all_calls.iter().map(|&call| state.calls[call].clone()).collect();
         let seen = Seen { receipts, ..Seen::new(&self.path, step.result.clone()?) };
-        self.engine.newest_seen.set(self.engine.newest_seen.get().max(step.finished_at));
+        self.engine.pass.set_newest_result(self.engine.pass.newest_result().max(step.finished_at));
         Some(seen)
     }
 
@@ -204,7 +174,7 @@ impl<'e> Scope<'e> {
             key: key.to_owned(),
             base: self.head(),
             branch: self.workspace.branch().map(str::to_owned),
-            needs: self.needs.clone(),
+            needs: self.schedule.needs.clone(),
             ..Start::default()
         })
     }
@@ -278,7 +248,7 @@ impl<'e> Scope<'e> {
     /// Parks the step on a question that only a later resume can answer.
     pub fn park<T>(&self, ask: Ask) -> Flow<T> {
         self.ask(ask);
-        self.engine.admission.pauses.update(|pauses| pauses + usize::from(self.parks_run));
+        self.engine.admission.pauses.update(|pauses| pauses + usize::from(self.policy.parks_run));
         Err(Halt::Parked.into())
     }
 

@@ -9,6 +9,7 @@ use minijinja::value::{Enumerator, Object};
 use super::conversation::Exchange;
 use crate::ids::{Status, StepPath};
 use crate::journal::{Receipt, StepResult};
+use crate::pipeline::template_fields::{Field as _, ItemField, ReceiptField, StepField};
 use crate::template::value;
 
 /// What a step that let the run go on still leaves undone. Where several apply, the greatest stands.
@@ -81,77 +82,60 @@ pub fn feedback(result: &StepResult) -> String {
     }
 }
 
-const STEP_FIELDS: &[&str] = &[
-    "status",
-    "summary",
-    "outputs",
-    "stdout",
-    "exit_code",
-    "base",
-    "commit",
-    "changed_files",
-    "tests",
-    "coverage",
-    "note",
-    "choice",
-    "risks",
-    "artifacts",
-    "rescue",
-    "violations",
-    "url",
-    "feedback",
-    "receipts",
-    "rounds",
-    "items",
-];
-
 impl Object for Seen {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let result = &self.result;
         let text = |text: &Option<String>| Value::from(text.as_deref().unwrap_or_default());
-        Some(match key.as_str()? {
-            "status" => value(&result.status),
-            "summary" => value(&result.summary),
-            "outputs" if result.outputs.is_null() && !self.declared.is_empty() => {
+        Some(match StepField::named(key.as_str()?)? {
+            StepField::Status => value(&result.status),
+            StepField::Summary => value(&result.summary),
+            StepField::Outputs if result.outputs.is_null() && !self.declared.is_empty() => {
                 Value::from_pairs(self.declared.iter().map(|name| (name.as_str(), ())))
             }
-            "outputs" => value(&result.outputs),
-            "stdout" => value(&result.stdout),
-            "exit_code" => value(&result.exit_code),
-            "base" => value(&result.base),
-            "commit" => value(&result.commit),
-            "changed_files" => value(&result.changed_files),
-            "tests" => value(&result.tests),
-            "coverage" => value(&result.coverage),
-            "note" => text(&result.note),
-            "choice" => text(&result.choice),
-            "risks" => value(&result.risks),
-            "artifacts" => value(&result.artifacts),
-            "violations" => value(&self.all_violations()),
-            "rescue" => text(&result.rescue),
-            "url" => text(&result.url),
-            "feedback" => feedback(result).into(),
-            "receipts" => self.all_receipts().into_iter().map(receipt).collect(),
-            "rounds" => self.inside.rounds.clone().into(),
-            "items" => self.inside.items.iter().map(|item| Value::from_dyn_object(Arc::clone(item))).collect(),
-            _ => return None,
+            StepField::Outputs => value(&result.outputs),
+            StepField::Stdout => value(&result.stdout),
+            StepField::ExitCode => value(&result.exit_code),
+            StepField::Base => value(&result.base),
+            StepField::Commit => value(&result.commit),
+            StepField::ChangedFiles => value(&result.changed_files),
+            StepField::Tests => value(&result.tests),
+            StepField::Coverage => value(&result.coverage),
+            StepField::Note => text(&result.note),
+            StepField::Choice => text(&result.choice),
+            StepField::Risks => value(&result.risks),
+            StepField::Artifacts => value(&result.artifacts),
+            StepField::Violations => value(&self.all_violations()),
+            StepField::Rescue => text(&result.rescue),
+            StepField::Url => text(&result.url),
+            StepField::Feedback => feedback(result).into(),
+            StepField::Receipts => self.all_receipts().into_iter().map(receipt).collect(),
+            StepField::Rounds => self.inside.rounds.clone().into(),
+            StepField::Items => self.inside.items.iter().map(|item| Value::from_dyn_object(Arc::clone(item))).collect(),
         })
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Str(STEP_FIELDS)
+        Enumerator::Str(StepField::NAMES)
     }
 }
 
 /// A receipt with every field present, also those that the journal leaves out when they are not set.
 fn receipt(receipt: &Receipt) -> Value {
-    let Receipt {
-        id, step, attempt, worker, agent, tier, model, effort, reason, started, ended, usage, denials, ..
-    } = receipt;
-    value(&serde_json::json!({
-        "id": id, "step": step, "attempt": attempt, "worker": worker, "agent": agent, "tier": tier, "model": model,
-        "effort": effort, "reason": reason, "started": started, "ended": ended, "usage": usage, "denials": denials,
-    }))
+    ReceiptField::record(|field| match field {
+        ReceiptField::Id => value(&receipt.id),
+        ReceiptField::Step => value(&receipt.step),
+        ReceiptField::Attempt => value(&receipt.attempt),
+        ReceiptField::Worker => value(&receipt.worker),
+        ReceiptField::Agent => value(&receipt.agent),
+        ReceiptField::Tier => value(&receipt.tier),
+        ReceiptField::Model => value(&receipt.model),
+        ReceiptField::Effort => value(&receipt.effort),
+        ReceiptField::Reason => value(&receipt.reason),
+        ReceiptField::Started => value(&receipt.started),
+        ReceiptField::Ended => value(&receipt.ended),
+        ReceiptField::Usage => value(&receipt.usage),
+        ReceiptField::Denials => value(&receipt.denials),
+    })
 }
 
 /// One item of a `for_each` or an `integrate`.
@@ -168,21 +152,20 @@ pub struct Item {
 
 impl Object for Item {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        Some(match key.as_str()? {
-            "key" => value(&self.key),
-            "item" => self.item.clone(),
-            "status" => value(&self.result.status),
-            "summary" => value(&self.result.summary),
-            "branch" => value(&self.branch),
-            "base" => value(&self.result.base),
-            "commit" => value(&self.result.commit),
-            "steps" => self.steps.clone(),
-            _ => return None,
+        Some(match ItemField::named(key.as_str()?)? {
+            ItemField::Key => value(&self.key),
+            ItemField::Item => self.item.clone(),
+            ItemField::Status => value(&self.result.status),
+            ItemField::Summary => value(&self.result.summary),
+            ItemField::Branch => value(&self.branch),
+            ItemField::Base => value(&self.result.base),
+            ItemField::Commit => value(&self.result.commit),
+            ItemField::Steps => self.steps.clone(),
         })
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Str(&["key", "item", "status", "summary", "branch", "base", "commit", "steps"])
+        Enumerator::Str(ItemField::NAMES)
     }
 }
 

@@ -15,7 +15,7 @@ use super::workspace::Workspace;
 use crate::git::Merged;
 use crate::ids::{Oid, Status};
 use crate::journal::StepResult;
-use crate::pipeline::{Regenerate, Settle, Step, Text};
+use crate::pipeline::{Regenerate, Settle, Step, Template};
 use crate::template::value;
 
 /// A commit, or why there is none.
@@ -83,7 +83,7 @@ fn failure_of(refusal: Refusal) -> Box<StepResult> {
 /// `scope`, working on `commit` in a lane that no branch uses.
 pub fn aside<'e>(scope: &Scope<'e>, commit: &Oid) -> Scope<'e> {
     let lane = scope.side_lane();
-    scope.engine.side_lanes.borrow_mut().insert(lane.clone());
+    scope.engine.repository.side_lanes.borrow_mut().insert(lane.clone());
     Scope { workspace: Rc::new(Workspace::scratch(commit.clone(), lane)), ..scope.nested() }
 }
 
@@ -131,7 +131,7 @@ async fn settle(
     };
     let resolver = match rules.resolve.as_ref().filter(|_| !conflicts.is_empty()) {
         Some(resolve) => {
-            let prompt = Text(format!("{}{CONFLICTS}", resolve.prompt.as_deref().unwrap_or_default()));
+            let prompt = Template(format!("{}{CONFLICTS}", resolve.prompt.as_deref().unwrap_or_default()));
             Some(Step {
                 id: "resolve".to_owned(),
                 worker: Some(resolve.worker.clone()),
@@ -146,7 +146,7 @@ async fn settle(
         let id = if index == 0 { "regenerate".to_owned() } else { format!("regenerate_{}", index + 1) };
         Step { id, run: Some(generator.run.clone()), ..Step::default() }
     });
-    let steps: Vec<_> = resolver.into_iter().chain(regenerate).collect();
+    let steps: Vec<_> = resolver.into_iter().chain(regenerate).map(|step| step.compile()).collect();
     let merged_conflicts =
         if merged.conflicts.is_empty() { vec!["generated files".to_owned()] } else { merged.conflicts.clone() };
     let (parent, sides) = (ours.clone(), change.map(|(_, after)| after.clone()));
@@ -160,9 +160,8 @@ async fn settle(
     });
     let (start, identity) = prepared.await?;
     let path = scope.path.child("merge").indexed(&identity[..8]);
-    let scope = Scope { squashed: true, hooks_judge_from: None, ..aside(scope, &start) }
-        .at(path, scope.kind)
-        .seeing("conflicts", value(&conflicts));
+    let mut scope = aside(scope, &start).at(path, scope.kind).seeing("conflicts", value(&conflicts));
+    (scope.commits.squashed, scope.commits.hooks_judge_from) = (true, None);
     for step in &steps {
         let seen = walk::step(&scope, step).await?;
         if !seen.status().passed() {

@@ -11,7 +11,7 @@ use super::scope::Scope;
 use super::seen::{Frame, Seen};
 use crate::ids::{Status, StepPath};
 use crate::journal::StepResult;
-use crate::template;
+use crate::pipeline::Expression;
 
 /// How much of the end of a command's output is passed on, in bytes.
 const MOST_OUTPUT: usize = 4000;
@@ -36,10 +36,10 @@ impl Object for Watched {
 }
 
 /// The failure of a round whose `until` is false. It holds what was said by the steps that the condition read.
-pub fn failure(round: &Scope<'_>, condition: &str) -> Flow<Option<StepResult>> {
+pub fn failure(round: &Scope<'_>, condition: &Expression) -> Flow<Option<StepResult>> {
     let steps = Arc::new(Watched { frame: Arc::clone(&round.frame), read: Mutex::default() });
     let context = round.context.clone().with_changing("steps", Value::from_dyn_object(Arc::clone(&steps)));
-    if template::holds(condition, &context)? {
+    if condition.holds(&context)? {
         return Ok(None);
     }
     // The feedback is part of the next round's cache keys, so a run of format 1 keeps the words that it recorded.

@@ -9,16 +9,16 @@ use super::flow::{Break, Flow};
 use super::run_view::Inputs;
 use super::scope::Scope;
 use super::walk;
-use crate::pipeline::{Pipeline, Step};
+use crate::pipeline::Pipeline;
+use crate::pipeline::compiled::Use;
 use crate::{plan, template};
 
-pub async fn run(scope: &Scope<'_>, step: &Step) -> Flow<Body> {
+pub async fn run(scope: &Scope<'_>, used: &Use) -> Flow<Body> {
     let unit = scope.engine.plan.units.get(&scope.path.definition());
     let unit = unit.ok_or_else(|| Break::Error("the plan did not expect this pipeline to be used".to_owned()))?;
     let (pipeline, resources) = (&unit.pipeline, unit.resources.as_ref().unwrap_or(scope.resources));
     let (inputs, steady) = scope.engine.view.and_steady(|| {
-        let given =
-            step.with.iter().flatten().map(|(name, value)| Ok((name.clone(), template::fill(value, &scope.context)?)));
+        let given = used.with.iter().map(|(name, value)| Ok((name.clone(), template::fill(value, &scope.context)?)));
         Flow::Ok(plan::bind_inputs(pipeline, given.collect::<Flow<_>>()?, &scope.engine.constants(resources))?)
     })?;
     let mut inner = scope.in_pipeline(resources, &inputs);
@@ -28,8 +28,8 @@ pub async fn run(scope: &Scope<'_>, step: &Step) -> Flow<Body> {
         inner.context = inner.context.with_changing("inputs", minijinja::Value::from_object(inputs));
     }
     inner.context = pipeline.define(inner.context, &scope.context);
-    inner.squashed |= compound::will_squash(&inner, &pipeline.commit, &pipeline.phases);
-    let mut body = walk::sequence(&inner, &pipeline.phases).await?;
+    inner.commits.squashed |= compound::will_squash(&inner, &pipeline.commit, &unit.steps().phases);
+    let mut body = walk::sequence(&inner, &unit.steps().phases).await?;
     match outputs(&inner, pipeline) {
         Ok(outputs) => body.result.outputs = Value::Object(outputs),
         Err(error) if body.result.status.passed() => return Err(error),
@@ -44,7 +44,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step) -> Flow<Body> {
 /// Evaluates a pipeline's `outputs` at its end.
 pub fn outputs(scope: &Scope<'_>, pipeline: &Pipeline) -> Flow<Map<String, Value>> {
     let evaluate = |(name, expression): (&String, &crate::pipeline::Expression)| {
-        let value = template::evaluate(expression, &scope.context);
+        let value = expression.evaluate(&scope.context);
         Ok((name.clone(), value.map_err(|error| Break::Error(format!("output `{name}`: {error}")))?))
     };
     pipeline.outputs.iter().map(evaluate).collect()

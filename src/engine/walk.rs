@@ -14,15 +14,15 @@ use super::flow::{Break, Flow, Halt};
 use super::scope::Scope;
 use super::seen::Seen;
 use super::{check, command, data, for_each, gate, integrate, parallel, publish, rounds, uses, worker};
-use crate::ids::{Status, StepPath};
+use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{AskKind, Event, NextAction, StepResult};
-use crate::pipeline::{Kind, Language, OnFailure, OnInterrupt, OnWithheld, OptionalSetting as _, Parks, Step};
-use crate::template;
+use crate::pipeline::compiled::{Action, Assert, Step};
+use crate::pipeline::{Language, OnFailure, OnInterrupt, OnWithheld, OptionalSetting as _, Parks};
 
 /// Walks one step inside `outer`, and makes it visible to those after it.
 pub fn step<'a>(outer: &'a Scope<'a>, step: &'a Step) -> LocalBoxFuture<'a, Result<Arc<Seen>, Halt>> {
     async move {
-        let mut scope = outer.clone().at(outer.path.child(&step.id), step.kind().name()).defining(&step.r#let);
+        let mut scope = outer.clone().at(outer.path.child(&step.id), step.kind()).defining(&step.r#let);
         scope.engine.parking.stir();
         let entered = enter(&mut scope, step).await;
         pass_over_unreached(&scope, step);
@@ -38,13 +38,13 @@ pub fn step<'a>(outer: &'a Scope<'a>, step: &'a Step) -> LocalBoxFuture<'a, Resu
         };
         let seen = show(&scope, step, seen);
         // In the current folder, nothing looks at what a command changes.
-        let may_have_edited = scope.workspace.is_here() && step.run.is_some() && seen.status() != Status::Skipped;
+        let may_have_edited =
+            scope.workspace.is_here() && step.kind() == StepKind::Run && seen.status() != Status::Skipped;
         if !scope.kind.is_compound() && (may_have_edited || !seen.result.changed_files.is_empty()) {
             scope.note_edit();
         }
         if seen.status() == Status::Failed && on_failure(&scope, step).is_ok_and(|choice| choice == OnFailure::Stop) {
-            scope.engine.stopped_by.borrow_mut().get_or_insert(seen);
-            scope.engine.halt.cancel();
+            scope.engine.shutdown.stop_for(seen);
             return Err(Halt::Stopped);
         }
         Ok(seen)
@@ -58,41 +58,41 @@ async fn enter(scope: &mut Scope<'_>, step: &Step) -> Flow<Seen> {
         return Err(Halt::Stopped.into());
     }
     if let Some(condition) = &step.when
-        && !template::holds(condition, &scope.context)?
+        && !condition.holds(&scope.context)?
     {
         return Ok(scope.finish("", StepResult::new(Status::Skipped, format!("`{}` is false", condition.trim()))));
     }
-    scope.parks_run = step.parks.map_or(scope.parks_run, |parks| parks == Parks::Run);
+    scope.policy.parks_run = step.parks.map_or(scope.policy.parks_run, |parks| parks == Parks::Run);
     if let Some(withheld) = withhold(scope, step)? {
         return Ok(withheld);
     }
-    scope.forgiven |= on_failure(scope, step)? == OnFailure::Continue;
-    scope.secrets.extend(step.secrets.resolve(&scope.context)?.into_iter().flatten());
-    scope.waits_for_secrets |= step.on_withheld == Some(OnWithheld::Wait);
-    scope.reconcile =
-        step.on_interrupt.map_or(scope.reconcile || step.grant.is_some(), |on| on == OnInterrupt::Reconcile);
+    scope.commits.continues_on_failure |= on_failure(scope, step)? == OnFailure::Continue;
+    scope.policy.secrets.extend(step.secrets.resolve(&scope.context)?.into_iter().flatten());
+    scope.policy.waits_for_secrets |= step.on_withheld == Some(OnWithheld::Wait);
+    scope.policy.reconcile =
+        step.on_interrupt.map_or(scope.policy.reconcile || step.names_grant, |on| on == OnInterrupt::Reconcile);
     if let Some(limit) = step.timeout.resolve(&scope.context)?.filter(|_| scope.kind.is_compound()) {
-        scope.deadline = scope.deadline.into_iter().chain([(Instant::now() + limit.0, limit.0)]).min();
+        scope.policy.deadline = scope.policy.deadline.into_iter().chain([(Instant::now() + limit.0, limit.0)]).min();
     }
     let scope = &*scope;
     // Each kind's future is boxed, so that a step that waits holds no more memory than its own kind needs.
-    match step.kind() {
-        Kind::Run(program) => Box::pin(command::run(scope, step, program)).await,
-        Kind::Check(program) => Box::pin(check::run(scope, step, program)).await,
-        Kind::Worker(name) => Box::pin(worker::run(scope, step, name)).await,
-        Kind::Assert(condition) => assert(scope, step, condition),
-        Kind::Gate(kind) => Box::pin(gate::run(scope, step, kind)).await,
-        Kind::Read(read) => Box::pin(data::read(scope, step, read)).await,
-        Kind::Write(write) => Box::pin(data::write(scope, step, write)).await,
-        Kind::Publish(what) => Box::pin(publish::run(scope, step, what)).await,
-        Kind::Steps(steps) => Box::pin(around(scope, step, async |inner| Ok(sequence(inner, steps).await?))).await,
-        Kind::Parallel(steps) => Box::pin(around(scope, step, async |inner| parallel::run(inner, steps).await)).await,
-        Kind::Loop(rounds) => Box::pin(around(scope, step, async |inner| rounds::run(inner, rounds).await)).await,
-        Kind::ForEach(each) => Box::pin(around(scope, step, async |inner| for_each::run(inner, each).await)).await,
-        Kind::Integrate(integrate) => {
+    match &step.action {
+        Action::Run(run) => Box::pin(command::run(scope, step, run)).await,
+        Action::Check(check) => Box::pin(check::run(scope, step, check)).await,
+        Action::Worker(call) => Box::pin(worker::run(scope, step, call)).await,
+        Action::Assert(assertion) => assert(scope, step, assertion),
+        Action::Gate(gate) => Box::pin(gate::run(scope, step, gate)).await,
+        Action::Read(read) => Box::pin(data::read(scope, step, read)).await,
+        Action::Write(write) => Box::pin(data::write(scope, step, write)).await,
+        Action::Publish(what) => Box::pin(publish::run(scope, step, what)).await,
+        Action::Sequence(steps) => Box::pin(around(scope, step, async |inner| Ok(sequence(inner, steps).await?))).await,
+        Action::Parallel(steps) => Box::pin(around(scope, step, async |inner| parallel::run(inner, steps).await)).await,
+        Action::Loop(rounds) => Box::pin(around(scope, step, async |inner| rounds::run(inner, rounds).await)).await,
+        Action::ForEach(each) => Box::pin(around(scope, step, async |inner| for_each::run(inner, each).await)).await,
+        Action::Integrate(integrate) => {
             Box::pin(around(scope, step, async |inner| integrate::run(inner, step, integrate).await)).await
         }
-        Kind::Use(_) => Box::pin(around(scope, step, async |inner| uses::run(inner, step).await)).await,
+        Action::Use(used) => Box::pin(around(scope, step, async |inner| uses::run(inner, used).await)).await,
     }
 }
 
@@ -100,15 +100,16 @@ async fn enter(scope: &mut Scope<'_>, step: &Step) -> Flow<Seen> {
 async fn around(scope: &Scope<'_>, step: &Step, inside: impl AsyncFnOnce(&Scope<'_>) -> Flow<Body>) -> Flow<Seen> {
     let inner = compound::open(scope, step).await?;
     let body = inside(&inner).await?;
-    compound::close(&Scope { undone: inner.undone, ..scope.clone() }, step, body).await
+    compound::close(&scope.clone().with(|it| it.commits.reverted_by = inner.commits.reverted_by), step, body).await
 }
 
-fn assert(scope: &Scope<'_>, step: &Step, condition: &str) -> Flow<Seen> {
+fn assert(scope: &Scope<'_>, step: &Step, assertion: &Assert) -> Flow<Seen> {
+    let Assert { condition, message } = assertion;
     let name = scope.render_optional(&step.name)?;
-    let result = if template::holds(condition, &scope.context)? {
+    let result = if condition.holds(&scope.context)? {
         StepResult::new(Status::Ok, name.unwrap_or_else(|| condition.trim().to_owned()))
     } else {
-        let message = scope.render_optional(&step.message)?;
+        let message = scope.render_optional(message)?;
         StepResult::new(Status::Failed, message.unwrap_or_else(|| format!("`{}` is false", condition.trim())))
     };
     Ok(scope.finish("", result))
@@ -116,10 +117,7 @@ fn assert(scope: &Scope<'_>, step: &Step, condition: &str) -> Flow<Seen> {
 
 /// The step's result, if a grant that it needs was not given.
 fn withhold(scope: &Scope<'_>, step: &Step) -> Flow<Option<Seen>> {
-    let implied = step.publish.iter().flat_map(|publish| publish.grants()).copied();
-    let needed = step.grant.as_deref().into_iter().chain(implied);
-    let missing: Vec<_> =
-        needed.filter(|grant| !scope.engine.ledger.state.read().header.grants.contains(*grant)).collect();
+    let missing = step.missing_grants(&scope.engine.ledger.state.read().header.grants);
     if missing.is_empty() {
         return Ok(None);
     }
@@ -130,7 +128,7 @@ fn withhold(scope: &Scope<'_>, step: &Step) -> Flow<Option<Seen>> {
     };
     if step.on_withheld == Some(OnWithheld::Wait) {
         let title = scope.render_optional(&step.name)?.unwrap_or_else(|| title.to_owned());
-        let next = NextAction::Allow { grants: missing.into_iter().map(str::to_owned).collect() };
+        let next = NextAction::Allow { grants: missing };
         return scope.park(scope.question(AskKind::Grant, title, reason, next));
     }
     Ok(Some(scope.finish("", StepResult::new(Status::Withheld, reason))))
@@ -152,7 +150,7 @@ pub fn lets_through(scope: &Scope<'_>, step: &Step, seen: &Seen) -> bool {
             on_failure(&scope.clone().defining(&step.r#let), step).is_ok_and(|choice| choice != OnFailure::Fail)
         }
         // A step that only had a withheld step inside it ended that one's sequence, not its own.
-        Status::Withheld => step.publish.is_some() || !seen.inside.children.is_empty(),
+        Status::Withheld => step.kind() == StepKind::Publish || !seen.inside.children.is_empty(),
         status => status != Status::Error,
     }
 }
@@ -161,10 +159,10 @@ pub fn lets_through(scope: &Scope<'_>, step: &Step, seen: &Seen) -> bool {
 pub fn suspend(scope: &Scope<'_>, halt: Halt) -> Status {
     let status = if halt == Halt::Parked { Status::Waiting } else { Status::Cancelled };
     if halt == Halt::Parked {
-        scope.engine.parked.borrow_mut().insert(scope.path.clone());
+        scope.engine.pass.note_parked(scope.path.clone());
     }
     if let Some(edits) = scope.state(|state| (state.status == Status::Running).then(|| state.edits.clone())) {
-        let summary = match scope.engine.stopped_by.borrow().as_ref() {
+        let summary = match scope.engine.shutdown.failed_step() {
             Some(by) if by.path.is_within(&scope.path) => format!("{} failed, and stopped the run", by.path.id()),
             _ if halt == Halt::Stopped => "stopped".to_owned(),
             _ => String::new(),
@@ -183,9 +181,10 @@ pub fn suspend(scope: &Scope<'_>, halt: Halt) -> Status {
 
 fn show(scope: &Scope<'_>, step: &Step, mut seen: Seen) -> Arc<Seen> {
     if seen.result.outputs.is_null() {
-        let used = step.r#use.as_ref().and_then(|_| scope.engine.plan.units.get(&seen.path.definition()));
+        let used =
+            (step.kind() == StepKind::Use).then(|| scope.engine.plan.units.get(&seen.path.definition())).flatten();
         let of_use = used.into_iter().flat_map(|unit| unit.pipeline.outputs.keys());
-        seen.declared = step.outputs.iter().flat_map(|fields| fields.keys()).chain(of_use).cloned().collect();
+        seen.declared = step.outputs().into_iter().flat_map(|fields| fields.keys()).chain(of_use).cloned().collect();
     }
     let seen = Arc::new(seen);
     scope.frame.insert(&step.id, Arc::clone(&seen));
@@ -195,7 +194,7 @@ fn show(scope: &Scope<'_>, step: &Step, mut seen: Seen) -> Arc<Seen> {
 /// Makes a step that is not reached, and all that can be seen of its inside, visible as skipped.
 pub fn pass_over(outer: &Scope<'_>, parent: &StepPath, step: &Step) {
     let path = parent.child(&step.id);
-    if step.for_each.is_none() {
+    if step.kind() != StepKind::ForEach {
         step.children().for_each(|child| pass_over(outer, &path, child));
     }
     show(outer, step, Seen { path, ..Seen::default() });
@@ -203,7 +202,7 @@ pub fn pass_over(outer: &Scope<'_>, parent: &StepPath, step: &Step) {
 
 /// Makes the steps inside `step` that the walk did not reach visible as skipped.
 fn pass_over_unreached(scope: &Scope<'_>, step: &Step) {
-    if step.for_each.is_none() {
+    if step.kind() != StepKind::ForEach {
         let reached = |child: &Step| scope.frame.get(&child.id).is_some_and(|seen| seen.path.is_within(&scope.path));
         step.children().filter(|child| !reached(child)).for_each(|child| pass_over(scope, &scope.path, child));
     }
@@ -243,6 +242,6 @@ pub async fn sequence_with(
 /// Records that a step inside `outer` does not run.
 pub fn skip(outer: &Scope<'_>, step: &Step, why: String) -> Arc<Seen> {
     pass_over(outer, &outer.path, step);
-    let scope = outer.clone().at(outer.path.child(&step.id), step.kind().name());
+    let scope = outer.clone().at(outer.path.child(&step.id), step.kind());
     show(&scope, step, scope.finish("", StepResult::new(Status::Skipped, why)))
 }

@@ -41,9 +41,8 @@ impl Engine {
     pub(super) fn read_inbox(&self) {
         for (file, message) in self.folder.inbox() {
             if matches!(message, Message::Cancel) {
-                self.cancelled.set(true);
-                self.halt.cancel();
-            } else if self.closing.get() {
+                self.shutdown.cancel();
+            } else if self.shutdown.is_closing() {
                 continue;
             }
             self.ledger.record_message(&file, message);

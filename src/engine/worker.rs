@@ -19,10 +19,10 @@ use super::{attempt, command, gate};
 use crate::ids::{Oid, Status};
 use crate::job::{Answer, Claim, Envelope};
 use crate::journal::{Ask, AskKind, NextAction, Receipt, Start, StepResult};
-use crate::pipeline::{OptionalSetting as _, Span, Step, Template};
+use crate::pipeline::compiled::{AgentCall, Step};
+use crate::pipeline::{OptionalSetting as _, Span};
 use crate::plan::Worker;
 use crate::policy::{Access, Effort, Globs, PathRules};
-use crate::problem::suggest;
 
 /// A worker step with its values filled in. The model is not among them: finished work stays finished whoever did it.
 #[derive(Serialize)]
@@ -46,24 +46,23 @@ pub struct Task<'a> {
 }
 
 impl<'a> Task<'a> {
-    fn render(scope: &Scope<'a>, step: &Step, name: &Template) -> Flow<Self> {
-        let (name, workers, context) = (scope.render(name)?, &scope.resources.workers, &scope.context);
-        let unknown = || format!("there is no worker `{name}`: {}", suggest(&name, workers.keys().map(String::as_str)));
-        let worker = workers.get(&name).ok_or_else(unknown)?;
+    fn render(scope: &Scope<'a>, step: &Step, keys: &AgentCall) -> Flow<Self> {
+        let (name, worker) = scope.resources.worker(&scope.render(&keys.worker)?)?;
+        let context = &scope.context;
         let rules = PathRules {
             access: worker.access,
-            paths: worker.paths.clone().into_iter().chain(step.paths.resolve(context)?).collect(),
-            protect: [worker.protect.clone()].into_iter().chain(step.protect.resolve(context)?).collect(),
+            paths: worker.paths.clone().into_iter().chain(keys.paths.resolve(context)?).collect(),
+            protect: [worker.protect.clone()].into_iter().chain(keys.protect.resolve(context)?).collect(),
         };
         Ok(Self {
-            name,
+            name: name.to_owned(),
             worker,
-            prompt: scope.render(step.prompt.as_deref().unwrap_or_default())?,
-            continues: step.continue_from.as_ref().and_then(|id| Exchange::find(scope, id)),
-            diff_from: scope.render_optional(&step.diff_from)?,
+            prompt: scope.render(&keys.prompt)?,
+            continues: keys.continue_from.as_ref().and_then(|id| Exchange::find(scope, id)),
+            diff_from: scope.render_optional(&keys.diff_from)?,
             rules,
             artifacts: step.artifacts.resolve(context)?.unwrap_or_default(),
-            effort: step.effort.resolve(context)?,
+            effort: keys.effort.resolve(context)?,
             timeout: step.timeout.resolve(context)?,
             briefing: None,
             sent_back: None,
@@ -87,13 +86,13 @@ impl Verdict {
     }
 }
 
-pub async fn run(scope: &Scope<'_>, step: &Step, name: &Template) -> Flow<Seen> {
-    let (mut task, key) = scope.keyed(step, || Task::render(scope, step, name))?;
-    let seen = perform(scope, step, &mut task, key.clone()).await?;
+pub async fn run(scope: &Scope<'_>, step: &Step, keys: &AgentCall) -> Flow<Seen> {
+    let (mut task, key) = scope.keyed(step, || Task::render(scope, step, keys))?;
+    let seen = perform(scope, step, keys, &mut task, key.clone()).await?;
     Ok(Exchange::keep(scope, seen, key, task.prompt, task.continues))
 }
 
-async fn perform(scope: &Scope<'_>, step: &Step, task: &mut Task<'_>, key: String) -> Flow<Seen> {
+async fn perform(scope: &Scope<'_>, step: &Step, keys: &AgentCall, task: &mut Task<'_>, key: String) -> Flow<Seen> {
     let is_review = task.diff_from.is_some() && !task.writes();
     if let Some(known) = scope.recall(&key)
         && !(is_review && outdated::withdraw_if_diff_changed(scope, &known.result).await?)
@@ -126,11 +125,15 @@ async fn perform(scope: &Scope<'_>, step: &Step, task: &mut Task<'_>, key: Strin
             None => {
                 attempt::require_secrets(scope)?;
                 let lane = (task.writes() && !scope.workspace.is_here()).then(|| scope.workspace.lane.clone());
-                let start =
-                    Start { base: Some(base.clone()), lane, reconcile: scope.reconcile, ..scope.start(step, &key)? };
+                let start = Start {
+                    base: Some(base.clone()),
+                    lane,
+                    reconcile: scope.policy.reconcile,
+                    ..scope.start(step, &key)?
+                };
                 let elsewhere = if task.writes() { None } else { review::with_base_instructions(scope).await? };
                 let called =
-                    call::until_answered(elsewhere.as_ref().unwrap_or(scope), step, task, start, &mut edits).await;
+                    call::until_answered(elsewhere.as_ref().unwrap_or(scope), keys, task, start, &mut edits).await;
                 if let Some(elsewhere) = elsewhere {
                     scope.engine.release(&elsewhere.workspace.lane).await;
                 }
@@ -168,7 +171,7 @@ async fn perform(scope: &Scope<'_>, step: &Step, task: &mut Task<'_>, key: Strin
             (Verdict::Answered(receipt, envelope), None) => accept(*receipt, envelope),
         };
         task.briefing.iter().for_each(|briefing| briefing.conclude(&mut result));
-        scope.engine.note_work();
+        scope.engine.rechecks.note_work();
         if !scope.workspace.is_here() {
             return scope.land(step, &key, result, edits).await;
         }

@@ -119,7 +119,7 @@ impl Scope<'_> {
 
     /// Asks for a branch that a person has checked out, if they have.
     pub fn in_use(&self, branch: &str) -> Option<Ask> {
-        let folder = self.engine.checked_out.borrow().get(branch)?.display().to_string();
+        let folder = self.engine.repository.checked_out.borrow().get(branch)?.display().to_string();
         let reason = format!("{branch} must move, but it is checked out in {folder}: switch to another branch there");
         Some(self.question(AskKind::CheckedOut, "The run's branch is in use", reason, NextAction::Resume))
     }

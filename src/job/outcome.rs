@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Reply, TestRun};
@@ -88,7 +89,7 @@ pub enum Ending {
 }
 
 /// Counts from a JUnit report.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tests {
     pub total: u64,
     pub passed: u64,
@@ -102,7 +103,7 @@ pub struct Tests {
     pub cases: Vec<TestCase>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TestCase {
     pub name: String,
     /// Its file or class, whichever the report gives.
@@ -110,7 +111,7 @@ pub struct TestCase {
     pub result: TestResult,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum TestResult {
     Passed,
@@ -120,7 +121,7 @@ pub enum TestResult {
 }
 
 /// Line coverage from a tool's own report.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Coverage {
     pub lines: u64,
     pub covered: u64,

@@ -378,7 +378,7 @@ impl Loader<'_> {
         let at = owner.key("prompt_file");
         match self.text_file(name, &at, loaded) {
             Ok(source) => {
-                (*prompt, *file) = (Some(Text(source.text.clone())), None);
+                (*prompt, *file) = (Some(Template(source.text.clone())), None);
                 loaded.origins.prompts.insert(owner.key("prompt"), source);
             }
             Err(stop) => self.report(stop, &at, loaded),

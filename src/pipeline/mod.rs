@@ -1,5 +1,7 @@
-//! The pipeline language as plain serde and schemars types. Their comments become the schema's descriptions.
+//! The pipeline language. The types here are the pipeline as it is written, and their comments become the schema's
+//! descriptions. A pipeline is loaded, validated in that form, and then [`compiled`] for the planner and the engine.
 
+pub mod compiled;
 mod definitions;
 mod eject;
 mod files;
@@ -11,6 +13,7 @@ mod profile;
 mod references;
 mod step;
 mod structure;
+pub mod template_fields;
 mod validate;
 mod value;
 

@@ -148,7 +148,7 @@ pub struct Step {
     pub publish: Option<Box<Publish>>,
 }
 
-/// What a step does.
+/// The key that gives a written step its kind, with its value.
 #[derive(Debug, Clone, Copy)]
 pub enum Kind<'a> {
     Run(&'a Command),

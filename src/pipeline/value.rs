@@ -56,11 +56,76 @@ fn input_schema(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"format": INPUT_FORMAT})
 }
 
-/// Text that is rendered once, where its step stands.
-pub type Template = Text;
+/// Declares a kind of text that is written as any other, but that cannot be used in place of another kind.
+macro_rules! source_text {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(from = "Text")]
+        pub struct $name(pub String);
 
-/// A bare expression, without braces.
-pub type Expression = Text;
+        impl From<Text> for $name {
+            fn from(text: Text) -> Self {
+                Self(text.0)
+            }
+        }
+
+        impl std::ops::Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                Text::schema_name()
+            }
+
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+                Text::json_schema(generator)
+            }
+        }
+    };
+}
+
+source_text! {
+    /// Text with `{{ … }}` in it, which is rendered once, where its step stands.
+    Template
+}
+
+source_text! {
+    /// A bare expression, without braces.
+    Expression
+}
+
+impl Template {
+    pub fn render(&self, context: &Context) -> Result<String, TemplateError> {
+        template::render(self, context)
+    }
+}
+
+impl Expression {
+    /// Its value as JSON.
+    pub fn evaluate(&self, context: &Context) -> Result<Value, TemplateError> {
+        template::evaluate(self, context)
+    }
+
+    /// Its value for other templates, without a copy being made.
+    pub fn evaluate_shared(&self, context: &Context) -> Result<minijinja::Value, TemplateError> {
+        template::evaluate_shared(self, context)
+    }
+
+    /// Its value as a condition, which must be a boolean.
+    pub fn holds(&self, context: &Context) -> Result<bool, TemplateError> {
+        template::holds(self, context)
+    }
+}
 
 /// A value, or a template that gives one. Each text of a list may be a template too.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -175,15 +240,14 @@ pub enum Command {
 
 impl Command {
     pub fn resolve(&self, context: &Context) -> Result<Program, TemplateError> {
-        let render = |items: &[Template]| -> Result<Vec<_>, _> {
-            items.iter().map(|item| template::render(item, context)).collect()
-        };
+        let render =
+            |items: &[Template]| -> Result<Vec<_>, _> { items.iter().map(|item| item.render(context)).collect() };
         let (from, args) = match self {
             Self::Shell(text) => return Ok(Program::Shell(text.0.clone())),
             Self::Argv(items) => return render(items).map(Program::Argv),
             Self::From { from, args } => (from, render(args)?),
         };
-        match serde_json::from_value(template::evaluate(from, context)?) {
+        match serde_json::from_value(from.evaluate(context)?) {
             Ok(Self::Shell(text)) if !text.trim().is_empty() && args.is_empty() => Ok(Program::Shell(text.0)),
             Ok(Self::Shell(text)) if !text.trim().is_empty() => {
                 let shell = ["sh", "-e", "-c", &format!("{} \"$@\"", text.trim_end()), "sh"].map(str::to_owned);

@@ -12,8 +12,11 @@ use super::Surroundings;
 use crate::ids::{Oid, RunId, StepPath};
 use crate::job::Preparation;
 use crate::journal::Caps;
+use crate::pipeline::compiled::{LazySteps, Steps};
 use crate::pipeline::{Language, Pipeline, TierChoice, Workspace};
 use crate::policy::{Access, Effort, Globs};
+use crate::problem::suggest;
+use crate::template::TemplateError;
 
 /// The version of the stored plan's format.
 pub const FORMAT: u32 = 1;
@@ -91,6 +94,15 @@ pub struct Unit {
     /// By step: where its prompt came from. That decides nothing, so it is neither stored nor fingerprinted.
     #[serde(skip)]
     pub prompt_files: BTreeMap<StepPath, String>,
+    #[serde(skip)]
+    pub(super) compiled: LazySteps,
+}
+
+impl Unit {
+    /// The pipeline's steps, in the form that the planner and the engine share.
+    pub fn steps(&self) -> &Steps {
+        self.compiled.of(&self.pipeline)
+    }
 }
 
 /// What a pipeline's steps draw on.
@@ -103,6 +115,18 @@ pub struct Resources {
     /// Weakest first.
     pub tiers: Vec<ResolvedTier>,
     pub workers: IndexMap<String, Worker>,
+}
+
+impl Resources {
+    /// The profile that a step's rendered `worker` names, with its name.
+    pub fn worker(&self, name: &str) -> Result<(&str, &Worker), TemplateError> {
+        let name = name.trim();
+        let (name, worker) = self.workers.get_key_value(name).ok_or_else(|| {
+            let help = suggest(name, self.workers.keys().map(String::as_str));
+            TemplateError::new(format!("there is no worker `{name}`: {help}"))
+        })?;
+        Ok((name, worker))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -8,10 +8,11 @@ use minijinja::Value;
 use minijinja::value::ValueKind;
 
 use crate::order;
-use crate::pipeline::{Expression, ForEach, define};
+use crate::pipeline::compiled::ForEach;
+use crate::pipeline::{Expression, define};
 use crate::policy::Globs;
 use crate::problem::suggest;
-use crate::template::{self, Context, TemplateError};
+use crate::template::{Context, TemplateError};
 
 /// The most items in one list.
 const MOST_ITEMS: usize = 20_000;
@@ -29,7 +30,7 @@ pub trait Evaluator: Sized {
 /// During a run, everything is known.
 impl Evaluator for Context {
     fn with_item(&self, each: &ForEach, item: Value) -> Self {
-        define(self.clone().with(each.item_name(), item), &each.r#let)
+        define(self.clone().with(&each.item_name, item), &each.r#let)
     }
 
     fn known<T>(
@@ -150,7 +151,7 @@ fn is_list(value: &Value) -> bool {
 }
 
 fn list(expression: &Expression, context: &Context) -> Result<Vec<Value>, TemplateError> {
-    let (value, expression) = (template::evaluate_shared(expression, context)?, expression.trim());
+    let (value, expression) = (expression.evaluate_shared(context)?, expression.trim());
     let Some(items) = value.try_iter().ok().filter(|_| is_list(&value)) else {
         return Err(TemplateError::new(format!("`{expression}` must give a list, not {:.80}", value.to_string())));
     };
@@ -163,7 +164,7 @@ fn list(expression: &Expression, context: &Context) -> Result<Vec<Value>, Templa
 
 fn key(each: &ForEach, index: usize, item: &Value, context: &Context) -> Result<String, TemplateError> {
     let Some(key) = &each.key else { return Ok(as_name(item).unwrap_or_else(|| (index + 1).to_string())) };
-    let given = template::evaluate_shared(key, context)?;
+    let given = key.evaluate_shared(context)?;
     as_name(&given)
         .ok_or_else(|| TemplateError::new(format!("a key must be text or a number, but `{}` gave {given}", &**key)))
 }
@@ -171,7 +172,7 @@ fn key(each: &ForEach, index: usize, item: &Value, context: &Context) -> Result<
 /// Evaluates an expression that gives keys or paths. One alone counts as a list of one, and `none` as an empty list.
 pub fn names(expression: &Option<Expression>, context: &Context) -> Result<Vec<String>, TemplateError> {
     let Some(expression) = expression else { return Ok(Vec::new()) };
-    let value = template::evaluate_shared(expression, context)?;
+    let value = expression.evaluate_shared(context)?;
     let values: Vec<Value> = match value.try_iter() {
         Ok(values) if is_list(&value) => values.collect(),
         _ if value.is_none() || value.as_str() == Some("") => Vec::new(),

@@ -39,7 +39,7 @@ use crate::credentials;
 use crate::ids::StepPath;
 use crate::job::Preparation;
 use crate::journal::Caps;
-use crate::pipeline::{self, Kind, Loaded, OptionalSetting as _, Publish, Step, Workspace};
+use crate::pipeline::{self, Loaded, OptionalSetting as _, Publish, Workspace};
 use crate::problem::{KeyPath, Problem, Problems, suggest};
 use crate::store::Store;
 use crate::template::{self, Context, TemplateError};
@@ -106,7 +106,7 @@ fn make_from(
         Some(old) => Origin::read(store, None, workspace)?.kept_from(old),
         None => Origin::read(store, request.base.as_deref(), workspace)?,
     };
-    let memory = pipeline.memory.as_ref().map(|name| template::render(name, sight.context()));
+    let memory = pipeline.memory.as_ref().map(|name| name.render(sight.context()));
     let memory = memory.transpose().map_err(failed(&loaded, "memory"))?.filter(|name| !name.trim().is_empty());
     let mut warnings = loaded.warnings.clone();
     let earlier = match (old, &memory, &origin.base) {
@@ -192,7 +192,7 @@ fn preparation(loaded: &Loaded, context: &Context) -> Result<Preparation, Templa
     // A `from` that holds nothing means that the project needs no set-up.
     let blank = match &setup.run {
         Some(pipeline::Command::From { from, .. }) => {
-            let held = template::evaluate(from, context)?;
+            let held = from.evaluate(context)?;
             held.is_null() || held.as_str().is_some_and(|text| text.trim().is_empty()) || held == serde_json::json!([])
         }
         _ => false,
@@ -220,12 +220,6 @@ fn caps(loaded: &Loaded, context: &Context) -> Result<Caps, TemplateError> {
     })
 }
 
-/// The grants that a step itself needs.
-fn grants_of(step: &Step) -> impl Iterator<Item = &str> {
-    let publishing = if let Kind::Publish(publish) = step.kind() { publish.grants() } else { &[] };
-    step.grant.as_deref().into_iter().chain(publishing.iter().copied())
-}
-
 impl Plan {
     /// Whether it may be launched only by its fingerprint.
     pub fn fingerprint_only(&self) -> bool {
@@ -235,13 +229,10 @@ impl Plan {
     /// Refuses names that no step asks for: a misspelt grant would silently withhold its step.
     pub fn check_grants(&self, grants: &BTreeSet<String>) -> Result<(), Problems> {
         let pipelines = || self.units.values().map(|unit| &unit.pipeline);
-        let mut steps: Vec<_> = pipelines().flat_map(|p| p.phases.iter().chain(&p.checkpoint)).collect();
         let mut known = BTreeSet::from(PUBLISHING);
         known.extend(self.request.queue.as_ref().map(|_| FLEET));
-        while let Some(step) = steps.pop() {
-            known.extend(grants_of(step));
-            steps.extend(step.children());
-        }
+        let steps = self.units.values().flat_map(|unit| unit.steps().all());
+        known.extend(steps.flat_map(|step| &step.grants).map(String::as_str));
         let tested = |grant: &str| {
             let tests = [format!("'{grant}' in run.grants"), format!("'{grant}' not in run.grants")];
             let text = |pipeline| serde_json::json!(pipeline).to_string().replace("\\\"", "'");

@@ -63,19 +63,19 @@ fn choose(choice: Option<&TierChoice>, by: &str, context: &Context) -> Result<Op
         Some(TierChoice::Named(name)) => (name, format!("set by {by}")),
         Some(TierChoice::Rules(rules)) => {
             let applies = |rule: &crate::pipeline::TierRule| {
-                rule.when.as_ref().map_or(Ok(true), |condition| template::holds(condition, context))
+                rule.when.as_ref().map_or(Ok(true), |condition| condition.holds(context))
             };
             let first = rules.iter().find_map(|rule| applies(rule).map(|yes| yes.then_some(rule)).transpose());
             let Some(rule) = first.transpose()? else { return Ok(None) };
             let reason = match (&rule.reason, &rule.when) {
-                (Some(reason), _) => template::render(reason, context)?.trim().to_owned(),
+                (Some(reason), _) => reason.render(context)?.trim().to_owned(),
                 (None, Some(condition)) => format!("because {}", condition.trim()),
                 (None, None) => "no earlier rule applies".to_owned(),
             };
             (&rule.tier, reason)
         }
     };
-    let name = template::render(name, context)?.trim().to_owned();
+    let name = name.render(context)?.trim().to_owned();
     Ok((!name.is_empty()).then_some((name, reason)))
 }
 

@@ -12,7 +12,8 @@ use minijinja::value::{Enumerator, Object};
 use regex::{Captures, Regex};
 
 use super::items::Evaluator;
-use crate::pipeline::{Definitions, ForEach, Pipeline, define};
+use crate::pipeline::compiled::ForEach;
+use crate::pipeline::{Definitions, Pipeline, define};
 use crate::template::{self, Context, TemplateError};
 
 #[derive(Debug, Clone)]
@@ -79,8 +80,8 @@ impl Sight {
     }
 
     /// This sight for the steps of a `for_each` whose item is left to the run.
-    pub fn with_unknown_item(&self, each: &ForEach) -> Self {
-        self.clone().hiding(each.item_name()).defining(&each.r#let)
+    pub fn with_unknown_item(&self, name: &str, definitions: &Definitions) -> Self {
+        self.clone().hiding(name).defining(definitions)
     }
 
     /// What `evaluate` gives, or `None` if that is decided at run time.
@@ -108,7 +109,7 @@ impl Sight {
 
 impl Evaluator for Sight {
     fn with_item(&self, each: &ForEach, item: Value) -> Self {
-        self.clone().with(each.item_name(), item).defining(&each.r#let)
+        self.clone().with(&each.item_name, item).defining(&each.r#let)
     }
 
     fn known<T>(

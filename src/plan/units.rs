@@ -12,7 +12,7 @@ use super::{all_clear, failed, fetch, inputs, unevaluable};
 use crate::agent;
 use crate::config::Config;
 use crate::ids::StepPath;
-use crate::pipeline::{Loaded, OptionalSetting as _, Pipeline, Profile, Setting, Step};
+use crate::pipeline::{Loaded, OptionalSetting as _, Pipeline, Profile, Setting};
 use crate::problem::{KeyPath, Problem, Problems, suggest};
 use crate::store::Store;
 use crate::template::{self, Context, TemplateError};
@@ -113,7 +113,7 @@ impl<'a> Units<'a> {
         let (mut data, mut sources, mut problems) = (Map::new(), BTreeMap::new(), Problems::new());
         for (name, wanted) in &pipeline.data {
             let at = KeyPath::default().key("data").key(name).key("source");
-            let source = template::render(&wanted.source, sight.context()).map_err(|e| unevaluable(loaded, &at, &e))?;
+            let source = wanted.source.render(sight.context()).map_err(|e| unevaluable(loaded, &at, &e))?;
             match fetch(self.store, wanted.format, &source, wanted.optional, &Folder(&self.store.project)) {
                 Ok(mut reading) => {
                     if let Some((old, begun)) = self.under_way {
@@ -225,26 +225,33 @@ impl<'a> Units<'a> {
         while let Some((above, step, sight)) = steps.pop() {
             let relative = above.child(&step.id);
             // One unit serves all items, so it cannot depend on any.
-            let sight =
-                step.for_each.iter().fold(sight.defining(&step.r#let), |sight, each| sight.with_unknown_item(each));
+            let sight = step.for_each.iter().fold(sight.defining(&step.r#let), |sight, each| {
+                sight.with_unknown_item(each.item_name(), &each.r#let)
+            });
             steps.extend(step.children().map(|child| (relative.clone(), child, sight.clone())));
             let Some(used) = loaded.uses.get(&relative) else { continue };
-            let given = known_arguments(step, &sight, &mut |_| {});
+            let with = &step.with.clone().unwrap_or_default();
+            let given = known_arguments(with, &sight, &mut |_| {});
             let path = path.child(relative.as_str());
-            let mut inner = with_inputs(sight, &used.pipeline, step, &given, &mut |_| {});
+            let mut inner = with_inputs(sight, &used.pipeline, with, &given, &mut |_| {});
             let mut own = None;
             if used.pipeline.inherit {
                 inner = inner.inside(&used.pipeline);
             } else {
                 let (read, seen) = self.read(used, resources, inner)?;
-                inner = with_inputs(seen, &used.pipeline, step, &given, &mut |_| {}).inside(&used.pipeline);
+                inner = with_inputs(seen, &used.pipeline, with, &given, &mut |_| {}).inside(&used.pipeline);
                 own = Some(self.staff(used, read, resources, inner.context())?);
             }
             self.add(path, used, own, resources, &inner)?;
         }
         self.units.insert(
             path,
-            Unit { pipeline: pipeline.clone(), resources: own, prompt_files: loaded.prompt_files.clone() },
+            Unit {
+                pipeline: pipeline.clone(),
+                resources: own,
+                prompt_files: loaded.prompt_files.clone(),
+                compiled: Default::default(),
+            },
         );
         Ok(())
     }
@@ -256,23 +263,27 @@ fn bundled(pipeline: &Pipeline) -> &str {
 }
 
 /// The values of a `use` step's `with` that are known at plan time.
-pub(super) fn known_arguments(step: &Step, sight: &Sight, failed: &mut dyn FnMut(TemplateError)) -> Map<String, Value> {
-    let known = step.with.iter().flatten().filter_map(|(name, written)| {
+pub(super) fn known_arguments(
+    with: &IndexMap<String, Value>,
+    sight: &Sight,
+    failed: &mut dyn FnMut(TemplateError),
+) -> Map<String, Value> {
+    let known = with.iter().filter_map(|(name, written)| {
         let value = sight.known(|context| template::fill(written, context));
         Some((name.clone(), value.map_err(&mut *failed).ok()??))
     });
     known.collect()
 }
 
-/// `sight` with the inputs of the pipeline that `step` uses, as far as they are known.
+/// `sight` with the inputs of a used pipeline, as far as they are known. `given` is the known part of `with`.
 pub(super) fn with_inputs(
     sight: Sight,
     used: &Pipeline,
-    step: &Step,
+    with: &IndexMap<String, Value>,
     given: &Map<String, Value>,
     failed: &mut dyn FnMut(TemplateError),
 ) -> Sight {
-    let is_open = |name: &String| step.with.as_ref().is_some_and(|w| w.contains_key(name)) && !given.contains_key(name);
+    let is_open = |name: &String| with.contains_key(name) && !given.contains_key(name);
     let early = inputs::with_plain_defaults(used, given.clone());
     let early = early.iter().filter(|(name, _)| !is_open(name)).map(|(name, v)| (name.clone(), template::value(v)));
     let sight = sight.with_part("inputs", early.collect());

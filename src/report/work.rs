@@ -11,6 +11,8 @@ use super::view::{Node, View};
 use crate::ids::{Oid, Status, StepKind, StepPath};
 use crate::inert::markdown::{code, prose};
 use crate::journal::{Audit, Criterion, Finding, Proof, SIGN_OFF, TestChanges};
+use crate::pipeline::template_fields::{Field as _, WorkField};
+use crate::template::value;
 
 /// The most files or tests that one line names.
 const MOST_NAMED: usize = 20;
@@ -62,11 +64,16 @@ impl Verdict {
 }
 
 /// What a template sees as `run.work`.
-pub fn for_templates(run: &Run) -> serde_json::Value {
+pub fn for_templates(run: &Run) -> minijinja::Value {
     let entries = View::new(run).work().into_iter().map(|work| {
-        serde_json::json!({
-            "key": work.key, "title": work.title, "branch": work.branch, "commit": work.commit, "landed": work.landed,
-            "verified": work.verdict == Verdict::Verified, "markdown": work.markdown(),
+        WorkField::record(|field| match field {
+            WorkField::Key => value(&work.key),
+            WorkField::Title => value(&work.title),
+            WorkField::Branch => value(&work.branch),
+            WorkField::Commit => value(&work.commit),
+            WorkField::Landed => value(&work.landed),
+            WorkField::Verified => value(&(work.verdict == Verdict::Verified)),
+            WorkField::Markdown => work.markdown().into(),
         })
     });
     entries.collect()

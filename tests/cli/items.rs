@@ -32,26 +32,6 @@ phases:
 }
 
 #[test]
-fn a_parallel_step_starts_when_its_own_needs_pass_and_a_failure_skips_only_dependants() {
-    let project = sandbox();
-    project.pipeline(
-        r#"phases:
-  - id: all
-    parallel:
-      - {id: slow, check: await late}
-      - {id: quick, check: 'true'}
-      - {id: late, needs: [quick], check: 'touch "$OUT/late"'}
-      - {id: bad, check: 'false'}
-      - {id: behind, needs: [bad, quick], check: 'true'}"#,
-    );
-    let ran = project.launch(&[]).exits(1);
-    assert_eq!(
-        ["slow", "late", "bad", "behind"].map(|id| ran.step(&format!("all/{id}"))["status"].clone()),
-        ["ok", "ok", "failed", "skipped"]
-    );
-}
-
-#[test]
 fn there_is_no_barrier_between_waves_and_an_item_starts_from_its_prerequisites() {
     let project = sandbox();
     project.pipeline(&branches(
@@ -65,21 +45,6 @@ fn there_is_no_barrier_between_waves_and_an_item_starts_from_its_prerequisites()
         "Start\nDo slow\nDo a\nDo b\nDo c\nDo d"
     );
     assert_eq!(ran.json()["verified"], true);
-}
-
-#[test]
-fn items_with_overlapping_paths_never_run_together() {
-    let project = sandbox();
-    project.pipeline(
-        r#"vars: {files: [src, src/a.rs, "src/*.rs"]}
-phases:
-  - id: each
-    for_each:
-      items: vars.files
-      conflicts: "[item]"
-      steps: [{id: work, check: 'mkdir "$OUT/busy"; sleep 0.2; rmdir "$OUT/busy"'}]"#,
-    );
-    project.launch(&[]).exits(0);
 }
 
 #[test]

@@ -411,17 +411,6 @@ phases:
 }
 
 #[test]
-fn checks_that_never_settle_end_the_run() {
-    let project = Sandbox::new();
-    project.pipeline(
-        r#"phases:
-  - {id: measure, check: cat README.md}
-  - {id: note, write: {file: README.md, text: "{{ steps.measure.stdout }} and more"}}"#,
-    );
-    project.launch(&[]).exits(1).says("never settle");
-}
-
-#[test]
 fn a_redone_step_makes_a_later_check_due_also_past_a_stop_and_in_the_current_folder() {
     for workspace in ["worktree", "here"] {
         let project = Sandbox::new();

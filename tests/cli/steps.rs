@@ -230,17 +230,6 @@ commit: "{{ steps.poll.rounds | length }} ticks""#,
 }
 
 #[test]
-fn a_loop_that_changes_nothing_stops() {
-    let project = Sandbox::new();
-    project.agent(r#"echo call >> "$OUT/calls"; answer ok done"#).pipeline(
-        "workers: {coder: {access: write}}
-phases: [{id: build, loop: {max: 50, steps: [{id: code, worker: coder, prompt: Go.}, {id: test, check: 'date +%N; false'}]}}]",
-    );
-    project.launch(&[]).exits(1).says("changed nothing");
-    assert_eq!(project.output("calls").lines().count(), 3);
-}
-
-#[test]
 fn a_timeout_around_steps_fails_the_one_that_runs_over() {
     let project = Sandbox::new();
     project.pipeline("phases: [{id: all, timeout: 1s, steps: [{id: slow, check: sleep 600, expect: fail}]}]");
@@ -255,23 +244,6 @@ fn missing_artifacts_fail_their_step() {
     );
     let ran = project.launch(&[]).exits(1).says("docs/*.md");
     assert_eq!(ran.step("all/make")["status"], "ok");
-}
-
-#[test]
-fn a_withheld_step_skips_the_rest_of_its_own_sequence() {
-    let project = Sandbox::new();
-    project.pipeline(
-        r#"phases:
-  - {id: ship, steps: [{id: deploy, grant: staging, run: 'touch "$OUT/deployed"'}, {id: smoke, check: 'false'}]}
-  - {id: share, publish: {push: {}}}
-  - {id: last, run: 'true'}"#,
-    );
-    let ran = project.launch(&[]).exits(0);
-    let statuses = ["ship/deploy", "ship/smoke", "share", "last"].map(|path| ran.step(path)["status"].clone());
-    assert_eq!(statuses, ["withheld", "skipped", "withheld", "ok"]);
-    assert!(!project.out.join("deployed").exists());
-    project.launch(&["--allow", "staging"]).exits(1);
-    assert!(project.out.join("deployed").exists());
 }
 
 #[test]

@@ -197,9 +197,9 @@ impl Auditor<'_, '_> {
                 !was_sent_back(finding) && (finding.kind != FindingKind::NoTest || rule == Some(ProofRule::Required))
             };
             let can_go_back =
-                author.zip(scope.repeatable_round.as_ref()).is_some_and(|((path, _), round)| path.is_within(round));
+                author.zip(scope.rounds.repeatable.as_ref()).is_some_and(|((path, _), round)| path.is_within(round));
             let sentences = Finding::sentences(findings, MOST_NAMED).join("\n");
-            if can_go_back && !scope.forgiven && findings.iter().any(is_news) {
+            if can_go_back && !scope.commits.continues_on_failure && findings.iter().any(is_news) {
                 result.status = Status::Failed;
                 result.summary = format!("the check passes, but that is not enough. {}", sentences.replace('\n', " "));
                 result.detail = format!("{}\n\n{ADVICE}", self.output).trim_start().to_owned();

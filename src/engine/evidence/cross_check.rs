@@ -14,7 +14,8 @@ use crate::engine::{Engine, attempt};
 use crate::ids::{Oid, Status, StepKind};
 use crate::job::{Edits, Ending, Outcome, TestOutcome, TestRun};
 use crate::journal::{Evidence, Start, StepResult};
-use crate::pipeline::{Span, Step};
+use crate::pipeline::Span;
+use crate::pipeline::compiled::Step;
 
 /// Old source may hang where new source does not. A cross-check gets this long, or ten times what its check took.
 const LEAST_TIMEOUT: Duration = Duration::from_secs(600);

@@ -6,7 +6,7 @@ use crate::journal::{Event, StepResult};
 
 /// Whether a step that comes before this one has finished with edits after it.
 pub fn is_overtaken(scope: &Scope<'_>) -> bool {
-    scope.state(|state| Some(state.finished_at < scope.edited.get())) == Some(true)
+    scope.state(|state| Some(state.finished_at < scope.schedule.last_edit.get())) == Some(true)
 }
 
 /// Withdraws the step's result, which is about a diff, if a step before it has changed that diff since. It says whether
@@ -17,7 +17,7 @@ pub async fn withdraw_if_diff_changed(scope: &Scope<'_>, known: &StepResult) -> 
     }
     let Some(seen) = known.commit.as_ref().or(known.base.as_ref()) else { return Ok(false) };
     let was_edited_since = scope.workspace.branch().is_none_or(|name| {
-        let (state, editors) = (scope.engine.ledger.state.read(), scope.engine.editors.borrow());
+        let (state, editors) = (scope.engine.ledger.state.read(), scope.engine.pass.editors());
         let moves = state.branches.get(name).into_iter().flat_map(|branch| branch.moves.iter().rev());
         let mut later = moves.take_while(|(_, moved)| moved.to != *seen);
         later.any(|(by, _)| by.as_ref().is_some_and(|by| editors.contains(by)))

@@ -12,7 +12,8 @@ use crate::engine::walk;
 use crate::ids::{Oid, Status, StepKind};
 use crate::job;
 use crate::journal::{Audit, Finding, FindingKind, StepResult};
-use crate::pipeline::{Command, OptionalSetting as _, Settle, Step, Text};
+use crate::pipeline::compiled::Step;
+use crate::pipeline::{self, Command, OptionalSetting as _, Settle, Template};
 
 /// A merge whose conflicts a worker has settled.
 pub struct Resolution {
@@ -36,20 +37,21 @@ pub async fn refusal(
     is_complete: bool,
 ) -> Flow<Option<StepResult>> {
     let mut checking = scope.clone();
-    checking.secrets.extend(rules.secrets.resolve(&scope.context)?.into_iter().flatten());
+    checking.policy.secrets.extend(rules.secrets.resolve(&scope.context)?.into_iter().flatten());
     let audited = audit(&checking, resolution, rules.check.as_ref().filter(|_| is_complete)).await?;
     if !audited.status.passed() {
         return Ok(Some(audited));
     }
     let Some(review) = rules.resolve.as_ref().and_then(|resolve| resolve.review.as_ref()) else { return Ok(None) };
     // The resolver's result names the commit with the markers as it was first made, which keeps this step's key steady.
-    let step = Step {
+    let step = pipeline::Step {
         id: "verify".to_owned(),
         worker: Some(review.worker.clone()),
-        prompt: review.prompt.clone().or_else(|| Some(Text("Review how this conflict was settled.".to_owned()))),
-        diff_from: Some(Text("{{ steps.resolve.base }}".to_owned())),
-        ..Step::default()
+        prompt: review.prompt.clone().or_else(|| Some(Template("Review how this conflict was settled.".to_owned()))),
+        diff_from: Some(Template("{{ steps.resolve.base }}".to_owned())),
+        ..pipeline::Step::default()
     };
+    let step = step.compile();
     let seen = walk::step(scope, &step).await?;
     scope.engine.release(&scope.workspace.lane).await;
     let summary = format!("{}: {}", step.id, seen.result.summary);
@@ -66,7 +68,8 @@ async fn audit(outer: &Scope<'_>, resolution: Resolution, check: Option<&Command
     if let Some(known) = scope.recall(key) {
         return Ok(StepResult::clone(&known.result));
     }
-    let given = check.map(|check| Given::render(scope, &Step::default(), check, job::Purpose::Measure)).transpose()?;
+    let render = |check: &Command| Given::render(scope, &Step::default(), &check.clone().into(), job::Purpose::Measure);
+    let given = check.map(render).transpose()?;
     let checker = given.as_ref().map(|given| CrossChecker::new(outer, given, digest::of_value(given), 0, None));
     let layout = Layout {
         command: given.as_ref().map(|given| given.invocation.program.to_string()).unwrap_or_default(),

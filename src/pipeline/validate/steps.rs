@@ -159,7 +159,7 @@ impl<'a> Checker<'a> {
                 if step.prompt.is_none() && step.prompt_file.is_none() {
                     self.missing(at, "prompt", "a worker needs `prompt` or `prompt_file`", "say what it is to do");
                 }
-                self.start_worker(name, [&step.prompt, &step.prompt_file], step.tier.as_ref(), at);
+                self.start_worker(name, (&step.prompt, &step.prompt_file), step.tier.as_ref(), at);
                 step.continue_from.iter().for_each(|id| self.continued_step(id, &at.key("continue_from")));
                 step.tier.iter().for_each(|tier| self.tier(tier, &at.key("tier")));
                 self.templates(at, [("diff_from", step.diff_from.as_ref())]);

@@ -218,16 +218,16 @@ impl<'a> Checker<'a> {
     pub(super) fn start_worker(
         &mut self,
         name: &Template,
-        prompt: [&Option<Text>; 2],
+        prompt: (&Option<Template>, &Option<Text>),
         tier: Option<&TierChoice>,
         at: &KeyPath,
     ) {
         match prompt {
-            [Some(_), Some(_)] => {
+            (Some(_), Some(_)) => {
                 let problem = Problem::error("misplaced-key", "a worker has `prompt` or `prompt_file`, not both");
                 self.at_key(&at.key("prompt_file"), problem.help("keep one"));
             }
-            [Some(text), None] if text.trim().is_empty() => {
+            (Some(text), None) if text.trim().is_empty() => {
                 self.at_value(
                     &at.key("prompt"),
                     Problem::error("bad-value", "the prompt is empty").help("say what the worker is to do"),
@@ -235,7 +235,7 @@ impl<'a> Checker<'a> {
             }
             _ => {}
         }
-        self.templates(at, [("worker", Some(name)), ("prompt", prompt[0].as_ref())]);
+        self.templates(at, [("worker", Some(name)), ("prompt", prompt.0.as_ref())]);
         if is_template(name) {
             self.scope.usage.workers.note(None);
         }
@@ -282,10 +282,10 @@ impl<'a> Checker<'a> {
         let Some(resolve) = resolve else { return };
         let conflicts = super::Type::list(super::shapes::of_run(super::Kind::Text));
         self.scope.names.push(("conflicts".to_owned(), conflicts));
-        self.start_worker(&resolve.worker, [&resolve.prompt, &resolve.prompt_file], None, &at.key("resolve"));
+        self.start_worker(&resolve.worker, (&resolve.prompt, &resolve.prompt_file), None, &at.key("resolve"));
         if let Some(review) = &resolve.review {
             let at = at.key("resolve").key("review");
-            self.start_worker(&review.worker, [&review.prompt, &review.prompt_file], None, &at);
+            self.start_worker(&review.worker, (&review.prompt, &review.prompt_file), None, &at);
         }
         self.scope.names.pop();
     }

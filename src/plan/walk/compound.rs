@@ -1,17 +1,16 @@
 //! The steps that hold other steps, `for_each` aside.
 
-use std::collections::HashMap;
-
 use super::{Spot, Tally, Walker, require, shown};
 use crate::ids::StepPath;
 use crate::order;
-use crate::pipeline::{Loop, Step};
+use crate::pipeline::compiled::{Loop, Parallel, Use};
 use crate::plan::{Case, Node, units};
 use crate::problem::{KeyPath, Problem};
 use crate::template;
 
 impl Walker<'_> {
-    pub(super) fn parallel(&mut self, steps: &[Step], spot: &Spot, node: &mut Node) -> Tally {
+    pub(super) fn parallel(&mut self, parallel: &Parallel, spot: &Spot, node: &mut Node) -> Tally {
+        let Parallel { steps, needs } = parallel;
         let (list, mut sum) = (spot.under("parallel"), Tally::default());
         let mut exclusive = Vec::new();
         for (index, step) in steps.iter().enumerate() {
@@ -19,7 +18,7 @@ impl Walker<'_> {
             exclusive.extend(tally.exclusive.then_some(index));
             sum = sum.plus(tally);
         }
-        if let Some(&index) = first_unordered(steps, &exclusive) {
+        if let Some(&index) = first_unordered(needs, &exclusive) {
             let (id, holder) = (spot.path.id(), &steps[index].id);
             let message = format!("`{id}` does not run all at once, because `{holder}` holds the workspace alone");
             let help = "a `run` or a writing worker does; checks and reading workers share it";
@@ -38,20 +37,20 @@ impl Walker<'_> {
         once.times(max.map(u64::from)).plus(self.sequence(&rounds.exhausted, &after, &mut node.exhausted))
     }
 
-    pub(super) fn used(&mut self, step: &Step, name: &str, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
-        case.headline = name.to_owned();
+    pub(super) fn used(&mut self, used: &Use, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
+        case.headline = used.pipeline.clone();
         let plan = self.plan;
         let found = spot.loaded.uses.get(&spot.relative).zip(plan.resources(&spot.path.definition()));
         let Some((loaded, resources)) = found else { return Tally::default() };
         let mut errors = Vec::new();
-        let given = units::known_arguments(step, &spot.sight, &mut |error| errors.push(error));
+        let given = units::known_arguments(&used.with, &spot.sight, &mut |error| errors.push(error));
         let mut sight = spot.sight.clone();
         if !loaded.pipeline.inherit {
             sight = sight.with("vars", template::value(&resources.vars)).with("data", template::value(&resources.data));
         }
-        let sight = units::with_inputs(sight, &loaded.pipeline, step, &given, &mut |error| errors.push(error));
+        let sight = units::with_inputs(sight, &loaded.pipeline, &used.with, &given, &mut |error| errors.push(error));
         let sight = sight.inside(&loaded.pipeline);
-        errors.iter().for_each(|error| self.would_fail(spot, if step.with.is_some() { "with" } else { "use" }, error));
+        errors.iter().for_each(|error| self.would_fail(spot, if used.with.is_empty() { "use" } else { "with" }, error));
         if let Err(unmet) = require(loaded, &sight) {
             unmet.into_iter().for_each(|problem| self.report(spot, "use", problem));
         }
@@ -64,13 +63,10 @@ impl Walker<'_> {
 }
 
 /// The first of `candidates` that has a sibling which it neither waits for nor holds up.
-fn first_unordered<'a>(steps: &[Step], candidates: &'a [usize]) -> Option<&'a usize> {
-    let places: HashMap<_, _> = steps.iter().enumerate().map(|(index, step)| (&step.id, index)).collect();
-    let own = |step: &Step| step.needs.iter().flatten().filter_map(|id| places.get(id).copied()).collect();
-    let needs: Vec<Vec<usize>> = steps.iter().map(own).collect();
+fn first_unordered<'a>(needs: &[Vec<usize>], candidates: &'a [usize]) -> Option<&'a usize> {
     // Whatever shares its distance from either end of the graph with a sibling is not ordered against that one.
-    let crowded = [order::chain_lengths(&needs), order::chain_lengths(&order::dependants(&needs))].map(|lengths| {
-        let mut sizes = vec![0; steps.len() + 1];
+    let crowded = [order::chain_lengths(needs), order::chain_lengths(&order::dependants(needs))].map(|lengths| {
+        let mut sizes = vec![0; needs.len() + 1];
         lengths.iter().for_each(|&length| sizes[length] += 1);
         lengths.iter().map(|&length| sizes[length] > 1).collect::<Vec<_>>()
     });

@@ -4,11 +4,12 @@ use minijinja::Value;
 
 use super::{Spot, Tally, Walker, shown};
 use crate::ids::StepPath;
-use crate::pipeline::{ForEach, Integrate, Regenerate, Resolve, Setting, Step, StepId};
+use crate::pipeline::compiled::{AgentCall, ForEach, Integrate, Step};
+use crate::pipeline::{Settle, StepId, Template};
 use crate::plan::items::{self, Evaluator as _, Expansion, ListItem};
 use crate::plan::{Calls, Case, Item, Node};
 use crate::problem::Problem;
-use crate::{digest, order, template};
+use crate::{digest, order};
 
 /// The most steps of a plan, counting each once for every item that is known.
 const MOST_VISITS: usize = 250_000;
@@ -57,7 +58,11 @@ impl Walker<'_> {
                 }
             }
             None => {
-                let inner = Spot { sight: spot.sight.with_unknown_item(each), certain: false, ..spot.under("steps") };
+                let inner = Spot {
+                    sight: spot.sight.with_unknown_item(&each.item_name, &each.r#let),
+                    certain: false,
+                    ..spot.under("steps")
+                };
                 let once = self.sequence(&each.steps, &inner, &mut node.steps);
                 case.headline = "items decided at run time".to_owned();
                 case.details.push(format!("from {}", each.items.trim()));
@@ -89,8 +94,7 @@ impl Walker<'_> {
         case.details
             .extend(each.alternatives.then(|| "the items are alternatives: one that passes is enough".to_owned()));
         if let Some(merge) = &each.merge {
-            let settled =
-                self.conflict_rules(&merge.regenerate, merge.resolve.as_ref(), &spot.under("merge"), case, node);
+            let settled = self.conflict_rules(merge, &spot.under("merge"), case, node);
             if let Some(check) = &merge.check {
                 case.details
                     .push(format!("checks a resolution: {}", self.program(check, &spot.under("merge"), "check")));
@@ -147,7 +151,7 @@ impl Walker<'_> {
                 ..spot.clone()
             };
             if let Some(version) = &each.take_over {
-                self.known(&inner, "take_over", |context| template::evaluate_shared(version, context));
+                self.known(&inner, "take_over", |context| version.evaluate_shared(context));
             }
             spots.push(Spot { at: inner.at.key("steps"), ..inner });
         }
@@ -171,38 +175,42 @@ impl Walker<'_> {
             },
             None => format!("the branches of {}, in dependency order", integrate.from),
         };
-        let calls = self.conflict_rules(&integrate.regenerate, integrate.resolve.as_ref(), &spot, case, node);
-        if let Some(check) = &integrate.check {
+        let calls = self.conflict_rules(&integrate.merge, &spot, case, node);
+        if let Some(check) = &integrate.merge.check {
             case.details.push(format!("checks the whole: {}", self.program(check, &spot, "check")));
         }
         Tally { calls: calls.times(count), exclusive: true, ..Tally::default() }
     }
 
     /// Describes how conflicts are settled, and gives the calls for one conflict.
-    fn conflict_rules(
-        &mut self,
-        regenerate: &Setting<Vec<Regenerate>>,
-        resolve: Option<&Resolve>,
-        spot: &Spot,
-        case: &mut Case,
-        node: &mut Node,
-    ) -> Calls {
-        for rule in self.setting(spot, "regenerate", regenerate).unwrap_or_default() {
+    fn conflict_rules(&mut self, rules: &Settle, spot: &Spot, case: &mut Case, node: &mut Node) -> Calls {
+        self.optional(spot, "secrets", &rules.secrets);
+        for rule in self.setting(spot, "regenerate", &rules.regenerate).unwrap_or_default() {
             let command = self.program(&rule.run, spot, "regenerate");
             case.details.push(format!("regenerates {}: {command}", rule.paths.patterns().join(", ")));
         }
-        let Some(resolve) = resolve else { return Calls::default() };
-        let step = Step { prompt: resolve.prompt.clone(), ..Step::default() };
-        let mut call = Case::default();
-        let calls =
-            self.worker(&step, &resolve.worker, &Spot { rounds: 1, ..spot.under("resolve") }, &mut call, node).calls;
-        case.details.push(format!("conflicts go to {}", call.headline));
+        let Some(resolve) = &rules.resolve else { return Calls::default() };
+        let spot = spot.under("resolve");
+        let (calls, resolver) = self.conflict_worker(&resolve.worker, &resolve.prompt, &spot, node);
+        case.details.push(format!("conflicts go to {resolver}"));
         let Some(review) = &resolve.review else { return calls };
-        let (step, mut call) = (Step { prompt: review.prompt.clone(), ..Step::default() }, Case::default());
-        let spot = Spot { rounds: 1, ..spot.under("resolve").under("review") };
-        let reviews = self.worker(&step, &review.worker, &spot, &mut call, node).calls;
-        case.details.push(format!("their resolution is reviewed by {}", call.headline));
+        let (reviews, reviewer) = self.conflict_worker(&review.worker, &review.prompt, &spot.under("review"), node);
+        case.details.push(format!("their resolution is reviewed by {reviewer}"));
         calls.plus(reviews)
+    }
+
+    /// The calls that a worker makes for one conflict, and a description of that worker.
+    fn conflict_worker(
+        &mut self,
+        worker: &Template,
+        prompt: &Option<Template>,
+        spot: &Spot,
+        node: &mut Node,
+    ) -> (Calls, String) {
+        let (worker, prompt) = (worker.clone(), prompt.clone().unwrap_or_default());
+        let (call, mut case) = (AgentCall { worker, prompt, ..AgentCall::default() }, Case::default());
+        let calls = self.worker(&call, &Spot { rounds: 1, ..spot.clone() }, &mut case, node).calls;
+        (calls, case.headline)
     }
 }
 

@@ -2,10 +2,10 @@
 
 use super::{Spot, Tally, Walker, shown};
 use crate::job::Program;
-use crate::pipeline::{Command, Expect, GateKind, Publish, Read, Setting, Side, Step, Template, Workspace, Write};
+use crate::pipeline::compiled::{Assert, Check, Gate, Process, Run};
+use crate::pipeline::{Command, Expect, GateKind, Publish, Read, Side, Template, Workspace, Write};
 use crate::plan::{Case, normalised, within_project};
 use crate::problem::Problem;
-use crate::template;
 
 /// Words that a shell understands without a program.
 const BUILT_INS: &str = ". : [ alias break case cd command continue echo eval exec exit export false for getopts hash \
@@ -13,45 +13,77 @@ const BUILT_INS: &str = ". : [ alias break case cd command continue echo eval ex
                          until wait while";
 
 impl Walker<'_> {
-    pub(super) fn command(&mut self, step: &Step, command: &Command, spot: &Spot, case: &mut Case) -> Tally {
-        let acts = step.run.is_some();
-        let key = if acts { "run" } else { "check" };
-        if step.dir.is_some() || step.env.as_ref().is_some_and(|env| env.contains_key("PATH")) {
-            // With a folder or a PATH of its own, nothing can be said about its program.
-            self.reported.insert((spot.path.definition().indexed("warning"), spot.at.key(key)));
-        }
-        case.headline = self.program(command, spot, key);
-        case.script = spot.loaded.script_files.get(&spot.relative).cloned();
-        for (name, value) in step.env.iter().flatten() {
-            case.details.push(format!("{name}={}", self.text(spot, "env", value)));
-        }
-        for (key, label, value) in [("dir", "in", &step.dir), ("stdin", "reads", &step.stdin)] {
-            let value = value.as_ref().map(|value| self.text(spot, key, value)).filter(|value| !value.is_empty());
-            case.details.extend(value.map(|value| format!("{label} {value}")));
-        }
-        if self.optional(spot, "expect", &step.expect) == Some(Expect::Fail) {
+    pub(super) fn run(&mut self, run: &Run, spot: &Spot, case: &mut Case) -> Tally {
+        let Run { process, service } = run;
+        self.process(process, "run", spot, case);
+        case.details.extend(service.then(|| "what it starts stays running".to_owned()));
+        self.found.commits = true;
+        Tally { exclusive: self.plan.workspace == Workspace::Worktree, ..Tally::default() }
+    }
+
+    pub(super) fn check(&mut self, check: &Check, spot: &Spot, case: &mut Case) -> Tally {
+        let Check {
+            process,
+            junit,
+            coverage,
+            min_tests,
+            expect,
+            at,
+            fresh,
+            reruns,
+            proof,
+            test_paths,
+            criteria,
+            covers,
+            expires,
+        } = check;
+        self.process(process, "check", spot, case);
+        self.evaluate_templates(spot, [("junit", junit.as_ref()), ("coverage", coverage.as_ref())]);
+        self.optional(spot, "min_tests", min_tests);
+        self.optional(spot, "reruns", reruns);
+        self.optional(spot, "proof", proof);
+        self.optional(spot, "test_paths", test_paths);
+        self.optional(spot, "criteria", criteria);
+        self.optional(spot, "covers", covers);
+        self.optional(spot, "expires", expires);
+        if self.optional(spot, "expect", expect) == Some(Expect::Fail) {
             case.details.push("must fail".to_owned());
         }
-        if step.fresh == Some(true) {
+        if *fresh {
             self.refuse_here(spot, "fresh", "makes a worktree");
             case.details.push("in a fresh worktree".to_owned());
         }
-        if step.proof.is_some() {
+        if proof.is_some() {
             self.refuse_here(spot, "proof", "checks another commit out");
             case.details.push("and again on the old source, where its tests should fail".to_owned());
         }
-        if let Some(at) = &step.at {
+        if let Some(at) = at {
             self.refuse_here(spot, "at", "checks another commit out");
             let keep = self.setting(spot, "at", &at.keep).map(|globs| globs.patterns().join(", "));
             let keep = Some(shown(keep, &at.keep)).filter(|keep| !keep.is_empty());
             let keep = keep.map(|keep| format!(", with the current {keep}")).unwrap_or_default();
             case.details.push(format!("on the commit {}{keep}", self.text(spot, "at", &at.commit)));
         }
-        case.details.extend((step.service == Some(true)).then(|| "what it starts stays running".to_owned()));
-        case.details
-            .extend((step.contained == Some(false)).then(|| "not contained: it has all your rights".to_owned()));
-        self.found.commits |= acts;
-        Tally { exclusive: acts && self.plan.workspace == Workspace::Worktree, ..Tally::default() }
+        Tally::default()
+    }
+
+    /// Describes the command under `key`, which is `run` or `check`.
+    fn process(&mut self, process: &Process, key: &str, spot: &Spot, case: &mut Case) {
+        let Process { command, env, stdin, dir, contained, outputs: _ } = process;
+        if dir.is_some() || env.contains_key("PATH") {
+            // With a folder or a PATH of its own, nothing can be said about its program.
+            self.reported.insert((spot.path.definition().indexed("warning"), spot.at.key(key)));
+        }
+        case.headline = self.program(command, spot, key);
+        case.script = spot.loaded.script_files.get(&spot.relative).cloned();
+        for (name, value) in env {
+            case.details.push(format!("{name}={}", self.text(spot, "env", value)));
+        }
+        for (key, label, value) in [("dir", "in", dir), ("stdin", "reads", stdin)] {
+            let value = value.as_ref().map(|value| self.text(spot, key, value)).filter(|value| !value.is_empty());
+            case.details.extend(value.map(|value| format!("{label} {value}")));
+        }
+        case.details.extend((*contained == Some(false)).then(|| "not contained: it has all your rights".to_owned()));
     }
 
     /// A command as shell text, with what is decided at run time left as written.
@@ -124,11 +156,12 @@ impl Walker<'_> {
         }
     }
 
-    pub(super) fn assert(&mut self, step: &Step, condition: &str, spot: &Spot, case: &mut Case) -> Tally {
+    pub(super) fn assert(&mut self, assert: &Assert, spot: &Spot, case: &mut Case) -> Tally {
+        let Assert { condition, message } = assert;
         case.headline = condition.trim().to_owned();
-        let fails = self.known(spot, "assert", |context| template::holds(condition, context)) == Some(false);
+        let fails = self.known(spot, "assert", |context| condition.holds(context)) == Some(false);
         if fails {
-            let message = step.message.as_ref().map(|message| format!(": {}", spot.sight.show(message).trim()));
+            let message = message.as_ref().map(|message| format!(": {}", spot.sight.show(message).trim()));
             case.details.push(format!("is false{}", message.clone().unwrap_or_default()));
             if spot.certain {
                 let message = format!("`{}` will fail{}", spot.path, message.unwrap_or_default());
@@ -138,17 +171,20 @@ impl Walker<'_> {
         Tally { fails, ..Tally::default() }
     }
 
-    pub(super) fn gate(&mut self, step: &Step, kind: &Setting<GateKind>, spot: &Spot, case: &mut Case) -> Tally {
+    pub(super) fn gate(&mut self, gate: &Gate, spot: &Spot, case: &mut Case) -> Tally {
+        let Gate { kind, reason, who, options, needs_note: _, covers, expires } = gate;
+        self.optional(spot, "covers", covers);
+        self.optional(spot, "expires", expires);
         let known = self.setting(spot, "gate", kind);
-        let who = step.who.as_ref().map_or("a person".to_owned(), |who| self.text(spot, "who", who));
+        let who = who.as_ref().map_or("a person".to_owned(), |who| self.text(spot, "who", who));
         case.parks = known != Some(GateKind::Soft);
         case.headline = match known {
             Some(GateKind::Hard) => format!("hard: waits for {who}"),
             Some(GateKind::Soft) => format!("soft: {who} signs off later"),
             None => format!("{}: {who} decides", shown(None::<&str>, kind)),
         };
-        case.details.extend(step.reason.as_ref().map(|reason| self.text(spot, "reason", reason)));
-        let options = self.optional(spot, "options", &step.options).filter(|options| !options.is_empty());
+        case.details.extend(reason.as_ref().map(|reason| self.text(spot, "reason", reason)));
+        let options = self.optional(spot, "options", options).filter(|options| !options.is_empty());
         case.details.extend(options.map(|options| format!("options: {}", options.join(", "))));
         Tally::default()
     }

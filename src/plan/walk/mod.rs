@@ -15,14 +15,15 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::items::ItemCount;
-use super::{Calls, Case, Fate, Node, Outline, Plan, Resources, Sight, all_clear, grants_of, unevaluable};
-use crate::ids::StepPath;
+use super::{Calls, Case, Fate, Node, Outline, Plan, Resources, Sight, all_clear, unevaluable};
+use crate::ids::{StepKind, StepPath};
 use crate::job::Preparation;
+use crate::pipeline::compiled::{Action, Step};
 use crate::pipeline::{
-    Kind, Loaded, OnFailure, OnWithheld, OptionalSetting as _, References, Setting, Step, StepId, Template, Workspace,
+    Loaded, OnFailure, OnWithheld, OptionalSetting as _, References, Setting, StepId, Template, Workspace,
 };
 use crate::problem::{KeyPath, Problem, Problems, Severity};
-use crate::template::{self, Context, TemplateError};
+use crate::template::{Context, TemplateError};
 
 /// What the walk found.
 #[derive(Default)]
@@ -129,7 +130,7 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked
     let mut calls = walker.pipeline(&spot, &mut phases).calls;
     let path = StepPath::checkpoint();
     let spot = Spot { path: path.clone(), relative: path, ..spot };
-    let once = walker.sequence(&loaded.pipeline.checkpoint, &spot.under("checkpoint"), &mut checkpoint);
+    let once = walker.sequence(&plan.root().steps().checkpoint, &spot.under("checkpoint"), &mut checkpoint);
     calls = calls.plus(once.calls.times(Some(phases.len() as u64 + 1)));
 
     let Walker { mut found, problems, .. } = walker;
@@ -143,7 +144,7 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked
 /// Holds a pipeline's `plan.require` against what is known.
 pub(super) fn require(loaded: &Loaded, sight: &Sight) -> Result<(), Problems> {
     all_clear(loaded.pipeline.plan.require.iter().enumerate().filter_map(|(index, rule)| {
-        match sight.known(|context| template::holds(&rule.assert, context)) {
+        match sight.known(|context| rule.assert.holds(context)) {
             Ok(Some(true)) => None,
             Ok(Some(false)) => Some(Problem::error("required", sight.show(&rule.message).trim())),
             undecided => {
@@ -178,7 +179,8 @@ impl Walker<'_> {
             }
         }
         self.commit(spot, pipeline.commit.as_ref());
-        self.sequence(&pipeline.phases, &spot.under("phases"), nodes)
+        let plan = self.plan;
+        self.sequence(&plan.units[&spot.unit].steps().phases, &spot.under("phases"), nodes)
     }
 
     /// `list` is the spot of the list that holds `steps`.
@@ -197,8 +199,8 @@ impl Walker<'_> {
     fn step(&mut self, step: &Step, list: &Spot, index: usize, nodes: &mut Vec<Node>) -> Tally {
         self.visits += 1;
         if nodes.len() == index {
-            let needs = step.needs.clone().unwrap_or_default();
-            nodes.push(Node { id: step.id.clone(), kind: step.kind().name(), needs, ..Node::default() });
+            let needs = step.needs.clone();
+            nodes.push(Node { id: step.id.clone(), kind: step.kind(), needs, ..Node::default() });
         }
         let (at, path, relative) = (list.at.index(index), list.path.child(&step.id), list.relative.child(&step.id));
         let mut spot = Spot { at, path, relative, cut_by: None, ..list.clone() };
@@ -206,7 +208,7 @@ impl Walker<'_> {
         let mut case = Case::default();
         if let Some(condition) = &step.when {
             let written = condition.trim().to_owned();
-            match self.known(&spot, "when", |context| template::holds(condition, context)) {
+            match self.known(&spot, "when", |context| condition.holds(context)) {
                 Some(true) => {}
                 Some(false) => case.fate = Fate::Skipped(written),
                 None => (case.fate, spot.certain) = (Fate::RunsIf(written), false),
@@ -219,9 +221,9 @@ impl Walker<'_> {
             let withheld = self.grants(step, &mut spot, &mut case);
             let secrets = self.optional(&spot, "secrets", &step.secrets).unwrap_or_default();
             spot.secrets.extend_from_slice(&secrets);
-            tally = self.kind(step, &spot, &mut case, node);
+            tally = self.action(step, &spot, &mut case, node);
             match step.name.as_ref().map(|name| self.text(&spot, "name", name)) {
-                Some(name) if case.headline.is_empty() || step.assert.is_some() => case.headline = name,
+                Some(name) if case.headline.is_empty() || step.kind() == StepKind::Assert => case.headline = name,
                 Some(name) => case.details.insert(0, name),
                 None => {}
             }
@@ -230,39 +232,38 @@ impl Walker<'_> {
             if let Some(id) = &list.cut_by {
                 case.details.insert(0, format!("skipped, because `{id}` is withheld"));
             }
-            tally.cuts = withheld && unconditional && step.publish.is_none();
+            tally.cuts = withheld && unconditional && step.kind() != StepKind::Publish;
             tally.fails &= unconditional && step.on_failure.is_none();
         }
         node.cases.entry(case).or_default().extend(spot.item);
         tally
     }
 
-    fn kind(&mut self, step: &Step, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
-        match step.kind() {
-            Kind::Run(command) | Kind::Check(command) => self.command(step, command, spot, case),
-            Kind::Worker(name) => self.worker(step, name, spot, case, node),
-            Kind::Assert(condition) => self.assert(step, condition, spot, case),
-            Kind::Gate(kind) => self.gate(step, kind, spot, case),
-            Kind::Steps(steps) => self.sequence(steps, &spot.under("steps"), &mut node.steps),
-            Kind::Parallel(steps) => self.parallel(steps, spot, node),
-            Kind::Loop(rounds) => self.rounds(rounds, &spot.under("loop"), case, node),
-            Kind::ForEach(each) => self.for_each(step, each, spot, case, node),
-            Kind::Integrate(integrate) => self.integrate(integrate, spot, case, node),
-            Kind::Read(read) => self.read(read, &spot.under("read"), case),
-            Kind::Write(write) => self.write(write, &spot.under("write"), case),
-            Kind::Use(name) => self.used(step, name, spot, case, node),
-            Kind::Publish(publish) => self.publish(publish, spot, case),
+    fn action(&mut self, step: &Step, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
+        match &step.action {
+            Action::Run(run) => self.run(run, spot, case),
+            Action::Check(check) => self.check(check, spot, case),
+            Action::Worker(call) => self.worker(call, spot, case, node),
+            Action::Assert(assert) => self.assert(assert, spot, case),
+            Action::Gate(gate) => self.gate(gate, spot, case),
+            Action::Sequence(steps) => self.sequence(steps, &spot.under("steps"), &mut node.steps),
+            Action::Parallel(parallel) => self.parallel(parallel, spot, node),
+            Action::Loop(rounds) => self.rounds(rounds, &spot.under("loop"), case, node),
+            Action::ForEach(each) => self.for_each(step, each, spot, case, node),
+            Action::Integrate(integrate) => self.integrate(integrate, spot, case, node),
+            Action::Read(read) => self.read(read, &spot.under("read"), case),
+            Action::Write(write) => self.write(write, &spot.under("write"), case),
+            Action::Use(used) => self.used(used, spot, case, node),
+            Action::Publish(publish) => self.publish(publish, spot, case),
         }
     }
 
     /// Whether the step is withheld without waiting for its grant.
     fn grants(&mut self, step: &Step, spot: &mut Spot, case: &mut Case) -> bool {
-        self.found.outline.needs.grants.extend(grants_of(step).map(str::to_owned));
-        let missing = grants_of(step).filter(|grant| !self.plan.request.grants.contains(*grant));
-        let grants: Vec<_> = missing.map(str::to_owned).collect();
+        self.found.outline.needs.grants.extend(step.grants.iter().cloned());
+        let grants = step.missing_grants(&self.plan.request.grants);
         if grants.is_empty() {
-            let given: Vec<_> = grants_of(step).collect();
-            case.details.extend((!given.is_empty()).then(|| format!("granted: {}", given.join(", "))));
+            case.details.extend((!step.grants.is_empty()).then(|| format!("granted: {}", step.grants.join(", "))));
             return false;
         }
         let waits = step.on_withheld == Some(OnWithheld::Wait);
@@ -324,12 +325,12 @@ impl Walker<'_> {
         self.known(spot, key, |context| of.resolve(context))?
     }
 
-    fn rendered(&mut self, spot: &Spot, key: &str, text: &str) -> Option<String> {
+    fn rendered(&mut self, spot: &Spot, key: &str, text: &Template) -> Option<String> {
         spot.sight.render(text).map_err(|error| self.would_fail(spot, key, &error)).ok()?
     }
 
     /// A template for the page: filled in where it is known, and otherwise as written.
-    fn text(&mut self, spot: &Spot, key: &str, text: &str) -> String {
+    fn text(&mut self, spot: &Spot, key: &str, text: &Template) -> String {
         self.rendered(spot, key, text).unwrap_or_else(|| spot.sight.show(text))
     }
 

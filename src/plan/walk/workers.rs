@@ -1,50 +1,54 @@
 //! Worker steps: who is started, on which model, and why.
 
 use super::{Spot, Tally, Walker};
-use crate::pipeline::{Step, TierChoice};
+use crate::pipeline::TierChoice;
+use crate::pipeline::compiled::AgentCall;
 use crate::plan::outline::Prompt;
 use crate::plan::{Calls, Case, Node, Route, Staff, Worker, agents, route};
 use crate::policy::{Access, Effort};
-use crate::problem::suggest;
-use crate::template::TemplateError;
 
 impl Walker<'_> {
-    pub(super) fn worker(&mut self, step: &Step, name: &str, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
-        if let Some(template) = &step.prompt {
+    pub(super) fn worker(&mut self, call: &AgentCall, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
+        let AgentCall {
+            worker: name,
+            prompt: template,
+            continue_from,
+            diff_from,
+            tier: _,
+            effort,
+            paths,
+            protect,
+            outputs: _,
+        } = call;
+        self.evaluate_templates(spot, [("diff_from", diff_from.as_ref())]);
+        if !template.is_empty() {
             self.rendered(spot, "prompt", template);
             let prompt = node.prompt.get_or_insert_with(|| Prompt { template: template.0.clone(), sights: Vec::new() });
             prompt.sights.push((spot.path.clone(), spot.sight.clone()));
         }
         let profiles = &spot.resources.workers;
-        let effort = self.optional(spot, "effort", &step.effort);
+        let effort = self.optional(spot, "effort", effort);
         let possible: Vec<_> = match self.rendered(spot, "worker", name) {
             None => {
                 case.headline = format!("{}, decided at run time", name.trim());
-                profiles.iter().collect()
+                profiles.iter().map(|(name, worker)| (name.as_str(), worker)).collect()
             }
-            Some(name) => match profiles.get_key_value(name.trim()) {
-                Some((name, worker)) => {
-                    self.describe(step, (name, worker), effort, spot, case);
+            Some(name) => match spot.resources.worker(&name) {
+                Ok((name, worker)) => {
+                    self.describe(call, (name, worker), effort, spot, case);
                     vec![(name, worker)]
                 }
-                None => {
-                    let help = suggest(&name, profiles.keys().map(String::as_str));
-                    self.would_fail(
-                        spot,
-                        "worker",
-                        &TemplateError::new(format!("there is no worker `{name}`: {help}")),
-                    );
+                Err(unknown) => {
+                    self.would_fail(spot, "worker", &unknown);
                     Vec::new()
                 }
             },
         };
-        for (key, label, globs) in
-            [("paths", "may change only", &step.paths), ("protect", "may not change", &step.protect)]
-        {
+        for (key, label, globs) in [("paths", "may change only", paths), ("protect", "may not change", protect)] {
             let globs = self.optional(spot, key, globs).filter(|globs| !globs.is_empty());
             case.details.extend(globs.map(|globs| format!("{label} {}", globs.patterns().join(", "))));
         }
-        case.details.extend(step.continue_from.as_ref().map(|id| format!("continues the conversation of {id}")));
+        case.details.extend(continue_from.as_ref().map(|id| format!("continues the conversation of {id}")));
         for (name, worker) in &possible {
             self.enlist(name, worker, effort, spot);
             for (name, fallback) in worker.fallback.iter().filter_map(|name| profiles.get_key_value(name)) {
@@ -58,15 +62,15 @@ impl Walker<'_> {
 
     fn describe(
         &mut self,
-        step: &Step,
+        call: &AgentCall,
         (name, worker): (&str, &Worker),
         effort: Option<Effort>,
         spot: &Spot,
         case: &mut Case,
     ) {
-        let Some(first) = self.route(worker, step.tier.as_ref(), effort, 0, spot) else {
+        let Some(first) = self.route(worker, call.tier.as_ref(), effort, 0, spot) else {
             case.headline = format!("{name}: {}, tier decided at run time", worker.agent);
-            case.details.extend(step.tier.iter().chain(&worker.tier).take(1).flat_map(rules));
+            case.details.extend(call.tier.iter().chain(&worker.tier).take(1).flat_map(rules));
             case.details
                 .extend((worker.escalate && spot.rounds > 1).then(|| "one tier up after each failed round".into()));
             return;
@@ -78,13 +82,13 @@ impl Walker<'_> {
         let mut tier = first.tier;
         let climbs = if worker.escalate { spot.rounds.min(spot.resources.tiers.len() as u32) } else { 0 };
         for failed in 1..climbs {
-            let next = self.route(worker, step.tier.as_ref(), effort, failed, spot);
+            let next = self.route(worker, call.tier.as_ref(), effort, failed, spot);
             let Some(next) = next.filter(|next| next.tier != tier) else { break };
             case.details.push(format!("escalates in round {} to {}: {}", failed + 1, next.tier, model(&next)));
             tier = next.tier;
         }
         for (name, fallback) in worker.fallback.iter().filter_map(|name| spot.resources.workers.get_key_value(name)) {
-            let chosen = self.route(fallback, step.tier.as_ref(), effort, 0, spot);
+            let chosen = self.route(fallback, call.tier.as_ref(), effort, 0, spot);
             let chosen = chosen.map_or("(tier decided at run time)".to_owned(), |route| model(&route));
             case.details.push(format!("falls back to {name}: {} {chosen}", fallback.agent));
         }
