@@ -20,6 +20,7 @@ use super::output;
 use super::project::store;
 use crate::agent;
 use crate::config::Config;
+use crate::formats::Format;
 use crate::formats::detect::{LeftOut, Survey};
 use crate::git::Git;
 use crate::pipeline::{self, FOLDER};
@@ -57,10 +58,16 @@ struct Written {
 
 pub fn init(args: InitArgs, json: bool) -> Result<Exit, Failure> {
     let store = store()?;
-    if args.name == "ack" {
+    // A workflow that reads another tool's files needs those in place of a pipeline under `.runner/`.
+    let formats = pipeline::bundled_data_formats(&args.name);
+    if formats.contains(&Format::Ack) {
         return ack::init(&store, args.check, args.yes, json);
     }
-    let written = if args.name == "autopilot" { autopilot::write(&store, args.check) } else { starter(&store, args) }?;
+    let written = if formats.contains(&Format::Autopilot) {
+        autopilot::write(&store, args.check)
+    } else {
+        starter(&store, args)
+    }?;
     if json { output::json(&written) } else { output::text(&written.text()) }?;
     Ok(Exit::Succeeded)
 }

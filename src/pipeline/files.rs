@@ -9,6 +9,7 @@ use std::sync::Arc;
 use include_dir::{Dir, include_dir};
 
 use super::Pipeline;
+use crate::formats::Format;
 use crate::problem::{Place, Problem, Source, suggest};
 use crate::yaml;
 use crate::yaml::is_yaml;
@@ -71,6 +72,14 @@ pub fn bundled_names() -> impl Iterator<Item = &'static str> {
 /// The template of the `vars` that `runner init` writes for a bundled pipeline.
 pub fn starter(name: &str) -> Option<&'static str> {
     BUNDLED.get_file(Path::new(name).join("starter.j2"))?.contents_utf8()
+}
+
+/// The formats of the `data` that a bundled pipeline reads. There are none if no bundled pipeline has this name.
+pub fn bundled_data_formats(name: &str) -> Vec<Format> {
+    let source = Location::bundled(name).and_then(|location| location.read(Path::new("")).ok());
+    let document = source.and_then(|source| crate::yaml::parse(&source).ok()).unwrap_or_default();
+    let sources = document["data"].as_object().into_iter().flat_map(|data| data.values());
+    sources.filter_map(|source| serde_json::from_value(source["format"].clone()).ok()).collect()
 }
 
 impl Location {

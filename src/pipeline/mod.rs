@@ -28,7 +28,7 @@ use serde_json::Value;
 
 pub use self::definitions::{Comprehension, Definition, Definitions, define};
 pub use self::eject::{Ejected, eject};
-pub use self::files::{FOLDER, available, is_entry_point, starter};
+pub use self::files::{FOLDER, available, bundled_data_formats, is_entry_point, starter};
 pub use self::kinds::*;
 pub use self::load::{Loaded, lay_over, load};
 use self::patch::Patch;

@@ -90,7 +90,7 @@ fn the_files_of_the_command_line_and_of_the_application_layer_import_one_way() {
 #[test]
 fn the_engine_names_no_workflow() {
     let (modules, workflow) = (modules(), Regex::new(r"(?i)\b(flock|autopilot|ack|req)\b").unwrap());
-    for module in ["engine", "executor", "journal", "job"] {
+    for module in ["app", "engine", "executor", "job", "journal", "pipeline", "plan", "report", "store"] {
         assert_eq!(workflow.find(&modules[module]).map(|found| found.as_str()), None, "in `{module}`");
     }
 }
