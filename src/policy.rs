@@ -116,7 +116,7 @@ impl PathRules {
     pub fn violation(&self, path: &str) -> Option<&'static str> {
         if self.access == Access::Read {
             Some("the worker may only read")
-        } else if path == ".runner" || path.starts_with(".runner/") || self.protect.iter().any(|g| g.matches(path)) {
+        } else if path.split('/').any(|name| name == ".runner") || self.protect.iter().any(|g| g.matches(path)) {
             Some("protected")
         } else if !self.paths.iter().all(|globs| globs.matches(path)) {
             Some("outside the worker's paths")

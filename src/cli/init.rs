@@ -72,34 +72,38 @@ pub fn init(args: InitArgs, json: bool) -> Result<Exit, Failure> {
     Ok(Exit::Succeeded)
 }
 
-/// Writes `.runner/NAME.yaml`.
+/// Writes `.runner/NAME.yaml`: at the top of the project, or in the package that the current folder belongs to.
 fn starter(store: &Store, InitArgs { name, check, .. }: InitArgs) -> Result<Written, Failure> {
     if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || slug::slugify(&name) != name.replace('_', "-") {
         let problem = Problem::error("usage", format!("`{name}` cannot name a pipeline"));
         return Err(problem.help("use small letters, digits, `-` and `_`, such as `runner init nightly`").into());
     }
-    let file = format!("{FOLDER}/{name}.yaml");
-    let mut taken = [file.clone(), format!("{FOLDER}/{name}.yml")].into_iter();
+    let tracked = Tracked::of(store)?;
+    let package = tracked.current_package()?;
+    let folder = Path::new(&package).join(FOLDER).display().to_string();
+    let file = format!("{folder}/{name}.yaml");
+    let mut taken = [file.clone(), format!("{folder}/{name}.yml")].into_iter();
     if let Some(taken) = taken.find(|file| store.project.join(file).symlink_metadata().is_ok()) {
         let problem = Problem::error("usage", format!("`{taken}` exists already, and is left as it is"));
         return Err(problem.help("edit it, or give `runner init` another name").into());
     }
 
-    let tracked = Tracked::of(store)?;
-    let survey = Survey::of(&tracked);
+    let survey = Survey::of_package(&tracked, &package, &package);
     // A check that the user names may cover any part.
     let left_out = if check.is_none() { left_out_warnings(&survey, &file) } else { Vec::new() };
-    let check = check.or(survey.command(|t| &t.check)).or_else(|| survey.ci_tests(&tracked).test);
+    let from_ci = || survey.ci_tests(&tracked).test.filter(|_| package.is_empty());
+    let check = check.or(survey.command(|t| &t.check)).or_else(from_ci);
     let setup = survey.command(|t| &t.setup);
-    let text = render(&name, &survey, check.as_deref().unwrap_or(&missing_check(&file))).map_err(Failure::broken)?;
-    fs::create_dir_all(store.project.join(FOLDER))?;
+    let text =
+        render(&name, &package, &survey, check.as_deref().unwrap_or(&missing_check(&file))).map_err(Failure::broken)?;
+    fs::create_dir_all(store.project.join(&folder))?;
     let mut files = Vec::new();
-    for (file, text) in [(file.clone(), text), (format!("{FOLDER}/{SCHEMA}"), format!("{:#}\n", pipeline::schema()))] {
+    for (file, text) in [(file.clone(), text), (format!("{folder}/{SCHEMA}"), format!("{:#}\n", pipeline::schema()))] {
         files.extend(create(&store.project.join(&file), &text)?.then_some(file));
     }
 
     // What does not validate would only stand in the way of the next try.
-    let loaded = pipeline::load(&name, &store.project, &store.project)
+    let loaded = pipeline::load(&name, &store.project.join(&package), &store.project)
         .inspect_err(|_| files.iter().for_each(|file| _ = fs::remove_file(store.project.join(file))))?;
     let mut warnings = [left_out, repository_warnings(store, &survey)?].concat();
     if check.is_none() {
@@ -114,12 +118,13 @@ fn missing_check(file: &str) -> String {
     format!("echo 'Put the command that tests this project into {file}' >&2; exit 127")
 }
 
-fn render(name: &str, survey: &Survey, check: &str) -> Result<String, template::TemplateError> {
+fn render(name: &str, package: &str, survey: &Survey, check: &str) -> Result<String, template::TemplateError> {
     let base = if pipeline::starter(name).is_some() { name } else { DEFAULT };
     let locks: Vec<_> = survey.toolchains.iter().filter_map(|toolchain| toolchain.lock.as_ref()).collect();
     let context = Context::default()
         .with("name", name.into())
         .with("base", base.into())
+        .with("package", package.into())
         .with("schema", SCHEMA.into())
         .with("check", check.into())
         .with("setup", template::value(&survey.command(|t| &t.setup)))

@@ -34,7 +34,7 @@ struct NamedInput {
 }
 
 pub fn list(json: bool) -> Result<Exit, Failure> {
-    let project = store()?.project;
+    let project = pipeline::home(&std::env::current_dir()?, &store()?.project).to_owned();
     let found = pipeline::available(&project).into_iter();
     let entries: Vec<_> = found.map(|found| Entry::load(found.name, found.path.as_deref(), &project)).collect();
     if json {

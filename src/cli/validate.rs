@@ -72,7 +72,7 @@ pub fn validate(args: &ValidateArgs, json: bool) -> Result<Exit, Failure> {
     let project = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&folder);
     let mut check = Check { folder: &folder, project, files: 0, problems: Vec::new() };
     if args.paths.is_empty() {
-        check.folder_contents(&project.join(pipeline::FOLDER));
+        check.folder_contents(&pipeline::home(&folder, project).join(pipeline::FOLDER));
     }
     args.paths.iter().for_each(|path| check.named(path));
 

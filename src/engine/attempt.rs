@@ -84,8 +84,9 @@ async fn execute(
     scope.record(Event::Attempted { path: scope.path.clone(), attempt: number, call: call.map(Box::new) });
     engine.ledger.synced().await?;
     let (run, step, slot) = (engine.folder.id.clone(), scope.path.clone(), permit.slot);
-    let start = engine.plan.base.clone();
-    let job = Job { run, step, attempt: number, slot, site, action, timeout, secrets, artifacts, contained, start };
+    let (start, dir) = (engine.plan.base.clone(), engine.plan.dir.clone());
+    let job =
+        Job { run, step, attempt: number, slot, site, action, timeout, secrets, artifacts, contained, start, dir };
     let cancel = scope.cancel.child_token();
     let (sender, mut news) = tokio::sync::mpsc::unbounded_channel();
     let mut running = engine.executor.run(job, cancel.clone(), sender);

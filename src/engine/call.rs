@@ -245,6 +245,13 @@ fn complete(scope: &Scope<'_>, mut receipt: Receipt, outcome: Outcome) -> Receip
 /// The step's prompt, and after it what only the engine knows.
 fn compose(scope: &Scope<'_>, task: &Task<'_>, has_edits: bool, misfit: Option<&Misfit>) -> String {
     let mut parts = vec![task.prompt.clone()];
+    parts.extend(scope.engine.plan.dir.iter().map(|dir| {
+        format!(
+            "## Where you are\n\nYou start in `{dir}`, one package of the repository, and its commands run there. Paths in \
+             this prompt and in your answer count from the top of the repository, which is `{}`.",
+            vec![".."; dir.split('/').count()].join("/")
+        )
+    }));
     parts.extend(task.briefing.as_ref().map(Briefing::prompt));
     for (question, note) in scope.state(|state| Some(state.answers.clone())).unwrap_or_default() {
         let note = note.unwrap_or_else(|| "Go ahead.".to_owned());

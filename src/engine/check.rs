@@ -14,7 +14,7 @@ use super::flow::{Break, Flow};
 use super::scope::Scope;
 use super::seen::Seen;
 use super::workspace::Workspace;
-use super::{attempt, recheck};
+use super::{attempt, missing_tool, recheck};
 use crate::digest;
 use crate::ids::{Oid, Status};
 use crate::job::{Edits, Ending, Outcome};
@@ -188,11 +188,20 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
         }
         let lacks_program = matches!(outcome.ending, Ending::Exited(126 | 127)) && check.may_lack_program(scope);
         // `setup` has passed in the workspace itself, so what fails it here is the work, such as a stale lock file.
-        let broke_setup = outcome.setup_failed && check.fresh && scope.head() != scope.engine.plan.base;
+        let broke_setup = outcome.setup_failed
+            && (check.fresh || outcome.setup_worked_before)
+            && scope.head() != scope.engine.plan.base;
+        // Before any agent has worked, a tool that is missing cannot be the work's fault.
+        let missing_tool = missing_tool::named_in(&outcome.tail)
+            .filter(|_| check.at.is_none() && scope.engine.ledger.state.read().calls.is_empty())
+            .map(str::to_owned);
         let tests = outcome.test_run.take();
         let mut result = check.judge(outcome);
         if broke_setup {
             result.status = Status::Failed;
+        } else if let Some(line) = missing_tool.filter(|_| result.status == Status::Failed) {
+            (result.status, result.summary) =
+                (Status::Error, format!("the command needs a tool that is missing: {line}"));
         }
         if lacks_program {
             (result.status, result.detail) = (Status::Ok, String::new());

@@ -40,7 +40,7 @@ impl Given {
             program: process.command.resolve(&scope.context)?,
             env: env.collect::<Flow<_>>()?,
             stdin: process.stdin.as_ref().map(|text| scope.render(text)).transpose()?,
-            dir: scope.render_optional(&process.dir)?,
+            dir: scope.render_optional(&process.dir)?.or_else(|| scope.engine.plan.dir.clone()),
             purpose,
             junit: None,
             may_run_no_tests: false,

@@ -24,6 +24,7 @@ mod inherited;
 mod integrate;
 mod item_branch;
 mod ledger;
+mod missing_tool;
 mod parallel;
 mod parking;
 mod pass;
@@ -152,7 +153,7 @@ impl Engine {
         let view = RunView {
             state: ledger.state.clone(),
             reporter,
-            setup: plan.setup.run.clone(),
+            setup: plan.setup_as_shell(),
             position: Default::default(),
             blank: false.into(),
             touched: false.into(),

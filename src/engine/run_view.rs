@@ -37,8 +37,8 @@ pub struct Position {
 pub struct RunView {
     pub state: SharedState,
     pub reporter: Arc<dyn Reporter>,
-    /// The command that prepares a worktree.
-    pub setup: Option<Program>,
+    /// Shell text that prepares a worktree, from its top.
+    pub setup: Option<String>,
     pub position: Mutex<Position>,
     /// While this is set, everything that changes during a run reads as blank. A step's key is rendered so, because a
     /// step must not run again merely because the time or the report has moved on.
@@ -101,7 +101,7 @@ impl Object for RunView {
             RunField::Next => self.changing("", || reporter.command(&reporter.next(&stopped())).into()),
             RunField::Status => self.changing("", || value(&stop.as_ref().map_or(RunStatus::Running, |it| it.status))),
             RunField::Grants => self.changing(EMPTY, || value(&state.header.grants)),
-            RunField::Evidence => self.changing(EMPTY, || evidence(&state, self.setup.as_ref())),
+            RunField::Evidence => self.changing(EMPTY, || evidence(&state, self.setup.as_deref())),
             RunField::Gates => self.changing(EMPTY, || gates(&state, reporter)),
             RunField::Work => self.changing(EMPTY, || reporter.work(&stopped())),
             RunField::Usage => self.changing(Usage::default(), || value(&state.usage())),
@@ -127,14 +127,14 @@ fn phase_of(path: &StepPath) -> &str {
 
 /// Shell text that runs a check again from any checkout of the repository. The run's work is not in that checkout, so
 /// it runs in a temporary clone of the commit that was checked.
-fn rerun(evidence: &Evidence, setup: Option<&Program>) -> String {
+fn rerun(evidence: &Evidence, setup: Option<&str>) -> String {
     let clone = r#"clone=$(mktemp -d) && trap 'rm -rf "$clone"' EXIT && git clone -qsn . "$clone" && cd "$clone""#;
     let shell = |text: &str| Program::Argv(["sh", "-e", "-c", text].map(str::to_owned).into());
-    let setup = setup.map(|setup| format!("{} && ", shell(&setup.to_string()))).unwrap_or_default();
+    let setup = setup.map(|setup| format!("{} && ", shell(setup))).unwrap_or_default();
     format!("({clone} && git checkout -q {} && {setup}{})", evidence.commit, shell(&evidence.command))
 }
 
-fn evidence(state: &RunState, setup: Option<&Program>) -> Value {
+fn evidence(state: &RunState, setup: Option<&str>) -> Value {
     let checks = state.evidence().into_iter().filter_map(|(path, step, evidence)| {
         let result = step.result.as_ref()?;
         Some(EvidenceField::record(|field| match field {

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::boundary::{Scratch, Workplace};
+use super::command::inside;
 use super::environment::add_jvm_options;
 use super::watch::{Listener, Signs, Watched};
 use super::{Attempt, Broken, files};
@@ -86,7 +87,10 @@ impl Attempt<'_> {
             sandbox: sandbox.map(|ours| Sandbox { writable: ours.writable.filter(|_| !launch.own_sandbox), ..ours }),
             scratch: Some(scratch.to_owned()),
             stdin: std::mem::take(&mut launch.stdin),
-            ..self.spec(launch.argv.iter().map(text).collect::<Result<_, _>>()?, place.path.clone())
+            ..self.spec(
+                launch.argv.iter().map(text).collect::<Result<_, _>>()?,
+                inside(&place.path, self.job.dir.as_deref())?,
+            )
         })
     }
 }

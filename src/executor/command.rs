@@ -114,6 +114,7 @@ impl Attempt<'_> {
         let Some(program) = &setup.run else { return Ok(()) };
         let log = self.folder().join(SETUP_LOG);
         let mut process = self.process(argv(program), place, Role::Setup).map_err(super::broken)?;
+        process.spec.dir = inside(&place.path, self.job.dir.as_deref()).map_err(super::broken)?;
         process.spec.log = log.clone();
         process.spec.env.extend(self.secret_values(&setup.secrets));
         let (outcome, _) = self.finish(process, setup.timeout).await.map_err(super::broken)?;
@@ -147,7 +148,7 @@ fn argv(program: &Program) -> Vec<String> {
 }
 
 /// The folder that a step's `dir` names. Neither `..` nor a link leads out of the workspace.
-fn inside(workspace: &Path, dir: Option<&str>) -> Result<PathBuf, Broken> {
+pub(super) fn inside(workspace: &Path, dir: Option<&str>) -> Result<PathBuf, Broken> {
     let Some(dir) = dir else { return Ok(workspace.to_owned()) };
     let found = workspace.join(dir).canonicalize().ok().filter(|found| found.is_dir());
     let found = found.ok_or_else(|| format!("`dir` names `{dir}`, and the workspace has no such folder"))?;

@@ -13,7 +13,7 @@ use super::boundary::Workplace;
 use super::pool::{self, Claim, Pool, Standing, Writing};
 use super::secrets::{self, KnownSecrets};
 use super::stamp::{Moment, Stamp, fingerprint};
-use super::{Broken, files, ignored};
+use super::{Broken, files, ignored, setup_inputs};
 use crate::git::{self, Status, StepsGit, Worktree};
 use crate::ids::Oid;
 use crate::job::{Action, Checkout, Edits, Job, Preparation, Purpose, Salvage};
@@ -43,6 +43,8 @@ pub struct Desk {
 struct Prepared {
     /// Set once it has succeeded.
     by: Option<Preparation>,
+    /// The latest content that it has succeeded for.
+    content: Option<Oid>,
     copied: BTreeSet<PathBuf>,
     /// The content before and after its command, if that changed files which are not ignored.
     residue: Option<(Oid, Oid)>,
@@ -256,6 +258,29 @@ impl Desk {
         (setup.run.is_some() || !setup.copy.is_empty()) && self.prepared.by.as_ref() != Some(setup)
     }
 
+    /// Makes `setup` needed again if the files that it reads have changed since it ran in `folder`.
+    pub fn notice_new_dependencies(&mut self, pool: &Pool, folder: Option<&str>) -> Result<(), Broken> {
+        let program = self.prepared.by.as_ref().and_then(|setup| setup.run.as_ref());
+        let (Some(program), Some(then), Some(layout)) = (program, &self.prepared.content, &self.layout) else {
+            return Ok(());
+        };
+        if *then == layout.target {
+            return Ok(());
+        }
+        let changed = pool.repo.changed_files(then, &layout.target)?;
+        if setup_inputs::is_affected(program, &self.path().join(folder.unwrap_or_default()), &changed) {
+            self.prepared.by = None;
+        } else {
+            self.prepared.content = Some(layout.target.clone());
+        }
+        Ok(())
+    }
+
+    /// Whether `setup` has succeeded here before, so that a failure of it now is the fault of the work since.
+    pub fn was_prepared(&self) -> bool {
+        self.prepared.content.is_some()
+    }
+
     /// The first half of `setup`: brings the files to copy. What happens from here on is no step's edit.
     pub fn begin_setup(&mut self, pool: &Pool, setup: &Preparation) -> Result<(), Broken> {
         self.claim.record.writing.iter_mut().for_each(|writing| writing.laid = None);
@@ -266,8 +291,8 @@ impl Desk {
         self.save_setup()
     }
 
-    /// The second half, once its command has succeeded: notes what that left.
-    pub fn end_setup(&mut self, pool: &Pool, setup: &Preparation) -> Result<(), Broken> {
+    /// The second half: notes what its command left. Unless that has `succeeded`, it runs again before the next job.
+    pub fn end_setup(&mut self, pool: &Pool, setup: &Preparation, succeeded: bool) -> Result<(), Broken> {
         let mut layout = self.layout.take().ok_or("the worktree was not laid out")?;
         if let Some(after) = self.files_now(pool, &layout, &KnownSecrets::default())? {
             let after = self.without_copies(pool, &layout.target, &after)?;
@@ -275,7 +300,9 @@ impl Desk {
             self.claim.tree.set_index(&layout.base)?;
             layout.laid = after;
         }
-        self.prepared.by = Some(setup.clone());
+        if succeeded {
+            (self.prepared.by, self.prepared.content) = (Some(setup.clone()), Some(layout.target.clone()));
+        }
         self.save_setup()?;
         self.claim.record.writing.iter_mut().for_each(|writing| writing.laid = Some(layout.laid.clone()));
         self.layout = Some(layout);

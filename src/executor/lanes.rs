@@ -58,8 +58,11 @@ impl Lanes {
 
         let mut seat = Arc::clone(&lane.seat).lock_owned().await;
         seat.company -= 1;
-        let is_check = matches!(&attempt.job.action, Action::Command(command) if command.purpose == Purpose::Measure);
-        if is_check && seat.company == 0 && matches!(outcome.ending, Ending::Exited(_)) && seat.has_clean_caches() {
+        if is_check(attempt)
+            && seat.company == 0
+            && matches!(outcome.ending, Ending::Exited(_))
+            && seat.has_clean_caches()
+        {
             (seat, ()) = self.with(seat, |seat, pool| seat.desk().map(|desk| desk.share_caches(pool))).await?;
         }
         if matches!(attempt.job.action, Action::Agent(_)) && checkout.edits == Edits::Keep {
@@ -111,6 +114,7 @@ impl Lanes {
                     // Collecting the edits of a job that was cancelled must not be cancelled itself.
                     desk.claim.tree.cancel = None;
                     let desk = seat.desk.insert(desk);
+                    desk.notice_new_dependencies(pool, job.dir.as_deref())?;
                     if !desk.needs(&wanted.setup) {
                         return desk.prepare_steps_git(pool, Some(&job));
                     }
@@ -120,11 +124,17 @@ impl Lanes {
                 .await?;
             if seat.desk()?.needs(&checkout.setup) {
                 let (setup, job) = (checkout.setup.clone(), attempt.job.clone());
-                if let Err(instead) = attempt.setup(&setup, &seat.desk()?.workplace()).await {
-                    return Ok(Err(instead));
-                }
+                let succeeded = match attempt.setup(&setup, &seat.desk()?.workplace()).await {
+                    Ok(()) => true,
+                    Err(instead) if !instead.setup_failed || !seat.desk()?.was_prepared() => return Ok(Err(instead)),
+                    // Work that broke the set-up fails its check. Any other job goes ahead, since it may mend that.
+                    Err(instead) if is_check(attempt) => {
+                        return Ok(Err(Outcome { setup_worked_before: true, ..*instead }.into()));
+                    }
+                    Err(_) => false,
+                };
                 let finish = move |seat: &mut Seat, pool: &Pool| {
-                    seat.desk()?.end_setup(pool, &setup)?;
+                    seat.desk()?.end_setup(pool, &setup, succeeded)?;
                     seat.desk()?.prepare_steps_git(pool, Some(&job))
                 };
                 (seat, ()) = self.with(seat, finish).await?;
@@ -184,6 +194,10 @@ impl Lanes {
         let pool = Arc::clone(&self.pool);
         blocking(move || work(&mut seat, &pool).map(|done| (seat, done))).await
     }
+}
+
+fn is_check(attempt: &Attempt<'_>) -> bool {
+    matches!(&attempt.job.action, Action::Command(command) if command.purpose == Purpose::Measure)
 }
 
 impl Seat {

@@ -14,6 +14,7 @@ mod mirror;
 mod pool;
 mod reports;
 mod secrets;
+mod setup_inputs;
 mod stamp;
 mod watch;
 

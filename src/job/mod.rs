@@ -72,6 +72,9 @@ pub struct Job {
     pub contained: bool,
     /// The commit that the run started from, whose code no agent of the run has touched.
     pub start: Option<Oid>,
+    /// The folder of the workspace in which `setup` and an agent start, unless that is its top.
+    #[serde(default)]
+    pub dir: Option<String>,
 }
 
 /// Where a job runs.

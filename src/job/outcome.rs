@@ -24,6 +24,9 @@ pub struct Outcome {
     /// The worktree's `setup` ran and failed, so the job never started.
     #[serde(default)]
     pub setup_failed: bool,
+    /// Whether that `setup` had succeeded in this worktree before a change to the files that it reads.
+    #[serde(default)]
+    pub setup_worked_before: bool,
     pub tests: Option<Tests>,
     /// The tests that a check ran, by name. Not set if it started no known test runner and names no JUnit report.
     #[serde(default)]
@@ -51,6 +54,7 @@ impl Outcome {
             tail: String::new(),
             candidate: None,
             setup_failed: false,
+            setup_worked_before: false,
             tests: None,
             test_run: None,
             coverage: None,

@@ -34,6 +34,15 @@ pub struct Available {
     pub path: Option<PathBuf>,
 }
 
+/// The nearest folder from `folder` up to `project` that has pipelines of its own: a package, or else the project.
+pub fn home<'a>(folder: &'a Path, project: &'a Path) -> &'a Path {
+    up_to(folder, project).find(|above| above.join(FOLDER).is_dir()).unwrap_or(project)
+}
+
+fn up_to<'a>(folder: &'a Path, project: &'a Path) -> impl Iterator<Item = &'a Path> {
+    folder.ancestors().take_while(move |above| above.starts_with(project) && *above != project).chain([project])
+}
+
 /// The repository's pipelines, then the bundled ones that they do not hide. Parts and other YAML files are left out.
 pub fn available(project: &Path) -> Vec<Available> {
     let mut paths: Vec<_> =
@@ -83,10 +92,16 @@ pub fn bundled_data_formats(name: &str) -> Vec<Format> {
 }
 
 impl Location {
-    /// What `PIPELINE` on the command line means: a path from `folder`, a file in `.runner/`, or a bundled name.
+    /// What `PIPELINE` on the command line means: a path from `folder`, a file in the nearest `.runner/` that has it,
+    /// or a bundled name.
     pub fn find(name: &str, folder: &Path, project: &Path) -> Result<Self, Problem> {
         let (path, is_path) = (folder.join(name), name.contains('/') || is_yaml(Path::new(name)));
-        let own = |file: String| Some(project.join(FOLDER).join(file)).filter(|path| path.is_file()).map(Self::Disk);
+        let own = |file: String| {
+            up_to(folder, project)
+                .map(|above| above.join(FOLDER).join(&file))
+                .find(|path| path.is_file())
+                .map(Self::Disk)
+        };
         let found = if is_path {
             path.exists().then(|| Self::Disk(normal(&path))).or_else(|| own(name.to_owned()))
         } else {
@@ -95,7 +110,7 @@ impl Location {
         found.or_else(|| path.is_file().then(|| Self::Disk(normal(&path)))).ok_or_else(|| {
             let what = if is_path { "file" } else { "pipeline" };
             let stem = Path::new(name).file_stem().and_then(|stem| stem.to_str()).unwrap_or(name);
-            let help = suggest(stem, available(project).iter().map(|pipeline| pipeline.name.as_str()));
+            let help = suggest(stem, available(home(folder, project)).iter().map(|pipeline| pipeline.name.as_str()));
             Problem::error("unknown-pipeline", format!("there is no {what} `{name}`")).help(help)
         })
     }

@@ -28,7 +28,7 @@ use serde_json::Value;
 
 pub use self::definitions::{Comprehension, Definition, Definitions, define};
 pub use self::eject::{Ejected, eject};
-pub use self::files::{FOLDER, available, bundled_data_formats, is_entry_point, starter};
+pub use self::files::{FOLDER, available, bundled_data_formats, home, is_entry_point, starter};
 pub use self::kinds::*;
 pub use self::load::{Loaded, lay_over, load};
 use self::patch::Patch;
@@ -75,6 +75,10 @@ pub struct Pipeline {
     pub workers: Setting<IndexMap<String, Profile>>,
     /// Where the steps work.
     pub workspace: Setting<Workspace>,
+    /// The folder in which `setup`, workers and commands start, such as one package of a monorepo. It counts from the
+    /// top of the repository, as all other paths still do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dir: Option<Text>,
     /// Prepares each worktree.
     pub setup: Option<Setup>,
     /// Caps, summed over resumes. Running out parks the run.

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::Surroundings;
 use crate::ids::{Oid, RunId, StepPath};
-use crate::job::Preparation;
+use crate::job::{Preparation, Program};
 use crate::journal::Caps;
 use crate::pipeline::compiled::{LazySteps, Steps};
 use crate::pipeline::{Language, Pipeline, TierChoice, Workspace};
@@ -54,6 +54,9 @@ pub struct Plan {
     pub default_branch: Option<String>,
     pub remote: Option<Remote>,
     pub workspace: Workspace,
+    /// The folder in which steps start, unless that is the top.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dir: Option<String>,
     pub setup: Preparation,
     pub caps: Caps,
     pub concurrency: usize,
@@ -217,6 +220,13 @@ impl Plan {
     pub fn contains_run_steps(&self) -> bool {
         let resources = self.units.values().filter_map(|unit| unit.resources.as_ref());
         resources.flat_map(|resources| resources.workers.values()).any(|worker| worker.access == Access::Write)
+    }
+
+    /// Shell text that runs `setup` from the top of a checkout.
+    pub fn setup_as_shell(&self) -> Option<String> {
+        let enter =
+            self.dir.as_ref().map(|dir| format!("{}\n", Program::Argv(vec!["cd".to_owned(), format!("./{dir}")])));
+        Some(format!("{}{}", enter.unwrap_or_default(), self.setup.run.as_ref()?))
     }
 
     pub fn root(&self) -> &Unit {

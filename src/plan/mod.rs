@@ -6,6 +6,7 @@ mod closed_tickets;
 mod data;
 mod earlier;
 mod frozen;
+mod ignored_notes;
 mod inputs;
 pub mod items;
 mod outline;
@@ -20,6 +21,7 @@ mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::time::Duration;
 
 pub use self::changes::changes;
@@ -132,6 +134,7 @@ fn make_from(
         default_branch: origin.default_branch,
         remote: origin.remote,
         workspace,
+        dir: start_folder(&loaded, &store.project)?,
         setup: preparation(&loaded, context).map_err(failed(&loaded, "setup"))?,
         caps: caps(&loaded, context).map_err(failed(&loaded, "budget"))?,
         concurrency: concurrency.map_or(CONCURRENCY, NonZeroUsize::get),
@@ -155,6 +158,14 @@ fn make_from(
     plan.checkout_writes = walked.checkout_writes;
     plan.item_order = (!walked.items.is_empty()).then(|| crate::digest::of_value(&walked.items));
     plan.agents = agents::find(&plan, store, &mut walked.outline, config, &mut warnings)?;
+    // A host has no checkout to copy them from.
+    if workspace == Workspace::Worktree && !plan.agents.is_empty() && request.queue.is_none() {
+        let notes = ignored_notes::find(&plan.project).map_err(repository::git_failed)?;
+        // The pipeline's own globs come last, so that one with `!` can leave a note out.
+        let globs = [&notes[..], plan.setup.copy.patterns()].concat();
+        plan.setup.copy =
+            globs.try_into().map_err(|why: globset::Error| Problem::error("bad-path", why.to_string()))?;
+    }
     surroundings::check_containment(&plan, config)?;
     plan.surroundings = Some(Surroundings::of(&plan, store, config)?);
     warnings.extend(surroundings::unused_environments(&plan));
@@ -185,6 +196,19 @@ fn failed<'a>(loaded: &'a Loaded, key: &'a str) -> impl FnOnce(TemplateError) ->
 
 fn unevaluable(loaded: &Loaded, at: &KeyPath, error: &TemplateError) -> Problem {
     loaded.locate(Problem::error("cannot-evaluate", error.to_string()), at)
+}
+
+/// The pipeline's `dir` from the top of the project, unless it is the top.
+fn start_folder(loaded: &Loaded, project: &Path) -> Result<Option<String>, Problem> {
+    let Some(dir) = &loaded.pipeline.dir else { return Ok(None) };
+    let refused = |why: String| {
+        let problem = Problem::error("bad-path", why).help("`dir` counts from the top of the repository");
+        loaded.locate(problem, &KeyPath::default().key("dir"))
+    };
+    let real = project.join(&dir.0).canonicalize().ok().filter(|folder| folder.is_dir());
+    let inside = real.as_deref().and_then(|folder| folder.strip_prefix(project).ok()?.to_str());
+    let inside = inside.ok_or_else(|| refused(format!("the project has no folder `{}`", dir.0)))?;
+    Ok(Some(inside.to_owned()).filter(|folder| !folder.is_empty()))
 }
 
 fn preparation(loaded: &Loaded, context: &Context) -> Result<Preparation, TemplateError> {

@@ -167,7 +167,8 @@ pub(super) fn uncommitted(plan: &Plan) -> Result<Vec<String>, Problem> {
     let status = Git::new(&plan.project, ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]);
     let resources = plan.units.values().filter_map(|unit| unit.resources.as_ref());
     let sources = resources.flat_map(|resources| resources.sources.values()).filter(|source| !source.is_empty());
-    let read = sources.chain(&plan.checkout_writes).map(String::as_str).chain([".runner"]);
+    let of_package = format!("{}/.runner", plan.dir.as_deref().unwrap_or("."));
+    let read = sources.chain(&plan.checkout_writes).map(String::as_str).chain([".runner", &of_package]);
     let mut read: Vec<_> = read.map(|path| data::normalised(&plan.project.join(path))).collect();
     read.push(data::normalised(&plan.request.folder.join(&plan.request.pipeline)));
     let entries = status.fields().map_err(git_failed)?;

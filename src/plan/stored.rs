@@ -20,6 +20,8 @@ impl Plan {
         let Self {
             format: _,
             fingerprint: _,
+            // The root unit's pipeline holds it.
+            dir: _,
             runner,
             request,
             project,

@@ -104,6 +104,7 @@ impl Page {
             Workspace::Here => format!("{}, in place: nothing is committed or undone", plan.project.display()),
         };
         fact("Works in", workspace);
+        fact("Starts in", plan.dir.clone().unwrap_or_default());
         fact("Set-up", plan.setup.run.as_ref().map(ToString::to_string).unwrap_or_default());
         let around = plan.surroundings.clone().unwrap_or_default();
         let found =

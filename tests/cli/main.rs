@@ -26,6 +26,7 @@ mod launch;
 mod named_expressions;
 mod patches;
 mod plan;
+mod projects;
 mod report;
 mod req;
 mod resume;

@@ -135,6 +135,12 @@ impl Sandbox {
         self.spawn(args).wait_with_output().unwrap().into()
     }
 
+    /// Runs `runner` in a folder that counts from the checkout.
+    pub fn runner_in(&self, folder: &str, args: &[&str]) -> Ran {
+        let mut command = self.command(assert_cmd::cargo::cargo_bin!("runner"));
+        command.current_dir(self.repo.join(folder)).args(args).output().unwrap().into()
+    }
+
     /// Starts `runner` without waiting for it.
     pub fn spawn(&self, args: &[&str]) -> Child {
         let mut command = self.command(assert_cmd::cargo::cargo_bin!("runner"));

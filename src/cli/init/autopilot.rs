@@ -25,7 +25,7 @@ struct Suite<'a> {
 /// `check` stands in for the unit tests that the project's files name.
 pub fn write(store: &Store, check: Option<String>) -> Result<Written, Failure> {
     let project = Tracked::of(store)?;
-    let survey = Survey::of(&project);
+    let survey = Survey::of_package(&project, &project.current_package()?, "");
     let mut suites = suites_of(&survey, "unit", |toolchain| &toolchain.test);
     if let Some(command) = &check {
         suites = vec![Suite { id: "unit".to_owned(), command, r#type: "unit", has_coverage: false }];

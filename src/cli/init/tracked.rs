@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 
 use crate::formats::Files;
+use crate::formats::detect::Survey;
 use crate::git::{Git, GitError};
 use crate::plan::Folder;
 use crate::store::Store;
@@ -31,6 +32,15 @@ impl<'a> Tracked<'a> {
             }
         }
         Ok(Self { project, folders: Some(folders) })
+    }
+}
+
+impl Tracked<'_> {
+    /// The package of a monorepo that the current folder belongs to. It is empty where that is the whole project.
+    pub fn current_package(&self) -> io::Result<String> {
+        let folder = std::env::current_dir()?;
+        let inside = folder.strip_prefix(self.project).unwrap_or(Path::new(""));
+        Ok(Survey::package_around(self, &inside.to_string_lossy()))
     }
 }
 

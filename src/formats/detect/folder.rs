@@ -124,6 +124,11 @@ impl Role {
     }
 }
 
+/// Whether no name on the way to a folder marks it as one of tests, documents or examples.
+pub fn is_product(path: &str) -> bool {
+    path.split('/').all(|name| Role::of(name) == Role::Product)
+}
+
 /// A glob in which `*` stays within one name.
 pub fn compile(glob: &str) -> Option<globset::GlobMatcher> {
     Some(GlobBuilder::new(glob).literal_separator(true).build().ok()?.compile_matcher())

@@ -95,22 +95,40 @@ pub enum LeftOut {
 
 impl Survey {
     pub fn of(files: &dyn Files) -> Self {
-        Self::of_package(files, "")
+        Self::of_package(files, "", "")
     }
 
-    /// Surveys one folder of a repository, which may be a member of a workspace further up.
-    pub fn of_package(files: &dyn Files, folder: &str) -> Self {
-        let (ci, top) = (Ci::read(files), Folder::open(files, folder));
-        let (toolchains, left_out) = Parts::find(files, folder, &ci).resolve();
+    /// The nearest folder from `folder` upwards that is a project of its own, or else the top, which is empty.
+    pub fn package_around(files: &dyn Files, folder: &str) -> String {
+        let is_package = |path: &&str| {
+            // A folder of tests or documents may look like a Python project.
+            let is_loose = |part: &Toolchain| {
+                part.manifest.contains("test") || part.manifest == "requirements.txt" && !folder::is_product(path)
+            };
+            let is_project = |part: &Toolchain| part.folder.is_empty() && part.language.is_some() && !is_loose(part);
+            Self::of_package(files, path, path).toolchains.iter().any(is_project)
+        };
+        let mut upwards = std::iter::successors(Some(folder), |path| Some(path.rsplit_once('/')?.0));
+        upwards.find(|path| !path.is_empty() && is_package(path)).unwrap_or_default().to_owned()
+    }
+
+    /// Surveys one folder of a repository, which may be a member of a workspace further up. Its commands, and the paths
+    /// of its parts, count from the folder `start`.
+    pub fn of_package(files: &dyn Files, folder: &str, start: &str) -> Self {
+        let (ci, top) = (Ci::read(files), Folder::open(files, start));
+        let (toolchains, left_out) = Parts::find(files, folder, start, &ci).resolve();
+        let own = folder::relative(start, folder);
         let folders = |names: &[&str]| {
-            let parts: IndexSet<_> = [""].into_iter().chain(toolchains.iter().map(|it| it.folder.as_str())).collect();
+            let parts: IndexSet<_> =
+                [own.as_str()].into_iter().chain(toolchains.iter().map(|it| it.folder.as_str())).collect();
             let inside =
                 |part: &str| top.child(part).present(names).iter().map(|name| folder::join(part, name)).collect();
             parts.into_iter().flat_map::<Vec<_>, _>(inside).collect()
         };
         let usual = ["src", "lib", "app", "cmd", "internal", "pkg", "crates", "packages"];
-        let is_python_package = |name: &&str| !name.starts_with("test") && top.child(name).has("__init__.py");
-        let packages = top.names.iter().map(String::as_str).filter(is_python_package);
+        let package = Folder::open(files, folder);
+        let is_python_package = |name: &&str| !name.starts_with("test") && package.child(name).has("__init__.py");
+        let packages = package.names.iter().map(String::as_str).filter(is_python_package);
         let sources: IndexSet<_> = usual.into_iter().chain(packages).collect();
         Self {
             source_folders: folders(&Vec::from_iter(sources)),
@@ -132,6 +150,15 @@ impl Survey {
         let entries: IndexSet<_> = self.toolchains.iter().flat_map(pick).cloned().collect();
         entries.into_iter().collect()
     }
+}
+
+/// Whether a file of this name says which packages a project needs: a manifest, a lock file or a list of requirements.
+pub fn declares_dependencies(name: &str) -> bool {
+    let others = super::pattern!(
+        r"\.lockb?$|[-.]lock\.(?:json|yaml)$|requirements.*\.(?:txt|in)$|^go\.(?:sum|work)$|\.gemspec$|^libs\.versions\.toml$|\.props$"
+    );
+    let is_it = |glob: &String| glob.strip_prefix('*').map_or(glob == name, |ending| name.ends_with(ending));
+    others.is_match(name) || table::TOOLS.iter().flat_map(|tool| &tool.manifests).any(is_it)
 }
 
 fn in_folder(folder: &str, command: &str) -> String {

@@ -22,16 +22,18 @@ struct Part<'a> {
 }
 
 pub struct Parts<'a> {
-    /// The folder that was asked about, from which all commands count.
+    /// The folder that was asked about.
     base: &'a str,
+    /// The folder in which all commands start.
+    start: &'a str,
     ci: &'a Ci,
     /// A workspace comes before its members.
     all: Vec<Part<'a>>,
 }
 
 impl<'a> Parts<'a> {
-    pub fn find(files: &'a dyn Files, base: &'a str, ci: &'a Ci) -> Self {
-        let mut parts = Self { base, ci, all: Vec::new() };
+    pub fn find(files: &'a dyn Files, base: &'a str, start: &'a str, ci: &'a Ci) -> Self {
+        let mut parts = Self { base, start, ci, all: Vec::new() };
         let above = [""].into_iter().chain(base.match_indices('/').map(|(slash, _)| &base[..slash]));
         for path in above.filter(|_| !base.is_empty()) {
             parts.add(&Folder::open(files, path), Role::Product, true);
@@ -216,7 +218,7 @@ impl<'a> Parts<'a> {
         let setup = installs.and_then(|it| Some(in_folder(&self.path_of(it), &it.command(&it.tool.setup)?)));
         let lock = installer.and_then(|it| {
             let Fit { command, file, .. } = it.first(&it.tool.locks)?;
-            Some(Lock { file: join(&it.folder.path, &file?), regenerate: in_folder(&it.folder.path, &command) })
+            Some(Lock { file: join(&it.folder.path, &file?), regenerate: in_folder(&self.path_of(it), &command) })
         });
         let mut commands = project.commands(&tool.commands);
         for command in [&build, &typecheck, &lint].into_iter().flatten() {
@@ -287,7 +289,7 @@ impl<'a> Parts<'a> {
     }
 
     fn path_of(&self, project: &Project) -> String {
-        relative(self.base, &project.folder.path)
+        relative(self.start, &project.folder.path)
     }
 }
 

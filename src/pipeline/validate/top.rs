@@ -158,6 +158,7 @@ impl<'a> Checker<'a> {
             "models",
             "workers",
             "workspace",
+            "dir",
             "setup",
             "budget",
             "concurrency",

@@ -11,6 +11,8 @@ use crate::problem::Problem;
 const BUILT_INS: &str = ". : [ alias break case cd command continue echo eval exec exit export false for getopts hash \
                          if kill printf pwd read readonly return set shift test trap true type ulimit umask unset \
                          until wait while";
+/// The folders into which package managers install programs.
+const INSTALLED_INTO: [&str; 5] = [".venv", "venv", "env", "node_modules", "vendor"];
 
 impl Walker<'_> {
     pub(super) fn run(&mut self, run: &Run, spot: &Spot, case: &mut Case) -> Tally {
@@ -129,7 +131,20 @@ impl Walker<'_> {
             return;
         }
         // The items of one step may each need another program, and each program is named once.
-        let mut folder = self.plan.project.clone();
+        let mut folder = self.plan.project.join(self.plan.dir.as_deref().unwrap_or_default());
+        let setup = self.plan.setup.run.as_ref().map(ToString::to_string);
+        let is_made_by_setup = |name: &str| {
+            let mut folders = name
+                .rsplit_once('/')
+                .map_or("", |(folder, _)| folder)
+                .split('/')
+                .filter(|folder| !matches!(*folder, "" | "." | ".."));
+            setup.as_ref().is_some_and(|setup| {
+                let is_filled =
+                    |folder: &str| INSTALLED_INTO.contains(&folder) || key != "setup" && setup.contains(folder);
+                folders.next().is_some_and(is_filled)
+            })
+        };
         for command in &commands {
             let missing = match &command[..] {
                 [cd, to] if cd == "cd" && is_plain(to) => {
@@ -139,6 +154,7 @@ impl Walker<'_> {
                 [cd, ..] if cd == "cd" => return,
                 [_, brackets] if brackets.starts_with('(') => continue,
                 [name, ..] if !is_plain(name) || BUILT_INS.split(' ').any(|built_in| built_in == name) => continue,
+                [name, ..] if is_made_by_setup(name) => continue,
                 [name, ..] if name.contains('/') => {
                     let path = normalised(&folder.join(name));
                     let is_missing = self.programs.insert(path.display().to_string()) && !path.exists();

@@ -88,7 +88,7 @@ pub fn init(store: &Store, check: Option<String>, yes: bool, json: bool) -> Resu
 /// What the templates are filled with. A list is empty where the project's files say nothing.
 fn facts(store: &Store, name: Option<&str>, check: Option<String>) -> Result<Context, Failure> {
     let (project, files) = (&store.project, Tracked::of(store)?);
-    let survey = Survey::of(&files);
+    let survey = Survey::of_package(&files, &files.current_package()?, "");
     let named =
         name.map(str::to_owned).or_else(|| survey.toolchains.iter().find_map(|toolchain| toolchain.name.clone()));
     let name = named.unwrap_or_else(|| project.file_name().unwrap_or_default().to_string_lossy().into_owned());
