@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::command::{self, Given};
 use super::evidence::change::Layout;
 use super::evidence::cross_check::{self, CrossChecker, Measured};
-use super::evidence::{audit, outdated};
+use super::evidence::{audit, comparison, outdated};
 use super::flow::{Break, Flow};
 use super::scope::Scope;
 use super::seen::Seen;
@@ -41,6 +41,8 @@ struct Check {
     test_paths: Option<Globs>,
     #[serde(skip_serializing_if = "Option::is_none")]
     criteria: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compare_with: Option<String>,
 }
 
 impl Check {
@@ -59,6 +61,7 @@ impl Check {
             proof: keys.proof.resolve(context)?,
             test_paths: keys.test_paths.resolve(context)?,
             criteria: keys.criteria.resolve(context)?,
+            compare_with: scope.render_optional(&keys.compare_with)?,
         })
     }
 
@@ -196,6 +199,9 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
             .filter(|_| check.at.is_none() && scope.engine.ledger.state.read().calls.is_empty())
             .map(str::to_owned);
         let tests = outcome.test_run.take();
+        if outcome.tests.is_none() && (check.min_tests.is_some() || check.compare_with.is_some()) {
+            outcome.tests = tests.as_ref().map(comparison::count);
+        }
         let mut result = check.judge(outcome);
         if broke_setup {
             result.status = Status::Failed;
@@ -234,6 +240,13 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
         fresh: check.fresh,
         test_names: cross_check::store_names(scope.engine, tests.as_ref())?,
     };
+    if let Some(id) = &check.compare_with {
+        let changes = comparison::since(scope.engine, id, tests.as_ref())?;
+        result.tests.get_or_insert_default().changes = Some(Box::new(changes));
+    }
+    if let Some(counts) = &mut result.tests {
+        counts.id.clone_from(&evidence.test_names);
+    }
     if result.status.passed() && evidence.is_about_work() {
         let invocation = &check.command.invocation;
         let request = audit::Request {

@@ -34,6 +34,8 @@ pub struct Task<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub continues: Option<Arc<Exchange>>,
     pub diff_from: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff_exclude: Option<Globs>,
     pub rules: PathRules,
     pub artifacts: Globs,
     pub effort: Option<Effort>,
@@ -60,6 +62,7 @@ impl<'a> Task<'a> {
             prompt: scope.render(&keys.prompt)?,
             continues: keys.continue_from.as_ref().and_then(|id| Exchange::find(scope, id)),
             diff_from: scope.render_optional(&keys.diff_from)?,
+            diff_exclude: keys.diff_exclude.resolve(context)?,
             rules,
             artifacts: step.artifacts.resolve(context)?.unwrap_or_default(),
             effort: keys.effort.resolve(context)?,
@@ -118,7 +121,7 @@ async fn perform(scope: &Scope<'_>, step: &Step, keys: &AgentCall, task: &mut Ta
             if task.writes() { (Some(scope.hold_alone().await?), None) } else { (None, Some(scope.share().await)) };
         let (base, mut edits) = starting_point(scope, &key).await?;
         if let Some(from) = task.diff_from.clone() {
-            task.briefing = Some(Briefing::new(scope, from, is_review).await?);
+            task.briefing = Some(Briefing::new(scope, from, task.diff_exclude.as_ref(), is_review).await?);
         }
         let mut verdict = match verdict.take() {
             Some(verdict) => verdict,

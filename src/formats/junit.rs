@@ -131,6 +131,7 @@ pub fn count(cases: &[TestCase]) -> Tests {
         errors: with(TestResult::Error),
         skipped: with(TestResult::Skipped),
         cases: cases.iter().take(MOST_CASES).cloned().collect(),
+        ..Tests::default()
     }
 }
 

@@ -105,6 +105,26 @@ pub struct Tests {
     /// The first tests of the report, up to a limit.
     #[serde(default)]
     pub cases: Vec<TestCase>,
+    /// What a later check names in `compare_with`. It is left out where the names are unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Left out unless the check has `compare_with`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Box<TestChanges>>,
+}
+
+/// How a check's tests differ from those of an earlier check, by name.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TestChanges {
+    pub added: Vec<String>,
+    /// They ran before, and are gone or skipped now.
+    pub lost: Vec<String>,
+    /// They passed before, and do not now.
+    pub regressed: Vec<String>,
+    /// These three hold the tests that end so now and did not before, new ones included.
+    pub failed: Vec<String>,
+    pub broken: Vec<String>,
+    pub skipped: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -88,6 +88,8 @@ pub struct Step {
     pub test_paths: Option<Setting<Globs>>,
     /// `check` with `proof`: what the change must do. Its reviewers say which test shows each.
     pub criteria: Option<Setting<Vec<String>>>,
+    /// `check`: the `tests.id` of an earlier check. Its own `tests.changes` then compares the two by name.
+    pub compare_with: Option<Template>,
     /// Checks and gates: the files that the result is about. Left out, all of them.
     pub covers: Option<Setting<Globs>>,
     /// Checks and gates: how long the result holds.
@@ -102,6 +104,8 @@ pub struct Step {
     pub continue_from: Option<String>,
     /// `worker`: a commit. The changes since then are added to the prompt.
     pub diff_from: Option<Template>,
+    /// `worker` with `diff_from`: globs of files that the diff leaves out, such as a workflow's own records.
+    pub diff_exclude: Option<Setting<Globs>>,
     /// `worker`: the tier, instead of the profile's.
     pub tier: Option<TierChoice>,
     /// `worker`: the effort, instead of the profile's.

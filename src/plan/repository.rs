@@ -172,11 +172,18 @@ pub(super) fn uncommitted(plan: &Plan) -> Result<Vec<String>, Problem> {
     let mut read: Vec<_> = read.map(|path| data::normalised(&plan.project.join(path))).collect();
     read.push(data::normalised(&plan.request.folder.join(&plan.request.pipeline)));
     let entries = status.fields().map_err(git_failed)?;
-    let paths = entries.iter().filter_map(|entry| entry.get(3..));
-    Ok(paths
-        .filter(|path| !read.iter().any(|seen| plan.project.join(path).starts_with(seen)))
-        .map(Into::into)
-        .collect())
+    let mut paths = Vec::new();
+    for path in entries.iter().filter_map(|entry| entry.get(3..)) {
+        // git names a new folder as a whole, also where the plan has read all that is in it.
+        if path.ends_with('/') && read.iter().any(|seen| seen.starts_with(plan.project.join(path))) {
+            let inside = Git::new(&plan.project, ["ls-files", "-z", "--others", "--exclude-standard", "--", path]);
+            paths.extend(inside.fields().map_err(git_failed)?);
+        } else {
+            paths.push(path.to_owned());
+        }
+    }
+    paths.retain(|path| !read.iter().any(|seen| plan.project.join(path).starts_with(seen)));
+    Ok(paths)
 }
 
 #[cfg(test)]

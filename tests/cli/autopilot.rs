@@ -33,6 +33,7 @@ fn a_missing_configuration_points_at_init_whose_file_is_clean_and_plans() {
         .exits(0)
         .says("npm test -- --coverage --reporter=default")
         .says("`openspec` is not on the PATH");
+    assert!(!plan(&sandbox, "Add export", &[]).stdout.contains("uncommitted"));
     let page = |more| plan(&sandbox, "Add export", more).exits(0).stdout;
     let (short, whole) = (page(&[]), page(&["--prompts"]));
     assert!(

@@ -142,3 +142,39 @@ fn a_blobless_clone_works_with_its_history_and_without_its_remote() {
     fs::write(sandbox.out.join("offline"), "").unwrap();
     sandbox.runner_in("../clone", &FIX).exits(0);
 }
+
+#[test]
+fn a_check_compares_its_tests_with_an_earlier_one_by_name() {
+    let sandbox = Sandbox::new();
+    let report = |cases: &[(&str, &str)]| {
+        let case = |(name, inside): &(&str, &str)| format!("<testcase classname='T' name='{name}'>{inside}</testcase>");
+        format!("<testsuite>{}</testsuite>", cases.iter().map(case).collect::<String>())
+    };
+    sandbox.write("old.xml", report(&[("gone", ""), ("aside", ""), ("bad", ""), ("row[0]", ""), ("kept", "")]));
+    let now = [("new", ""), ("aside", "<skipped/>"), ("bad", "<failure/>"), ("row[1]", ""), ("kept", "")];
+    sandbox.write("new.xml", report(&now)).commit("Add two reports").pipeline(
+        "phases:
+  - {id: old, check: cp old.xml junit.xml, junit: junit.xml}
+  - {id: new, check: cp new.xml junit.xml, junit: junit.xml, compare_with: '{{ steps.old.tests.id }}', expect: fail}
+outputs: {changes: steps.new.tests.changes}",
+    );
+    let expected = serde_json::json!({
+        "added": ["T::new"], "lost": ["T::aside", "T::gone"], "regressed": ["T::aside", "T::bad", "T::gone"],
+        "failed": ["T::bad"], "broken": [], "skipped": ["T::aside"],
+    });
+    assert_eq!(sandbox.launch(&[]).exits(0).json()["outputs"]["changes"], expected);
+}
+
+#[test]
+fn a_diff_leaves_out_the_files_that_are_excluded() {
+    let sandbox = Sandbox::new();
+    sandbox.agent(r#"printf %s "$PROMPT" > "$OUT/prompt"; answer ok Read"#).pipeline(
+        "workers: {reader: {}}
+phases:
+  - {id: make, run: 'mkdir records; echo paperwork > records/a.txt; echo substance > b.txt'}
+  - {id: read, worker: reader, prompt: Review, diff_from: '{{ run.base }}', diff_exclude: [records]}",
+    );
+    sandbox.launch(&[]).exits(0);
+    let prompt = sandbox.output("prompt");
+    assert!(prompt.contains("+substance") && !prompt.contains("paperwork") && prompt.contains("left out: records"));
+}

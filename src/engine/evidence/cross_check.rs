@@ -71,7 +71,7 @@ impl Measured {
     /// What a check's recorded result says. It is `None` if the names that it had are lost.
     pub fn recall(engine: &Engine, result: &StepResult) -> Option<Self> {
         let tests = match &result.evidence.as_ref()?.test_names {
-            Some(name) => Some(serde_json::from_slice(&fs::read(names_file(engine, name)).ok()?).ok()?),
+            Some(name) => Some(load_names(engine, name)?),
             None => None,
         };
         Some(Self { passed: result.exit_code == Some(0), tests, output: result.detail.clone() })
@@ -101,6 +101,12 @@ pub fn store_names(engine: &Engine, tests: Option<&TestRun>) -> Flow<Option<Stri
     fs::create_dir_all(engine.folder.path.join("tests"))?;
     crate::store::write_private(&file, &serde_json::to_vec(tests).map_err(|error| error.to_string())?)?;
     Ok(Some(name))
+}
+
+/// The tests that [`store_names`] stored under `name`.
+pub fn load_names(engine: &Engine, name: &str) -> Option<TestRun> {
+    let file = name.bytes().all(|digit| digit.is_ascii_hexdigit()).then(|| names_file(engine, name))?;
+    serde_json::from_slice(&fs::read(file).ok()?).ok()
 }
 
 fn names_file(engine: &Engine, name: &str) -> PathBuf {

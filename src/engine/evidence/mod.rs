@@ -9,6 +9,7 @@ pub mod backlog;
 pub mod change;
 mod check_scripts;
 mod code;
+pub mod comparison;
 pub mod cross_check;
 mod file_findings;
 mod harness;

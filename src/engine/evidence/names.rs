@@ -80,7 +80,7 @@ fn by_name(run: &Measured) -> HashMap<&str, TestOutcome> {
     run.tests.iter().flat_map(|run| &run.tests).map(|test| (test.name.as_str(), test.result)).collect()
 }
 
-fn without_parameters(name: &str) -> &str {
+pub fn without_parameters(name: &str) -> &str {
     name.split_once('[').filter(|_| name.ends_with(']')).map_or(name, |(function, _)| function)
 }
 

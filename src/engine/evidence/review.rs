@@ -13,6 +13,7 @@ use crate::engine::scope::Scope;
 use crate::engine::workspace::Workspace;
 use crate::ids::Status;
 use crate::journal::{Criterion, Proof, Review, StepResult};
+use crate::policy::Globs;
 use crate::shape::Shape;
 
 /// The most of a diff that is added to a prompt.
@@ -29,7 +30,7 @@ struct Diff {
 }
 
 /// The changes since `from`. Those to tests, settings and CI come first, so that no bulk can push them out.
-async fn diff_since(scope: &Scope<'_>, from: String) -> Flow<Diff> {
+async fn diff_since(scope: &Scope<'_>, from: String, exclude: Option<&Globs>) -> Flow<Diff> {
     let (now, name) = (scope.content().await?, from.clone());
     let patch = scope.engine.git(move |git| git.commit(&from)?.map(|from| git.patch(&from, &now)).transpose());
     let patch = patch.await?.ok_or_else(|| format!("`diff_from` names `{name}`, which is not a commit"))?;
@@ -54,6 +55,8 @@ async fn diff_since(scope: &Scope<'_>, from: String) -> Flow<Diff> {
             )
         })
         .collect();
+    let all = files.len();
+    files.retain(|(_, path, _)| !exclude.is_some_and(|globs| globs.matches(path)));
     files.sort_by_key(|(rank, ..)| *rank);
     let longest = longest_share(files.iter().map(|(.., text)| text.len()).collect());
     let (mut shown, mut cut_files) = (Vec::new(), Vec::new());
@@ -66,6 +69,9 @@ async fn diff_since(scope: &Scope<'_>, from: String) -> Flow<Diff> {
     }
     let mut text =
         format!("## The changes\n\nTests, settings and CI files come first.\n\n<diff>\n{}\n</diff>", shown.join("\n"));
+    if let Some(globs) = exclude.filter(|_| files.len() < all) {
+        text += &format!("\n\nFiles that match these are left out: {}", globs.patterns().join(", "));
+    }
     if !cut_files.is_empty() {
         text += &format!("\n\nThe diff is cut. Read these files themselves: {}", cut_files.join(", "));
     }
@@ -123,8 +129,11 @@ pub struct Briefing {
 
 impl Briefing {
     /// Only a worker that reads is asked about the criteria: one that writes would judge its own work.
-    pub async fn new(scope: &Scope<'_>, from: String, only_reads: bool) -> Flow<Self> {
-        Ok(Self { diff: diff_since(scope, from).await?, criteria: Criteria::find(scope).filter(|_| only_reads) })
+    pub async fn new(scope: &Scope<'_>, from: String, exclude: Option<&Globs>, only_reads: bool) -> Flow<Self> {
+        Ok(Self {
+            diff: diff_since(scope, from, exclude).await?,
+            criteria: Criteria::find(scope).filter(|_| only_reads),
+        })
     }
 
     pub fn prompt(&self) -> String {

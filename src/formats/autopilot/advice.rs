@@ -191,7 +191,7 @@ impl Advice<'_> {
             let help = "add one with a `command` that is not empty, and a `type`: without it a run stops in phase 0";
             return self.warn("unmeasured", path("test_suites"), "there is no test suite", help);
         }
-        for suite in suites.iter().filter(|suite| suite.has_tests && suite.junit.is_empty()) {
+        for suite in suites.iter().filter(|suite| suite.has_tests && !suite.may_be_counted()) {
             let help = "have it write JUnit XML, and name the file under `junit` in `test_suites`. Until then its exit \
                         code is checked, and its counts are the agent's claim";
             let at = match config.test_suites.contains_key(&suite.id) {

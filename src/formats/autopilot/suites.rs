@@ -78,6 +78,14 @@ pub fn suites(config: &Config, files: &dyn Files) -> Vec<Suite> {
 }
 
 impl Suite {
+    /// Whether it has a JUnit report, or a command that usually ends in a test runner that gives `runner` its names.
+    pub fn may_be_counted(&self) -> bool {
+        let known = crate::formats::pattern!(
+            r"\b(?:pytest|unittest|manage\.py|tox|jest|vitest|mocha|cargo|go test|npm|pnpm|yarn|make|just)\b"
+        );
+        !self.junit.is_empty() || known.is_match(&self.command)
+    }
+
     fn new(id: &str, suite: &TestSuite, kind: String, groups: Vec<Group>, number: usize, files: &dyn Files) -> Self {
         let has_tests = suite.r#type != SuiteType::Typecheck;
         let reporting = match has_tests && suite.junit.is_empty() {
@@ -113,7 +121,7 @@ pub fn kinds(config: &Config, suites: &[Suite]) -> Vec<Kind> {
     let kind = |name: &String| Kind {
         name: name.clone(),
         required: required.contains(name),
-        counted: tests().any(|suite| suite.kind == *name && !suite.junit.is_empty()),
+        counted: tests().any(|suite| suite.kind == *name && suite.may_be_counted()),
     };
     names.into_iter().filter(|name| *name != "typecheck").map(kind).collect()
 }

@@ -157,7 +157,7 @@
     - {package: [mypy], file: [src], run: "{module} mypy src"}
     - {package: [mypy], run: "{module} mypy ."}
     - {package: [pyright], run: "{module} pyright"}
-  lint: [{package: [ruff], run: "{module} ruff check"}, {package: [flake8], run: "{module} flake8"}]
+  lint: [{package: [ruff], run: "{module} ruff check"}, {package: [flake8], run: "{module} flake8 --extend-exclude=.venv"}]
   ci: [{pattern: '((uv|poetry|pipenv|pdm) run( --\S+)* )?(python3? -m )?pytest(?<arguments>( \S+)*)', run: "{module} pytest{arguments}"}]
   commands:
     - {package: [pytest], run: "{module} pytest *"}

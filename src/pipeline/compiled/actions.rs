@@ -49,6 +49,7 @@ pub struct Check {
     pub proof: Option<Setting<ProofRule>>,
     pub test_paths: Option<Setting<Globs>>,
     pub criteria: Option<Setting<Vec<String>>>,
+    pub compare_with: Option<Template>,
     pub covers: Option<Setting<Globs>>,
     pub expires: Option<Setting<Span>>,
 }
@@ -63,6 +64,7 @@ pub struct AgentCall {
     /// The id of the step whose conversation it continues.
     pub continue_from: Option<String>,
     pub diff_from: Option<Template>,
+    pub diff_exclude: Option<Setting<Globs>>,
     pub tier: Option<TierChoice>,
     pub effort: Option<Setting<Effort>>,
     pub paths: Option<Setting<Globs>>,

@@ -23,9 +23,9 @@ fn particular_keys(step: &Step) -> Vec<(&'static str, &'static [StepKind])> {
         env stdin dir contained => COMMANDS;
         outputs => &[Run, Check, Worker];
         service => &[Run];
-        junit coverage min_tests expect at fresh reruns proof test_paths criteria => &[Check];
+        junit coverage min_tests expect at fresh reruns proof test_paths criteria compare_with => &[Check];
         covers expires => &[Check, Gate];
-        prompt prompt_file continue_from diff_from tier effort paths protect => &[Worker];
+        prompt prompt_file continue_from diff_from diff_exclude tier effort paths protect => &[Worker];
         message => &[Assert];
         reason who options needs_note => &[Gate];
         parks => &[Gate, Worker, Run, Check, Steps, Parallel, Loop, ForEach, Integrate, Use];
@@ -111,6 +111,11 @@ impl Checker<'_> {
                 "criteria",
                 kind == Check && step.criteria.is_some() && step.proof.is_none(),
                 "a criterion is shown by a test that fails without the change; add `proof`",
+            ),
+            (
+                "diff_exclude",
+                kind == Worker && step.diff_exclude.is_some() && step.diff_from.is_none(),
+                "there is no diff without `diff_from`",
             ),
             ("parks", is_soft && step.parks.is_some(), soft),
             ("covers", is_soft && step.covers.is_some(), soft),

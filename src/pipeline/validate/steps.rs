@@ -163,6 +163,7 @@ impl<'a> Checker<'a> {
                 step.continue_from.iter().for_each(|id| self.continued_step(id, &at.key("continue_from")));
                 step.tier.iter().for_each(|tier| self.tier(tier, &at.key("tier")));
                 self.templates(at, [("diff_from", step.diff_from.as_ref())]);
+                self.globs(at, "diff_exclude", &step.diff_exclude);
                 self.setting(at, "effort", &step.effort, Want::Text);
                 self.globs(at, "paths", &step.paths);
                 self.globs(at, "protect", &step.protect);
@@ -216,6 +217,7 @@ impl<'a> Checker<'a> {
         self.setting(at, "proof", &step.proof, Want::Text);
         self.setting(at, "criteria", &step.criteria, Want::List);
         self.globs(at, "test_paths", &step.test_paths);
+        self.templates(at, [("compare_with", step.compare_with.as_ref())]);
         self.refuse_here(step.proof.is_some(), &at.key("proof"), "checks out another commit");
         self.refuse_here(step.test_paths.is_some(), &at.key("test_paths"), "audits a change");
         self.refuse_here(step.fresh == Some(true), &at.key("fresh"), "makes a worktree");
