@@ -26,13 +26,27 @@ vars:
 data:
   ack: {source: docs/ack, format: ack}
 
+let:
+  project: data.ack.project
+  board: data.ack.tasks
+  in_place: inputs.workspace == 'here'
+  request: inputs.request | trim
+  request_hash: request | sha256
+
+  open: {each: task, in: board, where: not task.held}
+  chosen: {each: task, in: open, where: not inputs.tasks or task.id in inputs.tasks}
+  # A task that is asked for may be finished already, as when a run is planned again.
+  can_be_asked_for: {each: task, in: board, where: "not task.held or task.status in ['done', 'leftover']", select: task.id}
+  unknown_or_held: inputs.tasks | reject('in', can_be_asked_for)
+  finished: {each: result, in: steps.work.items, where: result.status == 'ok'}
+
 # Workers come only from the board's profiles, with the rights that project.md gives their role.
 models: "{{ data.ack.models }}"
 workers: "{{ data.ack.workers }}"
 workspace: "{{ inputs.workspace }}"
 secrets: "{{ vars.secrets }}"
 setup:
-  run: {from: "data.ack.project.setup if inputs.workspace == 'worktree' else none"}
+  run: {from: none if in_place else project.setup}
 
 plan:
   fingerprint_only: true
@@ -40,58 +54,52 @@ plan:
     - assert: data.ack.orchestrated
       message: >-
         This board has no `project.orchestration`, so it is for manual use only and no worker is started from it.
-    - assert: data.ack.project.whitebox != '' and data.ack.project.blackbox != ''
+    - assert: project.whitebox != '' and project.blackbox != ''
       message: >-
         A task is done only when its white-box and black-box commands pass, and no command is guessed.
-        Still to be set in docs/ack/project.md: {{ data.ack.project.unset | join(', ') }}.
+        Still to be set in docs/ack/project.md: {{ project.unset | join(', ') }}.
     - assert: inputs.workspace in data.ack.allowed_worktrees
       message: The board's `allowedWorktrees` does not allow `{{ inputs.workspace }}`.
-    - assert: inputs.request | trim != '' or data.ack.tasks | rejectattr('held') | list | length > 0
+    - assert: request != '' or open | any
       message: >-
         The board has no task to dispatch.
-        {% for task in data.ack.tasks if task.status != 'done' %}{{ task.id }}: {{ task.held }}. {% endfor -%}
+        {% for task in board if task.status != 'done' %}{{ task.id }}: {{ task.held }}. {% endfor -%}
         Add one with `status: open`, or give a request with -i request="…".
-    # Some may be finished already, as when a run is planned again.
-    - assert: >-
-        data.ack.tasks | selectattr('id', 'in', inputs.tasks) | rejectattr('held') | list | length
-        + data.ack.tasks | selectattr('id', 'in', inputs.tasks) | selectattr('status', 'in', ['done', 'leftover']) | list | length
-        == inputs.tasks | unique | list | length
-        and (not inputs.tasks or inputs.request | trim != ''
-             or data.ack.tasks | selectattr('id', 'in', inputs.tasks) | rejectattr('held') | list != [])
+    - assert: unknown_or_held == [] and (not inputs.tasks or request != '' or chosen | any)
       message: >-
         Not all of {{ inputs.tasks | join(', ') }} can be dispatched. These can:
-        {{ data.ack.tasks | rejectattr('held') | map(attribute='id') | join(', ') }}.
+        {{ open | join(', ', attribute='id') }}.
   notes:
     - title: Knowledge that is given
       text: |
-        {% for task in data.ack.tasks if not task.held and (not inputs.tasks or task.id in inputs.tasks) -%}
+        {% for task in chosen -%}
         {% for entry in task.knowledge -%}
         - {{ task.id }} gets {{ entry.ref }}: {{ entry.trigger }} {{ entry.reason }}
         {% endfor %}{% endfor %}
     - title: Open tasks, which run once you have confirmed the new ones
       text: |
-        {% for task in data.ack.tasks if inputs.request | trim and not task.held and (not inputs.tasks or task.id in inputs.tasks) -%}
+        {% for task in chosen if request -%}
         - {{ task.id }} {{ task.title }}
         {% endfor %}
     - title: Not dispatched
       text: |
-        {% for task in data.ack.tasks if task.held and task.status not in ['done', 'cancelled'] -%}
+        {% for task in board if task.held and task.status not in ['done', 'cancelled'] -%}
         - {{ task.id }} {{ task.title }}: {{ task.held }}
         {% endfor %}
     - title: Git
       text: >-
-        {% if inputs.workspace == 'here' %}Nothing is committed or pushed, and no worktree is made.
+        {% if in_place %}Nothing is committed or pushed, and no worktree is made.
         {%- else %}A worktree and a branch are made, with one commit for each task that is done. The branch is
         {{ 'pushed' if 'push' in run.grants else 'not pushed' }}. The board is written in your checkout.{% endif %}
 
 x-parts:
-  board: &board {file: docs/ack/tasks.yaml, format: ack, to: checkout}
+  tasks_file: &tasks_file {file: docs/ack/tasks.yaml, format: ack, to: checkout}
   reread: &reread {source: docs/ack, format: ack, from: checkout}
   # In place nothing is undone, so nothing may go on before a person has looked.
   violation: &violation
     id: violation
     name: A worker changed what it may not
-    when: inputs.workspace == 'here' and steps.attempt.violations | length > 0
+    when: in_place and steps.attempt.violations | any
     gate: hard
     on_failure: stop
     covers: []
@@ -109,8 +117,8 @@ phases:
   # The tests may fail here, but a tool that is missing ends the run before a worker is paid.
   - id: tools
     name: Try the project's tools
-    check: {from: data.ack.project.whitebox}
-    env: &service {BASE_URL: "{{ data.ack.project.base_url }}"}
+    check: {from: project.whitebox}
+    env: &service {BASE_URL: "{{ project.base_url }}"}
     secrets: &secrets "{{ vars.secrets }}"
     covers: []
     on_failure: continue
@@ -121,10 +129,14 @@ phases:
   - id: request
     name: Turn the request into tasks
     # A request whose tasks have been confirmed is not planned again, unless they were all cancelled.
-    when: >-
-      inputs.request | trim != '' and data.ack.tasks | selectattr('request_hash', 'eq', inputs.request | trim | sha256)
-      | rejectattr('status', 'eq', 'cancelled') | list == []
-    commit: "{{ 'Describe: ' ~ (inputs.request | trim | lines | first)[:60] if inputs.workspace == 'worktree' else '' }}"
+    let:
+      earlier_tasks: {each: task, in: board, where: task.request_hash == request_hash and task.status != 'cancelled'}
+      drafted: steps.draft.outputs.tasks
+      drafted_ids: drafted | map(attribute='id')
+      documents: drafted | map(attribute='productDoc')
+      proposed: {each: task, in: steps.proposed.outputs.tasks, where: task.id in drafted_ids}
+    when: request != '' and earlier_tasks == []
+    commit: "{% if not in_place %}Describe: {{ (request | lines | first)[:60] }}{% endif %}"
     loop:
       max: 3
       steps:
@@ -139,34 +151,30 @@ phases:
                 tasks:
                   - {id: string, title: string, description: string, acceptance: [string], dependsOn: [string], scope: [string], productDoc: string}
             - id: documented
-              assert: >-
-                steps.draft.outputs.tasks | length > 0 and steps.draft.outputs.tasks | map(attribute='productDoc')
-                | reject('matches', [data.ack.project.product_docs]) | list == []
-              message: Give at least one task, each with its `productDoc` under {{ data.ack.project.product_docs }}/.
+              assert: drafted | any and documents | reject('matches', [project.product_docs]) == []
+              message: Give at least one task, each with its `productDoc` under {{ project.product_docs }}/.
             - id: documents
               for_each:
-                items: steps.draft.outputs.tasks | map(attribute='productDoc') | unique | list
+                items: documents | unique
                 steps: [{id: written, read: {source: "{{ item }}", format: text}}]
             - id: fresh_ids
-              assert: >-
-                steps.draft.outputs.tasks | map(attribute='id') | select('search', '^[A-Za-z][A-Za-z0-9_.-]*$')
-                | reject('in', steps.found.outputs.tasks | map(attribute='id') | list) | unique | list | length
-                == steps.draft.outputs.tasks | length
+              let:
+                taken: steps.found.outputs.tasks | map(attribute='id')
+                fresh: {each: id, in: drafted_ids | unique, where: "id is search('^[A-Za-z][A-Za-z0-9_.-]*$') and id not in taken"}
+              assert: fresh | length == drafted | length
               message: Each task needs an id of its own, such as T-7, that is not on the board yet.
         - *violation
         - id: receipts
           write:
-            <<: *board
+            <<: *tasks_file
             append:
               receipts: {attemptId: "{{ run.id }}/request/{{ round.number }}", coordinator: "{{ steps.draft.receipts }}"}
         - *verdict
         - id: propose
-          write: {<<: *board, append: {tasks: "{{ steps.draft.outputs.tasks }}"}}
+          write: {<<: *tasks_file, append: {tasks: "{{ drafted }}"}}
         - {id: proposed, read: *reread}
         - id: sound
-          assert: >-
-            steps.proposed.outputs.tasks | selectattr('id', 'in', steps.draft.outputs.tasks | map(attribute='id') | list)
-            | selectattr('flaw') | list == []
+          assert: proposed | selectattr('flaw') == []
           message: "{% for task in steps.proposed.outputs.tasks if task.flaw %}{{ task.id }}: {{ task.flaw }}. {% endfor %}"
         - id: confirm
           name: Confirm the tasks
@@ -175,7 +183,7 @@ phases:
           who: whoever made the request
           reason: |
             {{ steps.draft.summary }}
-            {% for task in steps.proposed.outputs.tasks if task.id in steps.draft.outputs.tasks | map(attribute='id') | list %}
+            {% for task in proposed %}
             {{ task.id }} {{ task.title }} ({{ task.product_doc }})
             {% for signal in task.acceptance %}  - {{ signal }}
             {% endfor %}{% for entry in task.knowledge %}  Knowledge {{ entry.ref }}: {{ entry.trigger }} {{ entry.reason }}
@@ -183,26 +191,29 @@ phases:
             They are on the board as `proposed`. Edit them there and approve, or reject with a note to have them redone.
         - id: open
           write:
-            <<: *board
+            <<: *tasks_file
             append:
-              confirmed: "{{ steps.draft.outputs.tasks | map(attribute='id') | list }}"
-              requestHash: "{{ inputs.request | trim | sha256 }}"
+              confirmed: "{{ drafted_ids }}"
+              requestHash: "{{ request_hash }}"
         - {id: confirmed, read: *reread}
 
   - id: work
     name: Work through the tasks
     # The tasks share one workspace, so none may start on top of another that is half done.
     parks: run
-    for_each:
+    let:
       # The open tasks as they were reviewed in the plan, and the new ones as they were confirmed. After `--replan`, the
       # plan has those too.
-      items: >-
-        (data.ack.tasks | rejectattr('held') | rejectattr('request_hash', 'eq', inputs.request | trim | sha256)
-          | selectattr('id', 'in', inputs.tasks or data.ack.tasks | map(attribute='id') | list) | list)
-        + ((data.ack if steps.request.status == 'skipped' else steps.confirmed.outputs).tasks
-          | rejectattr('held') | selectattr('request_hash', 'eq', inputs.request | trim | sha256) | list
-          if inputs.request | trim else [])
+      reviewed: {each: task, in: chosen, where: task.request_hash != request_hash}
+      confirmed:
+        each: task
+        in: board if steps.request.status == 'skipped' else steps.confirmed.outputs.tasks
+        where: task.request_hash == request_hash and not task.held
+    for_each:
+      items: reviewed + (confirmed if request else [])
       as: task
+      let:
+        is_leftover: steps.rounds.status == 'failed'
       key: task.id
       needs: task.needs
       concurrency: 1
@@ -211,17 +222,17 @@ phases:
         - {id: now, read: *reread}
         - id: unchanged
           name: The task is still as it was reviewed
-          assert: task.version in steps.now.outputs.tasks | map(attribute='version') | list
+          assert: task.version in steps.now.outputs.tasks | map(attribute='version')
           message: "{{ task.id }} or its knowledge was edited after it was reviewed, so it is left for the next plan."
         - id: pin
           write:
-            <<: *board
+            <<: *tasks_file
             select: "{{ task.id }}"
-            set: {knowledgeRefs: "{{ task.knowledge | map(attribute='ref') | list }}"}
+            set: {knowledgeRefs: "{{ task.knowledge | map(attribute='ref') }}"}
 
         - id: rounds
-          commit: "{{ task.id ~ ': ' ~ task.title ~ '\n\n' ~ steps.develop.summary if inputs.workspace == 'worktree' else '' }}"
-          on_failure: "{{ 'revert' if inputs.workspace == 'worktree' else 'continue' }}"
+          commit: "{% if not in_place %}{{ task.id }}: {{ task.title }}\n\n{{ steps.develop.summary }}{% endif %}"
+          on_failure: "{{ 'continue' if in_place else 'revert' }}"
           loop:
             max: 3
             steps:
@@ -238,7 +249,7 @@ phases:
                       knowledgeCandidates:
                         - {name: string, scope: [string], trigger: string, reason: string, evidence: string, verification: string}
                   - id: whitebox
-                    check: {from: data.ack.project.whitebox}
+                    check: {from: project.whitebox}
                     env: *service
                     secrets: *secrets
                     covers: []
@@ -252,14 +263,16 @@ phases:
                     assert: steps.retest.status == 'ok'
                     message: "Test did not confirm every acceptance signal: {{ steps.retest.summary }}"
                   - id: blackbox
-                    check: {from: data.ack.project.blackbox}
+                    check: {from: project.blackbox}
                     env: {<<: *service, ACK_TASKS: "{{ task.id }}"}
                     secrets: *secrets
                     covers: []
                   - id: verifiers
                     for_each:
-                      items: task.knowledge | map(attribute='verification') | select | unique | list
-                      steps: [{id: verify, check: {from: "data.ack.registry[item]"}, covers: []}]
+                      items: task.knowledge | map(attribute='verification') | select | unique
+                      let:
+                        registered_verifier: data.ack.registry[item]
+                      steps: [{id: verify, check: {from: registered_verifier}, covers: []}]
                   - id: judge
                     worker: "{{ data.ack.coordinator }}"
                     on_interrupt: reconcile
@@ -271,7 +284,7 @@ phases:
               - *violation
               - id: record
                 write:
-                  <<: *board
+                  <<: *tasks_file
                   select: "{{ task.id }}"
                   append:
                     receipts:
@@ -297,15 +310,15 @@ phases:
 
         - id: outcome
           write:
-            <<: *board
+            <<: *tasks_file
             select: "{{ task.id }}"
             set:
-              status: "{{ 'leftover' if steps.rounds.status == 'failed' else 'done' }}"
-              branch: "{{ none if steps.rounds.status == 'failed' else run.branch }}"
+              status: "{{ 'leftover' if is_leftover else 'done' }}"
+              branch: "{{ none if is_leftover else run.branch }}"
               rescueRef: "{{ steps.rounds.rescue }}"
         - id: left_edits
           name: "{{ task.id }} is leftover, and left edits behind"
-          when: inputs.workspace == 'here' and steps.rounds.rescue != ''
+          when: in_place and steps.rounds.rescue != ''
           gate: hard
           on_failure: stop
           covers: []
@@ -315,52 +328,57 @@ phases:
             They are saved as {{ steps.rounds.rescue }}, and the folder as it was before is {{ steps.rounds.base }}.
             Keep or undo them, then approve to go on with the other tasks. Rejecting ends the run.
         - id: done
-          assert: steps.rounds.status != 'failed'
+          assert: not is_leftover
           message: "leftover: {{ steps.rounds.summary }}"
 
   - id: whole
     name: Check the finished tasks together
-    when: steps.work.items | selectattr('status', 'eq', 'ok') | list | length > 0
+    when: finished | any
     steps:
       - id: whitebox
-        check: {from: data.ack.project.whitebox}
+        check: {from: project.whitebox}
         env: *service
         secrets: *secrets
         covers: &code ["**", "!docs/ack"]
       - id: blackbox
-        check: {from: data.ack.project.blackbox}
+        check: {from: project.blackbox}
         env:
           <<: *service
-          ACK_TASKS: "{{ steps.work.items | selectattr('status', 'eq', 'ok') | map(attribute='key') | join(' ') }}"
+          ACK_TASKS: "{{ finished | join(' ', attribute='key') }}"
         secrets: *secrets
         covers: *code
 
   - id: share
-    when: inputs.workspace == 'worktree' and 'push' in run.grants and steps.whole.status == 'ok'
+    when: not in_place and 'push' in run.grants and steps.whole.status == 'ok'
     publish: {push: {}}
 
   # A candidate becomes knowledge only if Test saw it hold, its registered verifier passes and a person agrees.
   - id: learn
     name: Promote verified knowledge
-    when: data.ack.registry | length > 0
+    when: data.ack.registry | any
     for_each:
-      items: steps.work.items | selectattr('status', 'eq', 'ok') | list
+      items: finished
       as: done
       key: done.key
       steps:
         - id: candidates
+          let:
+            held_up: {each: check, in: done.steps.retest.outputs.knowledgeChecks, where: check.result == 'holds', select: check.ref}
+            verifiable:
+              each: candidate
+              in: done.steps.develop.outputs.knowledgeCandidates
+              where: candidate.verification in data.ack.registry and candidate.name in held_up
           for_each:
-            items: >-
-              (done.steps.develop.outputs.knowledgeCandidates or []) | selectattr('verification', 'in', data.ack.registry)
-              | selectattr('name', 'in', (done.steps.retest.outputs.knowledgeChecks or []) | selectattr('result', 'eq', 'holds')
-              | map(attribute='ref') | list) | list
+            items: verifiable
             as: candidate
+            let:
+              registered_verifier: data.ack.registry[candidate.verification]
             steps:
               - id: promote
                 on_failure: continue
                 steps:
                   - id: verify
-                    check: {from: "data.ack.registry[candidate.verification]"}
+                    check: {from: registered_verifier}
                     covers: []
                   - id: activate
                     name: Activate this knowledge?
@@ -386,5 +404,5 @@ phases:
                             verification: {ref: "{{ candidate.verification }}"}
 
 outputs:
-  done: steps.work.items | selectattr('status', 'eq', 'ok') | map(attribute='key') | list
-  leftover: steps.work.items | selectattr('steps.rounds.status', 'eq', 'failed') | map(attribute='key') | list
+  done: finished | map(attribute='key')
+  leftover: steps.work.items | selectattr('steps.rounds.status', 'eq', 'failed') | map(attribute='key')

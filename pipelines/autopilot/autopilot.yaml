@@ -33,6 +33,28 @@ data:
     format: text
     optional: true
 
+let:
+  # Every phase and part sees these names.
+  is_full: inputs.mode == 'full'
+  is_minimal: inputs.mode == 'minimal'
+
+  requirements: data.config.phases.requirements
+  implementation: data.config.phases.implementation
+  routing: data.config.routing
+  confirm: data.config.gates.user_confirmation
+  uses_tdd: implementation.tdd_mode
+  most_tries: implementation.serial_task.max_retries_per_task + 1
+  forbids_skips: data.config.phases.reporting.zero_skip_required
+  coverage_target: data.config.phases.reporting.coverage_target
+  pyramid: data.config.test_pyramid
+
+  test_files: vars.tests + data.config.rules.test_paths
+  off_limits: "['openspec', '.claude'] + data.config.rules.forbidden_paths"
+  suite_commands: data.config.suites | join(' && ', attribute='command') | runnable
+  # How compilers and linters name a file with an error: `src/a.ts:3` or `src/a.ts(3`.
+  file_and_line: >-
+    '([\\w./@-]+\\.\\w+)[:(]\\d'
+
 secrets: "{{ data.config.secrets + vars.secrets }}"
 
 setup:
@@ -44,8 +66,8 @@ x-agent: &agent
   timeout: "{{ data.config.background_agent_timeout_minutes }}m"
 x-phase-1: &phase_1
   <<: *agent
-  tier: [{tier: "{{ data.config.routing.phase_1.tier }}", reason: "{{ data.config.routing.phase_1.reason }}"}]
-  effort: "{{ data.config.routing.phase_1.effort }}"
+  tier: [{tier: "{{ routing.phase_1.tier }}", reason: "{{ routing.phase_1.reason }}"}]
+  effort: "{{ routing.phase_1.effort }}"
 x-writes-specs: &writes_specs
   <<: *agent
   access: write
@@ -53,22 +75,21 @@ x-writes-specs: &writes_specs
 x-writes-tests: &writes_tests
   <<: *agent
   access: write
-  commands: &commands >-
-    {{ vars.commands + data.config.commands + data.config.suites | map(attribute='command') | join(' && ') | runnable }}
-  paths: "{{ vars.tests + data.config.rules.test_paths }}"
-  protect: "{{ ['openspec', '.claude'] + data.config.rules.forbidden_paths }}"
+  commands: &commands "{{ vars.commands + data.config.commands + suite_commands }}"
+  paths: "{{ test_files }}"
+  protect: "{{ off_limits }}"
 
 workers:
   analyst: *phase_1
   researcher: {<<: *phase_1, web: "{{ data.config.web_research }}"}
-  proposer: {<<: *writes_specs, effort: "{{ data.config.routing.phase_2.effort }}"}
-  specifier: {<<: *writes_specs, effort: "{{ data.config.routing.phase_3.effort }}"}
-  test_designer: {<<: *writes_tests, effort: "{{ data.config.routing.phase_4.effort }}"}
+  proposer: {<<: *writes_specs, effort: "{{ routing.phase_2.effort }}"}
+  specifier: {<<: *writes_specs, effort: "{{ routing.phase_3.effort }}"}
+  test_designer: {<<: *writes_tests, effort: "{{ routing.phase_4.effort }}"}
   planner:
     <<: *agent
     access: write
-    tier: &phase_5 [{tier: "{{ data.config.routing.phase_5.tier }}", reason: "{{ data.config.routing.phase_5.reason }}"}]
-    effort: &effort_5 "{{ data.config.routing.phase_5.effort }}"
+    tier: &phase_5 [{tier: "{{ routing.phase_5.tier }}", reason: "{{ routing.phase_5.reason }}"}]
+    effort: &effort_5 "{{ routing.phase_5.effort }}"
   tester: {<<: *writes_tests, tier: *phase_5, effort: *effort_5}
   implementer:
     access: write
@@ -77,16 +98,16 @@ workers:
     fallback: [stand_in]
     commands: *commands
     paths: "{{ data.config.rules.allowed_paths }}"
-    protect: "{{ vars.tests + data.config.rules.test_paths + ['openspec', '.claude'] + data.config.rules.forbidden_paths }}"
+    protect: "{{ test_files + off_limits }}"
   attacker:
     <<: *writes_tests
-    tier: [{tier: "{{ data.config.routing.phase_5_5.tier }}", reason: "{{ data.config.routing.phase_5_5.reason }}"}]
+    tier: [{tier: "{{ routing.phase_5_5.tier }}", reason: "{{ routing.phase_5_5.reason }}"}]
   reviewer:
     <<: *agent
-    tier: [{tier: "{{ data.config.routing.phase_6_5.tier }}", reason: "{{ data.config.routing.phase_6_5.reason }}"}]
-    effort: "{{ data.config.routing.phase_6_5.effort }}"
-  reporter: {<<: *agent, effort: "{{ data.config.routing.phase_6.effort }}"}
-  archivist: {<<: *agent, effort: &effort_7 "{{ data.config.routing.phase_7.effort }}"}
+    tier: [{tier: "{{ routing.phase_6_5.tier }}", reason: "{{ routing.phase_6_5.reason }}"}]
+    effort: "{{ routing.phase_6_5.effort }}"
+  reporter: {<<: *agent, effort: "{{ routing.phase_6.effort }}"}
+  archivist: {<<: *agent, effort: &effort_7 "{{ routing.phase_7.effort }}"}
   librarian:
     <<: *agent
     access: write
@@ -107,7 +128,7 @@ plan:
   notes:
     - title: Models
       text: |
-        {% for phase, route in data.config.routing | items -%}
+        {% for phase, route in routing | items -%}
         {{ phase | replace('phase_', 'Phase ') | replace('_', '.') }}: {{ route.tier }} ({{ route.reason }})
         {%- if route.effort %}, effort {{ route.effort }}{% endif %}
         {%- for size in ['small', 'large'] if route.attempts[size][0].tier != route.tier -%}
@@ -121,7 +142,7 @@ plan:
     - title: Suites
       text: |
         {% for suite in data.config.suites -%}
-        {{ suite.id }} ({{ suite.kind }}): {{ suite.measured }}
+        {{ suite.id }} ({{ suite.kind }}): {{ suite.command }}
         {%- if suite.has_tests %}
           counts: {{ suite.junit or "the agent's claim" }}; coverage: {{ suite.coverage or 'not measured' }}
         {%- endif %}
@@ -145,7 +166,6 @@ phases:
   - id: phase_0
     name: Tools, services and a baseline
     use: phases/0-prepare.yaml
-    with: {mode: "{{ inputs.mode }}"}
 
   - id: phase_1
     name: Requirements
@@ -153,34 +173,34 @@ phases:
     with: {request: "{{ data.prd or inputs.request }}", mode: "{{ inputs.mode }}"}
   - id: after_phase_1
     <<: *confirmation
-    when: data.config.gates.user_confirmation.after_phase_1 or not data.config.gates.auto_continue_after_requirement
+    when: confirm.after_phase_1 or not data.config.gates.auto_continue_after_requirement
 
   - id: phase_2
     name: Proposal
-    when: inputs.mode == 'full'
+    when: is_full
     use: phases/2-proposal.yaml
     with: {change: &change "{{ steps.phase_1.outputs.change }}"}
   - id: after_phase_2
     <<: *confirmation
-    when: data.config.gates.user_confirmation.after_phase_2 and inputs.mode == 'full'
+    when: confirm.after_phase_2 and is_full
 
   - id: phase_3
     name: Specification and tasks
-    when: inputs.mode == 'full'
+    when: is_full
     use: phases/3-specification.yaml
     with: {change: *change}
   - id: after_phase_3
     <<: *confirmation
-    when: data.config.gates.user_confirmation.after_phase_3 and inputs.mode == 'full'
+    when: confirm.after_phase_3 and is_full
 
   - id: phase_4
     name: Test design
-    when: inputs.mode == 'full'
+    when: is_full
     use: phases/4-tests.yaml
     with: {change: *change, before: "{{ steps.phase_0.outputs.tests }}"}
   - id: after_phase_4
     <<: *confirmation
-    when: data.config.gates.user_confirmation.after_phase_4 and inputs.mode == 'full'
+    when: confirm.after_phase_4 and is_full
 
   - id: phase_5
     name: Implementation
@@ -188,7 +208,7 @@ phases:
     with: {change: *change, before: "{{ steps.phase_4.outputs.tests or steps.phase_0.outputs.tests }}"}
   - id: after_phase_5
     <<: *confirmation
-    when: data.config.gates.user_confirmation.after_phase_5
+    when: confirm.after_phase_5
 
   - id: phase_5_5
     name: Red team
@@ -198,12 +218,12 @@ phases:
 
   - id: phase_6
     name: Suites, review and scans
-    when: inputs.mode != 'minimal'
+    when: not is_minimal
     use: phases/6-report.yaml
     with: {change: *change, before: "{{ steps.phase_5.outputs.tests }}"}
   - id: after_phase_6
     <<: *confirmation
-    when: data.config.gates.user_confirmation.after_phase_6 and inputs.mode != 'minimal'
+    when: confirm.after_phase_6 and not is_minimal
 
   - id: phase_7
     name: Archive

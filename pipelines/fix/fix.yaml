@@ -18,6 +18,10 @@ vars:
   secrets: []
   rounds: 3
 
+let:
+  task: inputs.task | trim
+  check_command: vars.check if vars.check is string else vars.check | join(' ')
+
 secrets: "{{ vars.secrets }}"
 
 workers:
@@ -34,7 +38,7 @@ workers:
 
 plan:
   require:
-    - assert: inputs.task | trim != ''
+    - assert: task != ''
       message: The task is blank. Say what to change with -i task="…".
 
 phases:
@@ -48,14 +52,10 @@ phases:
 
   - id: build
     name: Implement, check and review
-    commit: |-
-      {% if steps.implement.outputs.commit_message -%}
-      {{ steps.implement.outputs.commit_message }}
-      {%- else -%}
-      {{ (inputs.task | trim | lines | first)[:72] }}
-
-      {{ steps.implement.summary }}
-      {%- endif %}
+    let:
+      subject: (task | lines | first)[:72]
+      commit_message: steps.implement.outputs.commit_message or subject ~ '\n\n' ~ steps.implement.summary
+    commit: "{{ commit_message }}"
     loop:
       max: "{{ vars.rounds }}"
       steps:
@@ -64,9 +64,11 @@ phases:
           prompt_file: prompts/implement.md
           outputs: {commit_message: string?}
 
+        # The commit is made after the loop, when a refusal could no longer go back to the coder.
         - id: changed
-          run: if git diff --quiet "$BASE" HEAD --; then echo Nothing has changed.; exit 1; fi
+          run_file: scripts/can-commit.sh
           env: {BASE: "{{ run.base }}"}
+          stdin: "{{ commit_message }}\n"
 
         # What git ignores is not delivered, so the check must not find it either. A change that no test
         # shows is delivered, but needs a sign-off.

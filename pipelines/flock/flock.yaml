@@ -42,74 +42,86 @@ vars:
 data:
   backlog: {source: "{{ inputs.source }}", format: tickets}
 
+let:
+  tickets: data.backlog.tickets
+  # The work of earlier runs that still fits its ticket's text, by what became of it.
+  merged: {each: t, in: tickets, where: "t.key in remembered and earlier[t.key].state == 'merged'", select: t.key}
+  verified: {each: t, in: tickets, where: "t.key in remembered and earlier[t.key].state == 'verified'", select: t.key}
+  remembered: {each: t, in: tickets, where: "t.key in earlier and earlier[t.key].version == t.version", select: t.key}
+
+  to_build: {each: t, in: tickets, where: t.ready and t.key not in merged}
+  # A closed ticket whose branch is not merged yet is carried along, so that its dependants have its work.
+  to_carry: {each: t, in: tickets, where: t.built and t.key in verified}
+  to_ask_about: {each: t, in: tickets, where: t.state != 'done' and t.held | bool}
+
+  delivers_branches: inputs.deliver == 'branches'
+  check_command: vars.check if vars.check is string else vars.check | join(' ')
+  generators: {each: rule, in: vars.regenerate, select: rule.run}
+  allowed_commands: (vars.check | runnable) + (generators | runnable) + vars.commands + vars.tools
+  protected_files: "['.scratch'] + vars.protect"
+
+  unknown_tickets: {each: key, in: inputs.tiers, where: "key not in tickets | map(attribute='key')"}
+  asked_tiers: inputs.tiers | items | map('last') | list + ([] if inputs.tier == 'auto' else [inputs.tier])
+
 memory: "flock {{ data.backlog.id }}"
 secrets: "{{ vars.secrets }}"
 concurrency: 16
 budget: {time: 12h}
 
-x-commands: &commands >-
-  {{ (vars.check | runnable) + (vars.regenerate | map(attribute='run') | list | runnable) + vars.tools + vars.commands }}
-
 workers:
   triager: {tier: standard, access: read}
-  implementer:
-    effort: high
-    access: write
-    commands: *commands
-    protect: &protect "{{ ['.scratch'] + vars.protect }}"
-  verifier: {tier: deep, effort: high, access: read, commands: *commands}
-  merger: {tier: deep, effort: high, access: write, commands: *commands, protect: *protect}
+  implementer: {effort: high, access: write, commands: "{{ allowed_commands }}", protect: "{{ protected_files }}"}
+  verifier: {tier: deep, effort: high, access: read, commands: "{{ allowed_commands }}"}
+  merger: {tier: deep, effort: high, access: write, commands: "{{ allowed_commands }}", protect: "{{ protected_files }}"}
 
 plan:
   require:
     - assert: not data.backlog.decisions
       message: >-
         {{ inputs.source }} is a map of decisions, which people make. Name the spec whose build tickets came of it.
-    - assert: >-
-        data.backlog.decisions or data.backlog.tickets | selectattr('ready') | list | length > 0
-        or inputs.deliver != 'branches' and data.backlog.tickets | selectattr('built') | selectattr('version', 'in',
-          earlier | items | map('last') | selectattr('state', 'eq', 'verified') | map(attribute='version') | list) | list != []
+    - assert: data.backlog.decisions or tickets | selectattr('ready') | any or (to_carry | any and not delivers_branches)
       message: |-
         No ticket of {{ inputs.source }} can run.
-        {%- for ticket in data.backlog.tickets if ticket.held %}
+        {%- for ticket in tickets if ticket.held %}
         {{ ticket.key }}: {{ ticket.held }}
         {%- else %} They are all done.{% endfor %}
     - assert: inputs.deliver != 'pr' or ('push' in run.grants and 'pr' in run.grants)
       message: deliver=pr pushes a branch and opens a pull request. Grant both with --allow push,pr.
-    - assert: inputs.tiers | reject('in', data.backlog.tickets | map(attribute='key') | list) | list == []
+    - assert: unknown_tickets == []
       message: >-
         The input tiers names a ticket that is not in the backlog. The tickets are
-        {{ data.backlog.tickets | map(attribute='key') | join(', ') }}.
-    - assert: ([inputs.tier] | reject('eq', 'auto') | list + inputs.tiers | items | map('last') | list) | reject('in', models) | list == []
+        {{ tickets | join(', ', attribute='key') }}.
+    - assert: asked_tiers | reject('in', models) | list == []
       message: >-
         The inputs tier and tiers take {{ models | join(', ') }}, but were given {{ inputs.tier }} and {{ inputs.tiers }}.
   notes:
     - title: Held tickets
       text: |
-        {% for ticket in data.backlog.tickets if ticket.held -%}
+        {% for ticket in tickets if ticket.held -%}
         {{ ticket.key }} {{ ticket.title }}: {{ ticket.held }}
         {% endfor %}
     - title: Order of the tickets
       text: |
-        {% for ticket in data.backlog.tickets | selectattr('ready') | sort(attribute='depth') -%}
+        {% for ticket in tickets | selectattr('ready') | sort(attribute='depth') -%}
         {{ ticket.key }} {{ ticket.title }} (
         {%- if ticket.needs %}after {{ ticket.needs | join(', ') }}; {% endif -%}
         tier {{ inputs.tiers[ticket.key] | default(inputs.tier) }})
         {% endfor %}
     - title: From earlier runs
       text: |
-        {% for ticket in data.backlog.tickets if ticket.key in earlier -%}
+        {% for ticket in tickets if ticket.key in earlier -%}
         {% set work = earlier[ticket.key] -%}
-        {% set same = work.version == ticket.version -%}
-        {% if same and work.state == 'merged' -%}
+        {% if ticket.key in merged -%}
         {{ ticket.key }} is skipped: {{ work.branch }} is merged
-        {% elif same and work.state == 'verified' and (ticket.ready or ticket.built) -%}
+        {% elif ticket.key in verified and (ticket.ready or ticket.built) -%}
         {{ ticket.key }} is skipped: {{ work.branch }} is verified, and is only checked again on this base
         {% elif ticket.ready and work.state != 'merged' -%}
-        {{ ticket.key }} is taken over from {{ work.branch }}: {{ 'it is unfinished' if same else 'the ticket has changed' }}
+        {{ ticket.key }} is taken over from {{ work.branch }}:
+        {{- ' it is unfinished' if ticket.key in remembered else ' the ticket has changed' }}
         {% endif -%}
         {% endfor %}
 
+# How conflicts are settled, between a ticket's blockers and when the tickets are put together.
 x-merge: &merge
   regenerate: "{{ vars.regenerate }}"
   resolve:
@@ -124,7 +136,7 @@ phases:
   - id: held
     name: List the tickets that need a person
     for_each:
-      items: data.backlog.tickets | selectattr('held') | rejectattr('state', 'eq', 'done') | list
+      items: to_ask_about
       as: ticket
       key: ticket.key
       steps:
@@ -144,101 +156,100 @@ phases:
   - id: triage
     name: Size the tickets
     for_each:
-      # The ready tickets whose work is not merged yet, and the closed ones whose branch still waits to be.
-      items: >-
-        data.backlog.tickets | selectattr('ready') | rejectattr('version', 'in',
-          earlier | items | map('last') | selectattr('state', 'eq', 'merged') | map(attribute='version') | list) | list
-        + data.backlog.tickets | selectattr('built') | selectattr('version', 'in',
-          earlier | items | map('last') | selectattr('state', 'eq', 'verified') | map(attribute='version') | list) | list
+      items: to_build + to_carry
       as: ticket
       key: ticket.key
+      let:
+        verified_earlier: ticket.key in verified
+      partial: true
       steps:
-        # Skipped means that an earlier run verified the ticket. Failed leaves it to the strongest tier.
+        # If this fails, the ticket gets the strongest tier.
         - id: size
-          when: >-
-            ticket.key not in earlier
-            or earlier[ticket.key].state != 'verified' or earlier[ticket.key].version != ticket.version
+          when: not verified_earlier
           worker: triager
           prompt_file: prompts/triage.md
           outputs: {ready: bool, tier: fast|standard|deep, files: [string], needs_tests: bool}
           on_failure: continue
-      partial: true
 
   - id: build
     name: Implement and verify each ticket
+    let:
+      in_this_run: "(to_build + to_carry) | map(attribute='key') | list"
     for_each:
       items: steps.triage.items
-      as: t
-      key: t.key
-      needs: (t.item.needs + t.item.blocked_by) | unique | select('in', steps.triage.items | map(attribute='key') | list) | list
-      conflicts: t.steps.size.outputs.files or []
+      as: triaged
+      let:
+        ticket: triaged.item
+        sizing: triaged.steps.size
+        verified_earlier: sizing.status == 'skipped'
+        has_an_open_question: sizing.outputs.ready == false
+      key: ticket.key
+      needs: (ticket.needs + ticket.blocked_by) | unique | select('in', in_this_run)
+      conflicts: sizing.outputs.files
       worktree: true
-      take_over: t.item.version
+      take_over: ticket.version
       merge: *merge
       partial: true
       steps:
         - id: undecided
-          name: "{{ t.item.title }}"
-          when: t.steps.size.outputs.ready == false
+          name: "{{ ticket.title }}"
+          when: has_an_open_question
           gate: hard
-          reason: "{{ t.steps.size.summary }}"
+          reason: "{{ sizing.summary }}"
           who: the ticket's author
           needs_note: true
           covers: []
 
         - id: attempt
+          let:
+            commit_message: (steps.implement.outputs.commit_message or '') | trim
           commit: |-
-            {% if steps.implement.outputs.commit_message -%}
-            {{ steps.implement.outputs.commit_message | trim }}
+            {% if commit_message -%}
+            {{ commit_message }}
 
-            Ticket: {{ t.key if data.backlog.local else t.item.path }}
+            Ticket: {{ ticket.key if data.backlog.local else ticket.path }}
             {%- endif %}
           loop:
             max: 2
             steps:
-              # Work that was verified before gets an agent only if the check now fails.
+              # Work that was verified earlier gets an agent only if the check now fails.
               - id: implement
-                when: t.steps.size.status != 'skipped' or round.number > 1
+                let:
+                  needs_work: not verified_earlier or round.number > 1
+                when: needs_work
                 worker: implementer
                 tier:
-                  - {when: t.key in inputs.tiers, tier: "{{ inputs.tiers[t.key] }}", reason: set for this ticket}
+                  - {when: ticket.key in inputs.tiers, tier: "{{ inputs.tiers[ticket.key] }}", reason: set for this ticket}
                   - {when: inputs.tier != 'auto', tier: "{{ inputs.tier }}", reason: set for all tickets}
-                  - when: t.steps.size.outputs.tier is not none
-                    tier: "{{ t.steps.size.outputs.tier }}"
-                    reason: "triage: {{ t.steps.size.summary }}"
+                  - {when: sizing.outputs.tier is not none, tier: "{{ sizing.outputs.tier }}", reason: "triage: {{ sizing.summary }}"}
                   - {tier: deep, reason: "not sized, and the stronger tier is taken when in doubt"}
                 prompt_file: prompts/implement.md
                 outputs: {commit_message: string}
 
               # What git ignores is not delivered, so the check must not find it either.
               - id: test
+                let:
+                  signed_off_earlier: verified_earlier and earlier[ticket.key].unsigned is undefined
                 check: {from: vars.check}
                 secrets: "{{ vars.secrets }}"
                 fresh: true
                 proof: >-
-                  {{ 'required' if t.steps.size.outputs.needs_tests == true
-                     else 'optional' if t.steps.size.outputs.needs_tests == false
-                     else 'optional' if t.steps.size.status == 'skipped' and earlier[t.key].unsigned is undefined
+                  {{ 'required' if sizing.outputs.needs_tests == true
+                     else 'optional' if sizing.outputs.needs_tests == false or signed_off_earlier
                      else 'expected' }}
                 test_paths: "{{ vars.test_paths }}"
-                criteria: "{{ t.item.criteria }}"
+                criteria: "{{ ticket.criteria }}"
 
               - id: judge
-                when: steps.implement.status != 'skipped'
+                let:
+                  an_agent_worked: steps.implement.status != 'skipped'
+                when: an_agent_worked
                 steps:
                   # The commit is made after the loop, when a refusal could no longer go back to the implementer.
                   - id: hooks
-                    run: |
-                      file=$(mktemp)
-                      trap 'rm -f "$file"' EXIT
-                      cat > "$file"
-                      grep -q . "$file" || { echo "The commit message is empty."; exit 1; }
-                      git hook run --ignore-missing commit-msg -- "$file"
-                      test -x "$(git rev-parse --git-path hooks/pre-commit)" || exit 0
-                      git reset --quiet --soft "$BASE"
-                      git hook run pre-commit
+                    run_file: scripts/commit-message.sh
                     env: {BASE: "{{ steps.build.base }}"}
-                    stdin: "{{ steps.implement.outputs.commit_message | trim }}\n"
+                    stdin: "{{ commit_message }}\n"
 
                   - id: verify
                     worker: verifier
@@ -247,6 +258,7 @@ phases:
                     outputs: {unmet_criteria: [string], stray_files: [string]}
 
                   - id: verdict
+                    name: Every criterion is met, and every file belongs
                     assert: steps.verify.outputs.unmet_criteria == [] and steps.verify.outputs.stray_files == []
                     message: |-
                       {{ steps.verify.summary }}
@@ -259,13 +271,18 @@ phases:
 
   - id: land
     name: Cherry-pick the tickets and check the whole
-    when: inputs.deliver != 'branches'
+    when: not delivers_branches
     integrate:
       <<: *merge
       from: build
 
   - id: share
-    when: inputs.deliver != 'branches' and steps.land.commit != steps.land.base
+    name: Push the tickets together
+    let:
+      a_ticket_landed: not delivers_branches and steps.land.commit != steps.land.base
+      landed: {each: result, in: steps.land.items, where: result.status == 'ok', select: result.key}
+      left_out: {each: t, in: tickets, where: t.state != 'done' and t.key not in landed}
+    when: a_ticket_landed
     steps:
       - id: push
         when: inputs.deliver == 'integration'
@@ -278,12 +295,11 @@ phases:
             body: |
               Spec: {{ (data.backlog.spec_file or 'none') | markdown if data.backlog.local else data.backlog.id }}
               {% for work in run.work if work.landed %}
-              ### {{ (('' if data.backlog.local else '#') ~ (work.key | markdown) ~ ': ') if work.key else '' }}{{ work.title | markdown }}
+              ### {% if work.key %}{{ '' if data.backlog.local else '#' }}{{ work.key | markdown }}: {% endif %}{{ work.title | markdown }}
 
               {{ work.markdown }}
               {%- endfor %}
-              {%- set included = steps.land.items | selectattr('status', 'eq', 'ok') | map(attribute='key') | list %}
-              {%- for ticket in data.backlog.tickets if ticket.state != 'done' and ticket.key not in included %}
+              {%- for ticket in left_out %}
               {%- if loop.first %}
               ### Not in this pull request
               {% endif %}
@@ -292,15 +308,18 @@ phases:
 
   - id: settle
     name: Push and close the tickets that were delivered
-    when: "'close' in run.grants or 'push' in run.grants and inputs.deliver == 'branches'"
+    let:
+      may_push_or_close: "'close' in run.grants or 'push' in run.grants and delivers_branches"
+      delivered: {each: result, in: steps.build.items if delivers_branches else steps.land.items, where: result.status == 'ok'}
+    when: may_push_or_close
     for_each:
-      items: (steps.build.items if inputs.deliver == 'branches' else steps.land.items) | selectattr('status', 'eq', 'ok') | list
+      items: delivered
       as: done
       key: done.key
       concurrency: 1
       steps:
         - id: push
-          when: inputs.deliver == 'branches'
+          when: delivers_branches
           publish: {push: {branch: "{{ done.branch }}"}}
         - id: close
           publish:
@@ -309,13 +328,16 @@ phases:
               id: "{{ done.key }}"
               body: >-
                 Built and verified in {{ done.commit }}, on
-                {{ steps.pull_request.url or (done.branch if inputs.deliver == 'branches' else run.branch) }}.
+                {{ steps.pull_request.url or (done.branch if delivers_branches else run.branch) }}.
 
   - id: tell
+    name: Add the report to the spec
     when: data.backlog.spec_file is not none
     publish: {comment: {data: backlog, body: "{{ run.report }}"}}
 
 checkpoint:
   - id: report
-    when: data.backlog.local and data.backlog.tool is undefined and data.backlog.id is not search('^(/|[.][.])')
+    let:
+      is_inside_the_project: data.backlog.local and data.backlog.id is not search('^(/|[.][.])')
+    when: is_inside_the_project and data.backlog.tool is undefined
     write: {file: "{{ data.backlog.id }}/flock-report.md", to: checkout, text: "{{ run.report }}"}

@@ -47,6 +47,24 @@ data:
   conventions: {source: AGENTS.md, format: text, optional: true}
   checkpoint: {source: &checkpoint ".ai-proj/req-{{ inputs.id }}.state.json", format: req, optional: true}
 
+let:
+  # Every stage and part sees these names.
+  req_id: inputs.id
+  folder: vars.docs ~ '/' ~ inputs.id
+  # The files that checks are about: all but the documents and the checkpoint.
+  code: "['**', '!' ~ vars.docs, '!.ai-proj']"
+  stage_names: vars.stages | list
+  has_a_file: (data.requirement or '') | trim != ''
+
+  integration_command: vars.integration or vars.ci
+  acceptance_command: vars.test or vars.ci
+  smoke_commands: vars.staging.smoke | items | map('last')
+  has_staging_commands: "([vars.staging.deploy] + smoke_commands) | all"
+
+  in_chinese: inputs.language == 'zh'
+  document_language: "'Chinese' if in_chinese else 'English'"
+  requester: "'用户' if in_chinese else 'the requester'"
+
 language: "{{ inputs.language }}"
 secrets: "{{ vars.secrets + vars.staging.secrets + vars.production.secrets + vars.tracker.secrets }}"
 
@@ -54,12 +72,12 @@ workers:
   author:
     tier: deep
     access: write
-    paths: ["{{ vars.docs }}/{{ inputs.id }}/**"]
+    paths: ["{{ folder }}/**"]
   coder:
     tier: standard
     escalate: true
     access: write
-    commands: &commands "{{ ([vars.ci, vars.integration or vars.ci, vars.test or vars.ci] | runnable) + vars.commands }}"
+    commands: &commands "{{ ([vars.ci, integration_command, acceptance_command] | runnable) + vars.commands }}"
     protect: ["{{ vars.docs }}/**", AGENTS.md, .ai-proj/**]
   reviewer:
     tier: deep
@@ -68,9 +86,9 @@ workers:
 
 plan:
   require:
-    - assert: inputs.requirement | trim != '' or (data.requirement or '') | trim != '' or vars.tracker.get != ''
+    - assert: inputs.requirement | trim != '' or has_a_file or vars.tracker.get != ''
       message: There is no requirement. Give -i requirement="…" or -i file=PATH, or set vars.tracker.
-    - assert: not inputs.file or (not inputs.requirement and (data.requirement or '') | trim != '')
+    - assert: not inputs.file or (not inputs.requirement and has_a_file)
       message: "{{ inputs.file }} must hold the requirement, and -i requirement must then be left out."
     - assert: data.checkpoint is none or data.checkpoint.req_id == inputs.id
       message: .ai-proj/req-{{ inputs.id }}.state.json is the checkpoint of another requirement. Rename or mend it.
@@ -85,11 +103,11 @@ plan:
         CI: {{ vars.ci }}
         {% if not data.conventions -%}
         Staging: the run will stop before it, since the project has no AGENTS.md.
-        {% elif not vars.staging.deploy or vars.staging.smoke | items | map('last') | reject | list -%}
+        {% elif not has_staging_commands -%}
         Staging: the run will stop before it, since vars.staging lacks `deploy` or one of the four smoke commands.
         {% else -%}
         Deploy: {{ vars.staging.deploy }}{{ '' if 'staging' in run.grants else ' (the run will wait for --allow staging)' }}
-        Smoke test: {{ vars.staging.smoke | items | map('last') | join('; ') }}
+        Smoke test: {{ smoke_commands | join('; ') }}
         {% endif -%}
         Release: {{ vars.production.release ~ ', once a person approves' if 'production' in run.grants else 'none' }}
     - title: Picking up
@@ -106,31 +124,27 @@ phases:
   - id: start
     name: Find where the requirement stands
     use: parts/recover.yaml
-    with:
-      text: "{{ inputs.requirement or data.requirement or '' }}"
-      req: &req
-        id: "{{ inputs.id }}"
-        folder: "{{ vars.docs }}/{{ inputs.id }}"
-        code: ["**", "!{{ vars.docs }}", "!.ai-proj"]
-        zh: "{{ inputs.language == 'zh' }}"
-        language: "{{ 'Chinese' if inputs.language == 'zh' else 'English' }}"
+    with: {text: "{{ inputs.requirement or data.requirement or '' }}"}
 
   - id: analysis
+    name: Agree on the approach and the PRD
     steps:
       - id: analyse
         use: stages/analysis.yaml
-        with: &known {req: *req, found: "{{ steps.start.outputs }}"}
+        with: &known {found: "{{ steps.start.outputs }}"}
       - &advance
         id: advance
         use: parts/advance.yaml
         with: {<<: *known, finished: "{{ run.phase }}", pause: "{{ inputs.step_by_step }}"}
 
   - id: design
+    name: Write the design
     steps:
       - {id: draw, use: stages/design.yaml, with: *known}
       - *advance
 
   - id: dev
+    name: Implement until CI passes
     steps:
       # A stage that runs out of rounds asks for a bypass. A rejection starts it again, with the person's note.
       - id: pass
@@ -146,6 +160,7 @@ phases:
       - *advance
 
   - id: review
+    name: Review the code against the PRD
     steps:
       - id: pass
         loop:
@@ -157,12 +172,14 @@ phases:
       - *advance
 
   - id: integration
+    name: Run the integration tests
     steps:
       - id: pass
         loop: {max: 3, steps: [{id: combine, use: stages/integration.yaml, with: *built}]}
       - *advance
 
   - id: testing
+    name: Hold the acceptance tests against the PRD
     steps:
       - id: pass
         loop: {max: 3, steps: [{id: accept, use: stages/testing.yaml, with: *built}]}
@@ -170,6 +187,7 @@ phases:
 
   # The automatic end.
   - id: staging
+    name: Deploy to staging and smoke-test it
     when: &unreleased steps.start.outputs.stage != 'released'
     steps:
       - id: stage
@@ -182,37 +200,40 @@ phases:
       - *pull_request
 
   - id: released
+    name: Release to production
     when: *unreleased
     grant: production
     steps:
-      - {id: ship, use: stages/released.yaml, with: {req: *req, commit: "{{ steps.stage.outputs.commit }}"}}
+      - {id: ship, use: stages/released.yaml, with: {commit: "{{ steps.stage.outputs.commit }}"}}
       - {id: advance, use: parts/advance.yaml, with: {<<: *known, finished: staging}}
 
 checkpoint:
   # Until the start has passed, the file is the only record of earlier work, so it stays as it is.
   - id: checkpoint
     when: steps.start.status == 'ok'
+    let:
+      found_at: steps.start.outputs.stage
+      is_released: steps.ship.status == 'ok' or found_at == 'released'
+      # The stages before staging that this run stopped in, or that neither it nor an earlier one has finished.
+      unfinished:
+        each: stage
+        in: stage_names[:vars.stages.staging]
+        let:
+          status: >-
+            [steps.analysis, steps.design, steps.dev, steps.review, steps.integration, steps.testing][vars.stages[stage]].status
+          was_finished: vars.stages[stage] < vars.stages[found_at]
+        where: status != 'ok' and not (status == 'skipped' and was_finished)
     write:
       file: *checkpoint
       to: checkout
       format: req
       set:
         req_id: "{{ inputs.id }}"
-        # The first stage that this run stopped in, or that neither it nor an earlier one has finished.
-        stage: |-
-          {%- set found = steps.start.outputs.stage -%}
-          {%- set statuses = [steps.analysis, steps.design, steps.dev, steps.review, steps.integration, steps.testing]
-                | map(attribute='status') | list -%}
-          {%- for stage, number in vars.stages | items
-                if number < 6 and statuses[number] != 'ok' and (statuses[number] != 'skipped' or number >= vars.stages[found]) -%}
-            {{ stage if loop.first else '' }}
-          {%- else -%}
-            {{ 'released' if steps.ship.status == 'ok' or found == 'released' else 'staging' }}
-          {%- endfor -%}
+        stage: "{{ unfinished | first if unfinished else 'released' if is_released else 'staging' }}"
         updated_at: "{{ run.now }}"
         evidence: "{{ run.evidence }}"
         next_command: "{{ run.next }}"
         blockers: "{{ run.gates }}"
 
 outputs:
-  documents: vars.docs ~ '/' ~ inputs.id
+  documents: folder

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::files::Location;
 use super::load::{self, Loaded};
 use crate::ids::StepPath;
-use crate::problem::{KeyPath, Problem, Problems, Source};
+use crate::problem::{Key, KeyPath, Problem, Problems, Source};
 use crate::yaml;
 
 /// What a loaded pipeline was made of. It is kept only for a copy.
@@ -99,17 +99,27 @@ impl Copier {
     /// The text of a pipeline that will stand at `file`, or beside it.
     fn pipeline(&mut self, loaded: &Loaded, file: &Path) -> Result<String, Problem> {
         let mut document = loaded.makings.document.clone();
+        let base = &loaded.origins.layer(&KeyPath::default().key("phases")).source;
+        let mut text = base.text.clone();
         let mut point = |at: &KeyPath, to: &Path| {
-            if let Some(name) = at.find_mut(&mut document) {
-                *name = relative(to, file.parent().unwrap_or(file)).into();
+            let (Some(name), Some(Key::Name(key))) = (at.find_mut(&mut document), at.0.last()) else { return };
+            let new = relative(to, file.parent().unwrap_or(file));
+            // A name that is changed in the text itself also changes inside an anchor, whose aliases can then stay.
+            if let Some(old) =
+                name.as_str().filter(|_| loaded.origins.layer(at).source.name == base.name && is_plain(&new))
+            {
+                for end in ["\n", "\r", ",", "}"] {
+                    text = text.replace(&format!("{key}: {old}{end}"), &format!("{key}: {new}{end}"));
+                }
             }
+            *name = new.into();
         };
-        for text in &loaded.makings.texts {
-            match &text.location {
-                Location::Disk(path) if !text.is_patched => point(&text.at, path),
+        for named in &loaded.makings.texts {
+            match &named.location {
+                Location::Disk(path) if !named.is_patched => point(&named.at, path),
                 location => {
                     let wanted = self.place_for(location);
-                    point(&text.at, &self.add(wanted, text.text.clone()));
+                    point(&named.at, &self.add(wanted, named.text.clone()));
                 }
             }
         }
@@ -126,7 +136,7 @@ impl Copier {
                 }
             }
         }
-        let base = &loaded.origins.layer(&KeyPath::default().key("phases")).source;
+        let base = &Source::decode(&base.name, text.as_bytes());
         let mut keys = document.as_object().cloned().unwrap_or_default();
         keys.shift_remove("extends");
         // Where an edit would reach through an anchor, the values are written out anew.
@@ -195,6 +205,11 @@ fn add_or_remove_one_step(current: &mut Value, wanted: &Value) -> bool {
         }
         _ => false,
     }
+}
+
+/// Whether a path needs no quotes in YAML.
+fn is_plain(path: &str) -> bool {
+    path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
 }
 
 /// The way from `folder` to `file`.

@@ -69,6 +69,11 @@ impl Draft {
 }
 
 impl Loaded {
+    /// Whether its phases are those of a bundled workflow, patched or not.
+    pub fn is_bundled(&self) -> bool {
+        matches!(self.origins.layer(&KeyPath::default().key("phases")).location, Location::Bundled(_))
+    }
+
     /// Puts a problem at the value that `path` leads to, in the file that gave that value.
     pub fn locate(&self, problem: Problem, path: &KeyPath) -> Problem {
         self.origins.locate(problem, Place::Value(path.clone()))

@@ -26,6 +26,9 @@ pub struct Outline {
     pub withheld: IndexMap<StepPath, Vec<String>>,
     #[serde(skip)]
     pub needs: Needs,
+    /// Whether the phases are those of a bundled workflow, patched or not.
+    #[serde(skip)]
+    pub is_bundled: bool,
 }
 
 /// What `launch` can check before it spends.
@@ -73,6 +76,12 @@ pub struct Case {
     /// The file that the command in `headline` was read from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub script: Option<String>,
+    /// The step's `name`, which is also its `headline` or the first of its `details`.
+    #[serde(skip)]
+    pub title: Option<String>,
+    /// Those of `details` that say how conflicts are settled and how the whole is checked.
+    #[serde(skip)]
+    pub conflict_rules: Vec<String>,
     /// Whether it stops the run for a person.
     pub parks: bool,
 }
@@ -147,6 +156,13 @@ impl Outline {
             prompts.extend(texts.into_iter().map(|(text, path)| (path, text)));
         }
         prompts
+    }
+}
+
+impl Case {
+    pub(super) fn add_conflict_rule(&mut self, rule: String) {
+        self.details.push(rule.clone());
+        self.conflict_rules.push(rule);
     }
 }
 

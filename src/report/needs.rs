@@ -131,7 +131,9 @@ impl<'a> View<'a> {
         }
         let items = self.steps().into_iter().filter(|node| node.kind() == StepKind::Item && node.failed());
         for item in items.filter(|item| item.stands && !item.is_checkpoint()) {
-            if self.parent(item).is_some_and(|parent| !parent.failed()) {
+            // A list ends as `ok` in spite of a failed item only if its items are alternatives.
+            let is_excused = |list: &Node| list.step.status == Status::Ok && item.step.status == Status::Failed;
+            if self.parent(item).is_some_and(|parent| !parent.failed() && !is_excused(parent)) {
                 self.trace(item, None, &mut found);
             }
         }

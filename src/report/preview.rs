@@ -10,7 +10,7 @@ use console::{Alignment, measure_text_width, pad_str};
 
 use super::text::{brief, command, count, printable, wrap};
 use crate::pipeline::{Span, Workspace};
-use crate::plan::{Case, Fate, Item, Node, Plan, Planned, Staff, Surroundings};
+use crate::plan::{Case, Fate, Item, Node, Outline, Plan, Planned, Staff, Surroundings};
 use crate::policy::Access;
 
 const WIDTH: usize = 80;
@@ -34,11 +34,11 @@ pub enum Depth {
 pub fn text(planned: &Planned, depth: Depth) -> String {
     let prompts = depth == Depth::Prompts;
     let (plan, outline) = (&planned.plan, &planned.outline);
-    let mut page = Page::default();
+    let mut page = Page { hides_code: depth == Depth::Short && outline.is_bundled, ..Page::default() };
     let pipeline = &plan.root().pipeline;
     page.wrapped("", &format!("Plan: {}", &*pipeline.name));
     pipeline.description.iter().for_each(|text| page.wrapped("", text));
-    page.0.push('\n');
+    page.text.push('\n');
     page.facts(planned);
     if !plan.inputs.is_empty() {
         page.heading("Inputs");
@@ -55,22 +55,18 @@ pub fn text(planned: &Planned, depth: Depth) -> String {
         page.heading(title);
         text.trim_matches('\n').trim_end().lines().for_each(|line| page.indented(line));
     }
-    for (title, nodes) in [("Phases", &outline.phases), ("After each phase and at every stop", &outline.checkpoint)] {
-        if !nodes.is_empty() {
-            page.heading(title);
-            let start = page.0.len();
-            page.nodes(nodes, 1);
-            let has_parts = nodes.iter().any(|node| !node.steps.is_empty());
-            if depth == Depth::Short && has_parts && page.0[start..].lines().count() > abridged::MOST_LINES {
-                page.0.truncate(start);
-                page.abridged(nodes);
-            }
-        }
+    let start = page.text.len();
+    page.steps(outline, false);
+    let most = if outline.is_bundled { abridged::MOST_BUNDLED_LINES } else { abridged::MOST_LINES };
+    let has_parts = outline.phases.iter().chain(&outline.checkpoint).any(|node| !node.steps.is_empty());
+    let is_abridged = depth == Depth::Short && has_parts && page.text[start..].lines().count() > most;
+    if is_abridged {
+        page.text.truncate(start);
+        page.steps(outline, true);
     }
     if !outline.workers.is_empty() {
         page.heading("Workers");
-        let mut said = HashMap::new();
-        outline.workers.iter().for_each(|staff| page.worker(staff, &mut said));
+        page.workers(&outline.workers, is_abridged);
         page.agents(planned);
     }
     for (path, prompt) in if prompts { outline.prompts() } else { Vec::new() } {
@@ -78,7 +74,7 @@ pub fn text(planned: &Planned, depth: Depth) -> String {
         printable(&prompt).trim_end().lines().for_each(|line| page.line(&format!("  | {line}")));
     }
     page.warnings(planned);
-    page.0 + &format!("\nFingerprint: {}\n", plan.fingerprint)
+    page.text + &format!("\nFingerprint: {}\n", plan.fingerprint)
 }
 
 /// The command that launches exactly this plan.
@@ -87,7 +83,11 @@ pub fn launch_command(plan: &Plan) -> String {
 }
 
 #[derive(Default)]
-struct Page(String);
+struct Page {
+    text: String,
+    /// Scripts are shown by their names, and what only the run can fill in as `…`.
+    hides_code: bool,
+}
 
 impl Page {
     fn facts(&mut self, planned: &Planned) {
@@ -161,6 +161,19 @@ impl Page {
         fact("Budget", listed(caps.into_iter().flatten().collect::<Vec<_>>().iter(), ROWS));
     }
 
+    fn steps(&mut self, outline: &Outline, is_abridged: bool) {
+        for (title, nodes) in [("Phases", &outline.phases), ("After each phase and at every stop", &outline.checkpoint)]
+        {
+            if !nodes.is_empty() {
+                self.heading(title);
+                if is_abridged { self.abridged(nodes) } else { self.nodes(nodes, 1) }
+            }
+        }
+        if is_abridged {
+            self.line("  Not all of this will be needed. --all shows every step, condition and script.");
+        }
+    }
+
     fn nodes(&mut self, nodes: &[Node], depth: usize) {
         let margin = "  ".repeat(depth);
         let width = nodes.iter().map(|node| node.id.len()).max().unwrap_or(0).min(16);
@@ -222,7 +235,9 @@ impl Page {
             let room = WIDTH.saturating_sub(measure_text_width(lead) + "skipped: needs ".len());
             return self.line(&format!("{lead}skipped: needs {}", brief(condition, room.max(20))));
         }
-        if case.headline.contains('\n') {
+        if let Some(script) = case.script.as_ref().filter(|_| self.hides_code) {
+            self.beside(lead, inner, &format!("the script {script}"));
+        } else if case.headline.contains('\n') {
             self.line(lead);
             printable(&case.headline).lines().for_each(|line| self.line(&format!("{inner}| {line}")));
         } else {
@@ -262,16 +277,29 @@ impl Page {
         }
     }
 
-    /// `said` has the lines so far, each with its worker, so that a long one is not repeated.
-    fn worker<'a>(&mut self, staff: &'a Staff, said: &mut HashMap<String, &'a str>) {
+    /// On an abridged page, workers with the same rights share their lines, and long lists are cut.
+    fn workers(&mut self, workers: &[Staff], is_abridged: bool) {
+        let mut groups = indexmap::IndexMap::<_, (&Staff, Vec<&str>)>::new();
+        for staff in workers {
+            let mut alone = Self::default();
+            alone.worker("", staff, usize::MAX, &mut HashMap::new());
+            let key = (alone.text, (!is_abridged).then_some(&staff.name));
+            groups.entry(key).or_insert((staff, Vec::new())).1.push(&staff.name);
+        }
+        let mut said = HashMap::new();
+        for (staff, names) in groups.into_values() {
+            self.worker(&names.join(", "), staff, if is_abridged { CASES } else { usize::MAX }, &mut said);
+        }
+    }
+
+    /// `most` is the most commands to list. `said` has the lines so far, each with its worker, so that a long one is not repeated.
+    fn worker<'a>(&mut self, names: &str, staff: &'a Staff, most: usize, said: &mut HashMap<String, &'a str>) {
         let worker = &staff.profile;
         let access = if worker.access == Access::Write { "may write" } else { "read only" };
         let web = if worker.web { ", may use the web" } else { "" };
-        self.wrapped(
-            &format!("  {}: ", staff.name),
-            &format!("{}, {access}{web}, {} a call", worker.agent, span(worker.timeout)),
-        );
-        let commands = if worker.commands.is_empty() { "nothing".to_owned() } else { worker.commands.join(", ") };
+        self.wrapped("  ", &format!("{names}: {}, {access}{web}, {} a call", worker.agent, span(worker.timeout)));
+        let commands =
+            if worker.commands.is_empty() { "nothing".to_owned() } else { listed(worker.commands.iter(), most) };
         let lists = [
             ("may run", commands),
             ("may change only", worker.paths.as_ref().map(|paths| paths.patterns().join(", ")).unwrap_or_default()),
@@ -335,12 +363,13 @@ impl Page {
     }
 
     fn heading(&mut self, title: &str) {
-        self.0.push('\n');
+        self.text.push('\n');
         self.wrapped("", title);
     }
 
     fn detail(&mut self, margin: &str, text: &str) {
-        self.wrapped(&format!("{margin}· "), &brief(text, DETAIL));
+        let text = if self.hides_code { abridged::without_templates(text) } else { text.into() };
+        self.wrapped(&format!("{margin}· "), &brief(&text, DETAIL));
     }
 
     /// A line of a note, which keeps its own indent.
@@ -364,7 +393,7 @@ impl Page {
     }
 
     fn line(&mut self, line: &str) {
-        let _ = writeln!(self.0, "{}", printable(line).replace('\n', " ").trim_end());
+        let _ = writeln!(self.text, "{}", printable(line).replace('\n', " ").trim_end());
     }
 }
 

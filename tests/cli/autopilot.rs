@@ -37,7 +37,7 @@ fn a_missing_configuration_points_at_init_whose_file_is_clean_and_plans() {
     let page = |more| plan(&sandbox, "Add export", more).exits(0).stdout;
     let (short, whole) = (page(&[]), page(&["--prompts"]));
     assert!(
-        short.contains("rehearse_archive") && !short.contains("none_lost") && whole.contains("none_lost"),
+        short.contains("openspec validate") && !short.contains("none_lost") && whole.contains("none_lost"),
         "{short}"
     );
     plan(&sandbox, "docs/prd.md", &[]).exits(2).says("There is no docs/prd.md");

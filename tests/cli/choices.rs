@@ -32,6 +32,7 @@ fn only_the_picked_alternative_lands_and_the_others_are_no_failure() {
     let project = best_of_three("b");
     let ran = project.launch(&[]).exits(0);
     assert_eq!(ran.field("status"), "succeeded");
+    assert!(!std::fs::read_to_string(ran.field("report")).unwrap().contains("Needs a person"));
     assert_eq!(project.delivered(&ran, "answer.txt").trim(), "try[b]/code");
     assert_eq!(project.subjects(&ran.field("branch")).len(), 1);
 }

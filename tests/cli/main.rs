@@ -39,3 +39,4 @@ mod tickets;
 mod unfit_files;
 mod validate;
 mod verdicts;
+mod workflows;

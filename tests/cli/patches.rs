@@ -91,6 +91,19 @@ fn patches_stack_and_paths_count_from_the_file_that_names_them() {
 }
 
 #[test]
+fn with_all_a_patch_changes_every_step_that_it_names() {
+    let project = project(
+        "patch:
+  - {after: test, all: true, insert: [{id: more, worker: reader, prompt: More}]}
+  - {at: more, all: true, append_prompt: Rule}",
+    );
+    project.launch(&[]).exits(0);
+    assert!(
+        ["again[1]", "left", "right"].iter().all(|at| project.output(&format!("{at}-more")).contains("More\n\nRule"))
+    );
+}
+
+#[test]
 fn in_a_parallel_a_patch_keeps_the_order_that_it_says() {
     let project = project("patch:\n  - {after: a, insert: [{id: b, assert: steps.a.status == 'ok'}]}\n  - {remove: c}");
     let base = "version: 1\nphases:\n  - id: all\n    parallel:

@@ -9,22 +9,12 @@ inputs:
 phases:
   - id: file_lengths
     when: data.config.rules.max_file_lines is not none
-    check: |
-      long=$(git -c core.quotePath=false diff --numstat --no-renames "$BASE" HEAD -- . ':!openspec' ':!*.lock' ':!*-lock.*' ':!*go.sum' |
-        while read -r added removed file; do
-          if [ "$added" != - ] && [ "$added" -gt "$removed" ] && [ "$(grep -c '' "./$file")" -gt "$MOST" ]; then
-            echo "$file has grown past $MOST lines."
-          fi
-        done)
-      [ -z "$long" ] || { echo "$long"; exit 1; }
+    check_file: ../scripts/file-lengths.sh
     env: {BASE: "{{ inputs.base }}", MOST: "{{ data.config.rules.max_file_lines }}"}
     covers: []
   - id: added_lines
     when: data.config.rules.forbidden_patterns != []
-    check: |
-      diff=$(git diff --unified=0 --no-color --no-ext-diff --output-indicator-new='>' "$BASE" HEAD -- . ':!openspec' ':!*.lock' ':!*-lock.*' ':!*go.sum')
-      printf '%s\n' "$diff" | sed -n 's/^>//p'
-      echo '(end of the added lines)'
+    check_file: ../scripts/added-lines.sh
     env: {BASE: "{{ inputs.base }}"}
     covers: []
   - id: patterns

@@ -7,18 +7,23 @@ inputs:
   results: {type: list}
   no_skips: {type: bool}
 
+let:
+  failing: {each: result, in: inputs.results, where: not result.passes}
+  skipping: {each: result, in: inputs.results, where: result.skipped > 0}
+  shrunken: {each: result, in: inputs.results, where: result.added < 0}
+
 phases:
   - id: demands
     parallel:
       - id: all_pass
-        assert: inputs.results | rejectattr('passes') | list == []
-        message: "{{ inputs.results | rejectattr('passes') | join('\n\n', attribute='feedback') }}"
+        assert: failing == []
+        message: "{{ failing | join('\n\n', attribute='feedback') }}"
       - id: none_lost
-        assert: inputs.results | selectattr('passes') | selectattr('added', 'lt', 0) | list == []
+        assert: shrunken | selectattr('passes') == []
         message: >-
-          Fewer tests ran than before, in {{ inputs.results | selectattr('added', 'lt', 0) | join(', ', attribute='suite') }}.
+          Fewer tests ran than before, in {{ shrunken | join(', ', attribute='suite') }}.
           Put back whatever keeps the others from running.
       - id: zero_skip
         when: inputs.no_skips
-        assert: inputs.results | map(attribute='skipped') | sum == 0
-        message: "No test may be skipped, and these were: {{ inputs.results | selectattr('skipped') | join(', ', attribute='skips') }}"
+        assert: skipping == []
+        message: "No test may be skipped, and these were: {{ skipping | join(', ', attribute='skips') }}"

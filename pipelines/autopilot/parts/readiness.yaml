@@ -7,13 +7,15 @@ inputs:
   change: {type: map}
   objections: {type: map, description: For each check what speaks against it}
 
+let:
+  reasons: inputs.objections | items | map('last') | flatten
+
 phases:
   - id: keep
     write:
       file: "{{ inputs.change.folder }}/context/archive-readiness.json"
       format: text
       text: |
-        {% set failed = inputs.objections | items | selectattr('1') | list -%}
         {
           "timestamp": {{ run.now | tojson }},
           "mode": {{ inputs.change.mode | tojson }},
@@ -22,11 +24,11 @@ phases:
             {{ check | tojson }}: {{ objections == [] }}{{ '' if loop.last else ',' }}
         {%- endfor %}
           },
-          "overall": {{ ('blocked' if failed else 'ready') | tojson }},
-          "block_reasons": {{ failed | map('last') | flatten | list | tojson }}
+          "overall": {{ ('blocked' if reasons else 'ready') | tojson }},
+          "block_reasons": {{ reasons | tojson }}
         }
   - id: ready
-    assert: inputs.objections | items | selectattr('1') | list == []
+    assert: reasons == []
     message: |
       The change is not ready to be archived.
       {% for check, objections in inputs.objections | items %}{% for objection in objections %}{{ check }}: {{ objection }}

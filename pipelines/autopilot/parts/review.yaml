@@ -7,6 +7,14 @@ inputs:
   change: {type: map}
   note: {description: What a person said about an earlier review}
 
+let:
+  findings: steps.review.outputs.findings or []
+  of_specialists: steps.specialists.items | map(attribute='steps.inspect.outputs.findings') | flatten
+  blocking:
+    each: finding
+    in: findings
+    where: finding.blocking or finding.severity == 'critical' and data.config.phases.code_review.block_on_critical
+
 x-findings: &findings
   findings: [{severity: critical|major|minor|info, blocking: bool, file: string, line: int, message: string, evidence: string}]
 
@@ -38,11 +46,6 @@ phases:
               outputs: *findings
 
 outputs:
-  findings: >-
-    (steps.review.outputs.findings or [])
-    + steps.specialists.items | map(attribute='steps.inspect.outputs.findings') | flatten | list
-  blocking: >-
-    (steps.review.outputs.findings or []) | selectattr('blocking') | list
-    + (steps.review.outputs.findings or []) | rejectattr('blocking')
-      | selectattr('severity', 'eq', 'critical' if data.config.phases.code_review.block_on_critical else '') | list
+  findings: findings + of_specialists
+  blocking: blocking
   drift: steps.drift.outputs.drift or []

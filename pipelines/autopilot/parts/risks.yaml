@@ -7,6 +7,9 @@ inputs:
   change: {type: map}
   phase: {type: int}
 
+let:
+  high_risks: {each: finding, in: steps.critic.outputs.findings, where: finding.severity == 'high'}
+
 phases:
   - id: critic
     worker: reviewer
@@ -21,10 +24,10 @@ phases:
       file: "{{ inputs.change.folder }}/context/risk-report-phase{{ inputs.phase }}.json"
       set: {phase: "{{ inputs.phase }}", summary: "{{ steps.critic.summary }}", findings: "{{ steps.critic.outputs.findings }}"}
   - id: high_risks
-    when: steps.critic.status == 'failed' or steps.critic.outputs.findings | selectattr('severity', 'eq', 'high') | list != []
+    when: steps.critic.status == 'failed' or high_risks | any
     gate: soft
     reason: |
       {% if steps.critic.status == 'failed' %}There is no risk report for phase {{ inputs.phase }}: {{ steps.critic.summary }}
       {%- else %}The critic of phase {{ inputs.phase }} sees high risks:
-      {% for finding in steps.critic.outputs.findings if finding.severity == 'high' %}- {{ finding.risk }}
+      {% for finding in high_risks %}- {{ finding.risk }}
       {% endfor %}{% endif %}

@@ -3,6 +3,10 @@ name: scans
 description: The project's quality tools. A tool that is not blocking can fail, be missing or run over
 inherit: true
 
+let:
+  # The scans that keep the change from being archived.
+  blocking: {each: scan, in: steps.slow.items, where: scan.item.blocking and scan.steps.tool.status != 'ok', select: scan.key}
+
 phases:
   - id: scans
     parallel:
@@ -48,5 +52,4 @@ phases:
                 {%- else %}The scan `{{ scan.name }}` was left out, since its tool is missing. {{ scan.install }}{% endif %}
 
 outputs:
-  # The scans that keep the change from being archived.
-  blocking: steps.slow.items | selectattr('item.blocking') | rejectattr('steps.tool.status', 'eq', 'ok') | map(attribute='key') | list
+  blocking: blocking

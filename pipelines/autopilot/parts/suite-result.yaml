@@ -13,6 +13,11 @@ inputs:
   look_for: {type: list}
   needs_tests: {type: bool}
 
+let:
+  skipped: {each: case, in: inputs.tests.cases, where: case.result == 'skipped', select: case.name}
+  broken: {each: case, in: inputs.tests.cases, where: case.result == 'error', select: case.name}
+  files_with_errors: inputs.output | lines | map('search', file_and_line) | select | unique
+
 phases:
   - id: has_tests
     when: inputs.needs_tests
@@ -42,11 +47,9 @@ outputs:
     inputs.tests.passed < inputs.before.passed | default(0)
     or inputs.exit_code != 0 and inputs.before.passes | default(false)
   # Reports add classes and parameters to a test's name, so a part of one will do.
-  found: inputs.look_for | select('in', inputs.tests.cases | join('\n', attribute='name')) | select | list
-  skips: (inputs.tests.cases | selectattr('result', 'eq', 'skipped') | map(attribute='name') | list)[:20] | join(', ')
-  broken: (inputs.tests.cases | selectattr('result', 'eq', 'error') | map(attribute='name') | list)[:20] | join(', ')
+  found: inputs.look_for | select('in', inputs.tests.cases | join('\n', attribute='name')) | select
+  skips: skipped[:20] | join(', ')
+  broken: broken[:20] | join(', ')
   # The test files in which a type check found errors.
-  tests_at_fault: >-
-    inputs.output | lines | map('search', '([\\w./@-]+\\.\\w+)[:(]\\d') | select | unique
-    | select('matches', vars.tests + data.config.rules.test_paths) | list if not inputs.suite.has_tests else []
+  tests_at_fault: "[] if inputs.suite.has_tests else files_with_errors | select('matches', test_files)"
   feedback: "'The suite `' ~ inputs.suite.id ~ '`: ' ~ inputs.output"

@@ -44,4 +44,4 @@ phases:
             needs_tests: "{{ inputs.purpose == 'baseline' and suite.junit != '' }}"
 
 outputs:
-  results: steps.suites.items | map(attribute='steps.result.outputs') | selectattr('suite') | list
+  results: steps.suites.items | map(attribute='steps.result.outputs') | selectattr('suite')

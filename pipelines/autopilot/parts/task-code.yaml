@@ -8,6 +8,10 @@ inputs:
   task: {type: map}
   before: {type: list}
 
+let:
+  results: steps.tests.outputs.results
+  regressed: results | selectattr('regressed')
+
 phases:
   - id: gate
     loop:
@@ -22,37 +26,38 @@ phases:
           # With a commit of its own, the project's hooks judge each round before its tests run.
           commit: "autopilot: {{ inputs.task.id }} {{ inputs.task.title }}"
           loop:
-            max: "{{ data.config.phases.implementation.serial_task.max_retries_per_task + 1 }}"
+            max: "{{ most_tries }}"
             steps:
               - id: implement
                 worker: implementer
+                let:
+                  route: routing.phase_5.attempts[inputs.change.complexity][round.number - 1]
                 tier:
                   - {when: "'critical' in inputs.task.tags", tier: deep, reason: the task is critical}
-                  - tier: "{{ data.config.routing.phase_5.attempts[inputs.change.complexity][round.number - 1].tier }}"
-                    reason: "{{ data.config.routing.phase_5.attempts[inputs.change.complexity][round.number - 1].reason }}"
+                  - {tier: "{{ route.tier }}", reason: "{{ route.reason }}"}
                 prompt_file: ../prompts/implement.md
               - id: constraints
                 use: constraints.yaml
                 with: {base: "{{ steps.gate.base }}"}
               - id: tests
                 use: suites.yaml
-                with: {group: "{{ 'tdd' if inputs.change.tdd else 'quick' }}", purpose: progress, before: "{{ inputs.before }}"}
+                with: {group: "{{ 'tdd' if uses_tdd else 'quick' }}", purpose: progress, before: "{{ inputs.before }}"}
               # Phase 4 wrote the tests of later tasks too, and those still fail.
               - id: no_regression
-                when: inputs.change.mode == 'full' and not inputs.change.tdd
-                assert: steps.tests.outputs.results | selectattr('regressed') | list == []
+                when: is_full and not uses_tdd
+                assert: regressed == []
                 message: |
                   Tests that passed before the implementation began now fail.
-                  {{ steps.tests.outputs.results | selectattr('regressed') | join('\n\n', attribute='feedback') }}
+                  {{ regressed | join('\n\n', attribute='feedback') }}
               - id: is_green
                 when: steps.no_regression.status == 'skipped'
                 use: green.yaml
-                with: {results: "{{ steps.tests.outputs.results }}", no_skips: false}
+                with: {results: "{{ results }}", no_skips: false}
   - id: passed
     assert: steps.blocked.outputs.choice != 'abandon'
     message: "Abandoned at task {{ inputs.task.id }}."
 
 outputs:
-  tests: steps.tests.outputs.results
+  tests: results
   verified: steps.blocked.outputs.choice != 'override'
   retries: steps.gate.receipts | length - 1

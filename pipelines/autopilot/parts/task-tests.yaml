@@ -8,6 +8,14 @@ inputs:
   task: {type: map}
   before: {type: list}
 
+let:
+  results: steps.tests.outputs.results
+  newly_skipping: {each: result, in: results, where: result.newly_skipped > 0}
+  newly_failing: {each: result, in: results, where: result.newly_failed > 0}
+  failing_uncounted: {each: result, in: results, where: not result.counted and not result.passes}
+  # The suites in which a test, or all of them, failed in another way than by an assertion.
+  broken: {each: result, in: results, where: result.newly_broken > 0 or result.counted and result.total == 0}
+
 phases:
   - id: gate
     loop:
@@ -20,14 +28,15 @@ phases:
         - id: attempt
           when: steps.blocked.outputs.choice not in ['abandon', 'override']
           loop:
-            max: "{{ data.config.phases.implementation.serial_task.max_retries_per_task + 1 }}"
+            max: "{{ most_tries }}"
             steps:
               - id: write_tests
                 worker: tester
+                let:
+                  route: routing.phase_5.attempts[inputs.change.complexity][round.number - 1]
                 tier:
                   - {when: "'critical' in inputs.task.tags", tier: deep, reason: the task is critical}
-                  - tier: "{{ data.config.routing.phase_5.attempts[inputs.change.complexity][round.number - 1].tier }}"
-                    reason: "{{ data.config.routing.phase_5.attempts[inputs.change.complexity][round.number - 1].reason }}"
+                  - {tier: "{{ route.tier }}", reason: "{{ route.reason }}"}
                 prompt_file: ../prompts/task-tests.md
                 outputs: {stubs: [string]}
               - id: old_tests
@@ -42,34 +51,30 @@ phases:
                 with: {stubs: "{{ steps.write_tests.outputs.stubs }}"}
               - id: tests
                 use: suites.yaml
-                with: {group: "{{ 'tdd' if inputs.change.tdd else 'quick' }}", purpose: red, before: "{{ inputs.before }}"}
+                with: {group: "{{ 'tdd' if uses_tdd else 'quick' }}", purpose: red, before: "{{ inputs.before }}"}
               - id: zero_skip
-                when: data.config.phases.reporting.zero_skip_required
-                assert: steps.tests.outputs.results | selectattr('newly_skipped', 'gt', 0) | list == []
-                message: "No test may be skipped, and these were: {{ steps.tests.outputs.results | selectattr('skipped') | join(', ', attribute='skips') }}"
+                when: forbids_skips
+                assert: newly_skipping == []
+                message: "No test may be skipped, and these were: {{ results | selectattr('skipped') | join(', ', attribute='skips') }}"
               - id: by_assertion
-                when: inputs.change.tdd
-                assert: >-
-                  steps.tests.outputs.results | selectattr('newly_broken', 'gt', 0) | list == []
-                  and steps.tests.outputs.results | selectattr('counted') | rejectattr('total') | list == []
+                when: uses_tdd
+                assert: broken == []
                 message: >-
                   RED must fail on an assertion, but these broke in another way:
-                  {{ steps.tests.outputs.results | selectattr('errors') | join(', ', attribute='broken') or 'the whole suite' }}.
+                  {{ results | selectattr('errors') | join(', ', attribute='broken') or 'the whole suite' }}.
                   Mend the tests, or name under `stubs` what they need to exist.
               - id: is_red
-                when: inputs.change.tdd
-                assert: >-
-                  steps.tests.outputs.results | selectattr('newly_failed', 'gt', 0) | list != []
-                  or steps.tests.outputs.results | rejectattr('counted') | rejectattr('passes') | list != []
+                when: uses_tdd
+                assert: newly_failing | any or failing_uncounted | any
                 message: RED must fail, but the tests pass without the task's code. Test what does not work yet.
   - id: passed
     assert: steps.blocked.outputs.choice != 'abandon'
     message: "Abandoned at task {{ inputs.task.id }}."
   - id: claim
-    when: inputs.change.tdd and (steps.tests.outputs.results or []) | rejectattr('counted') | rejectattr('passes') | list != []
+    when: uses_tdd and failing_uncounted | any
     gate: soft
     reason: RED of task {{ inputs.task.id }} failed, but with no JUnit report it is the agent's claim that an assertion did.
 
 outputs:
-  tests: steps.tests.outputs.results
+  tests: results
   verified: steps.is_red.status == 'ok'

@@ -10,7 +10,7 @@ inputs:
 
 phases:
   - id: red
-    when: (inputs.change.tdd or inputs.change.mode != 'full') and 'no-test' not in inputs.task.tags
+    when: (uses_tdd or not is_full) and 'no-test' not in inputs.task.tags
     use: task-tests.yaml
     with: &given {change: "{{ inputs.change }}", task: "{{ inputs.task }}", before: "{{ inputs.before }}"}
 
@@ -26,7 +26,7 @@ phases:
       written for it.
 
   - id: refactor
-    when: inputs.change.tdd and data.config.phases.implementation.tdd_refactor and steps.red.status != 'skipped' and steps.green.outputs.verified
+    when: uses_tdd and implementation.tdd_refactor and steps.red.status != 'skipped' and steps.green.outputs.verified
     on_failure: revert
     steps:
       - id: tidy
@@ -62,7 +62,7 @@ phases:
             'red': {'verified': steps.red.outputs.verified == true},
             'green': {'verified': steps.green.outputs.verified},
             'refactor': {'verified': steps.refactor.status == 'ok', 'reverted': steps.refactor.status == 'failed'}
-          } if inputs.change.tdd else none }}
+          } if uses_tdd else none }}
 
 outputs:
   cycled: steps.red.outputs.verified == true and steps.green.outputs.verified

@@ -8,6 +8,21 @@ inputs:
   before: {type: list}
   limits: {type: map}
 
+let:
+  cases: steps.design.outputs.cases
+  results: steps.dry_run.outputs.results
+  # The suites in which a test, or all of them, failed in another way than by an assertion.
+  broken: {each: result, in: results, where: result.newly_broken > 0 or result.counted and result.total == 0}
+  type_errors: steps.type_check.outputs.results | selectattr('regressed')
+  uncounted_types: data.config.test_types | rejectattr('counted')
+
+  # By type of test: how many new ones there are, and how many of those are about bad input or failure.
+  types: steps.types.items | map(attribute='key')
+  counts: types | zip(steps.types.items | map(attribute='steps.count.outputs.count')) | dict
+  sad_path_counts: types | zip(steps.types.items | map(attribute='steps.count.outputs.sad')) | dict
+  traced: {each: case, in: cases, where: case.type in types, select: case.criteria}
+  untraced: {each: criterion, in: inputs.change.criteria, where: criterion.id not in traced | flatten, select: criterion.id}
+
 phases:
   - id: gate
     loop:
@@ -29,9 +44,10 @@ phases:
             steps:
               - id: design
                 worker: test_designer
+                let:
+                  route: routing.phase_4.attempts[inputs.change.complexity][round.number - 1]
                 tier:
-                  - tier: "{{ data.config.routing.phase_4.attempts[inputs.change.complexity][round.number - 1].tier }}"
-                    reason: "{{ data.config.routing.phase_4.attempts[inputs.change.complexity][round.number - 1].reason }}"
+                  - {tier: "{{ route.tier }}", reason: "{{ route.reason }}"}
                 prompt_file: ../prompts/design-tests.md
                 outputs:
                   cases: [{name: string, type: string, criteria: [string], sad_path: bool}]
@@ -53,14 +69,12 @@ phases:
                   group: tests
                   purpose: red
                   before: "{{ inputs.before }}"
-                  look_for: "{{ steps.design.outputs.cases | map(attribute='name') | unique(case_sensitive=true) | list }}"
+                  look_for: "{{ cases | map(attribute='name') | unique(case_sensitive=true) }}"
               - id: they_load
-                assert: >-
-                  steps.dry_run.outputs.results | selectattr('counted') | rejectattr('total') | list == []
-                  and steps.dry_run.outputs.results | selectattr('newly_broken', 'gt', 0) | list == []
+                assert: broken == []
                 message: |
                   Tests must load and run, and fail only on their assertions. Name under `stubs` what they need to exist.
-                  {% for result in steps.dry_run.outputs.results if result.errors or result.counted and not result.total -%}
+                  {% for result in results if result.errors or result.counted and not result.total -%}
                   In `{{ result.suite }}` these broke: {{ result.broken or 'the whole suite' }}
                   {% endfor %}
               # Whoever writes the code may not edit a test, so it could never mend such an error.
@@ -68,10 +82,10 @@ phases:
                 use: suites.yaml
                 with: {group: types, purpose: progress, before: "{{ inputs.before }}"}
               - id: well_typed
-                assert: steps.type_check.outputs.results | selectattr('regressed') | selectattr('tests_at_fault') | list == []
+                assert: type_errors | selectattr('tests_at_fault') == []
                 message: |
                   The new tests must pass the type check. Mend them, or name under `stubs` what they need to exist.
-                  {{ steps.type_check.outputs.results | selectattr('regressed') | join('\n\n', attribute='feedback') }}
+                  {{ type_errors | join('\n\n', attribute='feedback') }}
               - id: types
                 for_each:
                   items: data.config.test_types
@@ -82,23 +96,20 @@ phases:
                       use: test-type.yaml
                       with:
                         kind: "{{ kind }}"
-                        results: "{{ steps.dry_run.outputs.results | selectattr('kind', 'eq', kind.name) | list }}"
-                        cases: "{{ steps.design.outputs.cases | selectattr('type', 'eq', kind.name) | list }}"
+                        results: "{{ results | selectattr('kind', 'eq', kind.name) }}"
+                        cases: "{{ cases | selectattr('type', 'eq', kind.name) }}"
                         sad_path_pct: "{{ inputs.limits.sad_path_pct }}"
               - id: mix
                 use: test-mix.yaml
                 with:
                   change: "{{ inputs.change }}"
                   limits: "{{ inputs.limits }}"
-                  results: "{{ steps.dry_run.outputs.results }}"
+                  results: "{{ results }}"
                   change_points: "{{ steps.design.outputs.change_points }}"
-                  total: "{{ steps.types.items | map(attribute='steps.count.outputs.count') | sum }}"
-                  unit: "{{ steps.types.items | selectattr('key', 'eq', 'unit') | map(attribute='steps.count.outputs.count') | sum }}"
-                  e2e: "{{ steps.types.items | selectattr('key', 'in', ['e2e', 'ui']) | map(attribute='steps.count.outputs.count') | sum }}"
-                  untraced: >-
-                    {{ inputs.change.criteria | map(attribute='id')
-                       | reject('in', steps.design.outputs.cases | selectattr('type', 'in', steps.types.items | map(attribute='key') | list)
-                                      | map(attribute='criteria') | flatten | list) | list }}
+                  total: "{{ counts | items | map('last') | sum }}"
+                  unit: "{{ counts.unit | default(0) }}"
+                  e2e: "{{ counts.e2e | default(0) + counts.ui | default(0) }}"
+                  untraced: "{{ untraced }}"
               - id: constraints
                 use: constraints.yaml
                 with: {base: "{{ run.base }}"}
@@ -107,10 +118,10 @@ phases:
     message: Abandoned at the gate from phase 4 to 5.
 
   - id: claims
-    when: data.config.test_types | rejectattr('counted') | list != []
+    when: uncounted_types | any
     gate: soft
     reason: >-
-      No JUnit report counts the {{ data.config.test_types | rejectattr('counted') | join(', ', attribute='name') }}
+      No JUnit report counts the {{ uncounted_types | join(', ', attribute='name') }}
       tests, so their numbers are the agent's claim.
   - id: risks
     when: vars.risk_reports
@@ -125,13 +136,13 @@ phases:
       fields:
         phase: 4
         artifacts: "{{ steps.gate.changed_files }}"
-        test_counts: "{{ steps.types.items | map(attribute='key') | zip(steps.types.items | map(attribute='steps.count.outputs.count')) | dict }}"
-        sad_path_counts: "{{ steps.types.items | map(attribute='key') | zip(steps.types.items | map(attribute='steps.count.outputs.sad')) | dict }}"
+        test_counts: "{{ counts }}"
+        sad_path_counts: "{{ sad_path_counts }}"
         test_pyramid: "{{ steps.mix.outputs.pyramid }}"
-        test_traceability: "{{ steps.design.outputs.cases }}"
+        test_traceability: "{{ cases }}"
         change_coverage: "{{ steps.design.outputs.change_points }}"
         claimed: [sad_path_counts, test_traceability, change_coverage]
-        claimed_test_counts: "{{ data.config.test_types | rejectattr('counted') | map(attribute='name') | list }}"
+        claimed_test_counts: "{{ uncounted_types | map(attribute='name') }}"
 
 outputs:
-  tests: steps.dry_run.outputs.results
+  tests: results

@@ -7,16 +7,16 @@ inputs:
   change: {type: map}
   output: {description: What the tools printed}
 
+let:
+  files_with_errors: inputs.output | lines | map('search', file_and_line) | select
+
 phases:
   - id: mend_tests
-    when: inputs.output | lines | map('search', '([\\w./@-]+\\.\\w+)[:(]\\d') | select | list | matches(vars.tests + data.config.rules.test_paths)
+    when: files_with_errors is matches(test_files)
     worker: tester
     prompt_file: ../prompts/mend-tests.md
     commit: "autopilot: mend the tests of {{ inputs.change.name }}"
 
 outputs:
   # Whether the tools named no file but tests.
-  only_tests: >-
-    steps.mend_tests.status != 'skipped'
-    and inputs.output | lines | map('search', '([\\w./@-]+\\.\\w+)[:(]\\d') | select
-        | reject('matches', vars.tests + data.config.rules.test_paths) | list == []
+  only_tests: steps.mend_tests.status != 'skipped' and files_with_errors | reject('matches', test_files) == []

@@ -13,6 +13,13 @@ inputs:
   e2e: {type: int}
   untraced: {type: list, description: The acceptance criteria that no test is for}
 
+let:
+  newly_failing: {each: result, in: inputs.results, where: result.newly_failed > 0}
+  failing_uncounted: {each: result, in: inputs.results, where: not result.counted and not result.passes}
+  tested_points: inputs.change_points | selectattr('tested') | length
+  # Listing no point does not count as having tested them all.
+  all_points: inputs.change_points | length or 1
+
 phases:
   - id: demands
     parallel:
@@ -26,26 +33,20 @@ phases:
         assert: inputs.e2e * 100 <= inputs.total * inputs.limits.e2e_pct
         message: "{{ inputs.e2e }} of {{ inputs.total }} are e2e or ui tests, and at most {{ inputs.limits.e2e_pct }}% may be."
       - id: traceability
-        assert: >-
-          inputs.untraced | length * 100
-          <= inputs.change.criteria | length * (100 - data.config.test_pyramid.traceability_floor)
+        assert: inputs.untraced | length * 100 <= inputs.change.criteria | length * (100 - pyramid.traceability_floor)
         message: "These acceptance criteria have no test: {{ inputs.untraced | join(', ') }}."
       - id: change_coverage
-        assert: >-
-          inputs.change_points | selectattr('tested') | list | length * 100
-          >= [inputs.change_points | length, 1] | max * inputs.limits.change_pct
+        assert: tested_points * 100 >= all_points * inputs.limits.change_pct
         message: >-
           {{ inputs.limits.change_pct }}% of the change's points need a test. These have none:
           {{ inputs.change_points | rejectattr('tested') | join('; ', attribute='point') or 'no point was listed' }}.
       - id: something_fails
         when: inputs.change.type in ['feature', 'bugfix']
-        assert: >-
-          inputs.results | selectattr('newly_failed', 'gt', 0) | list != []
-          or inputs.results | rejectattr('counted') | rejectattr('passes') | list != []
+        assert: newly_failing | any or failing_uncounted | any
         message: Every new test passes before the change is made, so none of them tests it.
       - id: behaviour_is_pinned
         when: inputs.change.type == 'refactor'
-        assert: inputs.results | selectattr('newly_failed', 'gt', 0) | list == []
+        assert: newly_failing == []
         message: A refactoring keeps the behaviour, so its tests must pass before it as well as after.
 
 outputs:

@@ -9,6 +9,10 @@ inputs:
   before: {type: list, description: Results whose tests must all still run}
   no_new_skips: {type: bool, default: false, description: Whether a test that has been added since must run too}
 
+let:
+  results: steps.tests.outputs.results
+  newly_skipping: {each: result, in: results, where: result.newly_skipped > 0}
+
 phases:
   - id: gate
     loop:
@@ -21,25 +25,25 @@ phases:
         - id: attempt
           when: steps.blocked.outputs.choice != 'abandon'
           loop:
-            max: "{{ data.config.phases.implementation.serial_task.max_retries_per_task + 1 }}"
+            max: "{{ most_tries }}"
             steps:
               - id: test_errors
+                let:
+                  last_results: round.history[-1].steps.tests.outputs.results or []
                 when: round.number > 1
                 use: test-errors.yaml
                 with:
                   change: "{{ inputs.change }}"
-                  output: >-
-                    {{ (round.history[-1].steps.tests.outputs.results or []) | selectattr('tests_at_fault')
-                       | join('\n\n', attribute='feedback') }}
+                  output: "{{ last_results | selectattr('tests_at_fault') | join('\n\n', attribute='feedback') }}"
               - id: repair
-                when: >-
-                  steps.blocked.outputs.choice == 'fix' if round.number == 1
-                  else not steps.test_errors.outputs.only_tests
-                       or round.history[-1].steps.tests.outputs.results | rejectattr('passes') | rejectattr('tests_at_fault') | list != []
+                let:
+                  failed_last: round.history[-1].steps.tests.outputs.results | rejectattr('passes')
+                  code_is_at_fault: not steps.test_errors.outputs.only_tests or failed_last | rejectattr('tests_at_fault') | any
+                  route: routing.phase_5.attempts[inputs.change.complexity][round.number - 1]
+                when: steps.blocked.outputs.choice == 'fix' if round.number == 1 else code_is_at_fault
                 worker: implementer
                 tier:
-                  - tier: "{{ data.config.routing.phase_5.attempts[inputs.change.complexity][round.number - 1].tier }}"
-                    reason: "{{ data.config.routing.phase_5.attempts[inputs.change.complexity][round.number - 1].reason }}"
+                  - {tier: "{{ route.tier }}", reason: "{{ route.reason }}"}
                 prompt_file: ../prompts/repair.md
                 commit: "autopilot: repair {{ inputs.change.name }}"
               - id: tests
@@ -48,12 +52,12 @@ phases:
               - id: green
                 use: green.yaml
                 with:
-                  results: "{{ steps.tests.outputs.results }}"
-                  no_skips: "{{ data.config.phases.reporting.zero_skip_required and inputs.change.mode == 'full' }}"
+                  results: "{{ results }}"
+                  no_skips: "{{ forbids_skips and is_full }}"
               - id: none_set_aside
                 when: inputs.no_new_skips
-                assert: steps.tests.outputs.results | selectattr('newly_skipped', 'gt', 0) | list == []
-                message: "Skipping a test is no repair. Skipped: {{ steps.tests.outputs.results | selectattr('skipped') | join(', ', attribute='skips') }}"
+                assert: newly_skipping == []
+                message: "Skipping a test is no repair. Skipped: {{ results | selectattr('skipped') | join(', ', attribute='skips') }}"
               - id: constraints
                 use: constraints.yaml
                 with: {base: "{{ run.base }}"}
@@ -62,5 +66,5 @@ phases:
     message: "Abandoned at {{ inputs.gate }}."
 
 outputs:
-  tests: steps.tests.outputs.results
+  tests: results
   first_try: steps.gate.rounds | length == 1 and steps.attempt.rounds | length == 1

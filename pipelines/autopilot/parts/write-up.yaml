@@ -9,12 +9,20 @@ inputs:
   review: {type: map}
   overridden: {type: bool}
 
+let:
+  has_coverage: inputs.results | rejectattr('coverage', 'none') | any
+  uncounted: {each: result, in: inputs.results, where: not result.counted and result.kind != 'typecheck'}
+  passed: inputs.results | map(attribute='passed') | sum
+  total: inputs.results | map(attribute='total') | sum
+  grave: {each: finding, in: inputs.review.findings, where: "finding.severity in ['critical', 'major']"}
+
 phases:
   - id: report
     worker: reporter
+    let:
+      route: routing.phase_6.attempts[inputs.change.complexity][0]
     tier:
-      - tier: "{{ data.config.routing.phase_6.attempts[inputs.change.complexity][0].tier }}"
-        reason: "{{ data.config.routing.phase_6.attempts[inputs.change.complexity][0].reason }}"
+      - {tier: "{{ route.tier }}", reason: "{{ route.reason }}"}
     prompt_file: ../prompts/report.md
     outputs: {assessment: string, claimed_coverage: string}
   - id: keep
@@ -35,28 +43,26 @@ phases:
         ## Assessment
 
         {{ steps.report.outputs.assessment }}
-        {% if inputs.results | rejectattr('coverage', 'none') | list == [] %}
+        {% if not has_coverage %}
         Coverage, as the agent's claim: {{ steps.report.outputs.claimed_coverage or 'none' }}
         {% endif %}
   - id: coverage_claim
-    when: inputs.results | rejectattr('coverage', 'none') | list == [] and data.config.phases.reporting.coverage_target > 0
+    when: not has_coverage and coverage_target > 0
     gate: soft
     reason: >-
-      No suite reports coverage, so the target of {{ data.config.phases.reporting.coverage_target }}% was not measured.
+      No suite reports coverage, so the target of {{ coverage_target }}% was not measured.
       The agent's claim: {{ steps.report.outputs.claimed_coverage or 'none' }}
   - id: skips_unknown
-    when: >-
-      data.config.phases.reporting.zero_skip_required
-      and inputs.results | rejectattr('counted') | rejectattr('kind', 'eq', 'typecheck') | list != []
+    when: forbids_skips and uncounted | any
     gate: soft
     reason: >-
       With no JUnit report, skipped tests were not measured in
-      {{ inputs.results | rejectattr('counted') | rejectattr('kind', 'eq', 'typecheck') | join(', ', attribute='suite') }}.
+      {{ uncounted | join(', ', attribute='suite') }}.
   - id: findings
-    when: inputs.review.findings | selectattr('severity', 'in', ['critical', 'major']) | list != [] or inputs.review.drift != []
+    when: grave | any or inputs.review.drift != []
     gate: soft
     reason: |
-      {% for finding in inputs.review.findings if finding.severity in ['critical', 'major'] -%}
+      {% for finding in grave -%}
       {{ finding.severity }}: {{ finding.file }}:{{ finding.line }}: {{ finding.message }}
       {% endfor %}{% for drift in inputs.review.drift %}drift: {{ drift }}
       {% endfor %}
@@ -88,9 +94,7 @@ phases:
         phase: 6
         report_path: "{{ inputs.change.folder }}/context/test-report.md"
         report_format: "{{ data.config.phases.reporting.format }}"
-        pass_rate: >-
-          {{ (inputs.results | map(attribute='passed') | sum * 100 / inputs.results | map(attribute='total') | sum) | round(1)
-             if inputs.results | selectattr('total') | list else none }}
+        pass_rate: "{{ (passed * 100 / total) | round(1) if total > 0 else none }}"
         suite_results: "{{ inputs.results }}"
   - id: review_checkpoint
     when: data.config.phases.code_review.enabled
@@ -100,6 +104,6 @@ phases:
       file: phase-6.5-code-review
       status: >-
         {{ 'blocked' if inputs.review.blocking
-           else 'warning' if inputs.review.findings | selectattr('severity', 'eq', 'major') | list | length > 3 else 'ok' }}
+           else 'warning' if grave | selectattr('severity', 'eq', 'major') | length > 3 else 'ok' }}
       summary: "{{ inputs.review.findings | length }} findings, of which {{ inputs.review.blocking | length }} block."
       fields: {phase: 6.5, findings: "{{ inputs.review.findings }}", drift: "{{ inputs.review.drift }}"}

@@ -3,21 +3,21 @@ name: prepare
 description: Finds out what would waste a run, before any agent is paid
 inherit: true
 
-inputs:
-  mode: {}
+let:
+  results: steps.baseline.outputs.results
+  failing: {each: result, in: results, where: not result.passes}
+  skipping: {each: result, in: results, where: result.skipped > 0}
+  measured: {each: result, in: results, where: result.coverage is not none}
+  below_target: {each: result, in: measured, where: result.coverage < coverage_target}
 
 phases:
   - id: has_suites
-    assert: data.config.suites | selectattr('has_tests') | list != []
+    assert: data.config.suites | selectattr('has_tests') | any
     message: There is no suite to measure the work with. Add one under `test_suites` in .claude/autopilot.config.yaml.
 
   - id: openspec
-    when: inputs.mode == 'full'
-    check: |
-      openspec --version || {
-        echo 'Full mode needs OpenSpec: run `npm install -g @fission-ai/openspec`, or plan with `-i mode=lite`.'
-        exit 1
-      }
+    when: is_full
+    check_file: ../scripts/has-openspec.sh
     env: {OPENSPEC_TELEMETRY: "0"}
     covers: []
 
@@ -27,11 +27,7 @@ phases:
       as: service
       steps:
         - id: health
-          check: |
-            curl --fail --silent --show-error --globoff --max-time 10 --proto =http,https --output /dev/null --url "$URL" || {
-              echo "$NAME does not answer at $URL. Start it, or take it out of \`services\`, and launch again."
-              exit 1
-            }
+          check_file: ../scripts/service-answers.sh
           env:
             NAME: "{{ data.config.services[service].name or service }}"
             URL: "{{ data.config.services[service].health_url }}"
@@ -42,30 +38,26 @@ phases:
     use: ../parts/suites.yaml
     with: {group: every, purpose: baseline}
   - id: failing_already
-    when: steps.baseline.outputs.results | rejectattr('passes') | list != []
+    when: failing | any
     gate: soft
     reason: >-
       These suites fail before any change, and must pass for the run to finish:
-      {{ steps.baseline.outputs.results | rejectattr('passes') | join(', ', attribute='suite') }}.
+      {{ failing | join(', ', attribute='suite') }}.
   - id: skipping_already
-    when: >-
-      data.config.phases.reporting.zero_skip_required and inputs.mode != 'minimal'
-      and steps.baseline.outputs.results | selectattr('skipped') | list != []
+    when: forbids_skips and not is_minimal and skipping | any
     gate: soft
     reason: >-
       These tests are skipped before any change, and `zero_skip_required` will block at them:
-      {{ steps.baseline.outputs.results | selectattr('skipped') | join(', ', attribute='skips') }}.
+      {{ skipping | join(', ', attribute='skips') }}.
   - id: uncovered_already
-    when: >-
-      inputs.mode != 'minimal' and steps.baseline.outputs.results | rejectattr('coverage', 'none')
-      | selectattr('coverage', 'lt', data.config.phases.reporting.coverage_target) | list != []
+    when: not is_minimal and below_target | any
     gate: soft
     reason: >-
-      Line coverage is below the target of {{ data.config.phases.reporting.coverage_target }}% before any change.
-      {% for result in steps.baseline.outputs.results | rejectattr('coverage', 'none') -%}
+      Line coverage is below the target of {{ coverage_target }}% before any change.
+      {% for result in measured -%}
       `{{ result.suite }}` has {{ result.coverage | round(1) }}%. {% endfor -%}
       Phase 6 will stop for it, unless you lower `phases.reporting.coverage_target` in .claude/autopilot.config.yaml and
       resume with --replan.
 
 outputs:
-  tests: steps.baseline.outputs.results
+  tests: results

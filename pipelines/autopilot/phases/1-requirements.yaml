@@ -7,37 +7,42 @@ inputs:
   request: {}
   mode: {}
 
+let:
+  packet: steps.packet.outputs
+  folder: "'openspec/changes/' ~ packet.change_name"
+
 phases:
   - id: study
     parallel:
       - id: scan
-        when: data.config.phases.requirements.auto_scan.enabled
+        when: requirements.auto_scan.enabled
         worker: analyst
         prompt_file: ../prompts/scan.md
         outputs: {findings: string}
       - id: research
-        when: data.config.phases.requirements.research.enabled
+        when: requirements.research.enabled
         worker: researcher
         prompt_file: ../prompts/research.md
         outputs: {findings: string}
 
   - id: discussion
     loop:
-      max: "{{ data.config.phases.requirements.max_rounds }}"
+      max: "{{ requirements.max_rounds }}"
       until: steps.ask.outputs.answers == []
       steps:
         - id: critics
-          when: data.config.phases.requirements.challenge_agents.enabled and round.number > 1
+          when: requirements.challenge_agents.enabled and round.number > 1
           for_each:
             items: >-
               ['contrarian', 'simplifier', 'ontologist']
             as: critic
             steps:
               - id: challenge
-                when: >-
-                  round.number == data.config.phases.requirements.challenge_agents[critic ~ '_after_round']
-                  and (critic != 'simplifier' or (round.history[-1].steps.analyse.outputs.scope or []) | length
-                       > data.config.phases.requirements.challenge_agents.simplifier_scope_threshold)
+                let:
+                  is_its_round: round.number == requirements.challenge_agents[critic ~ '_after_round']
+                  scope_size: (round.history[-1].steps.analyse.outputs.scope or []) | length
+                  is_wide: scope_size > requirements.challenge_agents.simplifier_scope_threshold
+                when: is_its_round and (critic != 'simplifier' or is_wide)
                 worker: analyst
                 prompt_file: ../prompts/challenge.md
                 outputs: {challenge: string}
@@ -52,19 +57,22 @@ phases:
             clarity: {goal: number, constraints: number, criteria: number, context: number}
             questions: [{question: string, options: [{label: string, description: string}]}]
         - id: ask
+          let:
+            scores: steps.analyse.outputs.clarity
+            weights: >-
+              {'goal': 35, 'constraints': 25, 'criteria': 25, 'context': 15} if steps.analyse.outputs.new_code
+              else {'goal': 30, 'constraints': 20, 'criteria': 25, 'context': 25}
+            weighted: {each: aspect, in: weights, select: "scores[aspect] * weights[aspect]"}
+            sizes: requirements.complexity_routing
+            file_count: steps.analyse.outputs.files | length
           use: ../parts/ask.yaml
           with:
             round: "{{ round.number }}"
             questions: "{{ steps.analyse.outputs.questions }}"
-            clarity: >-
-              {{ ((steps.analyse.outputs.clarity.goal * (35 if steps.analyse.outputs.new_code else 30)
-                 + steps.analyse.outputs.clarity.constraints * (25 if steps.analyse.outputs.new_code else 20)
-                 + steps.analyse.outputs.clarity.criteria * 25
-                 + steps.analyse.outputs.clarity.context * (15 if steps.analyse.outputs.new_code else 25)) / 100) | round(2) }}
+            clarity: "{{ (weighted | sum / 100) | round(2) }}"
             complexity: >-
-              {% set sizing, files = data.config.phases.requirements.complexity_routing, steps.analyse.outputs.files | length -%}
-              {{ 'medium' if not sizing.enabled else 'small' if files <= sizing.thresholds.small
-                 else 'medium' if files <= sizing.thresholds.medium else 'large' }}
+              {{ 'medium' if not sizes.enabled else 'small' if file_count <= sizes.thresholds.small
+                 else 'medium' if file_count <= sizes.thresholds.medium else 'large' }}
       exhausted:
         - id: analysed
           assert: steps.analyse.status != 'failed'
@@ -92,19 +100,18 @@ phases:
             needs_clarification: [string]
         - id: well_formed
           assert: >-
-            steps.packet.outputs.change_name is search('^[a-z][a-z0-9]{0,29}(-[a-z0-9]{1,30}){0,6}$')
-            and steps.packet.outputs.change_name != 'archive' and steps.packet.outputs.acceptance_criteria != []
+            packet.change_name is search('^[a-z][a-z0-9]{0,29}(-[a-z0-9]{1,30}){0,6}$')
+            and packet.change_name != 'archive' and packet.acceptance_criteria != []
           message: The packet needs acceptance criteria, and a `change_name` of a few lower-case words joined by hyphens.
         - id: name_is_free
           check: '[ ! -e "openspec/changes/$CHANGE" ] || { echo "A change is called $CHANGE already."; exit 1; }'
-          env: {CHANGE: "{{ steps.packet.outputs.change_name }}"}
+          env: {CHANGE: "{{ packet.change_name }}"}
           covers: []
         - id: confirm
           name: Confirm the requirement
           gate: hard
           covers: []
           reason: |
-            {% set packet = steps.packet.outputs -%}
             {{ packet.change_name }} ({{ steps.ask.outputs.complexity }} {{ packet.requirement_type }}): {{ packet.goal }}
             {% for item in packet.scope %}In scope: {{ item }}
             {% endfor %}{% for item in packet.non_goals %}Not in scope: {{ item }}
@@ -116,13 +123,13 @@ phases:
 
   - id: keep_packet
     write:
-      file: "openspec/changes/{{ steps.packet.outputs.change_name }}/context/requirement-packet.json"
+      file: "{{ folder }}/context/requirement-packet.json"
       format: text
       text: |
-        {{ dict(steps.packet.outputs, sha256=steps.packet.outputs | sha256) | tojson(indent=2) }}
+        {{ dict(packet, sha256=packet | sha256) | tojson(indent=2) }}
   - id: keep_study
     write:
-      file: "openspec/changes/{{ steps.packet.outputs.change_name }}/context/study.md"
+      file: "{{ folder }}/context/study.md"
       text: |
         # The request
 
@@ -139,36 +146,35 @@ phases:
   - id: checkpoint
     use: ../parts/checkpoint.yaml
     with:
-      change: {folder: "openspec/changes/{{ steps.packet.outputs.change_name }}"}
+      change: {folder: "{{ folder }}"}
       file: phase-1-requirements
       status: "{{ steps.discussion.status }}"
-      summary: "{{ steps.packet.outputs.goal }}"
+      summary: "{{ packet.goal }}"
       fields:
         phase: 1
-        change_name: "{{ steps.packet.outputs.change_name }}"
-        requirement_type: "{{ steps.packet.outputs.requirement_type }}"
+        change_name: "{{ packet.change_name }}"
+        requirement_type: "{{ packet.requirement_type }}"
         complexity: "{{ steps.ask.outputs.complexity }}"
-        decisions: "{{ steps.packet.outputs.decisions }}"
+        decisions: "{{ packet.decisions }}"
         discussion_rounds: "{{ steps.discussion.rounds | length }}"
         clarity_score: "{{ steps.ask.outputs.clarity }}"
-        requirement_packet_hash: "{{ steps.packet.outputs | sha256 }}"
+        requirement_packet_hash: "{{ packet | sha256 }}"
         claimed: [clarity_score]
 
 outputs:
-  hash: steps.packet.outputs | sha256
+  hash: packet | sha256
   # What every later phase is given.
   change: >-
     {
-      'name': steps.packet.outputs.change_name,
-      'folder': 'openspec/changes/' ~ steps.packet.outputs.change_name,
-      'tasks': 'openspec/changes/' ~ steps.packet.outputs.change_name
-               ~ ('/tasks.md' if inputs.mode == 'full' else '/context/phase5-task-breakdown.md'),
-      'goal': steps.packet.outputs.goal,
-      'type': steps.packet.outputs.requirement_type,
-      'criteria': steps.packet.outputs.acceptance_criteria,
+      'name': packet.change_name,
+      'folder': folder,
+      'tasks': folder ~ ('/tasks.md' if is_full else '/context/phase5-task-breakdown.md'),
+      'goal': packet.goal,
+      'type': packet.requirement_type,
+      'criteria': packet.acceptance_criteria,
       'complexity': steps.ask.outputs.complexity,
       'mode': inputs.mode,
-      'tdd': data.config.phases.implementation.tdd_mode,
+      'tdd': uses_tdd,
     }
 
-commit: "autopilot: agree on {{ steps.packet.outputs.change_name }}"
+commit: "autopilot: agree on {{ packet.change_name }}"

@@ -9,10 +9,7 @@ inputs:
 phases:
   # OpenSpec refuses a folder that exists. What phase 1 put there is committed, so git brings it back.
   - id: open
-    run: |
-      rm -rf "openspec/changes/${CHANGE:?}"
-      openspec new change "$CHANGE"
-      git checkout HEAD -- "openspec/changes/$CHANGE"
+    run_file: ../scripts/open-change.sh
     env: {CHANGE: "{{ inputs.change.name }}", OPENSPEC_TELEMETRY: "0"}
 
   - id: gate
@@ -30,9 +27,10 @@ phases:
             steps:
               - id: propose
                 worker: proposer
+                let:
+                  route: routing.phase_2.attempts[inputs.change.complexity][round.number - 1]
                 tier:
-                  - tier: "{{ data.config.routing.phase_2.attempts[inputs.change.complexity][round.number - 1].tier }}"
-                    reason: "{{ data.config.routing.phase_2.attempts[inputs.change.complexity][round.number - 1].reason }}"
+                  - {tier: "{{ route.tier }}", reason: "{{ route.reason }}"}
                 prompt_file: ../prompts/propose.md
                 paths: ["{{ inputs.change.folder }}"]
                 protect: ["{{ inputs.change.folder }}/context"]

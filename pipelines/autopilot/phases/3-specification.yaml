@@ -22,9 +22,10 @@ phases:
             steps:
               - id: specify
                 worker: specifier
+                let:
+                  route: routing.phase_3.attempts[inputs.change.complexity][round.number - 1]
                 tier:
-                  - tier: "{{ data.config.routing.phase_3.attempts[inputs.change.complexity][round.number - 1].tier }}"
-                    reason: "{{ data.config.routing.phase_3.attempts[inputs.change.complexity][round.number - 1].reason }}"
+                  - {tier: "{{ route.tier }}", reason: "{{ route.reason }}"}
                 prompt_file: ../prompts/specify.md
                 paths: ["{{ inputs.change.folder }}"]
                 protect: ["{{ inputs.change.folder }}/context"]
@@ -38,9 +39,7 @@ phases:
                 covers: []
               # A delta can be valid and still not fit the project's specs. A check is undone, so this only rehearses.
               - id: rehearse_archive
-                check: |
-                  openspec archive "$CHANGE" --yes
-                  test ! -e "openspec/changes/$CHANGE"
+                check_file: ../scripts/rehearse-archive.sh
                 env: {<<: *quiet, CHANGE: "{{ inputs.change.name }}"}
                 covers: []
   - id: passed

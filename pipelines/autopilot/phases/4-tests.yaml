@@ -7,9 +7,13 @@ inputs:
   change: {type: map}
   before: {type: list}
 
+let:
+  floors: pyramid.hook_floors
+  kind: inputs.change.type
+
 phases:
   - id: replaced_by_tdd
-    when: inputs.change.tdd
+    when: uses_tdd
     use: ../parts/checkpoint.yaml
     with:
       change: "{{ inputs.change }}"
@@ -18,20 +22,20 @@ phases:
       fields: {phase: 4, tdd_mode_override: true}
 
   - id: designed
-    when: not inputs.change.tdd
+    when: not uses_tdd
     use: ../parts/test-design.yaml
     with:
       change: "{{ inputs.change }}"
       before: "{{ inputs.before }}"
       limits:
-        total: "{{ [data.config.test_pyramid.min_total_cases, data.config.test_pyramid.hook_floors.min_total_cases] | max }}"
-        unit_pct: "{{ [data.config.test_pyramid.min_unit_pct, data.config.test_pyramid.hook_floors.min_unit_pct] | max }}"
-        e2e_pct: "{{ [data.config.test_pyramid.max_e2e_pct, data.config.test_pyramid.hook_floors.max_e2e_pct] | min }}"
+        total: "{{ [pyramid.min_total_cases, floors.min_total_cases] | max }}"
+        unit_pct: "{{ [pyramid.min_unit_pct, floors.min_unit_pct] | max }}"
+        e2e_pct: "{{ [pyramid.max_e2e_pct, floors.max_e2e_pct] | min }}"
         sad_path_pct: >-
-          {{ [data.config.test_pyramid.hook_floors.min_sad_path_ratio_pct, 10] | min if inputs.change.type == 'chore'
-             else [data.config.test_pyramid.hook_floors.min_sad_path_ratio_pct, 40 if inputs.change.type == 'bugfix' else 0] | max }}
-        change_pct: >-
-          {{ 100 if inputs.change.type in ['bugfix', 'refactor'] else data.config.test_pyramid.hook_floors.min_change_coverage_pct }}
+          {{ [floors.min_sad_path_ratio_pct, 10] | min if kind == 'chore'
+             else [floors.min_sad_path_ratio_pct, 40] | max if kind == 'bugfix'
+             else floors.min_sad_path_ratio_pct }}
+        change_pct: "{{ 100 if kind in ['bugfix', 'refactor'] else floors.min_change_coverage_pct }}"
 
 outputs:
   tests: steps.designed.outputs.tests

@@ -7,6 +7,12 @@ inputs:
   change: {type: map}
   before: {type: list}
 
+let:
+  outcomes: {each: task, in: steps.branches.items + steps.tasks.items, select: task.steps.task.outputs}
+  cycled: outcomes | selectattr('cycled')
+  results: steps.verify.outputs.tests
+  skipping: {each: result, in: results, where: result.skipped > 0}
+
 x-task: &task
   id: task
   use: ../parts/task.yaml
@@ -15,7 +21,7 @@ x-list: &list {source: "{{ inputs.change.tasks }}", format: checklist}
 
 phases:
   - id: breakdown
-    when: inputs.change.mode != 'full'
+    when: not is_full
     commit: "autopilot: plan {{ inputs.change.name }}"
     loop:
       max: 3
@@ -30,22 +36,22 @@ phases:
           with: {change: *change}
 
   - id: work
-    timeout: "{{ data.config.phases.implementation.wall_clock_timeout_hours }}h"
+    timeout: "{{ implementation.wall_clock_timeout_hours }}h"
     steps:
       - id: apart
-        when: data.config.phases.implementation.parallel.enabled or data.config.phases.implementation.worktree.enabled
+        when: implementation.parallel.enabled or implementation.worktree.enabled
         steps:
           - {id: planned, read: *list}
           - id: branches
             for_each:
-              items: steps.planned.outputs.items | rejectattr('done') | list
+              items: steps.planned.outputs.items | rejectattr('done')
               as: task
               key: task.id
               needs: >-
-                (task.needs if data.config.phases.implementation.parallel.dependency_analysis else task.depends_on)
-                | select('in', steps.planned.outputs.open) | list
+                (task.needs if implementation.parallel.dependency_analysis else task.depends_on)
+                | select('in', steps.planned.outputs.open)
               worktree: true
-              concurrency: "{{ data.config.phases.implementation.parallel.max_agents if data.config.phases.implementation.parallel.enabled else 1 }}"
+              concurrency: "{{ implementation.parallel.max_agents if implementation.parallel.enabled else 1 }}"
               merge: {resolve: &resolve {worker: implementer, prompt_file: ../prompts/resolve.md}}
               steps: [*task]
           - id: land
@@ -54,7 +60,7 @@ phases:
           - id: landed
             commit: "autopilot: tick the tasks of {{ inputs.change.name }}"
             for_each:
-              items: steps.land.items | selectattr('status', 'eq', 'ok') | map(attribute='key') | list
+              items: steps.land.items | selectattr('status', 'eq', 'ok') | map(attribute='key')
               concurrency: 1
               steps:
                 - id: tick
@@ -64,10 +70,10 @@ phases:
       - {id: remaining, read: *list}
       - id: tasks
         for_each:
-          items: steps.remaining.outputs.items | rejectattr('done') | list
+          items: steps.remaining.outputs.items | rejectattr('done')
           as: task
           key: task.id
-          needs: "[task.previous] | select('in', steps.remaining.outputs.open) | list"
+          needs: "[task.previous] | select('in', steps.remaining.outputs.open)"
           concurrency: 1
           steps:
             - id: done
@@ -78,18 +84,17 @@ phases:
                   write: {file: "{{ inputs.change.tasks }}", format: checklist, select: "{{ task.id }}", set: {done: true}}
 
   - id: cycles
-    when: inputs.change.tdd
-    assert: >-
-      (steps.branches.items + steps.tasks.items) | selectattr('steps.task.outputs.cycled') | list != []
+    when: uses_tdd
+    assert: cycled | any
     message: TDD mode needs at least one task that went from RED to GREEN.
 
   - id: verify
     use: ../parts/verify.yaml
     with: {change: *change, gate: The gate from phase 5 to 6, before: "{{ inputs.before }}"}
   - id: skips
-    when: data.config.phases.reporting.zero_skip_required and steps.verify.outputs.tests | selectattr('skipped') | list != []
+    when: forbids_skips and skipping | any
     gate: soft
-    reason: "These tests are skipped: {{ steps.verify.outputs.tests | selectattr('skipped') | join(', ', attribute='skips') }}"
+    reason: "These tests are skipped: {{ skipping | join(', ', attribute='skips') }}"
 
   - id: wrap_up
     commit: "autopilot: record the implementation of {{ inputs.change.name }}"
@@ -101,7 +106,7 @@ phases:
       - id: test_results
         write:
           file: "{{ inputs.change.folder }}/context/phase-results/test-results.json"
-          set: {suites: "{{ steps.verify.outputs.tests }}"}
+          set: {suites: "{{ results }}"}
       - id: checkpoint
         use: ../parts/checkpoint.yaml
         with:
@@ -115,12 +120,12 @@ phases:
             test_results_path: "{{ inputs.change.folder }}/context/phase-results/test-results.json"
             tasks_completed: "{{ steps.remaining.outputs.items | length }}"
             zero_skip_check:
-              passed: "{{ steps.verify.outputs.tests | selectattr('skipped') | list == [] }}"
-              not_measured: "{{ data.config.suites | selectattr('has_tests') | rejectattr('junit') | map(attribute='id') | list }}"
+              passed: "{{ skipping == [] }}"
+              not_measured: "{{ data.config.suites | selectattr('has_tests') | rejectattr('junit') | map(attribute='id') }}"
             tdd_metrics:
-              total_cycles: "{{ (steps.branches.items + steps.tasks.items) | selectattr('steps.task.outputs.cycled') | list | length }}"
-              green_retries: "{{ (steps.branches.items + steps.tasks.items) | map(attribute='steps.task.outputs.retries') | sum }}"
-              refactor_reverts: "{{ (steps.branches.items + steps.tasks.items) | selectattr('steps.task.outputs.reverted') | list | length }}"
+              total_cycles: "{{ cycled | length }}"
+              green_retries: "{{ outcomes | map(attribute='retries') | sum }}"
+              refactor_reverts: "{{ outcomes | selectattr('reverted') | length }}"
 
 outputs:
-  tests: steps.verify.outputs.tests
+  tests: results

@@ -7,6 +7,14 @@ inputs:
   change: {type: map}
   before: {type: list}
 
+let:
+  reproducers: steps.attack.outputs.reproducers or []
+  results: steps.trial.outputs.results or []
+  found: results | map(attribute='found') | flatten | unique
+  added: results | map(attribute='added') | sum
+  failures: {each: result, in: results, select: result.failed + result.errors}
+  newly_skipping: {each: result, in: results, where: result.newly_skipped > 0}
+
 phases:
   - id: gate
     loop:
@@ -37,7 +45,7 @@ phases:
                   told: "{{ steps.blocked.status != 'skipped' }}"
                   explanation: "{{ steps.attack.summary }}"
               - id: five_categories
-                assert: steps.attack.outputs.reproducers | map(attribute='category') | unique | list | length == 5
+                assert: reproducers | map(attribute='category') | unique | length == 5
                 message: Each of the five categories needs a reproducer.
               - id: trial
                 use: ../parts/suites.yaml
@@ -45,18 +53,14 @@ phases:
                   group: tests
                   purpose: red
                   before: "{{ inputs.before }}"
-                  look_for: "{{ steps.attack.outputs.reproducers | map(attribute='name') | list }}"
+                  look_for: "{{ reproducers | map(attribute='name') }}"
               - id: they_ran
-                when: steps.trial.outputs.results | rejectattr('counted') | list == []
-                assert: >-
-                  steps.trial.outputs.results | map(attribute='found') | flatten | unique | list | length
-                  == steps.attack.outputs.reproducers | length
-                  and steps.trial.outputs.results | map(attribute='added') | sum >= steps.attack.outputs.reproducers | length
-                  and steps.trial.outputs.results | selectattr('newly_skipped', 'gt', 0) | list == []
+                when: results | rejectattr('counted') == []
+                assert: found | length == reproducers | length and added >= reproducers | length and newly_skipping == []
                 message: >-
                   Each reproducer must be a new test with a name of its own, which a suite runs and does not skip. The
-                  reports hold {{ steps.trial.outputs.results | map(attribute='added') | sum }} new tests, and of yours:
-                  {{ steps.trial.outputs.results | map(attribute='found') | flatten | join(', ') or 'none' }}.
+                  reports hold {{ added }} new tests, and of yours:
+                  {{ found | join(', ') or 'none' }}.
   - id: passed
     assert: steps.blocked.outputs.choice != 'abandon'
     message: Abandoned in phase 5.5.
@@ -73,10 +77,8 @@ phases:
     write:
       file: "{{ inputs.change.folder }}/context/redteam-report.json"
       set:
-        reproducers: "{{ steps.attack.outputs.reproducers or [] }}"
-        failed_at_first: >-
-          {{ (steps.trial.outputs.results or []) | map(attribute='failed') | sum
-             + (steps.trial.outputs.results or []) | map(attribute='errors') | sum }}
+        reproducers: "{{ reproducers }}"
+        failed_at_first: "{{ failures | sum }}"
         repaired: "{{ not steps.verify.outputs.first_try }}"
   - id: checkpoint
     use: ../parts/checkpoint.yaml
@@ -88,7 +90,7 @@ phases:
       fields:
         phase: 5.5
         redteam:
-          total_reproducers: "{{ (steps.attack.outputs.reproducers or []) | length }}"
+          total_reproducers: "{{ reproducers | length }}"
           blocking_reproducers: "{{ steps.verify.outputs.tests | map(attribute='failed') | sum }}"
           recommendation: proceed_to_phase6
 

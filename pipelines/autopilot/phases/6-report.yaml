@@ -8,6 +8,17 @@ inputs:
   before: {type: list}
   note: {default: "", description: What a person said about an earlier review}
 
+let:
+  results: steps.tests.outputs.results
+  failing: {each: result, in: results, where: not result.passes}
+  skipping: {each: result, in: results, where: result.skipped > 0}
+  measured: {each: result, in: results, where: result.coverage is not none}
+  below_target: {each: result, in: measured, where: result.coverage < coverage_target}
+  lost_tests: results | selectattr('added', 'lt', 0) | any
+  review: steps.phase_6_5.outputs
+  broke_constraints: steps.constraints.status == 'failed'
+  is_overridden: steps.blocked.outputs.choice == 'override'
+
 phases:
   - id: gate
     loop:
@@ -41,22 +52,20 @@ phases:
                     with: {change: *change, note: "{{ inputs.note }}"}
                   - id: quality
                     use: ../parts/scans.yaml
-                    on_failure: &unless_overridden "{{ 'continue' if steps.blocked.outputs.choice == 'override' else 'fail' }}"
+                    on_failure: &unless_overridden "{{ 'continue' if is_overridden else 'fail' }}"
               - id: verdict
                 on_failure: *unless_overridden
                 parallel:
                   - id: green
                     use: ../parts/green.yaml
                     with:
-                      results: "{{ steps.tests.outputs.results }}"
-                      no_skips: "{{ data.config.phases.reporting.zero_skip_required }}"
+                      results: "{{ results }}"
+                      no_skips: "{{ forbids_skips }}"
                   - id: coverage
-                    assert: >-
-                      steps.tests.outputs.results | rejectattr('coverage', 'none')
-                      | selectattr('coverage', 'lt', data.config.phases.reporting.coverage_target) | list == []
+                    assert: below_target == []
                     message: >-
-                      Line coverage must reach {{ data.config.phases.reporting.coverage_target }}%.
-                      {% for result in steps.tests.outputs.results | rejectattr('coverage', 'none') -%}
+                      Line coverage must reach {{ coverage_target }}%.
+                      {% for result in measured -%}
                       `{{ result.suite }}` has {{ result.coverage | round(1) }}%. {% endfor %}
                   - id: constraints
                     use: ../parts/constraints.yaml
@@ -66,9 +75,9 @@ phases:
     message: Abandoned in phase 6.
 
   - id: minor_findings
-    when: >-
-      data.config.phases.code_review.auto_fix_minor and steps.phase_6_5.outputs.blocking == []
-      and steps.phase_6_5.outputs.findings | selectattr('severity', 'eq', 'minor') | list != []
+    let:
+      minor: {each: finding, in: review.findings, where: finding.severity == 'minor'}
+    when: data.config.phases.code_review.auto_fix_minor and review.blocking == [] and minor | any
     on_failure: revert
     steps:
       - id: polish
@@ -88,22 +97,19 @@ phases:
     use: ../parts/write-up.yaml
     with:
       change: *change
-      results: "{{ steps.tests.outputs.results }}"
-      review: "{{ steps.phase_6_5.outputs }}"
-      overridden: "{{ steps.blocked.outputs.choice == 'override' }}"
+      results: "{{ results }}"
+      review: "{{ review }}"
+      overridden: "{{ is_overridden }}"
 
 outputs:
   # By the check of archive-readiness.json that each list decides. An override does not reach these.
   objections: >-
     {
-      'tests_passed': steps.tests.outputs.results | rejectattr('passes') | map(attribute='feedback') | list
-                      + ([steps.green.summary] if steps.tests.outputs.results | selectattr('added', 'lt', 0) | list else []),
-      'zero_skip_passed': steps.tests.outputs.results | selectattr('skipped') | map(attribute='skips') | list
-                          if data.config.phases.reporting.zero_skip_required else [],
-      'review_findings_clear': steps.phase_6_5.outputs.blocking | map('tojson') | list,
-      'scans_clear': (steps.quality.outputs.blocking or [])
-                     + ([steps.constraints.summary] if steps.constraints.status == 'failed' else []),
-      'no_drift': steps.phase_6_5.outputs.drift if data.config.brownfield_validation.strict_mode else [],
+      'tests_passed': failing | map(attribute='feedback') + ([steps.green.summary] if lost_tests else []),
+      'zero_skip_passed': skipping | map(attribute='skips') if forbids_skips else [],
+      'review_findings_clear': review.blocking | map('tojson'),
+      'scans_clear': (steps.quality.outputs.blocking or []) + ([steps.constraints.summary] if broke_constraints else []),
+      'no_drift': review.drift if data.config.brownfield_validation.strict_mode else [],
     }
 
 commit: "autopilot: report on {{ inputs.change.name }}"

@@ -8,9 +8,10 @@ inputs:
   before: {type: list}
   objections: {type: map, description: What phase 6 found}
 
-x-tier: &tier
-  - tier: "{{ data.config.routing.phase_7.attempts[inputs.change.complexity][0].tier }}"
-    reason: "{{ data.config.routing.phase_7.attempts[inputs.change.complexity][0].reason }}"
+let:
+  route: routing.phase_7.attempts[inputs.change.complexity][0]
+
+x-tier: &tier [{tier: "{{ route.tier }}", reason: "{{ route.reason }}"}]
 
 phases:
   - id: gate
@@ -29,7 +30,7 @@ phases:
               use: ../parts/mend.yaml
               with: {change: &change "{{ inputs.change }}", feedback: "{{ steps.blocked.outputs.feedback }}"}
             - id: again
-              when: round.number > 1 and inputs.change.mode != 'minimal'
+              when: round.number > 1 and not is_minimal
               use: 6-report.yaml
               with: {change: *change, before: "{{ inputs.before }}", note: "{{ steps.blocked.outputs.feedback }}"}
             - id: task_list
@@ -38,11 +39,11 @@ phases:
               for_each:
                 items: >-
                   ['phase-1-requirements']
-                  + (['phase-2-openspec', 'phase-3-ff', 'phase-4-tdd-override' if inputs.change.tdd else 'phase-4-testing']
-                     if inputs.change.mode == 'full' else [])
+                  + (['phase-2-openspec', 'phase-3-ff', 'phase-4-tdd-override' if uses_tdd else 'phase-4-testing']
+                     if is_full else [])
                   + ['phase-5-implement']
                   + (['phase-5.5-redteam'] if data.config.phases.redteam.enabled else [])
-                  + (['phase-6-report'] if inputs.change.mode != 'minimal' else [])
+                  + (['phase-6-report'] if not is_minimal else [])
                 steps:
                   - id: recorded
                     read: {source: "{{ inputs.change.folder }}/context/phase-results/{{ item }}.json", format: json}
@@ -51,14 +52,14 @@ phases:
                     assert: steps.recorded.status == 'ok' and steps.recorded.outputs.status | default('') in ['ok', 'warning']
                     on_failure: continue
             - id: readiness
+              let:
+                found_in_phase_6: steps.again.outputs.objections or inputs.objections
+                bad_checkpoints:
+                  {each: checkpoint, in: steps.checkpoints.items, where: checkpoint.steps.is_ok.status != 'ok', select: checkpoint.key}
               use: ../parts/readiness.yaml
               with:
                 change: *change
-                objections: >-
-                  {{ dict(steps.again.outputs.objections or inputs.objections,
-                          all_tasks_done=steps.task_list.outputs.open,
-                          all_checkpoints_ok=steps.checkpoints.items | rejectattr('steps.is_ok.status', 'eq', 'ok')
-                                             | map(attribute='key') | list) }}
+                objections: "{{ dict(found_in_phase_6, all_tasks_done=steps.task_list.outputs.open, all_checkpoints_ok=bad_checkpoints) }}"
   - id: passed
     assert: steps.blocked.outputs.choice != 'abandon'
     message: Abandoned before the archive.
@@ -110,11 +111,8 @@ phases:
     gate: hard
     reason: "The change is ready to be archived: {{ steps.sum_up.outputs.headline }}"
   - id: archive
-    when: inputs.change.mode == 'full'
-    run: |
-      openspec archive "$CHANGE" --yes >&2
-      test ! -e "openspec/changes/$CHANGE"
-      ls -d openspec/changes/archive/????-??-??-"$CHANGE" | tail -n 1
+    when: is_full
+    run_file: ../scripts/archive.sh
     env: {CHANGE: "{{ inputs.change.name }}", OPENSPEC_TELEMETRY: "0"}
   - id: checkpoint
     use: ../parts/checkpoint.yaml

@@ -4,16 +4,18 @@ description: Has the coder change the code. A change of scope waits for a person
 inherit: true
 
 inputs:
-  req: {type: map}
   found: {type: map}
   stage: {type: string}
   problem: {type: string, description: What to mend. It is blank for the first implementation}
   tried: {type: list, description: What the coder said of each earlier try in this stage}
 
+let:
+  is_after_review: inputs.stage in ['integration', 'testing', 'staging']
+
 phases:
   - id: tries
     # A late mend that stayed after its review had failed would be built upon, and never be seen again.
-    on_failure: "{{ 'revert' if inputs.stage in ['integration', 'testing', 'staging'] else 'fail' }}"
+    on_failure: "{{ 'revert' if is_after_review else 'fail' }}"
     loop:
       max: 3
       until: steps.scope.status == 'skipped'
@@ -21,28 +23,27 @@ phases:
         - id: code
           worker: coder
           prompt_file: ../prompts/code.md
-          commit: "REQ-{{ inputs.req.id }}: {{ ('mend what ' ~ inputs.stage ~ ' found') if inputs.problem else inputs.found.title }}"
+          commit: "REQ-{{ req_id }}: {{ ('mend what ' ~ inputs.stage ~ ' found') if inputs.problem else inputs.found.title }}"
           outputs: {scope_change: string}
 
         - id: scope
-          name: "{{ '需求范围变更' if inputs.req.zh else 'A change of scope' }}"
+          name: "{{ '需求范围变更' if in_chinese else 'A change of scope' }}"
           when: steps.code.outputs.scope_change | trim != ''
           gate: hard
           reason: "{{ steps.code.outputs.scope_change }}"
-          who: "{{ '用户' if inputs.req.zh else 'the requester' }}"
-          covers: ["{{ inputs.req.folder }}/prd.md"]
+          who: "{{ requester }}"
+          covers: ["{{ folder }}/prd.md"]
 
         - id: record
           when: steps.scope.status == 'ok'
           use: note.yaml
           with:
-            req: "{{ inputs.req }}"
-            title: "{{ '需求范围变更' if inputs.req.zh else 'Change of scope' }}"
+            title: "{{ '需求范围变更' if in_chinese else 'Change of scope' }}"
             text: "{{ steps.code.outputs.scope_change }}\n\nIt was {{ steps.scope.summary }}"
 
         # The review stage is over, and would never see this.
         - id: late
-          when: inputs.stage in ['integration', 'testing', 'staging'] and steps.scope.status == 'skipped'
+          when: is_after_review and steps.scope.status == 'skipped'
           steps:
             - id: review
               worker: reviewer

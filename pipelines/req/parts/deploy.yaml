@@ -4,18 +4,17 @@ description: Deploys one commit to staging and smoke-tests it. A missing grant o
 inherit: true
 
 inputs:
-  req: {type: map}
   commit: {type: string, description: The commit that CI checked. Another one is deployed anew}
   scope: {type: list}
 
 phases:
   - id: permitted
-    name: "{{ 'staging 部署权限' if inputs.req.zh else 'Permission to deploy to staging' }}"
+    name: "{{ 'staging 部署权限' if in_chinese else 'Permission to deploy to staging' }}"
     grant: staging
     on_withheld: wait
     steps:
       - id: merge
-        name: "{{ '合并到 staging 分支' if inputs.req.zh else 'Merge into the staging branch' }}"
+        name: "{{ '合并到 staging 分支' if in_chinese else 'Merge into the staging branch' }}"
         when: vars.staging.branch != ''
         publish: {push: {into: "{{ vars.staging.branch }}"}}
         on_withheld: wait
@@ -28,18 +27,18 @@ phases:
         secrets: "{{ vars.staging.secrets }}"
         on_withheld: wait
         env:
-          REQ_ID: "{{ inputs.req.id }}"
+          REQ_ID: "{{ req_id }}"
           REQ_COMMIT: "{{ inputs.commit }}"
           REQ_SCOPE: "{{ inputs.scope | join('\n') }}"
 
-  - {id: smoke, use: smoke.yaml, with: {req: "{{ inputs.req }}"}}
+  - {id: smoke, use: smoke.yaml}
 
   - id: record
-    commit: "REQ-{{ inputs.req.id }}: record the deployment to staging"
+    commit: "REQ-{{ req_id }}: record the deployment to staging"
     write:
-      file: "{{ inputs.req.folder }}/deployment.md"
+      file: "{{ folder }}/deployment.md"
       text: |
-        # REQ-{{ inputs.req.id }}: {{ '部署记录' if inputs.req.zh else 'deployment record' }}
+        # REQ-{{ req_id }}: {{ '部署记录' if in_chinese else 'deployment record' }}
 
         - Commit: {{ inputs.commit }}
         - Time: {{ run.now }}

@@ -4,15 +4,14 @@ description: Adds to the requirement's notes, on the branch and in the tracker.
 inherit: true
 
 inputs:
-  req: {type: map}
   title: {type: string}
   text: {type: string}
 
 phases:
   - id: file
-    commit: "REQ-{{ inputs.req.id }}: {{ inputs.title }}"
+    commit: "REQ-{{ req_id }}: {{ inputs.title }}"
     write:
-      file: "{{ inputs.req.folder }}/notes.md"
+      file: "{{ folder }}/notes.md"
       append: &note "## {{ inputs.title }}\n\n{{ inputs.text | trim }}\n\n"
 
   - id: tracker
@@ -20,5 +19,5 @@ phases:
     grant: tracker
     run: {from: vars.tracker.note}
     secrets: "{{ vars.tracker.secrets }}"
-    env: {REQ_ID: "{{ inputs.req.id }}"}
+    env: {REQ_ID: "{{ req_id }}"}
     stdin: *note

@@ -3,12 +3,9 @@ name: smoke
 description: Deployed is not done. Each of these is evidence, and holds for an hour.
 inherit: true
 
-inputs:
-  req: {type: map}
-
 x-smoke: &smoke
-  env: {REQ_ID: "{{ inputs.req.id }}"}
-  covers: "{{ inputs.req.code }}"
+  env: {REQ_ID: "{{ req_id }}"}
+  covers: "{{ code }}"
   expires: 1h
   secrets: "{{ vars.staging.secrets }}"
   on_withheld: wait

@@ -4,7 +4,6 @@ description: Agrees on an approach and a PRD. A rejection's note goes back to th
 inherit: true
 
 inputs:
-  req: {type: map}
   found: {type: map}
 
 phases:
@@ -18,40 +17,39 @@ phases:
             - id: discuss
               worker: author
               prompt_file: ../prompts/discuss.md
-              commit: "REQ-{{ inputs.req.id }}: propose an approach"
-              paths: &discussion ["{{ inputs.req.folder }}/discussion.md"]
+              commit: "REQ-{{ req_id }}: propose an approach"
+              paths: &discussion ["{{ folder }}/discussion.md"]
               artifacts: *discussion
               outputs: {options: [string], conclusions: string, grounds: string}
 
             - id: approach
-              name: "{{ '需求方案确认' if inputs.req.zh else 'The approach' }}"
+              name: "{{ '需求方案确认' if in_chinese else 'The approach' }}"
               gate: hard
-              reason: "{{ steps.discuss.summary }}\n{{ run.branch }}:{{ inputs.req.folder }}/discussion.md"
-              who: "{{ '用户' if inputs.req.zh else 'the requester' }}"
+              reason: "{{ steps.discuss.summary }}\n{{ run.branch }}:{{ folder }}/discussion.md"
+              who: "{{ requester }}"
               options: "{{ steps.discuss.outputs.options if steps.discuss.outputs.options | length > 1 else [] }}"
               covers: *discussion
 
       # The author's conclusions are about the approach that it recommended, which is the first.
       - id: summary
-        name: "{{ '讨论摘要确认' if inputs.req.zh else 'The discussion summary' }}"
+        name: "{{ '讨论摘要确认' if in_chinese else 'The discussion summary' }}"
         gate: soft
         reason: |-
           {% set chosen, recommended = steps.approach.choice, steps.discuss.outputs.options | first | default('') -%}
-          {{ '讨论摘要' if inputs.req.zh else 'Discussion summary' }} (待用户确认):
+          {{ '讨论摘要' if in_chinese else 'Discussion summary' }} (待用户确认):
           {%- if not chosen or chosen == recommended %} {{ steps.discuss.outputs.conclusions }}
-          {{ '依据' if inputs.req.zh else 'Grounds' }}: {{ steps.discuss.outputs.grounds }}
-          {%- elif inputs.req.zh %} 采用方案「{{ chosen }}」，未采用推荐的「{{ recommended }}」。方案与假设见 discussion.md。
+          {{ '依据' if in_chinese else 'Grounds' }}: {{ steps.discuss.outputs.grounds }}
+          {%- elif in_chinese %} 采用方案「{{ chosen }}」，未采用推荐的「{{ recommended }}」。方案与假设见 discussion.md。
           依据: {{ steps.approach.note or '用户的选择' }}
           {%- else %} The approach is "{{ chosen }}", in place of the recommended "{{ recommended }}". discussion.md describes it, with the assumptions.
           Grounds: {{ steps.approach.note or 'the requester chose it' }}
           {%- endif %}
-        who: "{{ '用户' if inputs.req.zh else 'the requester' }}"
+        who: "{{ requester }}"
 
       - id: conclusions
         use: ../parts/note.yaml
         with:
-          req: "{{ inputs.req }}"
-          title: "{{ '讨论结论' if inputs.req.zh else 'Conclusions of the discussion (讨论结论)' }}"
+          title: "{{ '讨论结论' if in_chinese else 'Conclusions of the discussion (讨论结论)' }}"
           text: "{{ steps.summary.summary }}\n\nThe approach was {{ steps.approach.summary }}"
 
       - id: drafts
@@ -61,17 +59,17 @@ phases:
             - id: specify
               worker: author
               prompt_file: ../prompts/prd.md
-              commit: "REQ-{{ inputs.req.id }}: write the PRD"
-              paths: ["{{ inputs.req.folder }}/prd.md"]
+              commit: "REQ-{{ req_id }}: write the PRD"
+              paths: ["{{ folder }}/prd.md"]
 
             - id: written
-              check: [test, -s, "{{ inputs.req.folder }}/prd.md"]
-              covers: &prd ["{{ inputs.req.folder }}/prd.md"]
+              check: [test, -s, "{{ folder }}/prd.md"]
+              covers: &prd ["{{ folder }}/prd.md"]
               artifacts: *prd
 
             - id: prd
-              name: "{{ 'PRD 评审通过' if inputs.req.zh else 'The PRD' }}"
+              name: "{{ 'PRD 评审通过' if in_chinese else 'The PRD' }}"
               gate: hard
-              reason: "{{ steps.specify.summary }}\n{{ run.branch }}:{{ inputs.req.folder }}/prd.md"
-              who: "{{ '复核人' if inputs.req.zh else 'the reviewer of the PRD' }}"
+              reason: "{{ steps.specify.summary }}\n{{ run.branch }}:{{ folder }}/prd.md"
+              who: "{{ '复核人' if in_chinese else 'the reviewer of the PRD' }}"
               covers: *prd

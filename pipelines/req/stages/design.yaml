@@ -4,7 +4,6 @@ description: Turns the approved PRD into a design.
 inherit: true
 
 inputs:
-  req: {type: map}
   found: {type: map}
 
 phases:
@@ -16,10 +15,10 @@ phases:
         - id: design
           worker: author
           prompt_file: ../prompts/design.md
-          commit: "REQ-{{ inputs.req.id }}: write the design"
-          paths: &design ["{{ inputs.req.folder }}/design.md"]
+          commit: "REQ-{{ req_id }}: write the design"
+          paths: &design ["{{ folder }}/design.md"]
 
         - id: written
-          check: [test, -s, "{{ inputs.req.folder }}/design.md"]
+          check: [test, -s, "{{ folder }}/design.md"]
           covers: *design
           artifacts: *design

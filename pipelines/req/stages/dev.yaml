@@ -4,7 +4,6 @@ description: Implements the design until CI passes. Code from before this run is
 inherit: true
 
 inputs:
-  req: {type: map}
   found: {type: map}
   refusal: {type: string, description: "Why a person rejected a bypass, if one did"}
 
@@ -17,21 +16,20 @@ phases:
           when: round.number > 1 or inputs.refusal != '' or 'dev' not in inputs.found.kept
           use: ../parts/change.yaml
           with:
-            req: "{{ inputs.req }}"
             found: "{{ inputs.found }}"
             stage: dev
             problem: "{{ round.feedback or inputs.refusal }}"
-            tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select | list }}"
+            tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select }}"
 
         - id: ci
           check: {from: vars.ci}
           secrets: "{{ vars.secrets }}"
           fresh: true
-          covers: "{{ inputs.req.code }}"
+          covers: "{{ code }}"
       exhausted:
         - id: bypass
           use: ../parts/force.yaml
-          with: {req: "{{ inputs.req }}", stage: dev, failure: "{{ round.feedback }}"}
+          with: {stage: dev, failure: "{{ round.feedback }}"}
 
 outputs:
   # An earlier review or test report says nothing about code that has changed since.

@@ -4,7 +4,6 @@ description: Runs the integration tests, and mends what they find.
 inherit: true
 
 inputs:
-  req: {type: map}
   found: {type: map}
   dev: {type: map, description: The outputs of the dev stage}
   refusal: {type: string, description: "Why a person rejected a bypass, if one did"}
@@ -18,21 +17,20 @@ phases:
           when: round.number > 1 or inputs.refusal != ''
           use: ../parts/change.yaml
           with:
-            req: "{{ inputs.req }}"
             found: "{{ inputs.found }}"
             stage: integration
             problem: "{{ round.feedback or inputs.refusal }}"
-            tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select | list }}"
+            tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select }}"
 
         - id: integration_tests
-          check: {from: vars.integration or vars.ci}
+          check: {from: integration_command}
           secrets: "{{ vars.secrets }}"
-          covers: "{{ inputs.req.code }}"
+          covers: "{{ code }}"
           on_failure: "{{ 'fail' if vars.integration else inputs.dev.ci_failure }}"
       exhausted:
         - id: bypass
           use: ../parts/force.yaml
-          with: {req: "{{ inputs.req }}", stage: integration, failure: "{{ round.feedback }}"}
+          with: {stage: integration, failure: "{{ round.feedback }}"}
 
 outputs:
   # Once a person has let these tests fail, staging still runs them after a mend, but does not stop for them.

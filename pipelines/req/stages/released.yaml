@@ -4,16 +4,15 @@ description: Releases what staging verified. It needs the grant `production`, an
 inherit: true
 
 inputs:
-  req: {type: map}
   commit: {type: string}
 
 phases:
   - id: production
-    name: "{{ '生产发布授权' if inputs.req.zh else 'The production release' }}"
+    name: "{{ '生产发布授权' if in_chinese else 'The production release' }}"
     gate: hard
-    reason: "Commit {{ inputs.commit[:10] }} is verified on staging.\n{{ run.branch }}:{{ inputs.req.folder }}/deployment.md"
-    who: "{{ '用户' if inputs.req.zh else 'whoever may release to production' }}"
-    covers: "{{ inputs.req.code }}"
+    reason: "Commit {{ inputs.commit[:10] }} is verified on staging.\n{{ run.branch }}:{{ folder }}/deployment.md"
+    who: "{{ '用户' if in_chinese else 'whoever may release to production' }}"
+    covers: "{{ code }}"
 
   - id: release
     run: {from: vars.production.release}
@@ -21,11 +20,10 @@ phases:
     service: true
     secrets: "{{ vars.production.secrets }}"
     on_withheld: wait
-    env: {REQ_ID: "{{ inputs.req.id }}", REQ_COMMIT: "{{ inputs.commit }}"}
+    env: {REQ_ID: "{{ req_id }}", REQ_COMMIT: "{{ inputs.commit }}"}
 
   - id: record
     use: ../parts/note.yaml
     with:
-      req: "{{ inputs.req }}"
-      title: "{{ '生产发布' if inputs.req.zh else 'Production release' }}"
+      title: "{{ '生产发布' if in_chinese else 'Production release' }}"
       text: "Commit {{ inputs.commit }} was released at {{ run.now }}. It was {{ steps.production.summary }}"

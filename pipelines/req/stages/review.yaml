@@ -4,7 +4,6 @@ description: Reviews the code against the PRD. What the review finds goes to the
 inherit: true
 
 inputs:
-  req: {type: map}
   found: {type: map}
   dev: {type: map, description: The outputs of the dev stage}
   refusal: {type: string, description: "Why a person rejected a bypass, if one did"}
@@ -21,16 +20,15 @@ phases:
             - id: change
               use: ../parts/change.yaml
               with:
-                req: "{{ inputs.req }}"
                 found: "{{ inputs.found }}"
                 stage: review
                 problem: "{{ round.feedback or inputs.refusal }}"
-                tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select | list }}"
+                tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select }}"
             - id: ci
               check: {from: vars.ci}
               secrets: "{{ vars.secrets }}"
               fresh: true
-              covers: "{{ inputs.req.code }}"
+              covers: "{{ code }}"
               on_failure: "{{ inputs.dev.ci_failure }}"
 
         - id: review
@@ -40,9 +38,9 @@ phases:
           outputs: {defects: [string], report: string}
 
         - id: report
-          commit: "REQ-{{ inputs.req.id }}: write the review report"
+          commit: "REQ-{{ req_id }}: write the review report"
           write:
-            file: "{{ inputs.req.folder }}/review.md"
+            file: "{{ folder }}/review.md"
             text: |
               Open defects: {{ steps.review.outputs.defects | length }}
               {% for defect in steps.review.outputs.defects %}
@@ -56,10 +54,10 @@ phases:
           message: "The review found:\n- {{ steps.review.outputs.defects | join('\n- ') }}"
 
         - id: written
-          check: [grep, -x, "Open defects: 0", "{{ inputs.req.folder }}/review.md"]
-          covers: &report ["{{ inputs.req.folder }}/review.md"]
+          check: [grep, -x, "Open defects: 0", "{{ folder }}/review.md"]
+          covers: &report ["{{ folder }}/review.md"]
           artifacts: *report
       exhausted:
         - id: bypass
           use: ../parts/force.yaml
-          with: {req: "{{ inputs.req }}", stage: review, failure: "{{ round.feedback }}"}
+          with: {stage: review, failure: "{{ round.feedback }}"}

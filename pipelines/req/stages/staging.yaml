@@ -4,28 +4,30 @@ description: Deploys as AGENTS.md lays down, until the smoke test passes. It can
 inherit: true
 
 inputs:
-  req: {type: map}
   found: {type: map}
   dev: {type: map, description: The outputs of the dev stage}
   integration: {type: map, description: The outputs of the integration stage}
   testing: {type: map, description: The outputs of the testing stage}
 
+let:
+  operator: "'运维' if in_chinese else 'whoever operates staging'"
+
 phases:
   # There is nothing to approve until the plan has the commands, so a decision only brings the question back.
   - id: commands
-    when: not data.conventions or not vars.staging.deploy or vars.staging.smoke | items | map('last') | reject | list != []
+    when: not data.conventions or not has_staging_commands
     loop:
       max: 5
       until: "false"
       steps:
         - id: no_convention
-          name: "{{ '缺少 staging 部署约定' if inputs.req.zh else 'No staging convention' }}"
+          name: "{{ '缺少 staging 部署约定' if in_chinese else 'No staging convention' }}"
           gate: hard
           reason: >-
             {{ 'The plan lacks the commands of the staging convention' if data.conventions else 'The project has no AGENTS.md' }}.
             Describe staging in AGENTS.md, set vars.staging.deploy and the four of vars.staging.smoke in
             .runner/req.yaml, and run: runner resume {{ run.id }} --replan
-          who: &operations "{{ '运维' if inputs.req.zh else 'whoever operates staging' }}"
+          who: "{{ operator }}"
 
   # A deployment from before this run stands if it is of this code and still passes its smoke test.
   - id: standing
@@ -33,19 +35,13 @@ phases:
     on_failure: revert
     steps:
       - id: record
-        read: {source: "{{ inputs.req.folder }}/deployment.md", format: text}
+        read: {source: "{{ folder }}/deployment.md", format: text}
       - id: same_code
-        check:
-          - git
-          - diff
-          - --quiet
-          - "{{ steps.record.outputs | search('(?m)^- Commit: ([0-9a-f]+)$') or 'no-commit' }}"
-          - HEAD
-          - --
-          - ":(exclude){{ vars.docs }}"
-          - ":(exclude).ai-proj"
-        covers: "{{ inputs.req.code }}"
-      - {id: smoke, use: ../parts/smoke.yaml, with: {req: "{{ inputs.req }}"}}
+        let:
+          deployed: "steps.record.outputs | search('(?m)^- Commit: ([0-9a-f]+)$') or 'no-commit'"
+        check: [git, diff, --quiet, "{{ deployed }}", HEAD, --, ":(exclude){{ vars.docs }}", ":(exclude).ai-proj"]
+        covers: "{{ code }}"
+      - {id: smoke, use: ../parts/smoke.yaml}
 
   - id: work
     when: steps.standing.status != 'ok'
@@ -57,16 +53,16 @@ phases:
         outputs: {convention: followed|differs|missing}
 
       - id: convention
-        name: "{{ 'staging 部署约定' if inputs.req.zh else 'The staging convention' }}"
+        name: "{{ 'staging 部署约定' if in_chinese else 'The staging convention' }}"
         when: steps.compare.outputs.convention != 'followed'
         gate: hard
         reason: |-
           {{ steps.compare.summary }}
           Approve to deploy with the planned commands regardless. Or mend AGENTS.md or vars.staging, and run: runner resume {{ run.id }} --replan
-        who: *operations
+        who: "{{ operator }}"
         covers: [AGENTS.md]
 
-      - {id: extent, use: ../parts/scope.yaml, with: {req: "{{ inputs.req }}"}}
+      - {id: extent, use: ../parts/scope.yaml}
 
       - id: rounds
         loop:
@@ -79,13 +75,13 @@ phases:
               outputs: {cause: code|passing|permission|external|approach, same_as_before: bool}
 
             - id: stuck
-              name: "{{ '冒烟连续失败' if inputs.req.zh else 'The same failure on staging, twice' }}"
+              name: "{{ '冒烟连续失败' if in_chinese else 'The same failure on staging, twice' }}"
               when: >-
                 round.number > 2 and steps.diagnose.outputs.same_as_before == true
                 and steps.diagnose.outputs.cause in ['permission', 'external', 'approach']
               gate: hard
               reason: "{{ steps.diagnose.summary }}\nApprove to try again once that is settled.\n{{ round.feedback }}"
-              who: *operations
+              who: "{{ operator }}"
               covers: []
 
             - id: change
@@ -94,17 +90,16 @@ phases:
                 or (steps.diagnose.outputs.cause == 'approach' and steps.stuck.status == 'ok'))
               use: ../parts/change.yaml
               with:
-                req: "{{ inputs.req }}"
                 found: "{{ inputs.found }}"
                 stage: staging
                 problem: "{{ round.feedback }}\n\n{{ steps.diagnose.summary }}\n\n{{ steps.stuck.note }}"
-                tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select | list }}"
+                tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select }}"
 
             - &ci
               id: ci
               check: {from: vars.ci}
               secrets: "{{ vars.secrets }}"
-              covers: "{{ inputs.req.code }}"
+              covers: "{{ code }}"
               on_failure: "{{ inputs.dev.ci_failure }}"
 
             - &retest
@@ -114,27 +109,27 @@ phases:
               steps:
                 - id: integration_tests
                   when: vars.integration != ''
-                  check: {from: vars.integration or vars.ci}
+                  check: {from: integration_command}
                   secrets: "{{ vars.secrets }}"
-                  covers: "{{ inputs.req.code }}"
+                  covers: "{{ code }}"
                   on_failure: "{{ inputs.integration.failure }}"
                 - id: acceptance_tests
                   when: vars.test != ''
-                  check: {from: vars.test or vars.ci}
+                  check: {from: acceptance_command}
                   secrets: "{{ vars.secrets }}"
-                  covers: "{{ inputs.req.code }}"
+                  covers: "{{ code }}"
                   on_failure: "{{ inputs.testing.failure }}"
 
             - &rollout
               id: rollout
               use: ../parts/deploy.yaml
-              with: {req: "{{ inputs.req }}", commit: "{{ steps.ci.commit }}", scope: "{{ steps.extent.outputs.scope }}"}
+              with: {commit: "{{ steps.ci.commit }}", scope: "{{ steps.extent.outputs.scope }}"}
           exhausted:
             - id: unverified
-              name: "{{ 'staging 验证未通过' if inputs.req.zh else 'Staging is not verified' }}"
+              name: "{{ 'staging 验证未通过' if in_chinese else 'Staging is not verified' }}"
               gate: hard
               reason: "Mend the cause, then approve to deploy and smoke-test once more.\n{{ round.feedback }}"
-              who: *operations
+              who: "{{ operator }}"
               covers: []
             - *ci
             - *retest

@@ -4,7 +4,6 @@ description: Runs the acceptance tests, and holds them against the PRD's criteri
 inherit: true
 
 inputs:
-  req: {type: map}
   found: {type: map}
   dev: {type: map, description: The outputs of the dev stage}
   refusal: {type: string, description: "Why a person rejected a bypass, if one did"}
@@ -18,16 +17,15 @@ phases:
           when: round.number > 1 or inputs.refusal != ''
           use: ../parts/change.yaml
           with:
-            req: "{{ inputs.req }}"
             found: "{{ inputs.found }}"
             stage: testing
             problem: "{{ round.feedback or inputs.refusal }}"
-            tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select | list }}"
+            tried: "{{ round.history | map(attribute='steps.change.outputs.summary') | select }}"
 
         - id: acceptance_tests
-          check: {from: vars.test or vars.ci}
+          check: {from: acceptance_command}
           secrets: "{{ vars.secrets }}"
-          covers: "{{ inputs.req.code }}"
+          covers: "{{ code }}"
           on_failure: "{{ 'fail' if vars.test else inputs.dev.ci_failure }}"
 
         - id: criteria
@@ -40,9 +38,9 @@ phases:
               outputs: {gaps: [string], report: string}
 
             - id: report
-              commit: "REQ-{{ inputs.req.id }}: write the test report"
+              commit: "REQ-{{ req_id }}: write the test report"
               write:
-                file: "{{ inputs.req.folder }}/test-report.md"
+                file: "{{ folder }}/test-report.md"
                 text: |
                   Unproven criteria: {{ steps.assess.outputs.gaps | length }}
                   {% for gap in steps.assess.outputs.gaps %}
@@ -56,13 +54,13 @@ phases:
               message: "No test proves:\n- {{ steps.assess.outputs.gaps | join('\n- ') }}"
 
             - id: written
-              check: [grep, -x, "Unproven criteria: 0", "{{ inputs.req.folder }}/test-report.md"]
-              covers: &report ["{{ inputs.req.folder }}/test-report.md"]
+              check: [grep, -x, "Unproven criteria: 0", "{{ folder }}/test-report.md"]
+              covers: &report ["{{ folder }}/test-report.md"]
               artifacts: *report
       exhausted:
         - id: bypass
           use: ../parts/force.yaml
-          with: {req: "{{ inputs.req }}", stage: testing, failure: "{{ round.feedback }}"}
+          with: {stage: testing, failure: "{{ round.feedback }}"}
 
 outputs:
   # Once a person has let these tests fail, staging still runs them after a mend, but does not stop for them.

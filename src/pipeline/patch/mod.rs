@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 pub use self::blame::blame;
+use self::targets::Target;
 pub use self::targets::steps_of;
 use super::load::Draft;
 use super::origins::{Layer, Origins};
@@ -39,6 +40,8 @@ pub struct Patch {
     insert: Option<Vec<Value>>,
     /// A step to take out, with all that is inside it.
     remove: Option<String>,
+    /// Changes every step that the selector names. Without it, naming several is an error.
+    all: bool,
 }
 
 /// A patch whose keys fit together.
@@ -49,6 +52,7 @@ pub struct Change {
     /// The key that holds the selector.
     key: &'static str,
     selector: String,
+    all: bool,
     action: Action,
 }
 
@@ -91,7 +95,7 @@ impl Patch {
         let refuse = |place: KeyPath, message: String, help: &str| {
             Err(Problem::error("bad-patch", message).help(help).at(&layer.source, Place::Key(place)))
         };
-        let Self { at: edited, set, append_prompt, after, before, insert, remove } = self;
+        let Self { at: edited, set, append_prompt, after, before, insert, remove, all } = self;
         let selectors = [("at", edited), ("after", after), ("before", before), ("remove", remove)];
         let mut selectors = selectors.into_iter().filter_map(|(key, selector)| Some((key, selector?)));
         let Some((key, selector)) = selectors.next() else {
@@ -128,38 +132,54 @@ impl Patch {
             "after" | "before" if !steps.is_empty() => Action::Insert { steps, after: key == "after" },
             _ => return refuse(at.key(key), "this patch changes nothing".to_owned(), help),
         };
-        Ok(Change { layer: layer.clone(), at, key, selector, action })
+        Ok(Change { layer: layer.clone(), at, key, selector, all, action })
     }
 }
 
 impl Change {
     pub(in crate::pipeline) fn apply(self, root: &mut Draft) -> Result<Applied, Problem> {
-        let target = targets::select(root, self.selector.trim()).map_err(|problem| self.locate(problem))?;
-        let draft = root.part_mut(&target.parts);
-        let (path, source) = (&target.path, Arc::clone(&self.layer.source));
-        let description = match &self.action {
-            Action::Remove => {
-                edit::remove(draft, &target);
-                format!("removes {path}")
-            }
+        let targets = targets::select(root, self.selector.trim(), self.all).map_err(|problem| self.locate(problem))?;
+        // An edit moves only the steps after it, so from the back each target is still where it was found.
+        for target in targets.iter().rev() {
+            self.apply_to(root.part_mut(&target.parts), target).map_err(|problem| self.locate(problem))?;
+        }
+        let steps = match &targets[..] {
+            [only] => only.path.to_string(),
+            several => format!("each of the {} steps {}", several.len(), self.selector.trim()),
+        };
+        Ok(Applied { description: self.describe(&steps), source: self.layer.source, at: self.at })
+    }
+
+    fn apply_to(&self, draft: &mut Draft, target: &Target) -> Result<(), Problem> {
+        match &self.action {
+            Action::Remove => edit::remove(draft, target),
             Action::Insert { steps, after } => {
-                edit::insert(draft, &target, steps, *after, &self.layer, &self.at.key("insert"));
-                let ids: Vec<_> = steps.iter().filter_map(|step| step["id"].as_str()).collect();
-                format!("adds {} {} {path}", ids.join(", "), self.key)
+                edit::insert(draft, target, steps, *after, &self.layer, &self.at.key("insert"))
             }
             Action::Edit { set, append_prompt } => {
-                edit::set(draft, &target, set, &self.layer, &self.at.key("set"));
+                edit::set(draft, target, set, &self.layer, &self.at.key("set"));
+                if let Some(text) = append_prompt {
+                    edit::append_prompt(draft, target, text, &self.layer.source, self.at.key("append_prompt"))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn describe(&self, targets: &str) -> String {
+        match &self.action {
+            Action::Remove => format!("removes {targets}"),
+            Action::Insert { steps, .. } => {
+                let ids: Vec<_> = steps.iter().filter_map(|step| step["id"].as_str()).collect();
+                format!("adds {} {} {targets}", ids.join(", "), self.key)
+            }
+            Action::Edit { set, append_prompt } => {
                 let keys: Vec<_> = set.keys().map(String::as_str).collect();
                 let mut deeds = Vec::from_iter((!keys.is_empty()).then(|| format!("sets {}", keys.join(", "))));
-                if let Some(text) = append_prompt {
-                    edit::append_prompt(draft, &target, text, &source, self.at.key("append_prompt"))
-                        .map_err(|problem| self.locate(problem))?;
-                    deeds.push("adds to the prompt".to_owned());
-                }
-                format!("{} of {path}", deeds.join(" and "))
+                deeds.extend(append_prompt.as_ref().map(|_| "adds to the prompt".to_owned()));
+                format!("{} of {targets}", deeds.join(" and "))
             }
-        };
-        Ok(Applied { source, at: self.at, description })
+        }
     }
 
     /// Puts a problem at the selector.
@@ -170,24 +190,20 @@ impl Change {
 
 /// Gives `set` in the schema the keys of a step, for editors to complete. None of them is required there, at any depth.
 pub fn describe_set(schema: &mut Value) {
-    fn optional(rule: &Value, schema: &Value) -> Value {
-        let reference = rule.get("$ref").or(rule["allOf"][0].get("$ref")).and_then(Value::as_str);
-        let named = reference.and_then(|name| schema.pointer(name.trim_start_matches('#')));
-        let Some(mut named) = named.filter(|named| named.get("required").is_some()).cloned() else {
-            return rule.clone();
+    /// The definition that `rule` refers to, with no key required and `null` allowed for each, if it requires any.
+    fn with_optional_keys(rule: &Value, schema: &Value) -> Option<Value> {
+        let name = rule.get("$ref").or(rule["allOf"][0].get("$ref"))?.as_str()?;
+        let named = schema.pointer(name.trim_start_matches('#')).filter(|named| named.get("required").is_some())?;
+        let optional = |(key, inner): (&String, &Value)| {
+            let same = || json!({"$ref": format!("{name}/properties/{key}")});
+            (key.clone(), json!({"anyOf": [with_optional_keys(inner, schema).unwrap_or_else(same), {"type": "null"}]}))
         };
-        if let Some(map) = named.as_object_mut() {
-            map.shift_remove("required");
-        }
-        for inner in named["properties"].as_object_mut().into_iter().flat_map(|keys| keys.values_mut()) {
-            let mut kept = optional(inner, schema);
-            let description = kept.as_object_mut().and_then(|rule| rule.shift_remove("description"));
-            *inner = json!({"description": inner.get("description").cloned().or(description), "anyOf": [kept, {"type": "null"}]});
-        }
-        named
+        let keys: Map<_, _> = named["properties"].as_object()?.iter().map(optional).collect();
+        Some(json!({"type": "object", "properties": keys, "additionalProperties": false}))
     }
-    let mut keys = optional(&json!({"$ref": "#/definitions/Step"}), schema);
-    let set = &mut schema["definitions"]["Patch"]["properties"]["set"];
-    keys["description"] = set["description"].take();
-    *set = keys;
+    if let Some(mut keys) = with_optional_keys(&json!({"$ref": "#/definitions/Step"}), schema) {
+        let set = &mut schema["definitions"]["Patch"]["properties"]["set"];
+        keys["description"] = set["description"].take();
+        *set = keys;
+    }
 }

@@ -1,4 +1,4 @@
-//! Finds the one step that a patch names, in a document or in those that it uses.
+//! Finds the steps that a patch names, in a document or in those that it uses.
 
 use serde_json::Value;
 
@@ -67,18 +67,19 @@ fn all_steps(draft: &Draft) -> Vec<Target> {
     all
 }
 
-pub(super) fn select(draft: &Draft, written: &str) -> Result<Target, Problem> {
+/// The steps that a selector names, in the order in which they are written.
+pub(super) fn select(draft: &Draft, written: &str, allows_several: bool) -> Result<Vec<Target>, Problem> {
     let all = all_steps(draft);
     let found = matching(&all, written).map_err(|_| {
         Problem::error("bad-patch", format!("`{written:.80}` is not the name of a step"))
             .help("write its id, after as many of the steps around it as it takes, as in `attempt/test`")
     })?;
     match found[..] {
-        [only] => Ok(only.clone()),
+        [_, ..] if found.len() == 1 || allows_several => Ok(found.into_iter().cloned().collect()),
         [] => Err(Problem::error("unknown-step", format!("there is no step `{written:.80}` to patch"))
             .help(help_for_unknown(&all, written))),
         _ => Err(Problem::error("bad-patch", format!("`{written}` names {} steps", found.len()))
-            .help(format!("a patch changes one; write {}", selectors(&all, &found)))),
+            .help(format!("write {}, or add `all: true` to change each", selectors(&all, &found)))),
     }
 }
 

@@ -94,10 +94,10 @@ impl Walker<'_> {
         case.details
             .extend(each.alternatives.then(|| "the items are alternatives: one that passes is enough".to_owned()));
         if let Some(merge) = &each.merge {
-            let settled = self.conflict_rules(merge, &spot.under("merge"), case, node);
+            let spot = Spot { sight: spot.sight.with_unknown_item(each), ..spot.under("merge") };
+            let settled = self.conflict_rules(merge, &spot, case, node);
             if let Some(check) = &merge.check {
-                case.details
-                    .push(format!("checks a resolution: {}", self.program(check, &spot.under("merge"), "check")));
+                case.details.push(format!("checks a resolution: {}", self.program(check, &spot, "check")));
             }
             let take_overs = if each.take_over.is_some() { self.plan.earlier.len() } else { 0 };
             let merges = most_merges.map(|merges| merges + take_overs as u64);
@@ -177,7 +177,7 @@ impl Walker<'_> {
         };
         let calls = self.conflict_rules(&integrate.merge, &spot, case, node);
         if let Some(check) = &integrate.merge.check {
-            case.details.push(format!("checks the whole: {}", self.program(check, &spot, "check")));
+            case.add_conflict_rule(format!("checks the whole: {}", self.program(check, &spot, "check")));
         }
         Tally { calls: calls.times(count), exclusive: true, ..Tally::default() }
     }
@@ -187,15 +187,15 @@ impl Walker<'_> {
         self.optional(spot, "secrets", &rules.secrets);
         for rule in self.setting(spot, "regenerate", &rules.regenerate).unwrap_or_default() {
             let command = self.program(&rule.run, spot, "regenerate");
-            case.details.push(format!("regenerates {}: {command}", rule.paths.patterns().join(", ")));
+            case.add_conflict_rule(format!("regenerates {}: {command}", rule.paths.patterns().join(", ")));
         }
         let Some(resolve) = &rules.resolve else { return Calls::default() };
         let spot = spot.under("resolve");
         let (calls, resolver) = self.conflict_worker(&resolve.worker, &resolve.prompt, &spot, node);
-        case.details.push(format!("conflicts go to {resolver}"));
+        case.add_conflict_rule(format!("conflicts go to {resolver}"));
         let Some(review) = &resolve.review else { return calls };
         let (reviews, reviewer) = self.conflict_worker(&review.worker, &review.prompt, &spot.under("review"), node);
-        case.details.push(format!("their resolution is reviewed by {reviewer}"));
+        case.add_conflict_rule(format!("their resolution is reviewed by {reviewer}"));
         calls.plus(reviews)
     }
 

@@ -116,7 +116,8 @@ impl Walker<'_> {
         let commands: Vec<Vec<String>> = match program {
             Program::Argv(argv) => vec![argv.iter().take(1).cloned().collect()],
             Program::Shell(text) => {
-                let line = text.trim_start().lines().next().unwrap_or_default();
+                let mut lines = text.lines().map(str::trim);
+                let line = lines.find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or_default();
                 let words =
                     shlex::split(line).unwrap_or_else(|| line.split_whitespace().take(2).map(Into::into).collect());
                 let is_setting = |word: &&String| word.contains('=') && !word.contains(['(', '`']);

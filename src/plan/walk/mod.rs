@@ -137,7 +137,7 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked
     all_clear(problems)?;
 
     let patches = loaded.patches.iter().map(|patch| (patch.source.name.clone(), patch.description.clone())).collect();
-    found.outline = Outline { phases, checkpoint, calls, patches, ..found.outline };
+    found.outline = Outline { phases, checkpoint, calls, patches, is_bundled: loaded.is_bundled(), ..found.outline };
     Ok(found)
 }
 
@@ -222,7 +222,8 @@ impl Walker<'_> {
             let secrets = self.optional(&spot, "secrets", &step.secrets).unwrap_or_default();
             spot.secrets.extend_from_slice(&secrets);
             tally = self.action(step, &spot, &mut case, node);
-            match step.name.as_ref().map(|name| self.text(&spot, "name", name)) {
+            case.title = step.name.as_ref().map(|name| self.text(&spot, "name", name));
+            match case.title.clone() {
                 Some(name) if case.headline.is_empty() || step.kind() == StepKind::Assert => case.headline = name,
                 Some(name) => case.details.insert(0, name),
                 None => {}

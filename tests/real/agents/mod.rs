@@ -1,5 +1,6 @@
 //! The four real agents, driven through `runner` against the scripted model server.
 
+mod conversation;
 mod each;
 mod facts;
 mod fix;
