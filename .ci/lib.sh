@@ -33,6 +33,15 @@ npm_install() {
   done
 }
 
+# conda_install FOLDER PACKAGE=VERSION...  Installs from conda-forge into $TOOLS/FOLDER, unless the first package is there.
+conda_install() {
+  prefix=$TOOLS/$1
+  shift
+  ! ls "$prefix/conda-meta/${1%=*}-${1#*=}"-* >/dev/null 2>&1 || return 0
+  command -v micromamba >/dev/null || { echo "This needs micromamba, to install $* from conda-forge." >&2; exit 1; }
+  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$@"
+}
+
 # offline COMMAND...  Runs it in a network namespace that has only loopback.
 offline() {
   apt_install ip:iproute2

@@ -154,7 +154,7 @@ fn gh() -> Check {
 
 fn containment() -> Check {
     match sandbox::availability() {
-        Ok(()) => Check::ok("containment", "Landlock limits where steps can write"),
+        Ok(()) => Check::ok("containment", "the system limits where steps can write"),
         Err(why) => Check::ok("containment", why).lacking(Status::Warning, &Config::how_to_go_uncontained()),
     }
 }

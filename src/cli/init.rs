@@ -128,6 +128,7 @@ fn render(name: &str, package: &str, survey: &Survey, check: &str) -> Result<Str
         .with("schema", SCHEMA.into())
         .with("check", check.into())
         .with("setup", template::value(&survey.command(|t| &t.setup)))
+        .with("setup_inputs", template::value(&survey.setup_inputs()))
         .with("e2e", template::value(&survey.command(|t| &t.e2e)))
         .with("typecheck", template::value(&survey.command(|t| &t.typecheck)))
         .with("commands", template::value(&survey.list(|t| &t.commands)))

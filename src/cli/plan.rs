@@ -133,6 +133,7 @@ fn document(planned: &Planned, prompts: bool, layout: Layout) -> serde_json::Val
         "earlier": plan.earlier,
         "surroundings": plan.surroundings,
         "hidden_credentials": planned.credentials,
+        "estimate": planned.estimate,
         "uncommitted": uncommitted,
         "warnings": warnings.collect::<Vec<_>>(),
         "outline": outline,

@@ -12,7 +12,8 @@ use std::sync::OnceLock;
 use globset::{GlobBuilder, GlobMatcher};
 use walkdir::WalkDir;
 
-use super::mirror::mirror;
+use super::mirror::{make_folders, mirror};
+use super::stamp::Moment;
 use crate::private::make_private;
 use crate::remove::remove_all;
 use crate::toolchain::caches::{self, Borrowed, ToolFolders};
@@ -30,22 +31,20 @@ impl CleanCaches {
         Self { folder, checkout, linked: OnceLock::new() }
     }
 
-    /// Resets a worktree's folders: its caches to the clean ones, and its build folder to its starting files.
-    pub fn restore(&self, tools: &ToolFolders) -> io::Result<()> {
+    /// Resets a worktree's caches to the clean ones. They were last known to be right at the moment `since`.
+    pub fn restore(&self, tools: &ToolFolders, since: Option<Moment>) -> io::Result<()> {
         if self.linked.get().is_none() {
             self.change(|files| link_users_files(files, &self.checkout))?;
             _ = self.linked.set(());
         }
-        remove_all(&tools.builds)?;
-        start_build_folder(&tools.builds)?;
         let lock = self.lock_file()?;
         lock.lock_shared()?;
-        mirror(&self.whole_files()?, &tools.caches)
+        mirror(&self.whole_files()?, &tools.caches, since)
     }
 
     /// Makes a worktree's caches the clean ones.
     pub fn replace_with(&self, tools: &ToolFolders) -> io::Result<()> {
-        self.change(|files| mirror(&tools.caches, files))
+        self.change(|files| mirror(&tools.caches, files, None))
     }
 
     pub fn remove(&self) -> io::Result<()> {
@@ -83,6 +82,12 @@ pub fn prepare_for_checkout(tools: &ToolFolders, checkout: &Path) -> io::Result<
     link_users_files(&tools.caches, checkout)
 }
 
+/// Empties a worktree's build folder, but for the files that it starts with.
+pub fn renew_build_folder(tools: &ToolFolders) -> io::Result<()> {
+    remove_all(&tools.builds)?;
+    start_build_folder(&tools.builds)
+}
+
 fn start_build_folder(builds: &Path) -> io::Result<()> {
     make_private(builds)?;
     for (users, place) in caches::build_folder_files() {
@@ -102,6 +107,8 @@ fn link_users_files(root: &Path, checkout: &Path) -> io::Result<()> {
             fs::remove_file(entry.path())?;
         }
     }
+    // Many tools expect the folder of `XDG_CACHE_HOME` to be there.
+    make_folders(root, Path::new("xdg/any"));
     let has = |sign: &str| {
         let parts = fs::read_dir(checkout).into_iter().flatten().flatten().map(|entry| entry.path());
         parts.chain([checkout.to_owned()]).any(|part| part.join(sign).exists())
@@ -133,13 +140,4 @@ fn entries_of(borrowed: &Borrowed, folder: &Path) -> Vec<PathBuf> {
         found.extend(names.filter(|name| matcher.is_match(name)));
     }
     found
-}
-
-/// Makes the folders above `file` in `root`, and says whether all of them are real ones. A step may have left links.
-fn make_folders(root: &Path, file: &Path) -> bool {
-    let mut folder = root.to_owned();
-    file.parent().into_iter().flatten().all(|name| {
-        folder.push(name);
-        folder.symlink_metadata().map_or_else(|_| fs::create_dir(&folder).is_ok(), |found| found.is_dir())
-    })
 }

@@ -3,17 +3,15 @@
 //! Nothing is undone when a job ends. The next job's files are laid over whatever is there, unless a [`Stamp`] shows
 //! that they are right already. So a run of jobs that change nothing starts no git after its first.
 
-use std::collections::{BTreeSet, HashSet};
-use std::fs;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
 
 use super::boundary::Workplace;
 use super::pool::{self, Claim, Pool, Standing, Writing};
+use super::prepared::{self, Prepared, SavedSetup};
 use super::secrets::{self, KnownSecrets};
 use super::stamp::{Moment, Stamp, fingerprint};
-use super::{Broken, files, ignored, setup_inputs};
+use super::{Broken, caches, files, ignored, setup_inputs};
 use crate::git::{self, Status, StepsGit, Worktree};
 use crate::ids::Oid;
 use crate::job::{Action, Checkout, Edits, Job, Preparation, Purpose, Salvage};
@@ -38,18 +36,6 @@ pub struct Desk {
     secrets: Option<KnownSecrets>,
 }
 
-/// What `setup` did to the worktree. None of it is any step's edit.
-#[derive(Default, Serialize, Deserialize)]
-struct Prepared {
-    /// Set once it has succeeded.
-    by: Option<Preparation>,
-    /// The latest content that it has succeeded for.
-    content: Option<Oid>,
-    copied: BTreeSet<PathBuf>,
-    /// The content before and after its command, if that changed files which are not ignored.
-    residue: Option<(Oid, Oid)>,
-}
-
 #[derive(Clone)]
 struct Layout {
     base: Oid,
@@ -57,11 +43,17 @@ struct Layout {
     laid: Oid,
 }
 
+/// What stays of a worktree's untracked files when it passes to another lane.
+#[derive(Clone, Copy)]
+struct Handover<'a> {
+    cache: &'a Globs,
+    saved: Option<&'a SavedSetup>,
+}
+
 impl Desk {
     /// A worktree as its lane left it, or a free one.
     pub fn own(claim: Claim) -> Self {
-        let saved = fs::read(pool::setup_file(&claim.tree.path)).ok();
-        let prepared = saved.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+        let prepared = Prepared::load(&claim.tree.path);
         let layout = claim
             .record
             .writing
@@ -93,6 +85,7 @@ impl Desk {
         let (base, target) = (&checkout.base, checkout.carry.as_ref().unwrap_or(&checkout.base));
         let writing = |laid| Writing { step: job.step.clone(), base: base.clone(), target: target.clone(), laid };
         let (is_writing, is_new_lane) = (checkout.edits == Edits::Keep, self.claim.record.lane.is_none());
+        let mut saved = None;
         if !(self.layout.as_ref().is_some_and(|it| (&it.base, &it.target) == (base, target)) && self.is_untouched()) {
             (self.layout, self.stamp, self.steps_git) = (None, None, None);
             self.claim.record.writing = is_writing.then(|| writing(None));
@@ -100,17 +93,22 @@ impl Desk {
             // What an agent may have touched is kept only for another agent.
             let keeps_cache = self.claim.record.agent_free || matches!(job.action, Action::Agent(_));
             let cache = if keeps_cache { checkout.setup.cache.clone() } else { Globs::default() };
-            let over_old =
-                self.claim.tree.exists().then(|| self.lay_over(pool, base, target, is_new_lane.then_some(&cache)));
+            if is_new_lane {
+                saved = SavedSetup::find(self.path(), &job.run, &checkout.setup, &pool.repo, target);
+                saved.take_if(|saved| saved.relies_on_cache && !keeps_cache);
+            }
+            let handover = is_new_lane.then_some(Handover { cache: &cache, saved: saved.as_ref() });
+            let over_old = self.claim.tree.exists().then(|| self.lay_over(pool, base, target, handover));
             match over_old {
                 Some(laid) if laid.is_ok() || !self.is_expendable() => laid?,
-                _ => self.lay_anew(pool, base, target)?,
+                _ => {
+                    saved = None;
+                    self.lay_anew(pool, base, target)?;
+                }
             }
         }
-        let tools = pool::tool_folders(self.path());
-        if is_new_lane || !tools.caches.exists() {
-            pool.caches.restore(&tools)?;
-            self.claim.record.clean_caches = self.claim.record.agent_free;
+        if is_new_lane || !pool::tool_folders(self.path()).caches.exists() {
+            self.reset_tool_folders(pool, saved.as_ref())?;
         }
         if self.secrets.is_none() {
             self.secrets = Some(pool.secrets.and(&secrets::in_copied_files(&pool.project, &checkout.setup.copy)));
@@ -121,6 +119,25 @@ impl Desk {
         record.writing = is_writing.then(|| writing(laid));
         record.clean_caches &= job.start.as_ref() == Some(target);
         Ok(self.claim.save()?)
+    }
+
+    /// Resets the caches and the build folder, except for those that were just restored from `saved`.
+    fn reset_tool_folders(&mut self, pool: &Pool, saved: Option<&SavedSetup>) -> Result<(), Broken> {
+        let (tools, record) = (pool::tool_folders(&self.claim.tree.path), &mut self.claim.record);
+        let takes_clean_caches = saved.is_none_or(|saved| saved.has_clean_caches);
+        if saved.is_none() {
+            caches::renew_build_folder(&tools)?;
+        }
+        if takes_clean_caches {
+            pool.caches.restore(&tools, record.restored)?;
+        }
+        record.clean_caches = takes_clean_caches && record.agent_free;
+        // A saved copy that was not restored just now may have been strayed from at any time before.
+        if saved.is_none() {
+            remove_all(&prepared::saved_folder(&self.claim.tree.path))?;
+        }
+        record.restored = Some(Moment::now(&self.claim.file)?);
+        Ok(())
     }
 
     /// Notes that an agent is about to work here.
@@ -184,22 +201,34 @@ impl Desk {
         self.finish(base, target, target.clone(), &[], Moment::now(&self.claim.file)?)
     }
 
-    /// With `cache`, the files are another lane's, and only that stays of them.
-    fn lay_over(&mut self, pool: &Pool, base: &Oid, target: &Oid, cache: Option<&Globs>) -> Result<(), Broken> {
+    /// With a `handover`, the files are another lane's.
+    fn lay_over(
+        &mut self,
+        pool: &Pool,
+        base: &Oid,
+        target: &Oid,
+        handover: Option<Handover<'_>>,
+    ) -> Result<(), Broken> {
         self.claim.tree.unlock()?;
-        if cache.is_some() {
+        if let Some(Handover { saved, .. }) = handover {
             self.claim.tree.renew_steps_git(base)?;
-            self.prepared = Prepared::default();
-            remove_all(&pool::setup_file(self.path()))?;
+            self.prepared = saved.map(|saved| saved.prepared.clone()).unwrap_or_default();
+            remove_all(&prepared::record_file(self.path()))?;
         }
         let laid = self.with_residue(pool, target)?;
-        self.put(pool, base, &laid, cache.is_some())?;
+        self.put(pool, base, &laid, handover.is_some())?;
         let tree = &self.claim.tree;
-        if let Some(cache) = cache {
+        if let Some(Handover { cache, saved }) = handover {
             tree.remove_nested_repositories(&laid)?;
             let spare = |stayed, name: &PathBuf| files::remove_except(&tree.path, name, cache).map(|it| it | stayed);
-            if !tree.others()?.iter().try_fold(false, spare)? {
-                self.claim.record.agent_free = true;
+            let mut others = tree.others()?;
+            others.retain(|name| saved.is_none_or(|saved| !saved.entries.contains(name)));
+            let has_stayed = others.iter().try_fold(false, spare)?;
+            self.claim.record.agent_free |= !has_stayed;
+            if let Some(saved) = saved {
+                saved.restore(&tree.path, &pool::tool_folders(&tree.path), self.claim.record.restored)?;
+                self.prepared.store(&tree.path)?;
+            } else if !has_stayed {
                 return self.finish(base, target, laid, &[], Moment::now(&self.claim.file)?);
             }
         }
@@ -258,27 +287,28 @@ impl Desk {
         (setup.run.is_some() || !setup.copy.is_empty()) && self.prepared.by.as_ref() != Some(setup)
     }
 
-    /// Makes `setup` needed again if the files that it reads have changed since it ran in `folder`.
-    pub fn notice_new_dependencies(&mut self, pool: &Pool, folder: Option<&str>) -> Result<(), Broken> {
-        let program = self.prepared.by.as_ref().and_then(|setup| setup.run.as_ref());
-        let (Some(program), Some(then), Some(layout)) = (program, &self.prepared.content, &self.layout) else {
+    /// Makes `setup` needed again if its inputs have changed since it ran in `folder`.
+    pub fn notice_changed_inputs(&mut self, pool: &Pool, folder: Option<&str>) -> Result<(), Broken> {
+        let (Some(setup), Some(then), Some(layout)) = (&self.prepared.by, &self.prepared.on, &self.layout) else {
             return Ok(());
         };
-        if *then == layout.target {
-            return Ok(());
-        }
+        let Some(program) = setup.run.as_ref().filter(|_| *then != layout.target) else { return Ok(()) };
         let changed = pool.repo.changed_files(then, &layout.target)?;
-        if setup_inputs::is_affected(program, &self.path().join(folder.unwrap_or_default()), &changed) {
+        let is_affected = match &setup.inputs {
+            Some(inputs) => changed.iter().any(|path| inputs.matches(path)),
+            None => setup_inputs::is_affected(program, &self.path().join(folder.unwrap_or_default()), &changed),
+        };
+        if is_affected {
             self.prepared.by = None;
         } else {
-            self.prepared.content = Some(layout.target.clone());
+            self.prepared.on = Some(layout.target.clone());
         }
         Ok(())
     }
 
     /// Whether `setup` has succeeded here before, so that a failure of it now is the fault of the work since.
     pub fn was_prepared(&self) -> bool {
-        self.prepared.content.is_some()
+        self.prepared.on.is_some()
     }
 
     /// The first half of `setup`: brings the files to copy. What happens from here on is no step's edit.
@@ -288,7 +318,7 @@ impl Desk {
         self.prepared.by = None;
         let copied = files::bring(&pool.project, self.path(), &setup.copy)?;
         self.prepared.copied.extend(copied);
-        self.save_setup()
+        Ok(self.prepared.store(self.path())?)
     }
 
     /// The second half: notes what its command left. Unless that has `succeeded`, it runs again before the next job.
@@ -301,21 +331,40 @@ impl Desk {
             layout.laid = after;
         }
         if succeeded {
-            (self.prepared.by, self.prepared.content) = (Some(setup.clone()), Some(layout.target.clone()));
+            (self.prepared.by, self.prepared.on) = (Some(setup.clone()), Some(layout.target.clone()));
         }
-        self.save_setup()?;
+        self.prepared.store(self.path())?;
         self.claim.record.writing.iter_mut().for_each(|writing| writing.laid = Some(layout.laid.clone()));
         self.layout = Some(layout);
         self.share_caches(pool);
         Ok(self.claim.save()?)
     }
 
-    fn save_setup(&self) -> Result<(), Broken> {
-        let path = pool::setup_file(self.path());
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-        std::io::Write::write_all(&mut file, &serde_json::to_vec(&self.prepared)?)?;
-        file.persist(path)?;
-        Ok(())
+    /// Saves what `setup` has just made, for the next lanes of the run that get this worktree.
+    pub fn save_setup(&mut self, job: &Job, setup: &Preparation) -> Result<(), Broken> {
+        let can_be_reused = setup.inputs.is_some() && setup.run.is_some() && self.claim.record.agent_free;
+        let Some((layout, began)) = self.layout.as_ref().zip(self.laid_at).filter(|_| can_be_reused) else {
+            return Ok(());
+        };
+        let tree = &self.claim.tree;
+        tree.set_index(&layout.laid)?;
+        let others = tree.others()?;
+        tree.set_index(&layout.base)?;
+        let others = others.iter().map(|name| name.components().collect::<PathBuf>());
+        let (entries, untouched): (Vec<_>, Vec<_>) =
+            others.partition(|name| setup.cache.is_empty() || began.has_seen_change_in(&tree.path.join(name)));
+        let saved = SavedSetup {
+            run: job.run.clone(),
+            prepared: self.prepared.clone(),
+            entries,
+            relies_on_cache: !untouched.is_empty(),
+            has_clean_caches: self.claim.record.clean_caches,
+        };
+        // Without the copy, the next lane only runs `setup` again.
+        if saved.save(&tree.path, &pool::tool_folders(&tree.path)).is_ok() {
+            self.claim.record.restored = Some(Moment::now(&self.claim.file)?);
+        }
+        Ok(self.claim.save()?)
     }
 
     /// The job's edits, as a commit on its base and on what it merged. Only a command, and no agent, can bring in

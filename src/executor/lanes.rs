@@ -114,7 +114,7 @@ impl Lanes {
                     // Collecting the edits of a job that was cancelled must not be cancelled itself.
                     desk.claim.tree.cancel = None;
                     let desk = seat.desk.insert(desk);
-                    desk.notice_new_dependencies(pool, job.dir.as_deref())?;
+                    desk.notice_changed_inputs(pool, job.dir.as_deref())?;
                     if !desk.needs(&wanted.setup) {
                         return desk.prepare_steps_git(pool, Some(&job));
                     }
@@ -135,6 +135,9 @@ impl Lanes {
                 };
                 let finish = move |seat: &mut Seat, pool: &Pool| {
                     seat.desk()?.end_setup(pool, &setup, succeeded)?;
+                    if succeeded {
+                        seat.desk()?.save_setup(&job, &setup)?;
+                    }
                     seat.desk()?.prepare_steps_git(pool, Some(&job))
                 };
                 (seat, ()) = self.with(seat, finish).await?;

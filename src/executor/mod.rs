@@ -12,6 +12,7 @@ mod ignored;
 mod lanes;
 mod mirror;
 mod pool;
+mod prepared;
 mod reports;
 mod secrets;
 mod setup_inputs;

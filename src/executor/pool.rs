@@ -15,7 +15,9 @@ use serde::{Deserialize, Serialize};
 use super::Broken;
 use super::caches::CleanCaches;
 use super::desk::Desk;
+use super::prepared;
 use super::secrets::KnownSecrets;
+use super::stamp::Moment;
 use crate::git::settings::{self, Setting};
 use crate::git::{Git, Hooks, Repo, Worktree};
 use crate::ids::{Oid, RunId, StepPath};
@@ -60,6 +62,8 @@ pub struct Record {
     pub agent_free: bool,
     /// Whether its caches have met no code but that of the commit which a run started from.
     pub clean_caches: bool,
+    /// When its caches, and what `setup` made, were last known to be as their saved copies have them.
+    pub restored: Option<Moment>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -101,10 +105,6 @@ pub(super) fn presence_folder(worktrees: &Path) -> PathBuf {
 
 pub(super) fn service_markers(worktree: &Path) -> PathBuf {
     worktree.with_extension("service")
-}
-
-pub(super) fn setup_file(worktree: &Path) -> PathBuf {
-    worktree.with_extension("setup")
 }
 
 pub(super) fn tool_folders(worktree: &Path) -> ToolFolders {
@@ -226,8 +226,8 @@ impl Pool {
 }
 
 fn remove_files(tree: &Worktree) -> io::Result<()> {
-    let all = [tree.git_dir.clone(), setup_file(&tree.path), service_markers(&tree.path), tree.path.clone()];
-    all.iter().try_for_each(|path| remove_all(path))
+    let beside = [prepared::record_file, prepared::saved_folder, service_markers].map(|place| place(&tree.path));
+    [&tree.git_dir].into_iter().chain(&beside).chain([&tree.path]).try_for_each(|path| remove_all(path))
 }
 
 impl Claim {

@@ -1,4 +1,4 @@
-//! The files that `setup` reads, so that it runs again when a change adds a dependency.
+//! Guesses the files that a `setup` without `inputs` reads, so that it runs again when a change adds a dependency.
 
 use std::collections::HashSet;
 use std::fs;

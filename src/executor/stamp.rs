@@ -12,8 +12,10 @@ use std::os::unix::fs::MetadataExt as _;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 /// A time as the file system gives it to files.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Moment(i64, i64);
 
 impl Moment {
@@ -30,7 +32,14 @@ impl Moment {
         path.symlink_metadata().is_ok_and(|entry| entry.is_file() && Self::of(&entry) < self)
     }
 
-    fn of(entry: &Metadata) -> Self {
+    /// Whether anything at or below `path` has changed from this moment on.
+    pub fn has_seen_change_in(self, path: &Path) -> bool {
+        let entries = walkdir::WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+        entries.filter_map(|entry| entry.path().symlink_metadata().ok()).any(|entry| Self::of(&entry) >= self)
+    }
+
+    /// When an entry was last changed.
+    pub fn of(entry: &Metadata) -> Self {
         Self(entry.ctime(), entry.ctime_nsec())
     }
 }

@@ -27,6 +27,8 @@ use crate::store::write_private;
 
 /// The file in a job's folder that says that the job was handed out, and how to find it again.
 const ORDER_FILE: &str = "order.json";
+/// The file that names the job's outcome once that has been fetched, and the remote no longer has to keep it.
+const ARRIVED_FILE: &str = "arrived";
 /// How long a queue may have no host before a job gives up.
 const NO_HOST: Duration = Duration::from_secs(30);
 /// How long the server may be away, or a host take to stop, before a job that was handed out counts as lost.
@@ -231,14 +233,20 @@ fn is_passing(code: temporalio_client::tonic::Code) -> bool {
 /// the attempt, so an outcome that has arrived counts whatever Temporal says.
 fn collect(post: &Post, order: &Order, report: Report, folder: &Path) -> Result<Outcome, Ending> {
     let name = format!("{}/result", order.refs);
+    let arrived = std::fs::read_to_string(folder.join(ARRIVED_FILE)).ok().map(Oid::new);
     let parcel = match report {
         Report::Done(parcel) => parcel,
         Report::Withdrawn => return Err(Ending::Cancelled),
         Report::Refused(why) => return Err(Ending::Broken(why)),
-        Report::Lost(why) => post.look(&name).ok().flatten().ok_or(Ending::Lost(why))?,
+        Report::Lost(why) => arrived.clone().or_else(|| post.look(&name).ok().flatten()).ok_or(Ending::Lost(why))?,
     };
     let fetched = || {
-        post.fetch(&name, None)?;
+        if arrived.as_ref() != Some(&parcel) {
+            post.fetch(&name, None)?;
+            write_private(&folder.join(ARRIVED_FILE), parcel.as_str().as_bytes())?;
+        }
+        // What cannot be deleted now is left to `clean`.
+        _ = post.delete(&[format!("{}/job", order.refs), name.clone()]);
         post.unpack(&parcel, folder)?;
         post.letter::<Outcome>(&parcel)
     };

@@ -14,7 +14,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
 use super::parcel::{self, Post};
-use super::workflow::RunnerJob;
+use super::workflow::{RunnerJob, SILENCE};
 use super::{Beat, Order, Report};
 use crate::config::{Config, Served};
 use crate::executor::{self, Local};
@@ -23,7 +23,8 @@ use crate::ids::{Oid, safe_name};
 use crate::job::{self, Action, Executor as _, Job, Outcome, Progress, Secrets, Site};
 use crate::private::make_private;
 
-const BEAT: Duration = Duration::from_secs(1);
+/// Two heartbeats in a row can be lost before a host counts as silent. A cancellation arrives with the answer to one.
+const BEAT: Duration = Duration::from_secs(SILENCE.as_secs() * 3 / 10);
 
 pub struct HostSettings {
     pub name: String,

@@ -45,6 +45,10 @@ impl Post {
             .map(drop)
     }
 
+    pub fn delete(&self, names: &[String]) -> Result<()> {
+        names.iter().fold(self.to_remote(&["push", "--quiet", "--no-verify", "--delete"]), Git::arg).text().map(drop)
+    }
+
     /// The parcel at the ref `name`, if one has arrived.
     pub fn look(&self, name: &str) -> Result<Option<Oid>> {
         Ok(self.to_remote(&["ls-remote"]).arg(name).text()?.split_once('\t').map(|(id, _)| Oid::new(id)))

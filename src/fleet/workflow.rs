@@ -14,7 +14,7 @@ use super::host::Host;
 use super::{Order, Report};
 
 /// A host that is silent for this long is lost.
-const SILENCE: Duration = Duration::from_secs(20);
+pub const SILENCE: Duration = Duration::from_secs(20);
 /// A job that no host has taken for this long is offered anew. Only a live host can do that, so the coordinator can
 /// tell a fleet that is busy from one that is gone.
 const OFFER: Duration = Duration::from_secs(60);

@@ -46,15 +46,21 @@ fn serve(mut arguments: impl Iterator<Item = OsString>) -> io::Result<ExitCode> 
         return Err(io::ErrorKind::InvalidInput.into());
     };
     let (config, temporary) = (Config::load().unwrap_or_default(), tempfile::tempdir()?);
-    let shell = duct::cmd("/bin/sh", ["-c".into(), command]).env("TMPDIR", temporary.path()).unchecked();
+    let start = |entry: Option<[String; 2]>| {
+        let mut argv = vec!["/bin/sh".into(), "-c".into(), command];
+        if let Some(entry) = entry {
+            argv.splice(0..0, [std::env::current_exe()?.into()].into_iter().chain(entry.map(OsString::from)));
+        }
+        duct::cmd(argv.remove(0), argv).env("TMPDIR", temporary.path()).unchecked().start()
+    };
     let running = if config.contained && sandbox::availability().is_ok() {
         let mut open = config.writable;
         open.push(temporary.path().to_owned());
         open.extend((kind == "merge").then(std::env::current_dir).transpose()?);
         let writable = Some(Writable { open, protected: Vec::new() });
-        Sandbox { writable, ..Sandbox::default() }.spawn(|_| shell.start())?
+        Sandbox { writable, ..Sandbox::default() }.spawn(start)?
     } else {
-        shell.start()?
+        start(None)?
     };
     Ok(ExitCode::from(running.wait()?.status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1)))
 }

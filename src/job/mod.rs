@@ -112,6 +112,9 @@ pub enum Edits {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Preparation {
     pub run: Option<Program>,
+    /// The files that decide what its command makes, if they are known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<Globs>,
     /// Ignored files of the user's checkout to bring along. They never enter a commit.
     pub copy: Globs,
     /// Ignored files that may stay when a worktree passes to another lane.

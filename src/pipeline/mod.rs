@@ -185,6 +185,10 @@ pub enum Workspace {
 pub struct Setup {
     /// A command that prepares each worktree, such as installing packages.
     pub run: Option<Command>,
+    /// The files that decide what the command makes, such as manifests and lock files. It then runs again only when one of
+    /// them changes, and not for each item and fresh check.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<Setting<Globs>>,
     /// Ignored files to bring along from the checkout. They are never committed.
     pub copy: Setting<Globs>,
     /// Ignored build caches that may stay when a worktree is reused, such as `target`.

@@ -39,11 +39,15 @@ pub(super) fn recall(
     Ok(found)
 }
 
-/// Looks at the first record alone, so that other pipelines' journals cost nothing.
 fn remembers(run: &RunFolder, memory: &str) -> bool {
-    let line = File::open(run.journal()).ok().and_then(|file| BufReader::new(file).lines().next()?.ok());
-    let first = line.and_then(|line| serde_json::from_str::<Record>(&line).ok());
-    matches!(first.map(|record| record.event), Some(Event::Opened(header)) if header.memory.as_deref() == Some(memory))
+    header_of(run).is_some_and(|header| header.memory.as_deref() == Some(memory))
+}
+
+/// Looks at the first record alone, so that other pipelines' journals cost nothing.
+pub(super) fn header_of(run: &RunFolder) -> Option<journal::Header> {
+    let line = BufReader::new(File::open(run.journal()).ok()?).lines().next()?.ok()?;
+    let Event::Opened(header) = serde_json::from_str::<Record>(&line).ok()?.event else { return None };
+    Some(header)
 }
 
 /// The repository's branches, and what the new base holds.

@@ -5,6 +5,7 @@ mod changes;
 mod closed_tickets;
 mod data;
 mod earlier;
+mod estimate;
 mod frozen;
 mod ignored_notes;
 mod inputs;
@@ -26,6 +27,7 @@ use std::time::Duration;
 
 pub use self::changes::changes;
 pub use self::data::{Folder, fetch, normalised, within_project};
+pub use self::estimate::Estimate;
 pub use self::frozen::*;
 pub use self::inputs::bind_inputs;
 pub use self::outline::*;
@@ -66,6 +68,7 @@ pub struct Planned {
     pub uncommitted: Vec<String>,
     /// The variables that look like credentials and that no step is given.
     pub credentials: Vec<String>,
+    pub estimate: Option<Estimate>,
 }
 
 impl Planned {
@@ -186,7 +189,8 @@ fn make_from(
     }
     plan.fingerprint = plan.digest();
     let credentials = credentials::in_environment().into_keys().filter(|name| !plan.secrets.contains(name)).collect();
-    Ok(Planned { plan, outline: walked.outline, warnings, uncommitted, credentials })
+    let estimate = estimate::estimate(&plan, &walked.outline, store);
+    Ok(Planned { plan, outline: walked.outline, warnings, uncommitted, credentials, estimate })
 }
 
 /// Reports a template that gave no value at the top-level `key`.
@@ -223,6 +227,7 @@ fn preparation(loaded: &Loaded, context: &Context) -> Result<Preparation, Templa
     };
     Ok(Preparation {
         run: setup.run.filter(|_| !blank).map(|command| command.resolve(context)).transpose()?,
+        inputs: setup.inputs.resolve(context)?,
         copy: setup.copy.resolve(context)?,
         cache: setup.cache.resolve(context)?,
         timeout: setup.timeout.resolve(context)?.map_or(TIMEOUT, |span| span.0),

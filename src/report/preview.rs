@@ -10,7 +10,7 @@ use console::{Alignment, measure_text_width, pad_str};
 
 use super::text::{brief, command, count, printable, wrap};
 use crate::pipeline::{Span, Workspace};
-use crate::plan::{Case, Fate, Item, Node, Outline, Plan, Planned, Staff, Surroundings};
+use crate::plan::{Case, Estimate, Fate, Item, Node, Outline, Plan, Planned, Staff, Surroundings};
 use crate::policy::Access;
 
 const WIDTH: usize = 80;
@@ -151,6 +151,7 @@ impl Page {
             (true, _) => format!("up to {most}, and more for what is decided at run time"),
         };
         fact("Calls", calls);
+        fact("Estimate", planned.estimate.as_ref().map(estimate).unwrap_or_default());
         let caps = [
             caps.usd.map(|usd| format!("${usd:.2}")),
             caps.tokens.map(|tokens| format!("{tokens} tokens")),
@@ -395,6 +396,13 @@ impl Page {
     fn line(&mut self, line: &str) {
         let _ = writeln!(self.text, "{}", printable(line).replace('\n', " ").trim_end());
     }
+}
+
+fn estimate(estimate: &Estimate) -> String {
+    let time = super::text::duration(std::time::Duration::from_secs(estimate.seconds));
+    let tokens = estimate.tokens.map(|tokens| format!("{} tokens", super::cost::tokens(tokens)));
+    let cost = estimate.usd.map(super::cost::dollars).or(tokens).map(|cost| format!(" and {cost}"));
+    format!("about {time}{}, going by {}", cost.unwrap_or_default(), count(estimate.runs, "earlier run"))
 }
 
 /// Where steps may write.

@@ -3,10 +3,15 @@
 //! The rules are the same on every system, and `system` is the one module that enforces them. On Linux it needs no
 //! privilege and no namespace, because several distributions and most containers forbid those.
 
+#[cfg(any(target_os = "macos", test))]
+mod seatbelt;
 #[cfg(target_os = "linux")]
 #[path = "linux/mod.rs"]
 mod system;
-#[cfg(not(target_os = "linux"))]
+#[cfg(target_os = "macos")]
+#[path = "macos.rs"]
+mod system;
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
 #[path = "unsupported.rs"]
 mod system;
 mod writable;
@@ -14,7 +19,6 @@ mod writable;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt as _;
-use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
@@ -40,9 +44,8 @@ impl Sandbox {
     /// program with them, followed by the command.
     pub fn spawn<T: Send>(&self, spawn: impl FnOnce(Option<[String; 2]>) -> io::Result<T> + Send) -> io::Result<T> {
         let writable = self.writable.as_ref().map(Writable::resolved);
-        // Keeping a place read-only inside a writable folder takes a process of its own.
-        let nested = writable.as_ref().filter(|writable| writable.nested_protected().next().is_some());
-        let arguments = nested.map(serde_json::to_string).transpose()?.map(|rules| [ENTRY.to_owned(), rules]);
+        let for_own_process = writable.as_ref().filter(|writable| system::needs_own_process(writable));
+        let arguments = for_own_process.map(serde_json::to_string).transpose()?.map(|rules| [ENTRY.to_owned(), rules]);
         system::spawn(&Self { writable, ..self.clone() }, arguments.is_none(), || spawn(arguments))
     }
 }
@@ -53,8 +56,8 @@ pub fn exec(mut arguments: impl Iterator<Item = OsString>) -> io::Error {
         return io::ErrorKind::InvalidInput.into();
     };
     let writable = serde_json::from_slice(rules.as_encoded_bytes()).map_err(io::Error::from);
-    match writable.and_then(|writable| system::contain_this_process(&writable)) {
-        Ok(()) => Command::new(program).args(arguments).exec(),
+    match writable.and_then(|writable| system::contained_command(&writable, program)) {
+        Ok(mut command) => command.args(arguments).exec(),
         Err(error) => error,
     }
 }

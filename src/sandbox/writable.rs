@@ -1,6 +1,6 @@
 //! The places that a contained process may write.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -36,10 +36,14 @@ impl Writable {
         let protected = self.protected.iter().filter_map(|path| path.canonicalize().ok());
         Self { protected: protected.filter(|place| !open.contains(place)).collect(), open }
     }
+}
 
+/// Landlock and seccomp cannot be given nested rules, so these work them out.
+#[cfg(any(target_os = "linux", test))]
+impl Writable {
     /// Whether `path`, which has no links in it, may be written.
-    pub(super) fn allows(&self, path: &Path) -> bool {
-        let is_listed = |list: &[PathBuf], place: &Path| list.iter().any(|listed| listed == place);
+    pub(super) fn allows(&self, path: &std::path::Path) -> bool {
+        let is_listed = |list: &[PathBuf], place: &std::path::Path| list.iter().any(|listed| listed == place);
         let innermost =
             path.ancestors().find(|place| is_listed(&self.open, place) || is_listed(&self.protected, place));
         innermost.is_some_and(|place| is_listed(&self.open, place))

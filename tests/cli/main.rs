@@ -32,6 +32,7 @@ mod req;
 mod resume;
 mod scenarios;
 mod sign_off;
+mod setup_inputs;
 mod steps;
 mod stored;
 mod terminal;

@@ -274,3 +274,19 @@ fn a_mistake_in_the_flags_is_json_too() {
     let refused = Sandbox::new().runner(&["plan", "--json"]).exits(2);
     assert_eq!(refused.json()["diagnostics"][0]["code"], "usage");
 }
+
+#[test]
+fn the_estimate_scales_earlier_runs_by_the_number_of_items_and_is_not_fingerprinted() {
+    let sandbox = Sandbox::new();
+    sandbox.agent(r#"echo '{"usage": {"usd": 0.25}}'; answer ok done"#).pipeline(
+        "inputs: {names: {type: list}}
+workers: {reader: {access: read}}
+phases: [{id: each, for_each: {items: inputs.names, steps: [{id: read, worker: reader, prompt: Go.}]}}]",
+    );
+    let before = document(&sandbox, &["-i", "names=a,b,c,d,e,f"]);
+    sandbox.launch(&["-i", "names=a,b"]).exits(0);
+    let after = document(&sandbox, &["-i", "names=a,b,c,d,e,f"]);
+    assert!(before["estimate"].is_null() && before["launchFingerprint"] == after["launchFingerprint"]);
+    assert_eq!((after["estimate"]["usd"].as_f64(), after["estimate"]["runs"].as_u64()), (Some(1.5), Some(1)));
+    plan(&sandbox, &["-i", "names=a"]).exits(0).says("$0.25, going by 1 earlier run");
+}

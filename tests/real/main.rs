@@ -17,3 +17,4 @@ mod req;
 #[cfg(feature = "temporal")]
 mod temporal;
 mod test_runners;
+mod toolchains;

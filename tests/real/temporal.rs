@@ -88,7 +88,9 @@ outputs: {kept: steps.test.artifacts}"#,
     assert_eq!(leaks.status.code(), Some(1), "the server's database and the coordinator's state hold no secret");
 
     let travelling = || project.git(&["ls-remote", "origin", "refs/runner-fleet/*"]).lines().count();
-    assert_eq!(travelling(), 6);
+    assert_eq!(travelling(), 0);
+    // This is what a job leaves behind whose host was lost.
+    project.git(&["push", "--quiet", "origin", &format!("main:refs/runner-fleet/{}/lost-1/job", ran.field("run"))]);
     project.runner(&["clean"]).exits(0);
     assert_eq!(travelling(), 0);
 }

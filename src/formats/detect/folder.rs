@@ -90,7 +90,7 @@ impl<'a> Folder<'a> {
     pub fn matching(&self, glob: &str) -> impl Iterator<Item = String> {
         let paths = if glob.contains('/') { self.below.get_or_init(|| self.walk("", GLOB_DEPTH)) } else { &self.names };
         // Most folders have no name with the glob's ending, and those need no matcher.
-        let ending = glob.rsplit(['*', '}', ']', '?']).next().unwrap_or_default();
+        let ending = glob.rsplit(['*', '}', ']', '?']).next().unwrap_or_default().trim_start_matches('/');
         let candidates: Vec<_> = paths.iter().filter(|path| path.ends_with(ending)).cloned().collect();
         let glob = glob.to_owned();
         let matcher = OnceCell::new();

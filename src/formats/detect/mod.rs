@@ -46,6 +46,8 @@ pub struct Toolchain {
     pub description: Option<String>,
     /// Makes a fresh checkout usable.
     pub setup: Option<String>,
+    /// Globs of the files that decide what `setup` makes. There are none if any file might.
+    pub setup_inputs: Vec<String>,
     pub test: Option<String>,
     /// `test`, with the type check if the CI runs one. For a part without tests, what shows that it compiles.
     pub check: Option<String>,
@@ -143,6 +145,12 @@ impl Survey {
     pub fn command(&self, pick: impl Fn(&Toolchain) -> &Option<String>) -> Option<String> {
         let commands: IndexSet<_> = self.toolchains.iter().filter_map(|toolchain| pick(toolchain).clone()).collect();
         commands.into_iter().reduce(|all, next| format!("{all} && {next}"))
+    }
+
+    /// The files that decide what the whole set-up makes, or none if they are not known for each part.
+    pub fn setup_inputs(&self) -> Vec<String> {
+        let is_unknown = |toolchain: &Toolchain| toolchain.setup.is_some() && toolchain.setup_inputs.is_empty();
+        if self.toolchains.iter().any(is_unknown) { Vec::new() } else { self.list(|toolchain| &toolchain.setup_inputs) }
     }
 
     /// One list for the whole project, such as `survey.list(|toolchain| &toolchain.test_paths)`.

@@ -245,6 +245,7 @@ impl<'a> Parts<'a> {
             manifest: join(&path, &manifest.file),
             name: manifest.name.clone(),
             description: manifest.description.clone(),
+            setup_inputs: installs.filter(|_| setup.is_some()).map(Project::setup_inputs).unwrap_or_default(),
             setup,
             test: from_workspace.clone().or(joined(test)),
             check: from_workspace.or(joined(check)),

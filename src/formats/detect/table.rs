@@ -40,6 +40,10 @@ pub struct Tool {
     /// What goes before another command, such as `make test`, so that it finds the programs that `setup` installed.
     pub activate: Option<String>,
     pub setup: Vec<Rule>,
+    /// Globs of the files that decide what `setup` makes.
+    pub inputs: Vec<String>,
+    /// Unless it is sure not to, `setup` may also build the project's own code, which no list of inputs covers.
+    pub builds_on_setup: Option<BuildSign>,
     pub test: Vec<Rule>,
     /// Tests the one `{member}` from the top of its workspace, for tools that cannot do so from the member's folder.
     pub test_member: Vec<Rule>,
@@ -104,6 +108,16 @@ pub struct CiRule {
     run: String,
 }
 
+/// How to tell from a project's manifests that installing it builds something from its sources.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BuildSign {
+    files: Vec<String>,
+    pattern: String,
+    /// A match of `pattern` that also matches this is harmless.
+    unless: Option<String>,
+}
+
 /// A rule that fits.
 pub struct Fit {
     pub command: String,
@@ -131,6 +145,19 @@ impl<'a> Project<'a> {
             project.manifest.vars.insert(name.clone(), value);
         }
         Some(project)
+    }
+
+    /// The tool's `inputs` from the top of the repository, or none if `setup` builds the project's code.
+    pub fn setup_inputs(&self) -> Vec<String> {
+        let regex = |pattern: &str| Regex::new(pattern).expect("the table is valid");
+        let builds = self.tool.builds_on_setup.as_ref().is_some_and(|sign| {
+            let (pattern, unless) = (regex(&sign.pattern), sign.unless.as_deref().map(regex));
+            let is_harmless = |found: &str| unless.as_ref().is_some_and(|unless| unless.is_match(found));
+            let files = sign.files.iter().flat_map(|glob| self.folder.matching(glob));
+            let mut texts = files.filter_map(|file| self.folder.text(&file));
+            texts.any(|text| pattern.find_iter(&text).any(|found| !is_harmless(found.as_str())))
+        });
+        self.tool.inputs.iter().filter(|_| !builds).map(|glob| super::folder::join(&self.folder.path, glob)).collect()
     }
 
     pub fn is_chosen(&self) -> bool {

@@ -38,6 +38,7 @@
   reader: go
   programs: [go, gotestsum, richgo]
   setup: [{file: [go.sum], run: go mod download}]
+  inputs: ["**/go.{mod,sum}", go.work]
   test: [go test ./...]
   acceptance: ["go test ./{acceptance}/..."]
   usage: [go run *]
@@ -58,6 +59,11 @@
   nested: installed-together
   programs: [npm, npx, pnpm, yarn, bun, bunx, node, vitest, jest, mocha]
   vars: {exec: [pnpm exec]}
+  inputs: ["**/package.json", "*lock*.{json,yaml}", "*.{lock,lockb}", npm-shrinkwrap.json, pnpm-workspace.yaml, ".{npm,yarn,pnpm}*", patches]
+  builds_on_setup:
+    files: ["**/package.json"]
+    pattern: '"((pre|post)?(install|prepare)|prepublish)"\s*:\s*"[^"]*"|"file:|"injected"|"gypfile"'
+    unless: ':\s*"((npx |pnpm )?(husky|simple-git-hooks|lefthook|patch-package|only-allow \w+)( install)?( \|\| true)?)"$'
   setup: [{file: [pnpm-lock.yaml], run: pnpm install --frozen-lockfile}, pnpm install --no-lockfile]
   test:
     # These two wait for changes unless they are told not to.
@@ -140,6 +146,10 @@
   programs: [uv, poetry, pipenv, python, python3, pytest, tox, nox, coverage]
   vars: {module: [uv run], python: [uv run python]}
   activate: uv run
+  inputs: ["**/pyproject.toml", "**/setup.{py,cfg}", "**/*{requirements,constraints}*", "*.lock", "{uv,poetry}.toml", Pipfile, .python-version]
+  builds_on_setup:
+    files: ["**/pyproject.toml", "**/setup.py"]
+    pattern: '(?i)maturin|scikit.build|meson|cython|mypyc|setuptools.rust|ext.modules|cffi_modules|cmdclass|build\.hooks\.custom|poetry\.build'
   setup: [{file: [uv.lock], run: "uv sync --locked{install}{pytest}"}, "uv sync{install}{pytest}"]
   test:
     - {package: [pytest], run: "{module} pytest"}
@@ -267,6 +277,7 @@
   programs: [bundle, rake, rspec, rails, ruby]
   activate: bundle exec
   setup: ["bundle config set --local path vendor/bundle && bundle install && echo '*' > vendor/bundle/.gitignore"]
+  inputs: ["Gemfile*", "**/*.gemspec", "**/version.rb", .ruby-version]
   test:
     - {file: [.rspec, "spec/**/*_spec.rb"], package: [rspec, rspec-core, rspec-rails], run: bundle exec rspec}
     - {file: [bin/rails], run: bundle exec rails test}
@@ -322,6 +333,7 @@
   nested: built-together
   programs: [mix]
   setup: [mix local.hex --force --if-missing && mix local.rebar --force --if-missing && mix deps.get]
+  inputs: ["**/mix.{exs,lock}"]
   test: [mix test]
   build: [mix compile]
   ci: [{pattern: 'mix test(?<arguments>( --\S.*)?)', run: "mix test{arguments}"}]

@@ -197,6 +197,7 @@ impl<'a> Checker<'a> {
             let at = top.key("setup");
             self.refuse_here(true, &at, "prepares a worktree");
             setup.run.iter().for_each(|command| self.command(command, &at.key("run")));
+            self.globs(&at, "inputs", &setup.inputs);
             self.globs(&at, "copy", &setup.copy);
             self.globs(&at, "cache", &setup.cache);
             self.setting(&at, "timeout", &setup.timeout, Want::Text);

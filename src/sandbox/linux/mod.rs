@@ -13,6 +13,8 @@ mod ports;
 mod seccomp;
 mod signals;
 
+use std::ffi::OsString;
+use std::process::Command;
 use std::sync::LazyLock;
 use std::{io, thread};
 
@@ -28,7 +30,7 @@ pub fn has_private_ports() -> bool {
 }
 
 /// Calls `start` so that the process which it starts is contained. Without `with_landlock`, that process applies
-/// [`contain_this_process`] itself.
+/// [`contained_command`] itself.
 pub fn spawn<T: Send>(
     sandbox: &Sandbox,
     with_landlock: bool,
@@ -78,11 +80,17 @@ fn answer_calls(listener: &Listener, sandbox: &Sandbox) {
     }
 }
 
-/// Contains this process, which has one thread, where protected places lie inside open ones. Landlock can only allow
-/// whole trees, so those places are mounted read-only. Where mounting is forbidden, less is allowed instead.
-pub fn contain_this_process(writable: &Writable) -> io::Result<()> {
+/// Keeping a place read-only inside a writable folder takes a process of its own.
+pub fn needs_own_process(writable: &Writable) -> bool {
+    writable.nested_protected().next().is_some()
+}
+
+/// Contains this process, which has one thread, and gives the command for it to become. Landlock can only allow whole
+/// trees, so protected places inside open ones are mounted read-only. Where mounting is forbidden, less is allowed instead.
+pub fn contained_command(writable: &Writable, program: OsString) -> io::Result<Command> {
     match mounts::protect(writable) {
-        Ok(()) => landlock::restrict_thread(&writable.open),
-        Err(_) => landlock::restrict_thread(&writable.whole_trees()),
+        Ok(()) => landlock::restrict_thread(&writable.open)?,
+        Err(_) => landlock::restrict_thread(&writable.whole_trees())?,
     }
+    Ok(Command::new(program))
 }
