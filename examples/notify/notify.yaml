@@ -21,10 +21,10 @@ phases:
     reason: The tests pass. Release this commit?
     who: the maintainer
 
-# These steps run after each phase and whenever the run stops. If one fails, the report says so and the run goes on.
+# These steps run after each phase, when a gate opens, and whenever the run stops. A failure here stops nothing.
 checkpoint:
   - id: chat
-    when: run.status != 'running'
+    when: run.status != 'running' or 'hard' in run.gates | map(attribute='type') | list
     secrets: [NOTIFY_URL]
     timeout: 30s
     run: curl --fail --silent --show-error --header 'Content-Type:application/json' --data-binary @- "$NOTIFY_URL"

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::decide::send_or_lock;
+use super::inbox::{lock_unless_suspended, send_or_lock};
 use super::{DriveOptions, Error, Observer, Project, Session, StopTokens, StoredRun};
 use crate::ids::RunStatus;
 use crate::store::{Message, RunFolder};
@@ -23,7 +23,7 @@ impl Project {
         let run_lock = loop {
             match run_lock {
                 Some(run_lock) => break run_lock,
-                None => run_lock = run.own()?,
+                None => run_lock = lock_unless_suspended(&run)?,
             }
         };
         let session = Session::open(self, run, run_lock)?;

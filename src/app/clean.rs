@@ -120,7 +120,7 @@ impl Run {
         let state = self.state.as_ref().ok_or("its run's journal is damaged")?;
         match state.status(self.live) {
             _ if self.live => Err("its run is still going".to_owned()),
-            status @ (RunStatus::Waiting | RunStatus::Interrupted) => {
+            status @ (RunStatus::Waiting | RunStatus::Interrupted | RunStatus::Cancelled) => {
                 Err(format!("its run is {status}, and can be resumed"))
             }
             _ => Ok(state),

@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::{Error, Project, Session, require_person};
+use super::{Error, Project, require_person};
 use crate::engine::find_step;
 use crate::ids::{Oid, StepPath};
-use crate::journal::{self, Ask, AskKind, Decision, NextAction, RunState, StepState};
+use crate::journal::{self, Ask, AskKind, Decision, Event, NextAction, RunState, StepState};
 use crate::problem::{Problem, suggest};
 use crate::report;
-use crate::store::{Message, Ownership, RunFolder};
+use crate::store::{Message, RunFolder};
 
 #[derive(Debug, Clone)]
 pub struct GateAnswer {
@@ -41,14 +41,9 @@ impl Project {
         let state = journal::read(&run.journal())?;
         let gate = find_open_gate(&state, gate)?;
         let step = &state.steps[&gate];
-        let message = Message::Decide { path: gate.clone(), decision: self.decision(step, answer)? };
-        let run_is_live = match send_or_lock(run, &message)? {
-            None => true,
-            Some(run_lock) => {
-                Session::open(self, run.clone(), run_lock)?.record_inbox()?;
-                false
-            }
-        };
+        let decision = self.decision(step, answer)?;
+        let run_is_live = self.deliver(run, &Message::Decide { path: gate.clone(), decision: decision.clone() })?;
+        require_recorded(run, &gate, &decision)?;
         let next = (step.status.is_parked() && !run_is_live).then_some(NextAction::Resume);
         Ok(Decided { gate, run_is_live, next })
     }
@@ -83,32 +78,22 @@ impl Project {
     }
 }
 
-impl Session {
-    /// Records the decisions that wait in the inbox, as the engine would if the run were live.
-    fn record_inbox(mut self) -> Result<(), Error> {
-        self.ledger.mask_secrets(&self.plan.secret_values(&self.project.store).unwrap_or_default());
-        for (file, message) in self.folder.inbox() {
-            self.ledger.record_message(&file, message);
-        }
-        if let Some(why) = self.ledger.failure() {
-            return Err(Error::broken(why));
-        }
-        let run = report::Run { plan: &self.plan, state: &self.state(), folder: &self.folder, live: false };
-        Ok(super::inspect::save_report(&run)?)
+/// Refuses a decision that the journal did not take, because another reached the gate first.
+fn require_recorded(run: &RunFolder, gate: &StepPath, own: &Decision) -> Result<(), Error> {
+    let mut decisions = Vec::new();
+    journal::Reader::new(&run.journal()).catch_up(|record| match record.event {
+        Event::Decided { path, decision } if path == *gate => decisions.push(decision),
+        _ => {}
+    })?;
+    if decisions.iter().any(|it| (it.made, it.approved) == (own.made, own.approved)) {
+        return Ok(());
     }
-}
-
-/// Leaves a message for the process that drives the run, and waits until it has been taken. If no process does, this
-/// gives the run's lock instead, and the message is still in the inbox.
-pub(super) fn send_or_lock(run: &RunFolder, message: &Message) -> Result<Option<Ownership>, Error> {
-    let file = run.send(message)?;
-    while file.exists() {
-        // Each attempt at the lock waits a little, so this does not spin.
-        if let Some(run_lock) = run.own()? {
-            return Ok(Some(run_lock));
-        }
-    }
-    Ok(None)
+    let instead = decisions.last().map_or("closed".to_owned(), |first| {
+        format!("{} by {}", if first.approved { "approved" } else { "rejected" }, first.by)
+    });
+    let problem =
+        Problem::error("unknown-step", format!("{gate} was {instead} a moment ago, so your answer does not count"));
+    Err(problem.help(format!("see where the run stands with `runner status {}`", run.id)).into())
 }
 
 fn find_open_gate(state: &RunState, name: &str) -> Result<StepPath, Problem> {

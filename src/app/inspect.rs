@@ -1,6 +1,7 @@
 //! Looks at stored runs. Nothing here takes a run's lock or changes its journal.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -12,7 +13,7 @@ use crate::journal::{self, RunState};
 use crate::plan::Plan;
 use crate::redact::Redactor;
 use crate::report::{self, Cost, Run};
-use crate::store::{RunFolder, write_private};
+use crate::store::{RunFolder, Store, state_home, write_private};
 
 /// A run as it stood at one moment.
 pub struct StoredRun {
@@ -66,6 +67,8 @@ pub struct RunList {
 
 #[derive(Serialize)]
 pub struct ListedRun {
+    /// The checkout that the run belongs to.
+    pub project: PathBuf,
     pub run: RunId,
     pub pipeline: String,
     pub status: RunStatus,
@@ -83,6 +86,22 @@ pub struct DamagedRun {
     pub error: String,
 }
 
+/// The runs of every project on this machine, newest first.
+pub fn all_runs() -> Result<RunList, Error> {
+    let mut all = RunList::default();
+    for mut store in Store::all(&state_home()?) {
+        if store.project.as_os_str().is_empty() {
+            let plan = store.runs().iter().rev().flat_map(RunFolder::plans).find_map(|file| Plan::read(&file).ok());
+            store.project = plan.map(|plan| plan.project).unwrap_or_default();
+        }
+        let mut list = Project { store }.runs();
+        all.runs.append(&mut list.runs);
+        all.damaged.append(&mut list.damaged);
+    }
+    all.runs.sort_by_key(|run| std::cmp::Reverse(run.started));
+    Ok(all)
+}
+
 impl Project {
     pub fn runs(&self) -> RunList {
         let mut list = RunList::default();
@@ -91,6 +110,7 @@ impl Project {
             match journal::read(&folder.journal()) {
                 Err(error) => list.damaged.push(DamagedRun { run: folder.id, error: error.to_string() }),
                 Ok(state) => list.runs.push(ListedRun {
+                    project: self.store.project.clone(),
                     run: folder.id,
                     status: state.status(live),
                     started: state.opened,

@@ -89,6 +89,7 @@ impl Launch {
         let checkout_lock = lock_checkout(&project.store, &plan)?;
         let folder = project.store.run_folder(new_run_id(&plan));
         let run_lock = lock_run(&folder)?;
+        project.store.note_place()?;
         // The plan is stored first, because a run exists as soon as its journal does.
         write_private(&folder.plan(&plan.fingerprint), &plan.to_bytes())?;
         let ledger = Ledger::create(&folder.journal(), header(&folder.id, &plan))?;

@@ -1,4 +1,4 @@
-//! What a person can do with a project: plan, launch, resume, decide, cancel, inspect and clean.
+//! What a person can do with a project: plan, launch, resume, decide, review, steer, cancel, inspect and clean.
 //!
 //! Every front end goes through this module, so the rules here hold for all of them. It prints nothing, reads no
 //! arguments and installs no signal handler: it takes typed requests and returns values for a front end to show.
@@ -11,22 +11,27 @@ mod clean;
 mod decide;
 mod error;
 mod executors;
+mod inbox;
 mod inspect;
+mod items;
 mod launch;
 mod person;
 mod preflight;
 mod project;
 mod resume;
+mod review;
 mod session;
+mod steer;
 
 pub use self::cancel::Cancellation;
 pub use self::clean::{CleanItem, CleanReport, CleanRequest};
 pub use self::decide::{Decided, GateAnswer, open_gates};
 pub use self::error::{Error, ErrorKind};
 pub use self::executors::require_fleet_support;
-pub use self::inspect::{DamagedRun, RunList, StoredRun};
+pub use self::inspect::{DamagedRun, RunList, StoredRun, all_runs};
 pub use self::person::require_person;
 pub use self::project::Project;
-pub use self::resume::{Replanned, ResumeRequest};
+pub use self::resume::{Replanned, ResumeRequest, Resumed};
 pub use self::session::{DriveOptions, Session, StopTokens};
+pub use self::steer::Delivered;
 pub use crate::engine::Observer;

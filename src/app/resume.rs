@@ -5,9 +5,9 @@ use jiff::Timestamp;
 use super::session::{lock_checkout, lock_run};
 use super::{Error, ErrorKind, Project, Session, require_person};
 use crate::config::Config;
-use crate::engine::{Steering, find_step};
-use crate::ids::StepPath;
-use crate::journal::{Cap, Caps, Decision, RunState};
+use crate::engine::{Adoption, Steering, find_step};
+use crate::ids::{StepKind, StepPath};
+use crate::journal::{Action, Cap, Caps, Decision, Intervention, RunState};
 use crate::plan::{self, Plan, Surroundings};
 use crate::problem::Problem;
 use crate::store::{RunFolder, write_private};
@@ -103,6 +103,23 @@ impl Session {
         Ok(replanned)
     }
 
+    /// Has the workers within a step that is done again get the note. For a step that has none, such as a check, it goes
+    /// to those of the loop around it.
+    fn note_for(&self, step: &StepPath, note: &str) -> Intervention {
+        let state = self.state();
+        let mut path = state.outermost_reverted(step);
+        let implementer = state.change(&path).map(|change| change.implementer);
+        if !state.steps.iter().any(|(inner, it)| inner.is_within(&path) && it.start.kind == StepKind::Worker) {
+            let rounds = path.ancestors().find(|above| state.kind_of(above) == Some(StepKind::Loop));
+            path = rounds.unwrap_or(path);
+        }
+        self.project.intervention(
+            path,
+            Some(note.to_owned()),
+            Action::Revise { again: vec![state.outermost_reverted(step)], implementer },
+        )
+    }
+
     /// Checks the request against the run, and resolves the steps that it names.
     fn steering(&self, request: &ResumeRequest, caps: Caps) -> Result<Steering, Problem> {
         let state = self.state();
@@ -124,6 +141,8 @@ impl Session {
             made: Timestamp::now(),
             commit: None,
         };
+        let interventions =
+            request.note.iter().flat_map(|note| redo.iter().map(|path| self.note_for(path, note))).collect();
         let remarks = updated_agents(&self.plan);
         Ok(Steering {
             grants: state.header.grants.iter().chain(&request.allow).cloned().collect(),
@@ -131,6 +150,8 @@ impl Session {
             redo,
             done,
             word: decision,
+            interventions,
+            adoption: Adoption::default(),
             remarks: remarks.filter(|remark| !state.notes.contains(remark)).collect(),
         })
     }

@@ -65,7 +65,13 @@ impl Session {
     /// Opens a stored run whose lock the caller has taken.
     pub(super) fn open(project: &Project, folder: RunFolder, run_lock: Ownership) -> Result<Self, Error> {
         let ledger = Ledger::open(&folder.journal())?;
-        let plan = Plan::read(&folder.plan(&ledger.state.read().header.fingerprint))?;
+        let mut plan = Plan::read(&folder.plan(&ledger.state.read().header.fingerprint))?;
+        project.store.note_place()?;
+        for path in [&mut plan.project, &mut plan.request.folder] {
+            if let Some(moved) = project.store.moved(path) {
+                *path = moved;
+            }
+        }
         // A request to cancel that is still in the inbox was meant for a process that is gone.
         for (file, message) in folder.inbox() {
             if matches!(message, Message::Cancel) {

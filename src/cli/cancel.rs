@@ -1,11 +1,17 @@
 //! `cancel`.
 
+use std::sync::mpsc;
+use std::time::Duration;
+
 use clap::Args;
 
 use super::exit::{Exit, Failure};
 use super::{drive, output, project};
 use crate::app::{Cancellation, Session};
 use crate::report::{self, Mode};
+
+/// How long a run may take to stop before the person is told what is awaited.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Args)]
 pub struct CancelArgs {
@@ -15,7 +21,19 @@ pub struct CancelArgs {
 
 pub fn cancel(args: &CancelArgs, json: bool) -> Result<Exit, Failure> {
     let project = project::current()?;
-    match project.request_cancel(project.find_run(args.run.as_deref())?)? {
+    let run = project.find_run(args.run.as_deref())?;
+    let (done, waiting) = mpsc::channel::<()>();
+    let id = run.id.clone();
+    std::thread::spawn(move || {
+        if waiting.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
+            eprintln!(
+                "Waiting for {id} to end its processes, save their edits and run its checkpoint. Ctrl-C stops only the wait."
+            );
+        }
+    });
+    let cancellation = project.request_cancel(run);
+    drop(done);
+    match cancellation? {
         Cancellation::Unfinished(session) => {
             let run = drive::with_progress(*session, Mode::for_people(), Session::cancel)?;
             drive::show_outcome(&run, json, false)?;

@@ -12,6 +12,11 @@ use crate::report;
 
 /// Hands a run over, and waits until the new process has it or has refused it. `arguments` are those of `resume`.
 pub fn hand_over(session: Session, arguments: Vec<String>, json: bool) -> Result<Exit, Failure> {
+    hand_over_to("resume", session, arguments, json)
+}
+
+/// The same for another command that goes on with a run.
+pub fn hand_over_to(verb: &str, session: Session, arguments: Vec<String>, json: bool) -> Result<Exit, Failure> {
     let folder = session.folder().clone();
     let records_before = session.state().records;
     let log = folder.path.join("detached.log");
@@ -20,7 +25,7 @@ pub fn hand_over(session: Session, arguments: Vec<String>, json: bool) -> Result
     drop(session);
 
     let mut command = Command::new(std::env::current_exe()?);
-    command.args(["resume", folder.id.as_str(), "--new-session"]).args(arguments);
+    command.args([verb, folder.id.as_str(), "--new-session"]).args(arguments);
     let mut child = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).spawn()?;
     loop {
         let has_exited = child.try_wait()?.is_some();

@@ -56,7 +56,7 @@ const EXAMPLES: &[(&str, &[[&str; 2]])] = &[
             ["runner status 3fa9c1 --json", "The run whose id ends in 3fa9c1, for a script"],
         ],
     ),
-    ("runs", &[["runner runs", "Find a run's id"]]),
+    ("runs", &[["runner runs", "Find a run's id"], ["runner runs --all", "What every project did last night"]]),
     (
         "logs",
         &[
@@ -91,6 +91,23 @@ const EXAMPLES: &[(&str, &[[&str; 2]])] = &[
             ["runner resume --replan", "Adopt changed pipelines and data"],
         ],
     ),
+    (
+        "revise",
+        &[
+            ["runner revise latest 03 --note \"Call it total\"", "Good, but rename it"],
+            ["runner revise latest --note \"Also handle tabs\"", "In a run with one change"],
+        ],
+    ),
+    ("accept", &[["runner accept latest 03 --note \"Mended by hand\"", "After your own commits on its branch"]]),
+    (
+        "rebase",
+        &[
+            ["runner rebase", "Onto the new head of the branch that it started from"],
+            ["runner rebase 3fa9c1 --onto origin/main", "Onto another commit"],
+        ],
+    ),
+    ("skip", &[["runner skip latest 07", "Stop ticket 07; the others go on"]]),
+    ("tell", &[["runner tell latest 03 \"Use the old parser\"", "The worker keeps its edits"]]),
     ("cancel", &[["runner cancel", "Stop the latest run; its work is kept"]]),
     (
         "clean",

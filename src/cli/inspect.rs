@@ -101,17 +101,20 @@ pub fn report(args: ReportArgs, json: bool) -> Result<Exit, Failure> {
 }
 
 /// Lists the project's runs, newest first.
-pub fn runs(json: bool) -> Result<Exit, Failure> {
-    let list = project::current()?.runs();
-    if json { output::json(&list) } else { output::text(&table(&list)) }?;
+pub fn runs(all: bool, json: bool) -> Result<Exit, Failure> {
+    let list = if all { crate::app::all_runs()? } else { project::current()?.runs() };
+    if json { output::json(&list) } else { output::text(&table(&list, all)) }?;
     Ok(Exit::Succeeded)
 }
 
-fn table(list: &RunList) -> String {
+fn table(list: &RunList, names_projects: bool) -> String {
     if list.runs.is_empty() && list.damaged.is_empty() {
-        return "This project has no runs yet. Start with `runner plan PIPELINE`.\n".to_owned();
+        let whose = if names_projects { "No project has runs" } else { "This project has no runs" };
+        return format!("{whose} yet. Start with `runner plan PIPELINE`.\n");
     }
-    let head = ["RUN", "STATUS", "STARTED", "TIME", "COST"].map(|title| style(title).dim().to_string());
+    let head = ["RUN", "STATUS", "STARTED", "TIME", "COST", "PROJECT"].map(|title| {
+        if title == "PROJECT" && !names_projects { String::new() } else { style(title).dim().to_string() }
+    });
     let rows = list.runs.iter().map(|run| {
         [
             run.run.to_string(),
@@ -119,6 +122,7 @@ fn table(list: &RunList) -> String {
             text::moment(run.started),
             text::duration(Duration::from_secs_f64(run.seconds)),
             run.cost.to_string(),
+            if names_projects { text::printable(&run.project.to_string_lossy()) } else { String::new() },
         ]
     });
     let damaged = list

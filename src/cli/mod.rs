@@ -20,7 +20,9 @@ mod plan;
 mod project;
 mod prompt;
 mod resume;
+mod review;
 mod signals;
+mod steer;
 mod test;
 mod tickets;
 mod validate;
@@ -40,6 +42,9 @@ struct Cli {
     #[arg(long, global = true)]
     json: bool,
 
+    /// Run as if started in this folder
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    folder: Option<std::path::PathBuf>,
     #[command(subcommand)]
     command: Command,
 }
@@ -68,12 +73,26 @@ enum Command {
     Approve(decide::DecideArgs),
     /// Say no at a gate. In a loop, the next round is told your note
     Reject(decide::DecideArgs),
+    /// Ask the implementer for a change, and have it checked and reviewed again
+    Revise(review::ChangeArgs),
+    /// Take a branch as it stands, with your commits, in place of the reviewer's verdict
+    Accept(review::ChangeArgs),
+    /// Move a run's work to a newer base, and check it again
+    Rebase(review::RebaseArgs),
+    /// Stop one item and those that need it, and let the others go on
+    Skip(steer::SkipArgs),
+    /// Get a message to a running worker
+    Tell(steer::TellArgs),
     /// Stop a run and keep its work
     Cancel(cancel::CancelArgs),
     /// Show where a run stands and what it needs
     Status(inspect::StatusArgs),
     /// List this project's runs, newest first
-    Runs,
+    Runs {
+        /// List the runs of every project on this machine
+        #[arg(long, short)]
+        all: bool,
+    },
     /// Show what a run's commands and agents printed
     Logs(logs::LogsArgs),
     /// Print a run's report
@@ -100,7 +119,7 @@ pub fn main() -> ExitCode {
     if let Some(code) = served.or_else(crate::test_runners::relay::serve_if_asked) {
         return code;
     }
-    let Cli { json, command } = match Cli::try_parse() {
+    let Cli { json, folder, command } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") => {
             let message = error.to_string();
@@ -110,7 +129,10 @@ pub fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    dispatch(command, json).unwrap_or_else(|failure| failure.show(json)).into()
+    project::enter(folder.as_deref())
+        .and_then(|()| dispatch(command, json))
+        .unwrap_or_else(|failure| failure.show(json))
+        .into()
 }
 
 fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
@@ -128,11 +150,16 @@ fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
         Command::Resume(args) => resume::resume(args, json),
         Command::Approve(args) => decide::decide(args, true, json),
         Command::Reject(args) => decide::decide(args, false, json),
+        Command::Revise(args) => review::revise(&args, json),
+        Command::Accept(args) => review::accept(&args, json),
+        Command::Rebase(args) => review::rebase(&args, json),
+        Command::Skip(args) => steer::skip(&args, json),
+        Command::Tell(args) => steer::tell(&args, json),
         Command::Cancel(args) => cancel::cancel(&args, json),
         Command::Host(args) => host::host(args),
         Command::Status(args) => inspect::status(args, json),
         Command::Clean(args) => clean::clean(args, json),
-        Command::Runs => inspect::runs(json),
+        Command::Runs { all } => inspect::runs(all, json),
         Command::Logs(args) => logs::logs(args, json),
         Command::Report(args) => inspect::report(args, json),
         Command::Test(args) => test::test(args, json),

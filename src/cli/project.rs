@@ -2,6 +2,7 @@
 
 use super::exit::Failure;
 use crate::app::Project;
+use crate::problem::Problem;
 use crate::store::Store;
 
 pub fn current() -> Result<Project, Failure> {
@@ -10,4 +11,11 @@ pub fn current() -> Result<Project, Failure> {
 
 pub fn store() -> Result<Store, Failure> {
     Ok(current()?.store().clone())
+}
+
+/// Makes the folder of `-C` the current one.
+pub fn enter(folder: Option<&std::path::Path>) -> Result<(), Failure> {
+    let Some(folder) = folder else { return Ok(()) };
+    let refuse = |error| Problem::error("usage", format!("cannot work in `{}`: {error}", folder.display())).into();
+    std::env::set_current_dir(folder).map_err(refuse)
 }

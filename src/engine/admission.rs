@@ -13,6 +13,7 @@ use crate::ids::StepPath;
 use crate::job::Usage;
 use crate::journal::{AskKind, Cap, Caps, NextAction, RunState};
 use crate::pipeline::Span;
+use crate::process::clock;
 
 pub struct Admission {
     pub jobs: usize,
@@ -59,13 +60,17 @@ impl Admission {
             permits: Semaphore::new(jobs.min(Semaphore::MAX_PERMITS)),
             slots: RefCell::default(),
             caps: Cell::new(state.header.caps),
-            clock: (state.elapsed, Instant::now()),
+            clock: (state.elapsed, clock::now()),
             settled: Cell::new(state.usage()),
             running: RefCell::default(),
             spent: CancellationToken::new(),
             out_of_time: CancellationToken::new(),
             pauses: Cell::new(0),
         }
+    }
+
+    pub fn is_running_a_process(&self) -> bool {
+        !self.slots.borrow().is_empty()
     }
 
     pub fn set_caps(&self, caps: Caps) {
@@ -100,7 +105,7 @@ impl Admission {
     }
 
     pub fn time_left(&self) -> Option<Duration> {
-        Some(self.caps.get().time?.saturating_sub(self.clock.0 + self.clock.1.elapsed()))
+        Some(self.caps.get().time?.saturating_sub(self.clock.0 + (clock::now() - self.clock.1)))
     }
 
     fn overspent(&self) -> Option<Shortage> {
@@ -121,7 +126,7 @@ impl Admission {
 
     fn overtime(&self) -> Option<Shortage> {
         let cap = self.caps.get().time.filter(|_| self.time_left() == Some(Duration::ZERO))?;
-        let minutes = (self.clock.0 + self.clock.1.elapsed()).as_secs().div_ceil(30).max(1);
+        let minutes = (self.clock.0 + (clock::now() - self.clock.1)).as_secs().div_ceil(30).max(1);
         Some(Shortage {
             what: format!("the time budget of {} is used up", Span(cap)),
             raise: Cap::Time(Duration::from_mins(minutes)),

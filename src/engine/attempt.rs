@@ -1,6 +1,6 @@
 //! One job, from the engine's side: the record that precedes it, its deadline, its news, and its interruption.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::admission::Permit;
 use super::flow::{Break, Flow, Halt};
@@ -50,7 +50,7 @@ pub async fn make(scope: &Scope<'_>, permit: &Permit<'_>, attempt: Attempt) -> R
     let mut timeout = attempt.timeout;
     let mut around = None;
     if let Some((deadline, limit)) = scope.policy.deadline {
-        let left = deadline.saturating_duration_since(Instant::now());
+        let left = deadline.saturating_duration_since(crate::process::clock::now());
         if left.is_zero() {
             return Ok(Outcome::ended(Ending::TimedOut(limit)));
         }
@@ -81,13 +81,14 @@ async fn execute(
     let (engine, number, is_agent) = (scope.engine, next_number(scope), call.is_some());
     engine.reattached.borrow_mut().remove(&scope.path);
     let _busy = engine.parking.busy();
+    let cancel = scope.cancel.child_token();
+    let _stoppable = is_agent.then(|| engine.stoppable.register(&scope.path, &cancel));
     scope.record(Event::Attempted { path: scope.path.clone(), attempt: number, call: call.map(Box::new) });
     engine.ledger.synced().await?;
     let (run, step, slot) = (engine.folder.id.clone(), scope.path.clone(), permit.slot);
     let (start, dir) = (engine.plan.base.clone(), engine.plan.dir.clone());
     let job =
         Job { run, step, attempt: number, slot, site, action, timeout, secrets, artifacts, contained, start, dir };
-    let cancel = scope.cancel.child_token();
     let (sender, mut news) = tokio::sync::mpsc::unbounded_channel();
     let mut running = engine.executor.run(job, cancel.clone(), sender);
     loop {

@@ -23,11 +23,28 @@ const LENGTH: usize = 24;
 /// The key of `step` at this place in the run.
 pub fn of(scope: &Scope<'_>, step: &Step, inputs: &impl Serialize) -> String {
     let key = hash(&step.definition, inputs);
-    if scope.engine.ledger.state.read().header.format > 1 {
+    let Some(recorded) = scope.state(|state| Some(state.start.key.clone())).filter(|recorded| *recorded != key) else {
         return key;
+    };
+    let is_format_1 = scope.engine.ledger.state.read().header.format == 1;
+    let fits = |inputs: &Value| {
+        hash(&step.definition, inputs) == recorded || (is_format_1 && is_format_1_key(&recorded, scope, step, inputs))
+    };
+    if before_rebases(scope, json!(inputs)).iter().any(fits) { recorded } else { key }
+}
+
+/// A step's inputs as they are, and as they were before each rebase of its work. A commit that has only taken the
+/// place of another is no new input.
+fn before_rebases(scope: &Scope<'_>, inputs: Value) -> Vec<Value> {
+    let state = scope.engine.ledger.state.read();
+    let mut versions = vec![inputs];
+    let mut text = None;
+    for (_, rebase) in state.rebases.iter().rev().filter(|(_, rebase)| scope.path.is_within(&rebase.path)) {
+        let text = text.get_or_insert_with(|| versions[0].to_string());
+        *text = rebase.commits.iter().fold(text.clone(), |text, (old, new)| text.replace(new.as_str(), old.as_str()));
+        versions.extend(serde_json::from_str::<Value>(text).ok());
     }
-    let recorded = scope.state(|state| Some(state.start.key.clone())).filter(|recorded| *recorded != key);
-    recorded.filter(|recorded| is_format_1_key(recorded, scope, step, inputs)).unwrap_or(key)
+    versions
 }
 
 fn hash(definition: &impl Serialize, inputs: &impl Serialize) -> String {

@@ -87,14 +87,29 @@ pub async fn until_answered(
         if scope.state(|state| Some(state.attempts)) == Some(receipt.attempt) {
             scope.record(Event::Called { path: scope.path.clone(), receipt: receipt.clone(), edits: kept.clone() });
         }
+        if let Some(kept) = kept.clone().filter(|_| task.writes() && !scope.workspace.is_here()) {
+            super::answers::hold(scope.engine, &scope.path, kept).await;
+        }
         let failed = |status, summary: String, detail| {
             Ok(Called::Failed(Box::new(StepResult { detail, ..StepResult::new(status, summary) })))
         };
         let agent = &receipt.agent;
+        let was_told =
+            scope.state(|state| Some(state.has_unheard_message)) == Some(true) && !scope.cancel.is_cancelled();
         match (&receipt.answer, &ending) {
-            (Answer::Envelope(envelope), _) => {
+            _ if was_told && !receipt.uncollected && (task.writes() || edits.is_none()) => {
+                (talk, misfit) = (None, None)
+            }
+            (Answer::Envelope(envelope), _) if !receipt.uncollected => {
                 provider::answered(scope, agent);
                 return Ok(Called::Answered(receipt.clone(), envelope.clone()));
+            }
+            (_, Ending::Broken(why)) if receipt.uncollected => {
+                return failed(
+                    Status::Error,
+                    format!("the agent {agent} has answered, but {why}. A resume tries to commit them again"),
+                    tail,
+                );
             }
             (_, Ending::Cancelled) => return attempt::interrupted(scope, true, kept).await,
             (_, Ending::Lost(_)) if scope.policy.reconcile => return scope.park(attempt::reconcile_question(scope)),
@@ -214,6 +229,7 @@ fn prepare(
         denials: Vec::new(),
         answer: Answer::None,
         conversation: None,
+        uncollected: false,
         artifacts: Vec::new(),
         missing_artifacts: Vec::new(),
         ignored_source: None,
@@ -229,7 +245,8 @@ fn complete(scope: &Scope<'_>, mut receipt: Receipt, outcome: Outcome) -> Receip
         (receipt.denials, receipt.conversation) = (reply.denials, reply.conversation);
     }
     let answered = matches!(receipt.answer, Answer::Envelope(_));
-    if answered && !matches!(outcome.ending, Ending::Exited(0) | Ending::Cancelled) {
+    receipt.uncollected = answered && outcome.uncollected;
+    if answered && !outcome.uncollected && !matches!(outcome.ending, Ending::Exited(0) | Ending::Cancelled) {
         receipt.answer = Answer::None;
     }
     Receipt {
@@ -253,11 +270,7 @@ fn compose(scope: &Scope<'_>, task: &Task<'_>, has_edits: bool, misfit: Option<&
         )
     }));
     parts.extend(task.briefing.as_ref().map(Briefing::prompt));
-    for (question, note) in scope.state(|state| Some(state.answers.clone())).unwrap_or_default() {
-        let note = note.unwrap_or_else(|| "Go ahead.".to_owned());
-        let question = question.map(|question| format!("You stopped with: {question}\n\n")).unwrap_or_default();
-        parts.push(format!("## A note from a person\n\n{question}They say: {note}"));
-    }
+    parts.extend(super::notes::for_worker(scope, task.writes()));
     if let Some(misfit) = misfit {
         parts.push(format!("## Your last answer\n\n{}\n\n{}", misfit.text, restate(misfit)));
     } else if let Some(why) = &task.sent_back {

@@ -14,7 +14,7 @@ use super::flow::{Break, Flow};
 use super::scope::Scope;
 use super::seen::Seen;
 use super::workspace::Workspace;
-use super::{attempt, missing_tool, recheck};
+use super::{attempt, missing_tool, notes, recheck};
 use crate::digest;
 use crate::ids::{Oid, Status};
 use crate::job::{Edits, Ending, Outcome};
@@ -193,7 +193,7 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
         // `setup` has passed in the workspace itself, so what fails it here is the work, such as a stale lock file.
         let broke_setup = outcome.setup_failed
             && (check.fresh || outcome.setup_worked_before)
-            && scope.head() != scope.engine.plan.base;
+            && scope.head() != scope.engine.base();
         // Before any agent has worked, a tool that is missing cannot be the work's fault.
         let missing_tool = missing_tool::named_in(&outcome.tail)
             .filter(|_| check.at.is_none() && scope.engine.ledger.state.read().calls.is_empty())
@@ -259,7 +259,7 @@ async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Fl
                 by_workers: None,
             },
             proof: check.proof,
-            criteria: check.criteria.clone().unwrap_or_default(),
+            criteria: check.criteria.iter().flatten().cloned().chain(notes::criteria(scope)).collect(),
             is_fresh: evidence.fresh,
         };
         audit::run(scope, request, &mut result).await?;

@@ -53,6 +53,9 @@ pub async fn open_as<'e>(scope: &Scope<'e>, step: &Step, mut start: Start) -> Fl
             start.base = Some(scope.engine.snapshot().await?);
         }
         scope.begin(start);
+    } else if let Some(start) = scope.state(|state| (state.status == Status::Cancelled).then(|| state.start.clone())) {
+        // It counts as running from here on, although its first step may have to wait.
+        scope.begin(start);
     }
     if scope.kind != StepKind::Item {
         let base = scope.state(|state| state.start.base.clone());
@@ -149,7 +152,7 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
     let goes_on = result.status == Status::Withheld
         || (result.status == Status::Failed && scope.commits.continues_on_failure && !reverts);
     let message = if result.status.passed() {
-        match scope.render_optional(&step.commit)?.or(commit) {
+        match scope.render_optional(&step.commit)?.or(commit).or(super::acceptance::commit_message(scope).await?) {
             // A later round need not have mended what was refused, so the hooks get to see the whole.
             None if step.kind() == StepKind::Loop
                 && !scope.commits.squashed

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use tokio_util::sync::CancellationToken;
+
 use super::commits::Sealed;
 use super::compound::{self, Body};
 use super::evidence::sign_off;
 use super::flow::{Break, Flow, Halt};
 use super::scope::Scope;
 use super::seen::{Seen, Shortfall};
-use super::{Engine, recheck, recovery, uses, walk};
+use super::{Engine, acceptance, answers, checkpoint, rebase, recheck, survey, uses, walk};
 use crate::ids::{RunStatus, Status, StepKind, StepPath};
 use crate::journal::{AskKind, Event, NextAction, StepResult, StepState, Stop};
 
@@ -27,7 +29,7 @@ pub async fn run(engine: &Engine) -> Stop {
     }
     wait_for_branch(&scope, &mut stop);
     if delivers(&stop)
-        && let Some(branch) = recovery::moved_by_others(engine).await
+        && let Some(branch) = survey::moved_by_others(engine).await
     {
         stop = failed(format!("{branch} was moved while the run was working, so it is not what was checked"));
     }
@@ -36,7 +38,7 @@ pub async fn run(engine: &Engine) -> Stop {
     stop.changed_files = changed_files(&scope).await;
     let name = format!("stop-{}", engine.ledger.state.read().stops + 1);
     engine.view.stand(&engine.view.position().phase, Some(stop.clone()));
-    let _ = checkpoint(&Scope { cancel: engine.shutdown.immediate.clone(), ..scope.clone() }, &name, false).await;
+    let _ = checkpoint::run(&Scope { cancel: engine.shutdown.immediate.clone(), ..scope.clone() }, &name, false).await;
     if engine.rechecks.work() != work {
         squash(&scope, &mut stop).await;
         (scope, stop) = settle_again(engine, scope, stop).await;
@@ -52,6 +54,7 @@ pub async fn run(engine: &Engine) -> Stop {
     for lane in engine.repository.side_lanes.take().into_iter().chain(own) {
         engine.release(&lane).await;
     }
+    answers::let_go(engine).await;
     if let Some(reason) = engine.shutdown.take_fatal_error() {
         stop = Stop { status: RunStatus::Failed, reason: Some(reason), verified: false, unsettled: true, ..stop };
     }
@@ -83,7 +86,7 @@ async fn verified(engine: &Engine, stop: &Stop) -> bool {
 
 /// The files in which the run's own branch differs from its base.
 async fn changed_files(root: &Scope<'_>) -> Option<Vec<String>> {
-    root.engine.changed_files(root.engine.plan.base.as_ref()?, &root.head()?).await.ok()
+    root.engine.changed_files(&root.engine.base()?, &root.head()?).await.ok()
 }
 
 fn failed(reason: String) -> Stop {
@@ -97,17 +100,27 @@ async fn settle(engine: &Engine) -> (Scope<'_>, Stop) {
         let pipeline = &engine.plan.root().pipeline;
         scope.commits.squashed = compound::will_squash(&scope, &pipeline.commit, &engine.plan.root().steps().phases);
         engine.pass.begin();
+        engine.pass.set_newest_result(engine.ledger.state.read().rebases.last().map_or(0, |(record, _)| *record));
         engine.admission.pauses.set(0);
         if engine.repeats.begin_walk() > MOST_IDLE_WALKS {
             let why = "the checks never settle: each time that they run again, a later step changes what they cover; \
                        leave that step's files out of their `covers`";
             return (scope, failed(why.to_owned()));
         }
-        let walked = phases(&scope).await;
+        let is_over = CancellationToken::new();
+        let walk = async {
+            let _ends_the_watch = is_over.clone().drop_guard();
+            phases(&scope).await
+        };
+        let (walked, ()) = tokio::join!(walk, checkpoint::at_gates(&scope, &is_over));
         sign_off::update(engine);
         let stop = conclude(&scope, walked);
         engine.read_inbox();
-        let stale = recheck::invalidate(engine, engine.pass.take_stale().into_iter().collect());
+        if let Err(error) = recheck::after_rebases(engine).await {
+            return (scope.clone(), conclude(&scope, Err(error)));
+        }
+        let stale =
+            recheck::invalidate(engine, engine.pass.take_stale().into_iter().collect()) || engine.pass.is_outdated();
         let decided = || {
             engine
                 .ledger
@@ -144,11 +157,12 @@ async fn phases(scope: &Scope<'_>) -> Flow<Body> {
     if let (Some(branch), Some(base), None) = (scope.workspace.branch(), &engine.plan.base, scope.head()) {
         engine.make_branch(branch, base).await?;
     }
+    rebase::run_branch(scope).await?;
     engine.view.stand(phases.first().map_or("", |first| &first.id), None);
     let work = std::cell::Cell::new(engine.rechecks.work());
     let walked = walk::sequence_with(scope, phases, async |place, seen: &Seen| {
         if seen.status() != Status::Skipped {
-            checkpoint(scope, &phases[place].id, engine.rechecks.work() != work.get()).await?;
+            checkpoint::run(scope, &phases[place].id, engine.rechecks.work() != work.get()).await?;
         }
         work.set(engine.rechecks.work());
         let Some(next) = phases.get(place + 1) else { return Ok(()) };
@@ -169,33 +183,6 @@ async fn phases(scope: &Scope<'_>) -> Flow<Body> {
         Ok(())
     });
     Ok(walked.await?)
-}
-
-/// Runs the checkpoint steps under `name`. Those that ran before are recalled, unless `anew` says that work was done.
-async fn checkpoint(scope: &Scope<'_>, name: &str, anew: bool) -> Result<(), Halt> {
-    let (engine, steps) = (scope.engine, &scope.engine.plan.root().steps().checkpoint);
-    let Some(first) = steps.first() else { return Ok(()) };
-    let path = StepPath::checkpoint().indexed(name);
-    let ran_at = engine.ledger.step(&path.child(&first.id), |state| state.result.as_ref().map(|_| state.finished_at));
-    if ran_at.is_some_and(|ran_at| anew || (name.starts_with("stop-") && ran_at < engine.pass.newest_result())) {
-        engine.ledger.record(Event::Invalidated { paths: vec![path.clone()], why: "the run has moved on".to_owned() });
-    }
-    let (records, newest) = (engine.ledger.state.read().records, engine.pass.newest_result());
-    let inner = scope.nested().with(|it| it.policy.in_checkpoint = true).at(path, StepKind::Steps);
-    // Phases still to come are seen as skipped, without hiding a step of the same id that has run.
-    engine.plan.root().steps().phases.iter().for_each(|phase| walk::pass_over(&inner, &scope.path, phase));
-    inner.frame.absorb(&scope.frame);
-    let walked = walk::sequence(&inner, steps).await;
-    engine.pass.set_newest_result(newest);
-    let trouble = match walked {
-        Err(Halt::Stopped) => return Err(Halt::Stopped),
-        Err(_) => Some("it could not go on by itself".to_owned()),
-        Ok(body) => matches!(body.result.status, Status::Failed | Status::Error).then_some(body.result.summary),
-    };
-    if let Some(why) = trouble.filter(|_| engine.ledger.state.read().records != records) {
-        engine.ledger.record(Event::Noted { text: format!("The checkpoint at {name} failed: {why}") });
-    }
-    Ok(())
 }
 
 /// How the run stands after a walk.
@@ -259,7 +246,8 @@ async fn squash(scope: &Scope<'_>, stop: &mut Stop) -> bool {
         return false;
     }
     let squashed = async {
-        let Some(message) = scope.render_optional(&scope.engine.plan.root().pipeline.commit)? else { return Ok(false) };
+        let own = scope.render_optional(&scope.engine.plan.root().pipeline.commit)?;
+        let Some(message) = own.or(acceptance::commit_message(scope).await?) else { return Ok(false) };
         match scope.clone().with(|it| it.commits.squashed = false).squash(&message).await? {
             Some(Sealed::Commit(commit)) => scope.advance(commit).await.map(|()| true),
             Some(Sealed::Refused(refusal)) => {

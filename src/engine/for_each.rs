@@ -10,7 +10,7 @@ use super::flow::{Break, Flow, Halt};
 use super::schedule::{self, History, Seat, Task};
 use super::scope::Scope;
 use super::seen::{Item, Seen, Shortfall, feedback};
-use super::{item_branch, walk};
+use super::{gate, item_branch, skip, stacking, walk};
 use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{Event, Start, StepResult};
 use crate::order;
@@ -22,7 +22,7 @@ use crate::plan::items::{self, ListItem};
 type Ended = (Arc<Item>, Arc<Seen>);
 
 pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
-    let (entries, tasks) = list(scope, each)?;
+    let (entries, mut tasks) = list(scope, each)?;
     let items: Vec<_> = entries.iter().map(|entry| scope.path.indexed(&entry.key)).collect();
     if let Some(before) = scope.state(|state| (state.listed != items).then(|| state.listed.clone())) {
         let has_begun = |item: &&StepPath| scope.engine.ledger.step(item, |state| state.began).is_some();
@@ -32,6 +32,13 @@ pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
         scope.record(Event::Listed { path: scope.path.clone(), items });
     }
     let branches = each.worktree.resolve(&scope.context)?;
+    let stacks = branches && stacking::will_be_integrated(scope);
+    if stacks {
+        stacking::restore_order(scope, &entries, &mut tasks);
+    }
+    if branches {
+        entries.iter().for_each(|entry| ask_early(scope, each, entry));
+    }
     let limit = match each.concurrency.resolve(&scope.context)? {
         _ if !branches && !scope.workspace.is_here() && each.steps.iter().any(compound::squashes) => 1,
         set => set.map_or(scope.engine.admission.jobs, usize::from),
@@ -41,7 +48,14 @@ pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
     let edited = Cell::new(scope.schedule.last_edit.get());
     let ended = RefCell::new(vec![None::<Ended>; entries.len()]);
     let halts = schedule::run(&tasks, limit, async |place, seat| {
-        let needed = tasks[place].needs.iter().filter_map(|&need| ended.borrow()[need].clone()).collect();
+        let has_begun = scope
+            .engine
+            .ledger
+            .step(&scope.path.indexed(&entries[place].key), |state| state.start.base.clone())
+            .is_some();
+        let has_passed = |other: usize| ended.borrow()[other].as_ref().is_some_and(|(_, seen)| seen.status().passed());
+        let after = if stacks { stacking::predecessors(&tasks, place, has_begun, has_passed) } else { Vec::new() };
+        let needed = tasks[place].needs.iter().chain(&after).filter_map(|&need| ended.borrow()[need].clone()).collect();
         let own = scope.clone().apart();
         let (item, halt) = Box::pin(run_item(&own, each, &entries[place], needed, branches, seat)).await;
         edited.set(edited.get().max(if branches { 0 } else { own.schedule.last_edit.get() }));
@@ -69,6 +83,13 @@ pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
     let mut body = sum_up(ended.into_iter().flatten().collect(), each.partial, "passed");
     if each.alternatives && body.inside.items.iter().any(|item| item.result.status.passed()) {
         body.result = StepResult::new(Status::Ok, body.result.summary);
+        return Ok(body);
+    }
+    let skipped = body.inside.items.iter().filter(|item| skip::request(scope.engine, &item.path, &item.item).is_some());
+    let skipped: Vec<_> = skipped.map(|item| item.key.as_str()).collect();
+    if !skipped.is_empty() {
+        body.result.summary += &format!("; skipped {}", skipped.join(", "));
+        body.inside.shortfall = body.inside.shortfall.max(Some(Shortfall::Partial));
     }
     Ok(body)
 }
@@ -87,6 +108,7 @@ fn list(scope: &Scope<'_>, each: &ForEach) -> Flow<(Vec<ListItem>, Vec<Task>)> {
         });
         Task {
             needs: item.need_indexes.clone(),
+            after: Vec::new(),
             footprint: item.conflicts.clone(),
             history: history.unwrap_or_default(),
         }
@@ -117,6 +139,30 @@ fn name_of(item: &Value) -> Option<String> {
     own.or_else(|| name_of(&item.downcast_object_ref::<Item>()?.item))
 }
 
+/// Opens the gate that an item begins with, so that its question does not wait for the item's turn.
+fn ask_early(outer: &Scope<'_>, each: &ForEach, entry: &ListItem) {
+    let Some(first) = each.steps.first().filter(|first| first.kind() == StepKind::Gate) else { return };
+    let scope = item_scope(outer, each, entry);
+    let is_past_it = scope.state(|state| Some(state.start.base.is_some() || state.result.is_some())) == Some(true);
+    if is_past_it || skip::request(scope.engine, &scope.path, &entry.value).is_some() {
+        return;
+    }
+    let begin_item = || {
+        if scope.state(|_| Some(())).is_none() {
+            scope.begin(Start { base: None, branch: None, ..item_start(&scope, entry) });
+        }
+    };
+    let gate = scope.clone().with(|it| it.schedule.needs.clear()).at(scope.path.child(&first.id), StepKind::Gate);
+    // Whatever cannot be evaluated yet is evaluated, and reported, when the item gets there.
+    if gate::open_early(&gate, first, begin_item).unwrap_or_default()
+        && scope.state(|state| Some(state.status)) != Some(Status::Waiting)
+    {
+        let (path, kind, summary) =
+            (scope.path.clone(), scope.kind, "it has a question, and waits for its turn".to_owned());
+        scope.record(Event::Suspended { path, kind, status: Status::Waiting, summary, edits: None, rescue: None });
+    }
+}
+
 async fn run_item(
     outer: &Scope<'_>,
     each: &ForEach,
@@ -125,8 +171,17 @@ async fn run_item(
     own_branch: bool,
     seat: Seat,
 ) -> (Ended, Option<Halt>) {
-    let mut scope = item_scope(outer, each, entry).with(|it| it.schedule.seat = Some(seat));
+    let around = item_scope(outer, each, entry);
+    let mut scope =
+        Scope { cancel: outer.cancel.child_token(), ..around.clone() }.with(|it| it.schedule.seat = Some(seat));
+    let _stoppable = outer.engine.stoppable.register(&scope.path, &scope.cancel);
     let walked = async {
+        if skip::request(scope.engine, &scope.path, &entry.value).is_some() {
+            if scope.state(|_| Some(())).is_none() {
+                scope.begin(Start { base: None, branch: None, ..item_start(&scope, entry) });
+            }
+            return Err(Halt::Stopped.into());
+        }
         // An item that began now would take as its base what a person is about to put right.
         if scope.state(|state| state.began).is_none() {
             scope.unpaused().await?;
@@ -134,13 +189,29 @@ async fn run_item(
         let mut start = item_start(&scope, entry);
         if own_branch {
             let needed: Vec<_> = needed.into_iter().map(|(item, _)| item).collect();
+            start.after = needed
+                .iter()
+                .map(|item| item.path.clone())
+                .filter(|path| !scope.schedule.needs.contains(path))
+                .collect();
             if let Some(failure) = item_branch::enter(&mut scope, each, &entry.key, &needed, &mut start).await? {
                 return Ok(scope.finish("", failure));
+            }
+            if scope.state(|state| Some(state.is_in_base)) == Some(true) && scope.head() == start.base {
+                let result = StepResult::new(Status::Ok, "its work is in the new base already");
+                return Ok(scope.finish("", StepResult { base: scope.head(), commit: scope.head(), ..result }));
             }
         }
         walk_item(&scope, each, start).await
     };
-    let (seen, halt) = match walked.await {
+    let mut walked = walked.await;
+    if matches!(walked, Err(Break::Halt(Halt::Stopped)))
+        && !outer.cancel.is_cancelled()
+        && let Some(why) = skip::reason(&around, &entry.value)
+    {
+        walked = skip::finish(&around, why).await;
+    }
+    let (seen, halt) = match walked {
         Ok(seen) => (seen, None),
         Err(Break::Error(why)) => (scope.finish("", StepResult::new(Status::Error, why)), None),
         Err(Break::Halt(halt)) => {
@@ -175,7 +246,8 @@ async fn walk_item(scope: &Scope<'_>, each: &ForEach, start: Start) -> Flow<Seen
 
 fn as_item(scope: &Scope<'_>, entry: &ListItem, branch: Option<String>, seen: Seen) -> Ended {
     let (key, item, needs) = (entry.key.clone(), entry.value.clone(), entry.needs.clone());
-    let item = Item { key, item, needs, branch, result: Arc::clone(&seen.result), steps: scope.frame.own_steps() };
+    let (path, result) = (scope.path.clone(), Arc::clone(&seen.result));
+    let item = Item { path, key, item, needs, branch, result, steps: scope.frame.own_steps() };
     (Arc::new(item), Arc::new(seen))
 }
 
@@ -189,6 +261,12 @@ fn hold(outer: &Scope<'_>, each: &ForEach, entry: &ListItem, holder: &Item) -> E
     let seen = if holder.result.status.is_parked() {
         let (status, summary) = (Status::Waiting, format!("it waits for {}", holder.key));
         scope.engine.pass.note_parked(scope.path.clone());
+        let first = each.steps.first().map(|first| scope.path.child(&first.id));
+        let is_open = |path: &StepPath| {
+            scope.engine.ledger.step(path, |step| Some(step.status.is_parked() && step.decision.is_none()))
+                == Some(true)
+        };
+        first.into_iter().filter(is_open).for_each(|gate| scope.engine.pass.note_parked(gate));
         if scope.state(|state| Some(state.status)) != Some(status) {
             let (path, kind, summary) = (scope.path.clone(), scope.kind, summary.clone());
             scope.record(Event::Suspended { path, kind, status, summary, edits: None, rescue: None });

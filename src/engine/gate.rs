@@ -67,14 +67,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, keys: &compiled::Gate) -> Flow<
     if let Some(known) = scope.recall(&key) {
         return Ok(known);
     }
-    let is_open = |state: &StepState| state.start.key == key && (state.status.is_parked() || state.decision.is_some());
-    let asked = scope.state(|state| state.ask.as_ref().map(|ask| ask.kind).filter(|_| is_open(state)));
-    let waits_under = scope.state(|state| Some(state.ask.as_ref()?.title.clone()).filter(|_| state.decision.is_none()));
-    let is_retitled = waits_under.is_some_and(|title| title != scope.engine.ledger.redactor.mask(&gate.ask.title));
-    if asked != Some(gate.ask.kind) || is_retitled {
-        scope.begin(scope.start(step, &key)?);
-        scope.ask(gate.ask.clone());
-    }
+    open(scope, step, &gate, &key)?;
     if gate.ask.kind == AskKind::SignOff {
         return Ok(scope.finish(&key, StepResult::new(Status::Ok, gate.ask.reason)));
     }
@@ -85,6 +78,40 @@ pub async fn run(scope: &Scope<'_>, step: &Step, keys: &compiled::Gate) -> Flow<
         let ask = Ask { reason: format!("{}\n(Asked again: {why}.)", gate.ask.reason), ..gate.ask.clone() };
         scope.record(Event::Asked { path: scope.path.clone(), kind: scope.kind, ask });
     }
+}
+
+/// Asks the gate's question, unless it is open or answered already.
+fn open(scope: &Scope<'_>, step: &Step, gate: &Gate, key: &str) -> Flow<()> {
+    let is_open = |state: &StepState| state.start.key == key && (state.status.is_parked() || state.decision.is_some());
+    let asked = scope.state(|state| state.ask.as_ref().map(|ask| ask.kind).filter(|_| is_open(state)));
+    let waits_under = scope.state(|state| Some(state.ask.as_ref()?.title.clone()).filter(|_| state.decision.is_none()));
+    let is_retitled = waits_under.is_some_and(|title| title != scope.engine.ledger.redactor.mask(&gate.ask.title));
+    if asked != Some(gate.ask.kind) || is_retitled {
+        scope.begin(scope.start(step, key)?);
+        scope.ask(gate.ask.clone());
+    }
+    Ok(())
+}
+
+/// Asks a hard gate's question ahead of its turn, if it is not about any content, and says whether it is such a gate.
+/// `prepare` is called first in that case.
+pub fn open_early(scope: &Scope<'_>, step: &Step, prepare: impl FnOnce()) -> Flow<bool> {
+    let compiled::Action::Gate(keys) = &step.action else { return Ok(false) };
+    if step.parks.is_some() || scope.policy.parks_run || !step.grants.is_empty() {
+        return Ok(false);
+    }
+    if let Some(condition) = &step.when
+        && !condition.holds(&scope.context)?
+    {
+        return Ok(false);
+    }
+    let (gate, key) = scope.keyed(step, || Gate::render(scope, step, keys))?;
+    let is_early = gate.ask.kind == AskKind::Gate && gate.covers.as_ref().is_some_and(Globs::is_empty);
+    if is_early {
+        prepare();
+        open(scope, step, &gate, &key)?;
+    }
+    Ok(is_early)
 }
 
 /// The result of a step that a decision ends.
@@ -106,9 +133,12 @@ pub async fn decided(scope: &Scope<'_>) -> Result<Decision, Halt> {
     let seat = scope.schedule.seat.as_ref().filter(|_| !whole_run);
     pauses.set(pauses.get() + usize::from(whole_run));
     seat.inspect(|seat| seat.vacate());
-    let decision = scope.wait_until(decision).await?;
-    pauses.set(pauses.get() - usize::from(whole_run));
-    scope.engine.parking.wake();
+    let decision = scope.wait_until(decision).await;
+    if !matches!(decision, Err(Halt::Parked)) {
+        pauses.set(pauses.get() - usize::from(whole_run));
+        scope.engine.parking.wake();
+    }
+    let decision = decision?;
     if let Some(seat) = seat {
         seat.retake().await;
     }

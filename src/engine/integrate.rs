@@ -11,9 +11,9 @@ use super::compound::Body;
 use super::flow::{Break, Flow, Halt};
 use super::scope::Scope;
 use super::seen::{Item, Seen, Shortfall};
-use super::{for_each, recheck, settle, walk};
-use crate::ids::{Oid, Status, StepKind};
-use crate::journal::{Evidence, StepResult};
+use super::{for_each, recheck, settle, skip, walk};
+use crate::ids::{Oid, Status, StepKind, StepPath};
+use crate::journal::{Event, Evidence, Move, RebaseMethod, StepResult};
 use crate::pipeline::compiled::{Integrate, Step};
 use crate::pipeline::{OnFailure, Settle};
 use crate::{order, plan};
@@ -31,6 +31,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, integrate: &Integrate) -> Flow<
     let from =
         scope.frame.get(&integrate.from).ok_or_else(|| format!("there is no earlier step `{}`", integrate.from))?;
     let mut items = in_order(
+        scope,
         from.inside.items.iter().filter(|item| item.result.status.passed() && item.branch.is_some()).collect(),
     );
     if integrate.pick.is_some() && from.status() != Status::Skipped {
@@ -41,6 +42,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, integrate: &Integrate) -> Flow<
     }
     let mut landing =
         Landing { scope, rules: &integrate.merge, check: integrate.check.as_ref(), verdicts: HashMap::new() };
+    landing.start_over_if_rewritten(&from.inside.items).await?;
     for item in &items {
         let known =
             landing.scope_of(item).recall(&tip(item).to_string()).filter(|known| known.status() != Status::Skipped);
@@ -77,10 +79,25 @@ pub async fn run(scope: &Scope<'_>, step: &Step, integrate: &Integrate) -> Flow<
     Ok(body)
 }
 
-fn in_order(items: Vec<&Arc<Item>>) -> Vec<Arc<Item>> {
+/// Takes the branch back to `before`, which is where it was before the `integrate` at `path` landed anything.
+pub async fn unland(scope: &Scope<'_>, path: StepPath, before: Oid) -> Flow<()> {
+    let moved =
+        Move { branch: scope.workspace.branch().unwrap_or_default().to_owned(), from: scope.head(), to: before };
+    scope.record(Event::Unlanded { path, moved: moved.clone() });
+    Ok(scope.engine.make_move(moved).await?)
+}
+
+fn in_order(scope: &Scope<'_>, items: Vec<&Arc<Item>>) -> Vec<Arc<Item>> {
     let places: HashMap<_, _> = items.iter().enumerate().map(|(place, item)| (&item.key, place)).collect();
-    let needs: Vec<_> =
-        items.iter().map(|item| item.needs.iter().filter_map(|key| places.get(key).copied()).collect()).collect();
+    let comes_after = |item: &&Arc<Item>| {
+        let after = scope.engine.ledger.step(&item.path, |state| Some(state.start.after.clone())).unwrap_or_default();
+        let keys = item.needs.iter().cloned().chain(after.iter().filter_map(StepPath::key));
+        keys.filter_map(|key| places.get(&key).copied()).collect()
+    };
+    let mut needs: Vec<Vec<_>> = items.iter().map(comes_after).collect();
+    for place in order::cycles(&needs).into_iter().flatten() {
+        needs[place].retain(|&other| items[place].needs.contains(&items[other].key));
+    }
     order::sorted(&needs).into_iter().map(|place| Arc::clone(items[place])).collect()
 }
 
@@ -115,10 +132,38 @@ impl<'e> Landing<'_, 'e> {
         self.scope.clone().at(self.scope.path.indexed(&item.key), StepKind::Item)
     }
 
+    /// Drops all landings if an item has been rewritten or skipped since it landed, so that the branch is made again with
+    /// one version of each. A branch that was pushed or built on gets commits on top instead.
+    async fn start_over_if_rewritten(&self, items: &[Arc<Item>]) -> Flow<()> {
+        let (scope, engine) = (self.scope, self.scope.engine);
+        let landings = scope.workspace.branch().and_then(|branch| engine.ledger.state.read().last_landings(branch));
+        let Some((path, before)) = landings.filter(|(path, _)| *path == scope.path) else { return Ok(()) };
+        for item in items {
+            let Some(landed) = self.landed_tip(item) else { continue };
+            let now = tip(item);
+            let is_rewritten = match item.result.status {
+                status if !status.passed() => skip::request(engine, &item.path, &item.item).is_some(),
+                _ if landed == now => false,
+                _ => !engine.git(move |git| git.is_ancestor(&landed, &now)).await.unwrap_or_default(),
+            };
+            if is_rewritten {
+                let _alone = scope.hold_alone().await?;
+                return unland(scope, path, before).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// The head of the item's branch at the time that it landed.
+    fn landed_tip(&self, item: &Item) -> Option<Oid> {
+        self.scope_of(item).state(|state| state.status.passed().then(|| Oid::new(&state.start.key)))
+    }
+
     /// Takes the items off the branch again that were landed and are no longer `wanted`, the latest first.
     async fn take_off(&self, items: &[Arc<Item>], wanted: &[Arc<Item>]) -> Flow<()> {
         let wanted: HashSet<_> = wanted.iter().map(|item| &item.key).collect();
         let fallen = items.iter().filter(|item| !wanted.contains(&item.key) && !item.result.status.is_parked());
+        let fallen = items.iter().filter(|item| !item.result.status.passed() && !item.result.status.is_parked());
         let is_off = |item: &Scope<'_>| {
             item.state(|state| Some(state.status == Status::Skipped && state.start.key.is_empty())) == Some(true)
         };
@@ -172,6 +217,9 @@ impl<'e> Landing<'_, 'e> {
             }
             let sound = culprit.as_ref().map_or(chain.len(), |(place, _)| *place);
             for (item, picked) in &chain[..sound] {
+                if self.scope.cancel.is_cancelled() {
+                    return Err(Halt::Stopped.into());
+                }
                 self.give_verdict(item, picked.clone()).await?;
             }
             let Some((place, failure)) = culprit else { return Ok(None) };
@@ -187,12 +235,15 @@ impl<'e> Landing<'_, 'e> {
         let mut left_out: Vec<_> =
             self.verdicts.iter().filter(|(_, seen)| !seen.status().passed()).map(|(key, _)| key).collect();
         for item in items.iter().filter(|item| !self.verdicts.contains_key(&item.key)) {
+            if self.scope.cancel.is_cancelled() {
+                return Err(Halt::Stopped.into());
+            }
             let picked = match item.needs.iter().find(|need| left_out.contains(need)) {
                 Some(need) => {
                     Err(Box::new(StepResult::new(Status::Skipped, format!("it needs {need}, which was left out"))))
                 }
                 None => {
-                    settle::pick(&self.scope_of(item), self.rules, &self.unlanded_since(item).await?, &tip(item), &onto)
+                    settle::pick(&self.scope_of(item), self.rules, &self.unlanded_since(item), &tip(item), &onto)
                         .await?
                 }
             };
@@ -208,17 +259,26 @@ impl<'e> Landing<'_, 'e> {
         Ok(chain)
     }
 
-    /// Where the item's own commits begin, less any that landed before its branch grew.
-    async fn unlanded_since(&self, item: &Item) -> Flow<Oid> {
-        let base = item.result.base.clone().unwrap_or_default();
-        let landed = self.scope_of(item).state(|state| state.status.passed().then(|| Oid::new(&state.start.key)));
-        let (Some(landed), tip) = (landed, tip(item)) else { return Ok(base) };
-        Ok(self.scope.engine.git(move |git| Ok(if git.is_ancestor(&landed, &tip)? { landed } else { base })).await?)
+    /// Where the work begins that has not landed: at the item's base, or at the version of it that landed before. A
+    /// rebase of the item is no new work, because the branch has the new base in its own right.
+    fn unlanded_since(&self, item: &Item) -> Oid {
+        let Some(landed) = self.landed_tip(item) else { return item.result.base.clone().unwrap_or_default() };
+        let state = self.scope.engine.ledger.state.read();
+        let rebases = state.rebases.iter().map(|(_, rebase)| rebase).filter(|rebase| rebase.path == item.path);
+        rebases.fold(landed, |landed, rebase| {
+            // A person who rebased the branch may have changed its work too.
+            let renewed =
+                rebase.commits.iter().find(|(old, _)| *old == landed && rebase.method != RebaseMethod::ByHand);
+            renewed.map_or(landed, |(_, new)| new.clone())
+        })
     }
 
     async fn give_verdict(&mut self, item: &Item, picked: Result<Oid, Box<StepResult>>) -> Flow<()> {
         let (scope, head) = (self.scope_of(item), self.scope.head_for("`integrate`")?);
+        let earlier = scope.state(|state| state.result.clone().filter(|result| result.status.passed()));
+        let to = picked.as_ref().ok().cloned();
         let result = match picked {
+            Ok(commit) if commit == head && earlier.is_some() => earlier.as_deref().cloned().unwrap_or_default(),
             Ok(commit) => StepResult {
                 changed_files: scope.engine.changed_files(&head, &commit).await?,
                 summary: if commit == head {
@@ -236,7 +296,6 @@ impl<'e> Landing<'_, 'e> {
             }
             Err(failure) => *failure,
         };
-        let to = result.commit.clone();
         self.verdicts.insert(item.key.clone(), scope.finish_at(tip(item).as_str(), result, to).await?);
         Ok(())
     }

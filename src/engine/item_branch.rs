@@ -4,14 +4,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::flow::Flow;
+use super::rebase;
 use super::scope::Scope;
 use super::seen::Item;
 use super::settle::{self, Settled};
 use super::workspace::Workspace;
 use crate::ids::{Oid, Status, safe_name};
-use crate::journal::{Event, Move, Start, StepResult};
+use crate::journal::{Event, Move, Start, StepResult, StepState};
+use crate::pipeline::Settle;
 use crate::pipeline::compiled::ForEach;
-use crate::pipeline::{Resolve, Settle};
 use crate::plan::{Earlier, EarlierState};
 
 /// Moves `scope` onto the item's branch, which is made if this is its first start. It gives the item's failure if the
@@ -50,6 +51,12 @@ pub async fn enter(
     if let Some(old_base) = old_base.filter(|_| gained_needs) {
         return move_to_new_base(scope, &rules, &old_base, start).await;
     }
+    if made.is_some()
+        && let Some(failure) = follow(scope, &rules, &base, needed, start).await?
+    {
+        return Ok(Some(failure));
+    }
+    let base = start.base.clone().unwrap_or(base);
     let is_fresh = scope.state(|state| state.start.base.clone()).is_none() && scope.head().as_ref() == Some(&base);
     let earlier = scope
         .engine
@@ -78,6 +85,50 @@ pub async fn enter(
     Ok(None)
 }
 
+/// Moves an item whose base is out of date: a prerequisite has changed since, or the branch around it was rebased. It
+/// gives the item's failure if its work does not fit there.
+async fn follow(
+    scope: &Scope<'_>,
+    rules: &Settle,
+    base: &Oid,
+    needed: &[Arc<Item>],
+    start: &mut Start,
+) -> Flow<Option<StepResult>> {
+    let outer = scope.state(|state| state.outer_moved_to.clone());
+    let mut tips: Vec<_> = needed.iter().filter_map(|item| item.result.commit.clone()).collect();
+    let is_current = if tips.is_empty() {
+        outer.as_ref().is_none_or(|outer| outer == base)
+    } else {
+        tips.retain(|tip| tip != base);
+        tips.push(base.clone());
+        scope.engine.git(move |git| git.independent(tips)).await? == [base.clone()]
+    };
+    if is_current || has_failed_by_itself(scope) {
+        return Ok(None);
+    }
+    let moved = match merge_needs(scope, rules, outer.unwrap_or(base.clone()), needed).await? {
+        Ok(onto) => rebase::item_branch(scope, rules, base, &onto).await?.map(|_| onto),
+        failure => failure,
+    };
+    Ok(match moved {
+        Ok(onto) => {
+            start.base = Some(onto);
+            None
+        }
+        Err(failure) => {
+            Some(StepResult { summary: format!("it does not fit on its new base: {}", failure.summary), ..*failure })
+        }
+    })
+}
+
+/// Whether one of the item's own steps has failed it. Such work is not worth a conflict until someone takes it up again.
+fn has_failed_by_itself(scope: &Scope<'_>) -> bool {
+    let state = scope.engine.ledger.state.read();
+    let has_failed = |step: &StepState| matches!(step.status, Status::Failed | Status::Error);
+    state.steps.get(&scope.path).is_some_and(has_failed)
+        && state.steps.iter().any(|(path, step)| has_failed(step) && path.parent().as_ref() == Some(&scope.path))
+}
+
 /// Moves an item that has begun onto the base in `start`, because a new plan has given it another prerequisite.
 async fn move_to_new_base(
     scope: &Scope<'_>,
@@ -87,7 +138,7 @@ async fn move_to_new_base(
 ) -> Flow<Option<StepResult>> {
     let (head, base) = (scope.head_for("`worktree: true`")?, start.base.clone().unwrap_or_default());
     // Its own steps check and review the result.
-    let tip = match settle::pick(scope, &unchecked(rules), old_base, &head, &base).await? {
+    let tip = match settle::pick(scope, &settle::unchecked(rules), old_base, &head, &base).await? {
         Ok(tip) => tip,
         Err(failure) => {
             let summary = format!("it does not fit on its new prerequisites: {}", failure.summary);
@@ -103,12 +154,6 @@ async fn move_to_new_base(
     scope.begin(start.clone());
     scope.schedule.last_edit.set(scope.engine.ledger.state.read().records);
     Ok(None)
-}
-
-/// The rules without the check and the review of a resolution, for work that is not finished.
-fn unchecked(rules: &Settle) -> Settle {
-    let resolve = rules.resolve.clone().map(|resolve| Resolve { review: None, ..resolve });
-    Settle { check: None, resolve, ..rules.clone() }
 }
 
 fn name(scope: &Scope<'_>, key: &str) -> String {
@@ -154,6 +199,6 @@ async fn take_over(scope: &Scope<'_>, rules: &Settle, earlier: &Earlier, base: &
         let message = format!("Keep the unfinished edits of {}", earlier.run);
         tip = scope.engine.git(move |git| git.commit_as_user(&edits, &[&tip], &message)).await?;
     }
-    let rules = if earlier.state == EarlierState::Verified { rules.clone() } else { unchecked(rules) };
+    let rules = if earlier.state == EarlierState::Verified { rules.clone() } else { settle::unchecked(rules) };
     settle::pick(scope, &rules, &earlier.base, &tip, base).await
 }

@@ -15,7 +15,7 @@ use super::Observer;
 use super::flow::Halt;
 use crate::ids::StepPath;
 use crate::job::Secrets;
-use crate::journal::{Event, Header, JournalError, Record, RunState, StepState, Writer};
+use crate::journal::{Action, Event, Header, JournalError, Record, RunState, StepState, Writer};
 use crate::redact::Redactor;
 use crate::store::Message;
 
@@ -92,13 +92,28 @@ impl Ledger {
     }
 
     /// Records what a message from the run's inbox calls for, and removes its `file` once that is on disk. A decision
-    /// on a question that is no longer open calls for nothing.
+    /// on a question that is no longer open calls for nothing, nor does a message for a worker that has ended.
     pub fn record_message(&self, file: &Path, message: Message) {
-        if let Message::Decide { path, decision } = message {
-            let is_open = |step: &StepState| Some(step.ask.as_ref()?.kind.takes_decision() && step.decision.is_none());
-            if self.step(&path, is_open) == Some(true) {
-                self.record(Event::Decided { path, decision });
+        match message {
+            Message::Decide { path, decision } => {
+                let is_open =
+                    |step: &StepState| Some(step.ask.as_ref()?.kind.takes_decision() && step.decision.is_none());
+                if self.step(&path, is_open) == Some(true) {
+                    self.record(Event::Decided { path, decision });
+                }
             }
+            Message::Intervene(intervention) => {
+                let applies = {
+                    let state = self.state.read();
+                    let is_at_work =
+                        state.steps.get(&intervention.path).is_some_and(|step| state.is_agent_at_work(step));
+                    (is_at_work || intervention.action != Action::Tell) && !state.has_recorded(&intervention)
+                };
+                if applies {
+                    self.record(Event::Intervened(intervention));
+                }
+            }
+            Message::Cancel => {}
         }
         if self.flush() {
             // If the file stays, its message is taken again and then calls for nothing.
@@ -144,6 +159,7 @@ impl Ledger {
         let texts: Vec<&mut String> = match event {
             Event::Started { start, .. } => start.name.iter_mut().chain(&mut start.command).collect(),
             Event::Asked { ask, .. } => vec![&mut ask.title, &mut ask.reason, &mut ask.who],
+            Event::Intervened(intervention) => intervention.note.iter_mut().collect(),
             Event::Decided { decision, .. } => decision.note.iter_mut().collect(),
             Event::Suspended { summary: text, .. } | Event::Noted { text } => vec![text],
             Event::Finished { result, .. } => {

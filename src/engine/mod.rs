@@ -4,11 +4,14 @@
 //! Everything happens on one thread, in one future. Waits come in one order, so none can deadlock: prerequisites, the
 //! item's seat, the workspace, the provider, the permit. Nothing that runs is ever dropped; it is cancelled and awaited.
 
+mod acceptance;
 mod admission;
+mod answers;
 mod attempt;
 mod cache_key;
 mod call;
 mod check;
+mod checkpoint;
 mod command;
 mod commits;
 mod compound;
@@ -23,14 +26,17 @@ mod hooks;
 mod inherited;
 mod integrate;
 mod item_branch;
+mod known_conflicts;
 mod ledger;
 mod missing_tool;
+mod notes;
 mod parallel;
 mod parking;
 mod pass;
 mod provider;
 mod publish;
 mod push;
+mod rebase;
 mod recheck;
 mod recovery;
 mod repeats;
@@ -42,6 +48,9 @@ mod scope;
 mod seen;
 mod settle;
 mod shutdown;
+mod skip;
+mod stacking;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod tool_backlog;
@@ -71,6 +80,7 @@ use self::repository::Repository;
 pub use self::run_view::Reporter;
 use self::run_view::RunView;
 use self::shutdown::Shutdown;
+pub use self::survey::Adoption;
 use crate::ids::{RunStatus, StepPath};
 use crate::job::{Executor, Progress, Secrets};
 use crate::journal::{Event, Record, RunState, Stop};
@@ -115,6 +125,7 @@ pub struct Engine {
     observer: Rc<dyn Observer>,
     admission: Admission,
     parking: Parking,
+    stoppable: skip::Stoppable,
     repeats: repeats::Repeats,
     stored_steps: cache_key::StoredSteps,
     view: Arc<RunView>,
@@ -126,6 +137,8 @@ pub struct Engine {
     pass: Pass,
     rechecks: Rechecks,
     repository: Repository,
+    /// Told when a step begins to wait for a person.
+    gate_opened: tokio::sync::Notify,
 
     /// The steps whose last job went on without an owner, and which take it up again instead of starting another.
     reattached: RefCell<HashSet<StepPath>>,
@@ -169,6 +182,9 @@ impl Engine {
             observer,
             admission,
             parking: Parking::default(),
+            stoppable: skip::Stoppable::default(),
+
+            gate_opened: tokio::sync::Notify::new(),
             repeats: repeats::Repeats::default(),
             stored_steps: cache_key::StoredSteps::default(),
             view: Arc::new(view),

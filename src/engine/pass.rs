@@ -11,15 +11,26 @@ pub struct Pass {
     newest_result: Cell<u64>,
     stale: RefCell<BTreeSet<StepPath>>,
     editors: RefCell<Vec<StepPath>>,
+    is_outdated: Cell<bool>,
 }
 
 impl Pass {
     /// Starts the next pass. Steps that were found stale stay so until [`Self::take_stale`] hands them over.
     pub fn begin(&self) {
-        let Self { parked, newest_result, stale: _, editors } = self;
+        let Self { parked, newest_result, stale: _, editors, is_outdated } = self;
+        is_outdated.take();
         parked.take();
         newest_result.take();
         editors.take();
+    }
+
+    /// Notes that a person has skipped an item, which this pass may already have counted as passed.
+    pub fn note_outdated(&self) {
+        self.is_outdated.set(true);
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        self.is_outdated.get()
     }
 
     /// Notes that this pass leaves a step waiting for a person.

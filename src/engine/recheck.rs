@@ -47,14 +47,17 @@ struct Standing {
     path: StepPath,
     evidence: Evidence,
     passed: bool,
-    /// A step around it failed, so nothing is delivered on its strength.
+    /// A step around it failed or was skipped, so nothing is delivered on its strength.
     abandoned: bool,
     lost_artifacts: bool,
 }
 
 fn standing(state: &RunState) -> Vec<Standing> {
     let failed = |path: StepPath| {
-        state.steps.get(&path).is_some_and(|step| matches!(step.status, Status::Failed | Status::Error))
+        state
+            .steps
+            .get(&path)
+            .is_some_and(|step| matches!(step.status, Status::Failed | Status::Error | Status::Skipped))
     };
     let current = state.evidence().into_iter().filter(|(.., evidence)| !evidence.historical);
     let checks = current.map(|(path, step, evidence)| Standing {
@@ -131,9 +134,24 @@ pub async fn if_changed(engine: &Engine, path: &StepPath) -> Flow<bool> {
 pub async fn before_delivery(engine: &Engine, is_delivered: impl Fn(Option<&str>) -> bool) -> Flow<bool> {
     let wanted = |check: &Standing| check.passed && !check.abandoned && is_delivered(check.evidence.branch.as_deref());
     let paths = due(engine, wanted, |_| true).await?;
-    let any = !paths.is_empty();
+    let any = !paths.is_empty() || engine.pass.is_outdated();
     engine.pass.note_stale(paths);
     Ok(any)
+}
+
+/// Notes the checks that passed before their branch was rebased, and whose content that changed.
+pub async fn after_rebases(engine: &Engine) -> Flow<()> {
+    if engine.ledger.state.read().rebases.is_empty() || engine.shutdown.graceful.is_cancelled() {
+        return Ok(());
+    }
+    let was_rebased = |check: &Standing| {
+        let state = engine.ledger.state.read();
+        let rebased_at = check.evidence.branch.as_ref().and_then(|branch| state.rebased_at(branch));
+        state.steps.get(&check.path).is_some_and(|step| Some(step.finished_at) < rebased_at)
+    };
+    let paths = due(engine, |check| check.passed && !check.abandoned && was_rebased(check), |_| true).await?;
+    engine.pass.note_stale(paths);
+    Ok(())
 }
 
 /// Invalidates every check that must run again before the run ends, and says whether there were any.

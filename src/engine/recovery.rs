@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use super::flow::{Break, Flow};
 use super::scope::Scope;
-use super::{Engine, attempt, recheck};
-use crate::ids::{Oid, Status, StepKind, StepPath};
-use crate::journal::{Caps, Decision, Event, Move, RunState, Start};
+use super::survey::{Adoption, Repair, survey};
+use super::{Engine, answers, attempt, rebase, recheck};
+use crate::ids::{Status, StepKind, StepPath};
+use crate::journal::{Action, Caps, Decision, Event, Intervention, RunState, Start};
 use crate::problem::{Problem, suggest};
 
 /// What a person asks for with a resume.
@@ -18,6 +19,8 @@ pub struct Steering {
     pub done: Vec<StepPath>,
     /// Who says so, with their note.
     pub word: Decision,
+    pub interventions: Vec<Intervention>,
+    pub adoption: Adoption,
     /// What the report should say about this resume.
     pub remarks: Vec<String>,
 }
@@ -39,77 +42,9 @@ pub fn find_step<'a>(
     }
 }
 
-/// What has to happen to a branch before the run can go on.
-enum Repair {
-    /// The journal has moves that git never made, or the branch is gone.
-    Finish(Move),
-    /// A person committed on it.
-    Adopt(Move),
-}
-
-/// Holds each branch against the journal. Nothing is changed, so a refusal leaves the run as it was.
-async fn survey(engine: &Engine) -> Result<Vec<Repair>, Problem> {
-    let (branches, cut_short) = {
-        let state = engine.ledger.state.read();
-        let last = |(name, branch): (&String, &crate::journal::Branch)| {
-            (
-                name.clone(),
-                branch.head.clone(),
-                branch.moves.iter().filter_map(|(_, moved)| moved.from.clone()).collect::<Vec<_>>(),
-            )
-        };
-        (state.branches.iter().map(last).collect::<Vec<_>>(), state.stop.as_ref().is_none_or(|stop| stop.unsettled))
-    };
-    if branches.is_empty() {
-        return Ok(Vec::new());
-    }
-    let prefix = format!("refs/heads/runner/{}*", engine.folder.id);
-    let surveyed = engine.git(move |git| {
-        let listed = git.git(["for-each-ref", "--format=%(refname:strip=2) %(objectname)", &prefix]).text()?;
-        let actual: std::collections::HashMap<_, _> = listed.lines().filter_map(|line| line.split_once(' ')).collect();
-        let mut repairs = Vec::new();
-        for (branch, head, earlier) in branches {
-            let found = actual.get(branch.as_str()).map(|&id| Oid::new(id));
-            repairs.push(match found {
-                Some(found) if found == head => continue,
-                found if found.as_ref().is_none_or(|found| cut_short && earlier.contains(found)) => {
-                    Ok(Repair::Finish(Move { branch, from: found, to: head }))
-                }
-                Some(found) if git.is_ancestor(&head, &found)? => {
-                    Ok(Repair::Adopt(Move { branch, from: Some(head), to: found }))
-                }
-                _ => Err((branch, head)),
-            });
-        }
-        Ok(repairs)
-    });
-    let rewritten = |(branch, head): (String, Oid)| {
-        Problem::error(
-            "rewritten-history",
-            format!(
-                "{branch} does not have {}: its history was rewritten, or it was committed on while the run was live",
-                head.short()
-            ),
-        )
-        .help(format!(
-            "merge {head} into the branch, or drop what it has instead with `git branch --force {branch} {head}`"
-        ))
-    };
-    let repairs = surveyed.await.map_err(|error| Problem::error("git", error.to_string()))?;
-    repairs.into_iter().map(|repair| repair.map_err(rewritten)).collect()
-}
-
-/// A branch of the run's that is no longer where the journal says.
-pub async fn moved_by_others(engine: &Engine) -> Option<String> {
-    match survey(engine).await {
-        Ok(repairs) => repairs.into_iter().map(|(Repair::Finish(moved) | Repair::Adopt(moved))| moved.branch).next(),
-        Err(_) => Some("a branch of the run".to_owned()),
-    }
-}
-
 /// Makes the run ready for its next walk.
 pub async fn resume(engine: &Engine, steering: Steering) -> Result<(), Problem> {
-    let repairs = survey(engine).await?;
+    let repairs = survey(engine, steering.adoption.clone()).await?;
     let before = engine.ledger.state.read().stop.as_ref().and_then(|stop| stop.snapshot.clone());
     let (fingerprint, grants, caps) = (engine.plan.fingerprint.clone(), steering.grants.clone(), steering.caps);
     let is_replanned = engine.ledger.state.read().header.fingerprint != fingerprint;
@@ -119,11 +54,15 @@ pub async fn resume(engine: &Engine, steering: Steering) -> Result<(), Problem> 
         for repair in repairs {
             match repair {
                 Repair::Finish(moved) => engine.move_unless_in_use(moved).await?,
-                Repair::Adopt(moved) => drop(
-                    touched
-                        .insert(Some(moved.branch.clone()))
-                        .then(|| engine.ledger.record(Event::Moved { path: None, moved })),
-                ),
+                Repair::Adopt(moved) => {
+                    touched.insert(Some(moved.branch.clone()));
+                    engine.ledger.record(Event::Moved { path: None, moved });
+                }
+                Repair::AdoptRebase(rebase) => {
+                    touched.insert(Some(rebase.moved.branch.clone()));
+                    engine.ledger.record(Event::Rebased(rebase));
+                }
+                Repair::NotePush(moved) => engine.ledger.record(Event::Moved { path: None, moved }),
             }
         }
         engine.ledger.record(Event::Resumed { fingerprint, grants, caps });
@@ -136,8 +75,10 @@ pub async fn resume(engine: &Engine, steering: Steering) -> Result<(), Problem> 
             engine.repository.checked_out.replace(engine.git(|git| git.checked_out()).await?.into_iter().collect());
         }
         let is_redone = |path: &StepPath| steering.redo.iter().chain(&steering.done).any(|named| path.is_within(named));
-        salvage(engine, |path, start| !is_replanned && !is_redone(path) && !touched.contains(&start.branch)).await?;
+        let is_changed = is_replanned || !steering.interventions.is_empty();
+        salvage(engine, |path, start| !is_changed && !is_redone(path) && !touched.contains(&start.branch)).await?;
         steering.remarks.iter().for_each(|text| engine.ledger.record(Event::Noted { text: text.clone() }));
+        answers::recover(engine).await;
         steer(engine, steering);
         recheck::on_resume(engine, &touched).await
     };
@@ -180,12 +121,9 @@ pub async fn salvage(engine: &Engine, still_wanted: impl Fn(&StepPath, &Start) -
 }
 
 fn steer(engine: &Engine, steering: Steering) {
-    let Steering { redo, done, word, .. } = steering;
+    let Steering { redo, done, word, interventions, .. } = steering;
     let retried = retryable(&engine.ledger.state.read());
-    // What came before it in a step that was reverted is no longer on the branch, so all of that step is done again.
-    let is_reverted =
-        |path: &StepPath| engine.ledger.step(path, |step| Some(step.result.as_ref()?.reverted)) == Some(true);
-    let widened = redo.iter().map(|path| path.ancestors().filter(is_reverted).last().unwrap_or(path.clone())).collect();
+    let widened = redo.iter().map(|path| engine.ledger.state.read().outermost_reverted(path)).collect();
     for (paths, why) in [(retried, "it is tried again"), (widened, "a person asked for it again")] {
         if !paths.is_empty() {
             engine.ledger.record(Event::Invalidated { paths, why: why.to_owned() });
@@ -196,8 +134,18 @@ fn steer(engine: &Engine, steering: Steering) {
         let scope = Scope::root(engine).at(path.clone(), kind);
         scope.ask(attempt::reconcile_question(&scope));
     }
-    for path in done.into_iter().chain(redo.into_iter().filter(|_| word.note.is_some())) {
+    for path in done {
         engine.ledger.record(Event::Decided { path, decision: word.clone() });
+    }
+    for intervention in interventions {
+        if matches!(intervention.action, Action::Rebase { .. })
+            && engine.ledger.step(&rebase::path(), |step| Some(step.status)) == Some(Status::Failed)
+        {
+            engine
+                .ledger
+                .record(Event::Invalidated { paths: vec![rebase::path()], why: "it is tried again".to_owned() });
+        }
+        engine.ledger.record(Event::Intervened(intervention));
     }
 }
 

@@ -9,7 +9,7 @@ use super::compound::Body;
 use super::flow::Flow;
 use super::scope::Scope;
 use super::seen::{EarlierRounds, Seen, feedback};
-use super::{until, walk};
+use super::{acceptance, until, walk};
 use crate::ids::Status;
 use crate::job::Answer;
 use crate::journal::Event;
@@ -22,6 +22,13 @@ const ALIKE: usize = 3;
 
 pub async fn run(scope: &Scope<'_>, rounds: &Loop) -> Flow<Body> {
     let max = rounds.max.resolve(&scope.context)?.get();
+    // Work that passed and was then rebased gets rounds to mend what that broke. Accepted work gets no further round.
+    let (latest, rebased_in) = scope.state(|state| Some((state.round, state.round_before_rebase))).unwrap_or_default();
+    let last_round = match rebased_in {
+        _ if latest > 0 && acceptance::covers(scope) => latest,
+        0 => max,
+        _ => rebased_in + (max - 1).max(1),
+    };
     let (mut history, mut children, mut traces) = (Vec::<Value>::new(), Vec::new(), Vec::new());
     let (mut told, mut failed_rounds) = (String::new(), scope.rounds.failed);
     let (mut number, mut frames) = (0, Vec::new());
@@ -31,8 +38,9 @@ pub async fn run(scope: &Scope<'_>, rounds: &Loop) -> Flow<Body> {
             scope.record(Event::Round { path: scope.path.clone(), number, feedback: told.clone() });
         }
         let earlier_rounds = Some(Rc::new(EarlierRounds { now: scope.path.indexed(number), frames: frames.clone() }));
-        let mut round = in_round(scope, number, number, max, &told, &history);
+        let mut round = in_round(scope, number, number, max.max(number), &told, &history);
         (round.rounds.failed, round.rounds.earlier) = (failed_rounds, earlier_rounds);
+        round.rounds.repeatable.take_if(|_| number == last_round || number == rebased_in);
         frames.push(Arc::clone(&round.frame));
         let walked = walk::sequence(&round, &rounds.steps).await;
         let mut body = walked.inspect_err(|_| scope.frame.absorb(&round.frame))?;
@@ -51,15 +59,18 @@ pub async fn run(scope: &Scope<'_>, rounds: &Loop) -> Flow<Body> {
         }));
         traces.push(Trace::of(&body));
         children.append(&mut body.inside.children);
-        if body.result.status != Status::Failed || number == max || is_stuck(&traces) {
+        if body.result.status != Status::Failed || number >= last_round || is_stuck(&traces) {
             break (body, round);
         }
     };
     scope.frame.absorb(&last.frame);
     let took = if number == 1 { "1 round".to_owned() } else { format!("{number} rounds") };
     if body.result.status == Status::Failed {
-        let why =
-            if number < max { format!("{took} failed alike and changed nothing") } else { format!("{took} ran out") };
+        let why = if number < last_round {
+            format!("{took} failed alike and changed nothing")
+        } else {
+            format!("{took} ran out")
+        };
         body.result.summary = format!("{why}; {}", body.result.summary);
         if !rounds.exhausted.is_empty() {
             let earlier_rounds = Some(Rc::new(EarlierRounds { now: scope.path.indexed("exhausted"), frames }));

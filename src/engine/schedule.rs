@@ -17,6 +17,8 @@ use crate::policy::Globs;
 #[derive(Debug, Clone, Default)]
 pub struct Task {
     pub needs: Vec<usize>,
+    /// The tasks that must be over first, whether or not they pass.
+    pub after: Vec<usize>,
     /// Tasks whose footprints overlap never run at the same time.
     pub footprint: Globs,
     pub history: History,
@@ -32,7 +34,7 @@ pub enum History {
 }
 
 impl Task {
-    fn overlaps(&self, other: &Self) -> bool {
+    pub fn overlaps(&self, other: &Self) -> bool {
         // A pattern stands for the files that it matches, and for the folder in which its first wildcard lies.
         let touches = |a: &Globs, b: &Globs| {
             a.patterns().iter().map(|pattern| pattern.trim_start_matches("./")).any(|pattern| {
@@ -114,7 +116,9 @@ impl Seating {
 pub async fn run<T>(tasks: &[Task], limit: usize, start: impl AsyncFn(usize, Seat) -> (T, bool)) -> Vec<Option<T>> {
     let needs: Vec<_> = tasks.iter().map(|task| task.needs.clone()).collect();
     let (dependants, chains) = (order::dependants(&needs), order::chain_lengths(&needs));
-    let mut unmet: Vec<_> = needs.iter().map(Vec::len).collect();
+    let followers = order::dependants(&tasks.iter().map(|task| task.after.clone()).collect::<Vec<_>>());
+    let mut unmet: Vec<_> = tasks.iter().map(|task| task.needs.len() + task.after.len()).collect();
+    let mut is_held = vec![false; tasks.len()];
     // One at a time, no order is quicker than another, and list order is what people expect.
     let entry = |task: usize| (tasks[task].history, Reverse(if limit == 1 { 0 } else { chains[task] }), task);
     let room = Rc::new(Room::default());
@@ -137,7 +141,15 @@ pub async fn run<T>(tasks: &[Task], limit: usize, start: impl AsyncFn(usize, Sea
                 results[task] = Some(result);
                 let mut seating = room.seating.borrow_mut();
                 seating.seated.remove(&task);
-                for &dependant in dependants[task].iter().filter(|_| passed) {
+                let mut freed: Vec<_> = dependants[task].iter().filter(|_| passed).collect();
+                // A task that will never start is over too.
+                let mut over = vec![task];
+                while let Some(next) = over.pop() {
+                    freed.extend(&followers[next]);
+                    let held = dependants[next].iter().filter(|_| !passed);
+                    over.extend(held.filter(|&&held| !std::mem::replace(&mut is_held[held], true)));
+                }
+                for &dependant in freed {
                     unmet[dependant] -= 1;
                     if unmet[dependant] == 0 {
                         seating.queue.insert(entry(dependant));
@@ -190,6 +202,7 @@ mod tests {
             let task = |(index, (needs, files, ..)): (usize, &Sketch)| Task {
                 needs: needs.iter().copied().filter(|&need| need < index).collect(),
                 footprint: files.iter().map(u8::to_string).collect::<Vec<_>>().try_into().unwrap(),
+                after: Vec::new(),
                 history: History::New,
             };
             let tasks: Vec<_> = sketches.iter().enumerate().map(task).collect();

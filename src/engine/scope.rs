@@ -195,6 +195,9 @@ impl<'e> Scope<'e> {
         let (path, kind) = (self.path.clone(), self.kind);
         let mut event = Event::Finished { path, kind, key: key.to_owned(), result: Box::new(result), moved };
         self.engine.ledger.mask_event(&mut event);
+        if let Event::Finished { result, .. } = &mut event {
+            self.engine.folder.set_long_output_aside(result);
+        }
         let known = self.recall(key);
         match (&event, known) {
             (Event::Finished { result, moved: None, .. }, Some(known)) if **result == *known.result => known,
@@ -241,6 +244,10 @@ impl<'e> Scope<'e> {
         self.engine.ledger.mask_event(&mut event);
         let open = self.state(|step| step.ask.clone().filter(|_| step.status.is_parked() && step.decision.is_none()));
         if !matches!(&event, Event::Asked { ask, .. } if Some(ask) == open.as_ref()) {
+            if matches!(&event, Event::Asked { ask, .. } if ask.kind != AskKind::SignOff) && !self.policy.in_checkpoint
+            {
+                self.engine.gate_opened.notify_one();
+            }
             self.record(event);
         }
     }

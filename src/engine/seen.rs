@@ -85,6 +85,9 @@ pub fn feedback(result: &StepResult) -> String {
 impl Object for Seen {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let result = &self.result;
+        if result.accepted_by.is_some() {
+            super::acceptance::note_replaced_verdict_read();
+        }
         let text = |text: &Option<String>| Value::from(text.as_deref().unwrap_or_default());
         Some(match StepField::named(key.as_str()?)? {
             StepField::Status => value(&result.status),
@@ -93,7 +96,10 @@ impl Object for Seen {
                 Value::from_pairs(self.declared.iter().map(|name| (name.as_str(), ())))
             }
             StepField::Outputs => value(&result.outputs),
-            StepField::Stdout => value(&result.stdout),
+            StepField::Stdout => match &result.stdout_file {
+                Some(file) => std::fs::read_to_string(file).ok()?.into(),
+                None => value(&result.stdout),
+            },
             StepField::ExitCode => value(&result.exit_code),
             StepField::Base => value(&result.base),
             StepField::Commit => value(&result.commit),
@@ -141,6 +147,8 @@ fn receipt(receipt: &Receipt) -> Value {
 /// One item of a `for_each` or an `integrate`.
 #[derive(Debug, Clone)]
 pub struct Item {
+    /// Its step in the `for_each`.
+    pub path: StepPath,
     pub key: String,
     pub item: Value,
     /// The keys of its prerequisites.

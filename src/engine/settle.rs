@@ -7,15 +7,16 @@ use std::rc::Rc;
 
 use super::commits::Sealed;
 use super::evidence::resolution::{self, Resolution};
-use super::flow::Flow;
+use super::flow::{Flow, Halt};
 use super::hooks::Refusal;
+use super::known_conflicts::RESOLVE;
 use super::scope::Scope;
-use super::walk;
 use super::workspace::Workspace;
-use crate::git::Merged;
+use super::{known_conflicts, walk};
+use crate::git::{self, Merged, Repo};
 use crate::ids::{Oid, Status};
 use crate::journal::StepResult;
-use crate::pipeline::{Regenerate, Settle, Step, Template};
+use crate::pipeline::{Regenerate, Resolve, Settle, Step, Template};
 use crate::template::value;
 
 /// A commit, or why there is none.
@@ -28,11 +29,24 @@ const CONFLICTS: &str = "\n\nThese files conflict. Settle each so that the inten
 
 /// The commits from `base` to `tip`, each made again on top of `onto`. Those that `onto` already has are left out.
 pub async fn pick(scope: &Scope<'_>, rules: &Settle, base: &Oid, tip: &Oid, onto: &Oid) -> Flow<Settled> {
+    pick_each(scope, rules, [base, tip, onto], &mut Vec::new()).await
+}
+
+/// Like [`pick`], and adds to `picked` each commit with the one that took its place.
+pub async fn pick_each(
+    scope: &Scope<'_>,
+    rules: &Settle,
+    [base, tip, onto]: [&Oid; 3],
+    picked: &mut Vec<(Oid, Oid)>,
+) -> Flow<Settled> {
     if base == onto {
         return Ok(Ok(tip.clone()));
     }
     let (mut before, mut onto, (from, to)) = (base.clone(), onto.clone(), (base.clone(), tip.clone()));
-    for (commit, message) in scope.engine.git(move |git| git.commits(&from, &to)).await? {
+    for (commit, message) in scope.engine.git(move |git| commits_to_pick(git, &from, &to)).await? {
+        if scope.cancel.is_cancelled() {
+            return Err(Halt::Stopped.into());
+        }
         let sides = (before.clone(), commit.clone(), onto.clone());
         let applied = scope.engine.git(move |git| Ok((git.apply(&sides.0, &sides.1, &sides.2)?, git.tree(&sides.2)?)));
         let (merged, unchanged) = applied.await?;
@@ -56,9 +70,31 @@ pub async fn pick(scope: &Scope<'_>, rules: &Settle, base: &Oid, tip: &Oid, onto
                 }
             }
         }
+        picked.push((commit.clone(), onto.clone()));
         before = commit;
     }
     Ok(Ok(onto))
+}
+
+/// The commits from `base` to `tip`. If `tip` was not built on `base` commit by commit, as after a merge of a newer
+/// base, the difference between the two counts as one commit.
+fn commits_to_pick(git: &Repo, base: &Oid, tip: &Oid) -> git::Result<Vec<(Oid, String)>> {
+    let commits = git.commits(base, tip)?;
+    let start = match commits.first() {
+        Some((first, _)) => git.commit(&format!("{first}^"))?,
+        None => Some(tip.clone()),
+    };
+    if start.as_ref() == Some(base) {
+        return Ok(commits);
+    }
+    let message = commits.into_iter().map(|(_, message)| message).rfind(|message| !message.starts_with("Merge "));
+    Ok(vec![(tip.clone(), message.map_or_else(|| git.message(tip), Ok)?)])
+}
+
+/// The rules without the check and the review of a resolution, for work that its own steps will check.
+pub fn unchecked(rules: &Settle) -> Settle {
+    let resolve = rules.resolve.clone().map(|resolve| Resolve { review: None, ..resolve });
+    Settle { check: None, resolve, ..rules.clone() }
 }
 
 /// A merge commit of two branches.
@@ -133,7 +169,7 @@ async fn settle(
         Some(resolve) => {
             let prompt = Template(format!("{}{CONFLICTS}", resolve.prompt.as_deref().unwrap_or_default()));
             Some(Step {
-                id: "resolve".to_owned(),
+                id: RESOLVE.to_owned(),
                 worker: Some(resolve.worker.clone()),
                 prompt: Some(prompt),
                 ..Step::default()
@@ -162,8 +198,18 @@ async fn settle(
     let path = scope.path.child("merge").indexed(&identity[..8]);
     let mut scope = aside(scope, &start).at(path, scope.kind).seeing("conflicts", value(&conflicts));
     (scope.commits.squashed, scope.commits.hooks_judge_from) = (true, None);
+    let versions = match incoming {
+        Incoming::Commit { parent, commit, .. } => vec![ours.clone(), commit.clone(), parent.clone()],
+        Incoming::Branch(theirs) => vec![ours.clone(), theirs.clone()],
+    };
+    let conflict = known_conflicts::identify(&scope, &conflicts, versions).await?;
     for step in &steps {
-        let seen = walk::step(&scope, step).await?;
+        let reused =
+            if step.id == RESOLVE { known_conflicts::reuse(&scope, &conflict, &conflicts).await? } else { None };
+        let seen = match reused {
+            Some(reused) => reused,
+            None => walk::step(&scope, step).await?,
+        };
         if !seen.status().passed() {
             let files = merged_conflicts.join(", ");
             let summary = format!("its conflicts in {files} were not settled: {}: {}", step.id, seen.result.summary);
@@ -199,7 +245,13 @@ async fn settle(
             let (sides, settled) = ([ours.clone(), theirs], content.clone());
             let resolution =
                 Resolution { base, sides, unsettled: start, settled, conflicts: conflicts.clone(), summary };
-            let Some(refusal) = resolution::refusal(&scope, rules, resolution, is_last).await? else {
+            known_conflicts::remember(&scope, &conflict, false);
+            let mut rules = rules.clone();
+            if known_conflicts::was_reviewed(&scope, &conflict) {
+                rules.resolve = unchecked(&rules).resolve;
+            }
+            let Some(refusal) = resolution::refusal(&scope, &rules, resolution, is_last).await? else {
+                known_conflicts::remember(&scope, &conflict, true);
                 return Ok(Ok(content));
             };
             let summary = format!("its conflicts in {} were not settled: {}", conflicts.join(", "), refusal.summary);

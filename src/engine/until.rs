@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
 
+use super::acceptance;
 use super::flow::Flow;
 use super::scope::Scope;
 use super::seen::{Frame, Seen};
@@ -39,7 +40,7 @@ impl Object for Watched {
 pub fn failure(round: &Scope<'_>, condition: &Expression) -> Flow<Option<StepResult>> {
     let steps = Arc::new(Watched { frame: Arc::clone(&round.frame), read: Mutex::default() });
     let context = round.context.clone().with_changing("steps", Value::from_dyn_object(Arc::clone(&steps)));
-    if condition.holds(&context)? {
+    if acceptance::condition(round, condition, &context)? != Some(false) {
         return Ok(None);
     }
     // The feedback is part of the next round's cache keys, so a run of format 1 keeps the words that it recorded.

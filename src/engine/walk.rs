@@ -4,7 +4,6 @@
 //! work is recalled, and conditions and assertions are simply evaluated again.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use futures::FutureExt as _;
 use futures::future::LocalBoxFuture;
@@ -13,7 +12,7 @@ use super::compound::{self, Body};
 use super::flow::{Break, Flow, Halt};
 use super::scope::Scope;
 use super::seen::Seen;
-use super::{check, command, data, for_each, gate, integrate, parallel, publish, rounds, uses, worker};
+use super::{acceptance, check, command, data, for_each, gate, integrate, parallel, publish, rounds, uses, worker};
 use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{AskKind, Event, NextAction, StepResult};
 use crate::pipeline::compiled::{Action, Assert, Step};
@@ -58,6 +57,7 @@ async fn enter(scope: &mut Scope<'_>, step: &Step) -> Flow<Seen> {
         return Err(Halt::Stopped.into());
     }
     if let Some(condition) = &step.when
+        && !scope.engine.ledger.state.read().is_demanded(&scope.path)
         && !condition.holds(&scope.context)?
     {
         return Ok(scope.finish("", StepResult::new(Status::Skipped, format!("`{}` is false", condition.trim()))));
@@ -72,7 +72,8 @@ async fn enter(scope: &mut Scope<'_>, step: &Step) -> Flow<Seen> {
     scope.policy.reconcile =
         step.on_interrupt.map_or(scope.policy.reconcile || step.names_grant, |on| on == OnInterrupt::Reconcile);
     if let Some(limit) = step.timeout.resolve(&scope.context)?.filter(|_| scope.kind.is_compound()) {
-        scope.policy.deadline = scope.policy.deadline.into_iter().chain([(Instant::now() + limit.0, limit.0)]).min();
+        scope.policy.deadline =
+            scope.policy.deadline.into_iter().chain([(crate::process::clock::now() + limit.0, limit.0)]).min();
     }
     let scope = &*scope;
     // Each kind's future is boxed, so that a step that waits holds no more memory than its own kind needs.
@@ -106,7 +107,12 @@ async fn around(scope: &Scope<'_>, step: &Step, inside: impl AsyncFnOnce(&Scope<
 fn assert(scope: &Scope<'_>, step: &Step, assertion: &Assert) -> Flow<Seen> {
     let Assert { condition, message } = assertion;
     let name = scope.render_optional(&step.name)?;
-    let result = if condition.holds(&scope.context)? {
+    let Some(holds) = acceptance::condition(scope, condition)? else {
+        return Ok(
+            scope.finish("", StepResult::new(Status::Skipped, "a person accepted the work in place of this verdict"))
+        );
+    };
+    let result = if holds {
         StepResult::new(Status::Ok, name.unwrap_or_else(|| condition.trim().to_owned()))
     } else {
         let message = scope.render_optional(message)?;

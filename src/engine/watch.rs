@@ -1,19 +1,20 @@
 //! What goes on beside the walk: messages from other processes, the clock, and noticing that only waiters are left.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use super::Engine;
 use crate::journal::Event;
+use crate::process::clock;
 use crate::store::Message;
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long nothing may stir before the run counts as at rest.
 const REST: Duration = Duration::from_millis(15);
-/// The wall clock running this far ahead of running time means that the machine slept.
+/// The wall clock running this far ahead of running time means that the machine slept, or that the runner was suspended.
 const SLEEP: Duration = Duration::from_secs(30);
 
 pub async fn forever(engine: &Engine) {
-    let mut clocks = (Instant::now(), SystemTime::now());
+    let mut clocks = (clock::now(), SystemTime::now());
     loop {
         let rest = engine.parking.rest();
         if rest.is_some() {
@@ -21,8 +22,8 @@ pub async fn forever(engine: &Engine) {
         } else {
             let _ = tokio::time::timeout(TICK, engine.parking.resting.notified()).await;
         }
-        let gap = clocks.1.elapsed().unwrap_or_default().saturating_sub(clocks.0.elapsed());
-        clocks = (Instant::now(), SystemTime::now());
+        let gap = clocks.1.elapsed().unwrap_or_default().saturating_sub(clock::now() - clocks.0);
+        clocks = (clock::now(), SystemTime::now());
         if gap > SLEEP {
             engine.ledger.record(Event::Slept { time: gap });
         }
@@ -45,7 +46,10 @@ impl Engine {
             } else if self.shutdown.is_closing() {
                 continue;
             }
-            self.ledger.record_message(&file, message);
+            self.ledger.record_message(&file, message.clone());
+            if let Message::Intervene(intervention) = &message {
+                self.act_on(intervention);
+            }
             self.parking.wake();
         }
     }

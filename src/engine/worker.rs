@@ -15,7 +15,7 @@ use super::evidence::{backlog, outdated};
 use super::flow::{Break, Flow};
 use super::scope::Scope;
 use super::seen::Seen;
-use super::{attempt, command, gate};
+use super::{acceptance, attempt, command, gate};
 use crate::ids::{Oid, Status};
 use crate::job::{Answer, Claim, Envelope};
 use crate::journal::{Ask, AskKind, NextAction, Receipt, Start, StepResult};
@@ -90,6 +90,9 @@ impl Verdict {
 }
 
 pub async fn run(scope: &Scope<'_>, step: &Step, keys: &AgentCall) -> Flow<Seen> {
+    if let Some(accepted) = acceptance::in_place_of_worker(scope, keys.diff_from.is_some()) {
+        return Ok(accepted);
+    }
     let (mut task, key) = scope.keyed(step, || Task::render(scope, step, keys))?;
     let seen = perform(scope, step, keys, &mut task, key.clone()).await?;
     Ok(Exchange::keep(scope, seen, key, task.prompt, task.continues))
@@ -190,8 +193,8 @@ async fn perform(scope: &Scope<'_>, step: &Step, keys: &AgentCall, task: &mut Ta
 /// The answer of the step's last call, if the run stopped before it was judged.
 fn recorded_answer(scope: &Scope<'_>, key: &str) -> Option<Verdict> {
     let state = scope.engine.ledger.state.read();
-    let step = state.steps.get(&scope.path).filter(|step| step.start.key == key)?;
-    let receipt = &state.calls[*step.calls.last()?];
+    let step = state.steps.get(&scope.path).filter(|step| step.start.key == key && !step.has_unheard_message)?;
+    let receipt = Some(&state.calls[*step.calls.last()?]).filter(|receipt| !receipt.uncollected)?;
     let Answer::Envelope(envelope) = &receipt.answer else { return None };
     Some(Verdict::Answered(Box::new(receipt.clone()), envelope.clone()))
 }

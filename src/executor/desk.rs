@@ -495,7 +495,16 @@ impl Desk {
     /// Frees the worktree for another lane, or with a reason, sets it aside for a person.
     pub fn leave(mut self, kept: Option<String>) -> Result<(), Broken> {
         let record = &mut self.claim.record;
-        (record.lane, record.writing, record.kept) = (None, None, kept);
+        record.kept_from = record.lane.take().filter(|_| kept.is_some());
+        record.writing.take_if(|_| kept.is_none());
+        record.kept = kept;
+        Ok(self.claim.save()?)
+    }
+
+    /// Gives a worktree that was set aside back to its lane.
+    pub fn return_to(&mut self, lane: &str) -> Result<(), Broken> {
+        let record = &mut self.claim.record;
+        (record.lane, record.kept, record.kept_from) = (Some(lane.to_owned()), None, None);
         Ok(self.claim.save()?)
     }
 

@@ -84,6 +84,8 @@ impl Lanes {
         };
         let Salvage { edits, stranded } =
             edits.map_or_else(|why| Salvage { edits: None, stranded: Some(why.to_string()) }, |(_, edits)| edits);
+        outcome.uncollected =
+            stranded.is_some() && outcome.ending == Ending::Exited(0) && checkout.edits == Edits::Keep;
         (outcome.candidate, outcome.ending) = (edits, stranded.map_or(outcome.ending, Ending::Broken));
         Ok(outcome)
     }
@@ -159,6 +161,15 @@ impl Lanes {
         let (lane, name, step) = (self.lane(name), name.to_owned(), step.clone());
         let salvage = move |seat: &mut Seat, pool: &Pool| {
             seat.find(pool, &name)?;
+            let is_in_lane = seat
+                .desk
+                .as_ref()
+                .and_then(|desk| desk.claim.record.writing.as_ref())
+                .is_some_and(|it| it.step == step);
+            if !is_in_lane && let Some(claim) = pool.take_back(&name, &step)? {
+                seat.desk.take().map_or(Ok(()), |desk| desk.leave(None))?;
+                seat.desk.insert(Desk::own(claim)).return_to(&name)?;
+            }
             let writing = seat.desk.as_ref().and_then(|desk| desk.claim.record.writing.as_ref());
             if writing.is_none_or(|writing| writing.step != step) {
                 return Ok(Salvage::default());

@@ -58,6 +58,8 @@ pub struct Record {
     pub writing: Option<Writing>,
     /// Why it must stay as it is: it holds work that is in no commit.
     pub kept: Option<String>,
+    /// The lane that it was in when it was set aside.
+    pub kept_from: Option<String>,
     /// Whether none of its ignored files can be an agent's work.
     pub agent_free: bool,
     /// Whether its caches have met no code but that of the commit which a run started from.
@@ -145,6 +147,17 @@ impl Pool {
         })?;
         process::await_sweeps(&presence_folder(&self.folder))?;
         Ok(Some(claim).filter(|claim| is_wanted(&claim.record)))
+    }
+
+    /// The worktree that was last set aside with edits that `step` made in `lane`.
+    pub(super) fn take_back(&self, lane: &str, step: &StepPath) -> Result<Option<Claim>, Broken> {
+        let is_wanted = |record: Record| {
+            record.kept_from.as_deref() == Some(lane) && record.writing.is_some_and(|it| it.step == *step)
+        };
+        let wanted = self.paths().into_iter().filter(|path| is_wanted(read(path)));
+        let latest =
+            wanted.max_by_key(|path| path.with_extension("json").metadata().and_then(|file| file.modified()).ok());
+        latest.map_or(Ok(None), |path| self.claim(&path))
     }
 
     /// A free worktree, or else a claim on a new one that is yet to be made. Build output that an agent may have

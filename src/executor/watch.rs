@@ -1,14 +1,12 @@
 //! Watches one process to its end, and stops it for a deadline, for silence, or because the job was cancelled.
 //!
-//! All times are on the monotonic clock, so a machine that sleeps uses up none of them.
+//! Neither a machine that sleeps nor a runner that is suspended uses up any of these times.
 
-use std::time::Duration;
-
-use tokio::time::{Instant, sleep_until};
+use std::time::{Duration, Instant};
 
 use super::{Attempt, Broken};
 use crate::job::{Ending, Outcome};
-use crate::process::{Event, Exit, Source, Spec};
+use crate::process::{Event, Exit, Source, Spec, clock};
 
 /// How long an agent that has given its answer may take to exit.
 const AFTER_ANSWER: Duration = Duration::from_secs(5);
@@ -44,7 +42,7 @@ impl Attempt<'_> {
     ) -> Result<Watched, Broken> {
         let started = self.local.supervisors.start(Spec { listen: listener.is_some(), ..spec }).await;
         let mut running = started.map_err(|why| format!("cannot start a process: {why}"))?;
-        let after = |time: Duration| Instant::now() + time.min(NEVER);
+        let after = |time: Duration| clock::now() + time.min(NEVER);
         let idle_timeout = listener.as_ref().map_or(NEVER, |listener| listener.idle_timeout);
         let (deadline, mut idle_at, mut answered) = (after(timeout), after(idle_timeout), None::<Instant>);
         let mut stopped_for = None;
@@ -57,7 +55,7 @@ impl Attempt<'_> {
             };
             let event = tokio::select! {
                 event = running.next() => Ok(event),
-                () = sleep_until(alarm), if stopped_for.is_none() => Err(cause),
+                () = clock::sleep_until(alarm), if stopped_for.is_none() => Err(cause),
                 // An answer that has been paid for is kept.
                 () = self.cancel.cancelled(), if stopped_for.is_none() => {
                     Err(answered.map_or(Ending::Cancelled, |_| Ending::Exited(0)))

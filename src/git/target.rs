@@ -64,6 +64,44 @@ impl Target {
         Ok([whole, each].iter().any(|ids| !ids.is_empty() && ids.is_subset(&self.patches[since])))
     }
 
+    /// Whether it has the work from `from` to `to` with a person's touches, as after a squash merge with some edits.
+    ///
+    /// Similar lines alone could be a sibling's. So every file of the work must have changed, half of the lines that
+    /// it brought must be there, and so must a file that it created or, in a commit after `since`, its subject.
+    pub fn holds_edited(&self, since: &Oid, from: &Oid, to: &Oid) -> Result<bool> {
+        if *since == self.commit || !self.knows(from) || !self.knows(since) {
+            return Ok(false);
+        }
+        let files = self.trial.changed_files(from, to)?;
+        let changed: HashSet<_> = self.trial.changed_files(from, &self.commit)?.into_iter().collect();
+        if !files.iter().all(|file| changed.contains(file)) {
+            return Ok(false);
+        }
+        let (mut brought, mut kept, mut has_new_file) = (0, 0, false);
+        for file in &files {
+            let [old, own, now] = [from, to, &self.commit].map(|commit| self.trial.file(commit, file));
+            let (old, own, now) = (old?, own?, now?);
+            has_new_file |= old.is_none() && now.is_some();
+            let [old, own, now] = [&old, &own, &now].map(|text| lines(text.as_deref().unwrap_or_default()));
+            brought += own.difference(&old).count();
+            kept += own.difference(&old).filter(|line| now.contains(*line)).count();
+        }
+        if brought == 0 || kept * 2 < brought {
+            return Ok(false);
+        }
+        let message = self.trial.message(to)?;
+        let subject = message.lines().next().unwrap_or_default();
+        let log =
+            self.trial.git(["log", "--format=%B", SEARCHED_COMMITS, &format!("{since}..{}", self.commit)]).text()?;
+        // A forge adds the number of the pull request to a subject, or lists the subjects of the commits that it squashed.
+        let names_it = |line: &str| {
+            line.trim_start_matches("* ")
+                .strip_prefix(subject)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(" (#"))
+        };
+        Ok((has_new_file && kept * 3 >= brought * 2) || log.lines().any(names_it))
+    }
+
     /// Whether every file that the work changed is as it was before, as after `git revert`.
     pub fn has_undone(&self, from: &Oid, to: &Oid) -> Result<bool> {
         let (work, since) = (self.trial.changed_files(from, to)?, self.trial.changed_files(from, &self.commit)?);
@@ -80,4 +118,12 @@ impl Target {
         let ids = self.trial.git(["patch-id", "--stable"]).stdin(self.trial.git(show).bytes()?).text()?;
         Ok(ids.lines().filter_map(|line| line.split(' ').next()).map(str::to_owned).collect())
     }
+}
+
+/// The lines of a file that say something, without their indentation.
+fn lines(text: &[u8]) -> HashSet<&[u8]> {
+    text.split(|&byte| byte == b'\n')
+        .map(<[u8]>::trim_ascii)
+        .filter(|line| line.iter().any(u8::is_ascii_alphanumeric))
+        .collect()
 }

@@ -27,6 +27,9 @@ pub struct Outcome {
     /// Whether that `setup` had succeeded in this worktree before a change to the files that it reads.
     #[serde(default)]
     pub setup_worked_before: bool,
+    /// The process exited with 0, but its edits could not be committed. [`Executor::salvage`](super::Executor::salvage) tries again.
+    #[serde(default)]
+    pub uncollected: bool,
     pub tests: Option<Tests>,
     /// The tests that a check ran, by name. Not set if it started no known test runner and names no JUnit report.
     #[serde(default)]
@@ -55,6 +58,7 @@ impl Outcome {
             candidate: None,
             setup_failed: false,
             setup_worked_before: false,
+            uncollected: false,
             tests: None,
             test_run: None,
             coverage: None,

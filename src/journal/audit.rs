@@ -156,7 +156,9 @@ impl RunState {
         let audited =
             self.steps.iter().filter_map(|(path, step)| Some((path, step, step.result.as_ref()?.audit.as_deref()?)));
         let has_failed = |path: StepPath| {
-            self.steps.get(&path).is_some_and(|step| matches!(step.status, Status::Failed | Status::Error))
+            self.steps
+                .get(&path)
+                .is_some_and(|step| matches!(step.status, Status::Failed | Status::Error | Status::Skipped))
         };
         // What a step that failed did on the run's own branch is still there. An item or a merge that failed is left out.
         let is_abandoned = |path: &StepPath, step: &StepState| {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Ask, Decision, Receipt, StepResult};
+use super::{Ask, Decision, Intervention, Rebase, Receipt, StepResult};
 use crate::ids::{Oid, RunId, RunStatus, Status, StepKind, StepPath};
 
 /// The version of the journal's format, in its first record.
@@ -48,6 +48,11 @@ pub enum Event {
     Called {
         path: StepPath,
         receipt: Box<Receipt>,
+        edits: Option<Oid>,
+    },
+    /// A worker that had answered when something else went wrong is to be judged after all, with these edits.
+    Recovered {
+        path: StepPath,
         edits: Option<Oid>,
     },
     /// A `for_each` has these items, in the order of its list.
@@ -93,6 +98,17 @@ pub enum Event {
         path: Option<StepPath>,
         moved: Move,
     },
+    /// A branch's work has a new base. The branch moves once this is on disk.
+    Rebased(Rebase),
+    /// What the `integrate` at `path` had landed is dropped, to be landed anew.
+    Unlanded {
+        path: StepPath,
+        moved: Move,
+    },
+    /// A worker has settled a conflict.
+    Resolved(Resolution),
+    /// A person asked for something.
+    Intervened(Intervention),
     /// The results of these steps, and of all inside them, no longer hold.
     Invalidated {
         paths: Vec<StepPath>,
@@ -165,6 +181,9 @@ pub struct Start {
     /// Items and steps of a `parallel`: those that it waited for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<StepPath>,
+    /// Items: those that it took turns with and whose work it starts from, although it does not need them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<StepPath>,
     /// Items that later runs may take over: the key, and the version of the item.
     pub remembered: Option<(String, String)>,
     /// A `write` outside git: the hash of the bytes that it is about to write.
@@ -178,6 +197,20 @@ pub struct Move {
     pub branch: String,
     pub from: Option<Oid>,
     pub to: Oid,
+}
+
+/// A settled conflict.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Resolution {
+    /// Holds the steps that settled it.
+    pub path: StepPath,
+    /// A hash of the files that conflicted, as each side had them.
+    pub conflict: String,
+    /// The commit with git's markers.
+    pub unsettled: Oid,
+    pub settled: Oid,
+    /// Whether it has passed the checks and the review of a resolution.
+    pub passed: bool,
 }
 
 /// How a run stood when its owner let go.

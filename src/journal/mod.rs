@@ -5,9 +5,12 @@
 //! cannot be read is damage, and is reported.
 
 mod audit;
+mod change;
 mod event;
+mod intervention;
 mod migrate;
 mod next;
+mod rebase;
 mod result;
 mod state;
 
@@ -17,8 +20,11 @@ use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::{Path, PathBuf};
 
 pub use self::audit::*;
+pub use self::change::*;
 pub use self::event::*;
+pub use self::intervention::*;
 pub use self::next::*;
+pub use self::rebase::*;
 pub use self::result::*;
 pub use self::state::*;
 

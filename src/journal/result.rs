@@ -25,6 +25,8 @@ pub struct StepResult {
     pub outputs: Value,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub stdout: String,
+    /// The file that holds `stdout` instead, if that is long.
+    pub stdout_file: Option<PathBuf>,
     pub exit_code: Option<i32>,
     pub base: Option<Oid>,
     /// The head of its branch when it ended.
@@ -57,6 +59,8 @@ pub struct StepResult {
     pub audit: Option<Box<super::Audit>>,
     /// A worker with `diff_from`.
     pub review: Option<super::Review>,
+    /// A worker: the person whose acceptance stands in place of its answer.
+    pub accepted_by: Option<String>,
     /// A `publish`: where to look.
     pub url: Option<String>,
     pub host: Option<String>,
@@ -120,6 +124,9 @@ pub struct Receipt {
     pub denials: Vec<String>,
     pub answer: Answer,
     pub conversation: Option<String>,
+    /// The agent answered, but its edits could not be committed, and are still in its worktree.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uncollected: bool,
     /// The archived copies of the step's artifacts, and the globs that matched nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<PathBuf>,

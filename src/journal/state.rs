@@ -7,7 +7,10 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
-use super::{Ask, AskKind, Decision, Event, Evidence, Header, Move, Receipt, Record, Start, StepResult, Stop};
+use super::{
+    Ask, AskKind, Decision, Event, Evidence, Header, Intervention, Move, Rebase, Receipt, Record, Resolution, Start,
+    StepResult, Stop,
+};
 use crate::ids::{Oid, RunStatus, Status, StepKind, StepPath};
 use crate::job::Usage;
 
@@ -34,6 +37,16 @@ pub struct RunState {
     pub notes: Vec<String>,
     /// Every ref that keeps edits, with the step that made them.
     pub rescues: IndexMap<String, StepPath>,
+    /// All that people have asked for, oldest first.
+    pub interventions: Vec<Intervention>,
+    /// The skips and acceptances among those that still hold.
+    pub overrides: Vec<Intervention>,
+    /// The commit that the run's own branch has yet to move onto.
+    pub rebase_onto: Option<Oid>,
+    /// Every rebase of a branch, with the number of its record.
+    pub rebases: Vec<(u64, Rebase)>,
+    /// By conflict: how it was settled.
+    pub resolutions: HashMap<String, Resolution>,
     /// How many records there are.
     pub records: u64,
 }
@@ -61,6 +74,10 @@ pub struct StepState {
     pub all_calls: Vec<usize>,
     /// An unfinished step's edits, as a commit on its base.
     pub edits: Option<Oid>,
+    /// A worker: what its last call was for and left, which an error after that call does not erase.
+    pub answered: Option<Answered>,
+    /// A worker: a call of its has left edits at some time.
+    pub has_had_edits: bool,
     pub ask: Option<Ask>,
     pub decision: Option<Decision>,
     /// Each question that a person has answered, with their note.
@@ -69,6 +86,21 @@ pub struct StepState {
     pub listed: Vec<StepPath>,
     /// A loop: its latest round.
     pub round: u32,
+    /// A loop: the round in which it had passed when its branch was last rebased, or 0.
+    pub round_before_rebase: u32,
+    /// A worker: a person has told it something since its last call began.
+    pub has_unheard_message: bool,
+    /// An item: where it would branch off now, if the branch around it was rebased after its own.
+    pub outer_moved_to: Option<Oid>,
+    /// An item: it had passed, and its new base turned out to have all of its work.
+    pub is_in_base: bool,
+}
+
+/// The cache key that an agent was called under, and its edits.
+#[derive(Debug, Clone)]
+pub struct Answered {
+    pub key: String,
+    pub edits: Option<Oid>,
 }
 
 /// One of the run's branches.
@@ -79,13 +111,17 @@ pub struct Branch {
     pub head: Oid,
     /// Its moves, oldest first, each with the step that made it. A person's commits and pushes have none.
     pub moves: Vec<(Option<StepPath>, Move)>,
+    /// The heads that it had before it was rewritten, which `moves` no longer shows.
+    pub former_heads: Vec<Oid>,
 }
 
 impl RunState {
     pub fn apply(&mut self, record: Record) {
         let Record { at, event } = record;
         self.records += 1;
-        if self.stop.is_none() && !matches!(event, Event::Opened(_) | Event::Resumed { .. } | Event::Decided { .. }) {
+        if self.stop.is_none()
+            && !matches!(event, Event::Opened(_) | Event::Resumed { .. } | Event::Decided { .. } | Event::Intervened(_))
+        {
             self.elapsed += at.duration_since(self.updated).try_into().unwrap_or_default();
         }
         self.updated = at;
@@ -113,6 +149,7 @@ impl RunState {
                     step.began = Some(at);
                 }
                 (step.attempts, step.in_flight, step.ask) = (attempt, true, None);
+                step.has_unheard_message &= call.is_none();
                 step.calls.extend(call.is_some().then_some(index));
                 step.all_calls.extend(call.is_some().then_some(index));
                 self.calls.extend(call.map(|receipt| *receipt));
@@ -120,9 +157,21 @@ impl RunState {
             Event::Called { path, receipt, edits } => {
                 self.rescues.extend(receipt.ignored_source.iter().map(|it| (it.rescue.clone(), path.clone())));
                 let step = self.steps.entry(path).or_default();
+                step.has_had_edits |= edits.is_some();
+                step.answered = Some(Answered { key: step.start.key.clone(), edits: edits.clone() });
                 (step.edits, step.in_flight) = (edits, step.in_flight && receipt.ended.is_none());
                 if let Some(&index) = step.calls.last() {
                     self.calls[index] = *receipt;
+                }
+            }
+            Event::Recovered { path, edits } => {
+                let step = self.reopen(path, Status::Cancelled);
+                step.start.key = step.answered.as_ref().map(|answered| answered.key.clone()).unwrap_or_default();
+                step.answered = Some(Answered { key: step.start.key.clone(), edits: edits.clone() });
+                (step.edits, step.in_flight, step.summary) =
+                    (edits, false, "its answer has yet to be judged".to_owned());
+                if let Some(&index) = step.calls.last() {
+                    self.calls[index].uncollected = false;
                 }
             }
             Event::Listed { path, items } => self.steps.entry(path).or_default().listed = items,
@@ -158,17 +207,28 @@ impl RunState {
                 step.round = result.rounds.unwrap_or(step.round);
                 step.result = Some(Arc::from(result));
             }
-            Event::Moved { path, moved } => self.move_branch(path, moved),
+            Event::Moved { path, moved } => {
+                self.move_branch(path, moved);
+                self.extend_acceptances();
+            }
+            Event::Rebased(rebase) => self.apply_rebase(rebase),
+            Event::Unlanded { path, moved } => self.unland(path, moved),
+            Event::Resolved(resolution) => drop(self.resolutions.insert(resolution.conflict.clone(), resolution)),
+            Event::Intervened(intervention) => self.intervene(intervention),
             Event::Invalidated { paths, why } => self.invalidate(paths, &why),
             Event::ProviderWait { agent, until, why } => drop(self.waits.insert(agent, (until, why))),
             Event::Slept { time } => self.elapsed = self.elapsed.saturating_sub(time),
             Event::Noted { text } => self.notes.push(text),
-            Event::Stopped(stop) => (self.stop, self.stops) = (Some(stop), self.stops + 1),
+            Event::Stopped(stop) => {
+                // A rebase that has failed is not tried again by a plain resume.
+                self.rebase_onto.take_if(|_| stop.status == RunStatus::Failed);
+                (self.stop, self.stops) = (Some(stop), self.stops + 1);
+            }
         }
     }
 
     /// Marks a step as unfinished, and with it every step around it.
-    fn reopen(&mut self, path: StepPath, status: Status) -> &mut StepState {
+    pub(super) fn reopen(&mut self, path: StepPath, status: Status) -> &mut StepState {
         for above in path.ancestors() {
             if let Some(step) = self.steps.get_mut(&above) {
                 (step.status, step.result, step.ended) = (Status::Running, None, None);
@@ -179,13 +239,27 @@ impl RunState {
         step
     }
 
-    fn invalidate(&mut self, paths: Vec<StepPath>, why: &str) {
+    pub(super) fn invalidate(&mut self, paths: Vec<StepPath>, why: &str) {
+        self.withdraw_overrides(&paths);
+        self.resolutions
+            .retain(|_, known| !paths.iter().any(|path| known.path.is_within(path) || path.is_within(&known.path)));
         let named: HashSet<_> = paths.iter().collect();
         for (path, step) in &mut self.steps {
             if named.contains(path) || path.ancestors().any(|above| named.contains(&above)) {
                 let (start, summary) = (std::mem::take(&mut step.start), why.to_owned());
                 let (edits, all_calls) = (step.edits.take(), std::mem::take(&mut step.all_calls));
-                *step = StepState { start, summary, edits, all_calls, attempts: step.attempts, ..StepState::default() };
+                let (attempts, has_had_edits, outer_moved_to) =
+                    (step.attempts, step.has_had_edits, step.outer_moved_to.take());
+                *step = StepState {
+                    start,
+                    summary,
+                    edits,
+                    all_calls,
+                    attempts,
+                    has_had_edits,
+                    outer_moved_to,
+                    ..StepState::default()
+                };
                 step.status = Status::Cancelled;
             }
         }
@@ -197,7 +271,8 @@ impl RunState {
     }
 
     fn move_branch(&mut self, by: Option<StepPath>, moved: Move) {
-        let made = || Branch { base: moved.to.clone(), head: moved.to.clone(), moves: Vec::new() };
+        let made =
+            || Branch { base: moved.to.clone(), head: moved.to.clone(), moves: Vec::new(), former_heads: Vec::new() };
         let branch = self.branches.entry(moved.branch.clone()).or_insert_with(made);
         branch.head = moved.to.clone();
         branch.moves.push((by, moved));
@@ -240,6 +315,15 @@ impl RunState {
                 && round
                     .is_none_or(|round| round == latest || item.as_ref().is_some_and(|item| !comes_again(item, round)))
         })
+    }
+
+    /// The outermost step around `path` that was reverted, or else `path`. What came before `path` in such a step is no
+    /// longer on the branch, so it can only run again as a whole.
+    pub fn outermost_reverted(&self, path: &StepPath) -> StepPath {
+        let is_reverted = |above: &StepPath| {
+            self.steps.get(above).and_then(|step| step.result.as_ref()).is_some_and(|it| it.reverted)
+        };
+        path.ancestors().filter(is_reverted).last().unwrap_or(path.clone())
     }
 
     /// The checks that stand, in the order in which they ended: for each thing measured on each branch, the latest.

@@ -85,7 +85,10 @@ impl History {
                 continue;
             }
             let base = item.start.base.as_ref().unwrap_or(&branch.base);
-            let tip = self.branches.get(name).cloned();
+            // A run that was killed may have journalled a move that git never made.
+            let was_cut_short = state.stop.as_ref().is_none_or(|stop| stop.unsettled);
+            let is_behind = |tip: &Oid| was_cut_short && branch.has_been_at(tip) && self.target.knows(&branch.head);
+            let tip = self.branches.get(name).map(|tip| if is_behind(tip) { branch.head.clone() } else { tip.clone() });
             let commit = tip.clone().unwrap_or_else(|| branch.head.clone());
             let stopped = unfinished.get(path);
             let edits = stopped.and_then(|(_, step)| step.edits.clone()).filter(|edits| self.target.knows(edits));
@@ -95,7 +98,10 @@ impl History {
             let has_work = commit != *base && (tip.is_some() || self.target.knows(&commit));
             let since = state.header.base.as_ref().unwrap_or(base);
             let state_now = if path.index().is_some_and(|index| landed.contains(index))
-                || has_work && edits.is_none() && self.target.holds(since, base, &commit)?
+                || has_work
+                    && edits.is_none()
+                    && (self.target.holds(since, base, &commit)?
+                        || item.status.passed() && self.target.holds_edited(since, base, &commit)?)
             {
                 // Somebody took it out again, so it is built from nothing.
                 if has_work && self.target.has_undone(base, &commit)? {

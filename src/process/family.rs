@@ -48,8 +48,14 @@ mod system {
         line.any(|process| process.parent.cast_unsigned() == ancestor)
     }
 
+    /// Whether a process has been stopped by a signal, as Ctrl-Z does.
+    pub fn is_suspended(id: u32) -> bool {
+        read(id.cast_signed()).is_some_and(|process| process.is_suspended)
+    }
+
     struct Process {
         id: i32,
+        is_suspended: bool,
         parent: i32,
         group: i32,
     }
@@ -72,8 +78,9 @@ mod system {
     fn read(id: i32) -> Option<Process> {
         // The name, in parentheses, may hold any bytes. After it come the state, the parent and the group.
         let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
-        let mut fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?.split_whitespace().skip(1);
-        Some(Process { id, parent: fields.next()?.parse().ok()?, group: fields.next()?.parse().ok()? })
+        let mut fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?.split_whitespace();
+        let is_suspended = fields.next()? == "T";
+        Some(Process { id, is_suspended, parent: fields.next()?.parse().ok()?, group: fields.next()?.parse().ok()? })
     }
 }
 
@@ -100,6 +107,10 @@ mod system {
 
     pub fn descends_from(ancestor: u32) -> bool {
         std::os::unix::process::parent_id() == ancestor
+    }
+
+    pub fn is_suspended(_id: u32) -> bool {
+        false
     }
 
     pub fn any_left(group: Pid) -> bool {

@@ -10,6 +10,7 @@
 
 mod awake;
 mod child;
+pub mod clock;
 mod family;
 mod output;
 mod pool;
@@ -25,7 +26,7 @@ use std::process::ExitCode;
 use serde::{Deserialize, Serialize};
 
 pub use self::awake::{ignores_hangups, stay_awake};
-pub use self::family::{descends_from, own_program_for_shells};
+pub use self::family::{descends_from, is_suspended, own_program_for_shells};
 pub use self::output::Source;
 pub use self::pool::{Event, Supervisors, kill_now};
 pub use self::presence::{await_sweeps, services};

@@ -290,6 +290,11 @@ impl<'a> View<'a> {
             let words = [Some(verdict(decision)), decision.choice.clone(), decision.note.clone()];
             Some(about(node, &words.into_iter().flatten().collect::<Vec<_>>().join(": ")))
         });
+        let interventions = self
+            .state
+            .interventions
+            .iter()
+            .map(|it| (Some(&it.path).filter(|path| !path.as_str().is_empty()), it.describe()));
         let rescues = self.state.rescues.iter().map(|(name, path)| (Some(path), format!("`{name}`")));
         let denials =
             self.state.calls.iter().flat_map(|call| call.denials.iter().map(|d| (Some(&call.step), d.clone())));
@@ -306,7 +311,7 @@ impl<'a> View<'a> {
             ("Denied to agents", denials.collect()),
             ("Risks that agents named", risks.collect()),
             ("Warnings", warnings.collect()),
-            ("Decisions", decisions.collect()),
+            ("Decisions", decisions.chain(interventions).collect()),
             ("Notes", self.state.notes.iter().map(|note| (None, note.clone())).collect()),
         ];
         let sections = sections.into_iter().filter(|(_, entries)| !entries.is_empty());

@@ -19,6 +19,7 @@ pub fn markdown(run: &Run) -> String {
         ("Needs a person", needs(view)),
         ("Items", items(view)),
         ("Work", work(view)),
+        ("What you can do", list(view.suggestions().iter().map(|it| format!("{}: {}", it.purpose, code(&it.command))))),
         ("Evidence", evidence(view)),
         ("Changes", changed(view, &changes)),
     ];

@@ -10,6 +10,7 @@ pub mod mermaid;
 mod needs;
 pub mod preview;
 mod progress;
+mod suggestions;
 mod summary;
 mod terminal;
 pub mod text;

@@ -42,6 +42,7 @@ pub struct Summary<'a> {
     changes: Changes<'a>,
     rescues: &'a IndexMap<String, StepPath>,
     notes: &'a [String],
+    interventions: &'a [crate::journal::Intervention],
     cost: Cost,
     costs: Vec<cost::Share<'a>>,
 }
@@ -124,6 +125,7 @@ pub fn summary<'a>(run: &'a Run<'a>) -> Summary<'a> {
         changes: view.changes(),
         rescues: &run.state.rescues,
         notes: &run.state.notes,
+        interventions: &run.state.interventions,
         cost: view.cost(),
         costs: cost::shares(&run.state.calls),
     }

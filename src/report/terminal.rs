@@ -96,6 +96,9 @@ fn conclusion(view: &View) -> String {
     if soft.len() > FEW_ROWS {
         parts.push(format!("The report has {} more to sign off.\n", soft.len() - FEW_ROWS));
     }
+    let suggestions: Vec<_> =
+        view.suggestions().iter().map(|it| [style(it.purpose).dim().to_string(), printable(&it.command)]).collect();
+    parts.extend((!suggestions.is_empty() && hard.is_empty()).then(|| columns(&suggestions)));
     let reached = view.reached(view.run.plan.language);
     parts.extend(hard.iter().map(|gate| stop(view, gate, &reached)));
     if view.was_cut_short() {

@@ -82,6 +82,14 @@ impl<'a> View<'a> {
                 });
             }
         }
+        // An item that was interrupted, in a list that has been taken up again, has only yet to get its turn.
+        for index in 0..self.nodes.len() {
+            let node = &self.nodes[index];
+            let is_list_running = self.parent(node).is_some_and(|list| list.status == Status::Running);
+            if is_list_running && node.kind() == StepKind::Item && node.status == Status::Cancelled {
+                (self.nodes[index].status, self.nodes[index].summary) = (Status::Waiting, "it waits for its turn");
+            }
+        }
         // An item that an `integrate` lands is known by its key alone, and goes by the name that it was built under.
         let mut names = HashMap::new();
         for index in 0..self.nodes.len() {

@@ -37,6 +37,8 @@ pub struct Work<'a> {
     pub criteria: Vec<Criterion>,
     pub findings: Vec<&'a Finding>,
     pub signed_by: Option<&'a str>,
+    /// The person whose acceptance stands in place of a review.
+    pub accepted_by: Option<&'a str>,
     pub warnings: Vec<String>,
     pub risks: IndexSet<&'a str>,
 }
@@ -209,6 +211,7 @@ impl<'a> Facts<'a> {
             criteria: main.iter().flat_map(|audit| &audit.criteria).map(criterion).collect(),
             findings,
             signed_by: decision.filter(|decision| decision.approved).map(|decision| decision.by.as_str()),
+            accepted_by: workers().find_map(|node| node.result()?.accepted_by.as_deref()),
             warnings: warnings.into_iter().collect(),
             risks: workers()
                 .filter_map(|node| node.result())
@@ -251,7 +254,9 @@ impl Work<'_> {
     pub fn headline(&self) -> String {
         let commit = self.commit.map_or("The work".to_owned(), |commit| format!("Commit {}", commit.short()));
         let signed = self.signed_by.map(|by| format!(", and was signed off by {by}")).unwrap_or_default();
-        format!("{commit} is {}{signed}.", self.verdict.words())
+        let accepted =
+            self.accepted_by.map(|by| format!(" It was accepted by {by} in place of a review.")).unwrap_or_default();
+        format!("{commit} is {}{signed}.{accepted}", self.verdict.words())
     }
 
     pub fn lines(&self) -> Vec<Line> {

@@ -44,6 +44,8 @@ pub struct Refs<'a> {
     tips: BTreeMap<String, Oid>,
     checked_out: HashMap<String, PathBuf>,
     mainlines: Vec<(String, Target)>,
+    /// The branches that are not a run's, those that are likeliest to hold merged work first.
+    users: Vec<(String, Oid)>,
 }
 
 impl Ref {
@@ -68,7 +70,10 @@ impl<'a> Refs<'a> {
                 mainlines.push((short(&name), Target::new(repo, tip)?));
             }
         }
-        Ok(Self { repo, tips, checked_out, mainlines })
+        let users = tips.iter().filter(|(name, _)| !name.starts_with("refs/runner/") && !is_ours(name));
+        let mut users: Vec<_> = users.map(|(name, tip)| (name.clone(), tip.clone())).collect();
+        users.sort_by_key(|(name, _)| !MAINLINES.contains(&name.as_str()));
+        Ok(Self { repo, tips, checked_out, mainlines, users })
     }
 
     /// The refs that a run made. Without its journal, its id in their names has to tell.
@@ -88,24 +93,46 @@ impl<'a> Refs<'a> {
 
     /// Where the work of each of a run's refs is.
     pub fn fates(&mut self, state: &RunState, refs: &[Ref]) -> git::Result<Vec<Fate>> {
+        let unmerged = self.unmerged(refs)?;
         let own = refs.iter().find(|found| found.branch() == state.header.branch.as_deref());
-        let whole = own.map(|own| self.fate(state, own)).transpose()?.filter(|fate| matches!(fate, Fate::Merged(_)));
+        let whole =
+            own.map(|own| self.fate(state, own, &unmerged)).transpose()?.filter(|fate| matches!(fate, Fate::Merged(_)));
         // An item that was changed as it was integrated is in no later commit as it was. It goes with the run's branch.
         let landed = integrated(state);
         let is_landed = |found: &Ref| found.branch().and_then(|name| landed.get(name)) == Some(&&found.tip);
         let with_whole = |found: &Ref| whole.clone().filter(|_| is_landed(found));
-        refs.iter().map(|found| with_whole(found).map_or_else(|| self.fate(state, found), Ok)).collect()
+        refs.iter().map(|found| with_whole(found).map_or_else(|| self.fate(state, found, &unmerged), Ok)).collect()
     }
 
-    fn fate(&mut self, state: &RunState, found: &Ref) -> git::Result<Fate> {
+    /// The commits of these refs that no branch of the user's has. One question to git answers for all of them.
+    fn unmerged(&self, refs: &[Ref]) -> git::Result<HashSet<Oid>> {
+        if refs.is_empty() {
+            return Ok(HashSet::new());
+        }
+        let ours = refs.iter().map(|found| format!("{}\n", found.tip));
+        let revisions: String = ours.chain(self.users.iter().map(|(_, tip)| format!("^{tip}\n"))).collect();
+        Ok(self.repo.git(["rev-list", "--stdin"]).stdin(revisions).text()?.lines().map(Oid::new).collect())
+    }
+
+    /// A branch of the user's that has this commit.
+    fn holder(&self, commit: &Oid) -> git::Result<Option<String>> {
+        for (name, tip) in &self.users {
+            if self.repo.is_ancestor(commit, tip)? {
+                return Ok(Some(short(name)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn fate(&mut self, state: &RunState, found: &Ref, unmerged: &HashSet<Oid>) -> git::Result<Fate> {
         let Some(branch) = found.branch().and_then(|name| state.branches.get(name)) else { return Ok(Fate::Rescue) };
         if found.tip == branch.base {
             return Ok(Fate::Empty);
         }
-        let contains = format!("--contains={}", found.tip);
-        let holders = self.repo.git(["for-each-ref", "--format=%(refname)", &contains, "refs/heads", "refs/remotes"]);
-        if let Some(holder) = holders.text()?.lines().find(|name| !is_ours(name)) {
-            return Ok(Fate::Merged(short(holder)));
+        if !unmerged.contains(&found.tip)
+            && let Some(holder) = self.holder(&found.tip)?
+        {
+            return Ok(Fate::Merged(holder));
         }
         let since = state.header.base.as_ref().unwrap_or(&branch.base);
         for (name, target) in &mut self.mainlines {

@@ -2,6 +2,7 @@
 //! its owner.
 
 pub mod clean;
+mod home;
 mod run;
 mod staged;
 
@@ -14,7 +15,7 @@ use etcetera::BaseStrategy as _;
 pub use self::run::{Message, Ownership, RunFolder};
 pub use self::staged::Staged;
 use crate::git::{GitError, Repo};
-use crate::ids::{RunId, safe_name};
+use crate::ids::RunId;
 use crate::private::make_private;
 use crate::problem::{Problem, suggest};
 
@@ -40,10 +41,7 @@ impl Store {
             Ok(None) | Err(GitError::Start(_)) => (None, folder.to_owned()),
             Err(error) => return Err(Problem::error("git", error.to_string())),
         };
-        let identity = repo.as_ref().map_or(&project, |repo| &repo.dir).to_string_lossy();
-        let name = identity.trim_end_matches("/.git").rsplit('/').next().unwrap_or_default();
-        let name = format!("{}-{}", safe_name(name), &crate::digest::of_bytes(identity.as_bytes())[..12]);
-        let folder = state_home()?.join(name);
+        let folder = home::folder_of(&state_home()?, repo.as_ref().map_or(&project, |repo| &repo.dir));
         Ok(Self { project, repo, folder })
     }
 
@@ -75,7 +73,7 @@ impl Store {
         let Some(name) = name.filter(|name| *name != "latest") else {
             let none = Problem::error("unknown-run", "this project has no runs yet");
             return runs.pop().ok_or(none.help(
-                "start with `runner plan PIPELINE`; if the repository was moved, its runs are found once it is back",
+                "start with `runner plan PIPELINE`; if the repository was moved to another disk, its runs are found once it is back",
             ));
         };
         let ids = || runs.iter().rev().map(|run| run.id.as_str());

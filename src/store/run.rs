@@ -11,8 +11,11 @@ use serde::{Deserialize, Serialize};
 
 use super::write_private;
 use crate::ids::{RunId, StepPath};
-use crate::journal::Decision;
+use crate::journal::{Decision, Intervention, StepResult};
 use crate::private::make_private;
+
+/// In bytes.
+const LONGEST_JOURNALLED_OUTPUT: usize = 2 << 10;
 
 #[derive(Debug, Clone)]
 pub struct RunFolder {
@@ -46,6 +49,7 @@ impl Ownership {
 #[serde(rename_all = "snake_case")]
 pub enum Message {
     Decide { path: StepPath, decision: Decision },
+    Intervene(Intervention),
     Cancel,
 }
 
@@ -63,6 +67,17 @@ impl RunFolder {
     pub fn plans(&self) -> Vec<PathBuf> {
         let files = fs::read_dir(&self.path).into_iter().flatten().flatten();
         files.filter(|file| file.file_name().to_string_lossy().starts_with("plan-")).map(|file| file.path()).collect()
+    }
+
+    /// Moves a long `stdout` out of a result and into a file, so that only a template that reads it pays for it. If the
+    /// file cannot be written, the result keeps its text.
+    pub fn set_long_output_aside(&self, result: &mut StepResult) {
+        if result.stdout.len() > LONGEST_JOURNALLED_OUTPUT {
+            let file = self.path.join("stdout").join(&crate::digest::of_bytes(&result.stdout)[..24]);
+            if file.exists() || write_private(&file, result.stdout.as_bytes()).is_ok() {
+                (result.stdout, result.stdout_file) = (String::new(), Some(file));
+            }
+        }
     }
 
     pub fn report(&self) -> PathBuf {

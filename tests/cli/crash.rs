@@ -18,7 +18,7 @@ const PIPELINE: &str = r#"concurrency: 1
 vars: {items: [{id: a, needs: []}, {id: b, needs: [a]}]}
 workers: {coder: {access: write}}
 phases:
-  - {id: pad, run: seq 5000}
+  - {id: pad, assert: 'true', name: "{{ range(5000) | join(' ') }}"}
   - id: build
     commit: Build it
     loop:

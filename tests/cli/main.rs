@@ -25,6 +25,7 @@ mod language;
 mod launch;
 mod named_expressions;
 mod patches;
+mod morning;
 mod plan;
 mod projects;
 mod report;

@@ -95,7 +95,7 @@ fn longest_share(mut lengths: Vec<usize>) -> usize {
 /// A scope whose worktree has the project's instructions for agents as the run's base has them, if they differ there.
 /// Agents read those files by themselves, so the author of a change could otherwise instruct its reviewer.
 pub async fn with_base_instructions<'e>(scope: &Scope<'e>) -> Flow<Option<Scope<'e>>> {
-    let (Some(base), Some(head)) = (scope.engine.plan.base.clone(), scope.head()) else { return Ok(None) };
+    let (Some(base), Some(head)) = (scope.engine.base(), scope.head()) else { return Ok(None) };
     let changed = scope.engine.changed_files(&base, &head).await?;
     if !changed.iter().any(|path| Role::of(path) == Role::Instructions || path.ends_with(".md")) {
         return Ok(None);

@@ -93,6 +93,8 @@ impl TestRun {
     fn resume_with(&mut self, change: impl FnOnce(&mut Steering)) -> RunStatus {
         let (by, made) = ("Tester".to_owned(), jiff::Timestamp::now());
         let mut steering = Steering {
+            interventions: Vec::new(),
+            adoption: super::Adoption::default(),
             grants: self.state.header.grants.clone(),
             caps: self.state.header.caps,
             redo: Vec::new(),

@@ -82,7 +82,21 @@ pub fn of_record(record: &Record, state: &RunState, mode: Mode) -> Vec<String> {
         Event::ProviderWait { agent, until, why } => {
             say("paused", Status::Waiting, agent, &format!("until {}: {why}", moment(*until)))
         }
-        Event::Slept { time } => vec![line("slept", Status::Skipped, Some(*time), run, "the machine was suspended")],
+        Event::Slept { time } => {
+            vec![line("slept", Status::Skipped, Some(*time), run, "the machine or the runner was suspended")]
+        }
+        Event::Intervened(it) => say(
+            "person",
+            Status::Running,
+            if it.path.as_str().is_empty() { run } else { it.path.as_str() },
+            &it.describe(),
+        ),
+        Event::Rebased(rebase) => {
+            say("rebased", Status::Ok, &rebase.moved.branch, &format!("onto {}", rebase.base.short()))
+        }
+        Event::Unlanded { path, .. } => {
+            say("again", Status::Warning, path.as_str(), "its items have changed, so the branch is made again")
+        }
         Event::Noted { text } => say("note", Status::Warning, run, text),
         _ => Vec::new(),
     }
