@@ -9,6 +9,9 @@ use crate::ids::Oid;
 /// How many of the target's latest commits are searched for a copy of an item's patch.
 const SEARCHED_COMMITS: &str = "--max-count=1000";
 
+/// Has `git log` print what `git patch-id` reads.
+const PLAIN_LOG: [&str; 5] = ["--no-merges", "--no-renames", "--no-color", "--no-ext-diff", "--format=commit %H"];
+
 /// A commit that work may have been delivered to.
 pub struct Target {
     /// Borrows the repository's objects, so that trial merges write none there.
@@ -18,6 +21,8 @@ pub struct Target {
     tree: Oid,
     /// By an earlier commit: the patches that the target has gained since.
     patches: HashMap<Oid, HashSet<String>>,
+    /// The patch id of each of its commits that has been looked at. Runs with different bases ask about the same commits.
+    patch_of: HashMap<Oid, Option<String>>,
 }
 
 impl Target {
@@ -33,7 +38,14 @@ impl Target {
             fs::copy(repo.dir.join("shallow"), folder.path().join("shallow"))?;
         }
         let trial = Repo { dir: folder.path().to_owned() };
-        Ok(Self { trial, _folder: folder, commit: commit.clone(), tree: repo.tree(commit)?, patches: HashMap::new() })
+        Ok(Self {
+            trial,
+            _folder: folder,
+            commit: commit.clone(),
+            tree: repo.tree(commit)?,
+            patches: HashMap::new(),
+            patch_of: HashMap::new(),
+        })
     }
 
     /// Whether the repository still has this commit.
@@ -59,7 +71,8 @@ impl Target {
         let whole = self.patch_ids(&["diff-tree", "-p", from.as_str(), to.as_str()])?;
         let each = self.patches_between(from, to)?;
         if !self.patches.contains_key(since) {
-            self.patches.insert(since.clone(), self.patches_between(since, &self.commit)?);
+            let gained = self.patches_since(since)?;
+            self.patches.insert(since.clone(), gained);
         }
         Ok([whole, each].iter().any(|ids| !ids.is_empty() && ids.is_subset(&self.patches[since])))
     }
@@ -109,9 +122,24 @@ impl Target {
         Ok(!work.is_empty() && !work.iter().any(|file| since.contains(file)))
     }
 
+    fn patches_since(&mut self, since: &Oid) -> Result<HashSet<String>> {
+        let list = ["rev-list", "--no-merges", SEARCHED_COMMITS, &format!("{since}..{}", self.commit)];
+        let commits: Vec<_> = self.trial.git(list).text()?.lines().map(Oid::new).collect();
+        let unseen: String =
+            commits.iter().filter(|it| !self.patch_of.contains_key(it)).map(|it| format!("{it}\n")).collect();
+        if !unseen.is_empty() {
+            let show =
+                self.trial.git([&["log", "-p", "--no-walk", "--stdin"][..], &PLAIN_LOG].concat()).stdin(&*unseen);
+            let ids = self.trial.git(["patch-id", "--stable"]).stdin(show.bytes()?).text()?;
+            self.patch_of.extend(unseen.lines().map(|commit| (Oid::new(commit), None)));
+            let pairs = ids.lines().filter_map(|line| line.split_once(' '));
+            self.patch_of.extend(pairs.map(|(id, commit)| (Oid::new(commit), Some(id.to_owned()))));
+        }
+        Ok(commits.iter().filter_map(|commit| self.patch_of.get(commit)?.clone()).collect())
+    }
+
     fn patches_between(&self, from: &Oid, to: &Oid) -> Result<HashSet<String>> {
-        let plain = ["--no-merges", "--no-renames", "--no-color", "--no-ext-diff", "--format=commit %H"];
-        self.patch_ids(&[&["log", "-p", SEARCHED_COMMITS, &format!("{from}..{to}")][..], &plain].concat())
+        self.patch_ids(&[&["log", "-p", SEARCHED_COMMITS, &format!("{from}..{to}")][..], &PLAIN_LOG].concat())
     }
 
     fn patch_ids(&self, show: &[&str]) -> Result<HashSet<String>> {
