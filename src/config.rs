@@ -24,6 +24,8 @@ pub struct Config {
     pub default_agent: Option<String>,
     /// Settings for `claude`, `codex`, `gemini` and `opencode`, and custom agents under any other name.
     pub agents: BTreeMap<String, AgentSettings>,
+    /// The MCP servers that a worker can name under `mcp`.
+    pub mcp: BTreeMap<String, McpServer>,
     /// What `runner host` may do on this machine.
     pub host: HostSettings,
     /// Folders and files that every step may write, besides its workspace. `~/` is the home folder.
@@ -34,8 +36,8 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        let (default_agent, agents, host, writable) = Default::default();
-        Self { default_agent, agents, host, writable, contained: true }
+        let (default_agent, agents, mcp, host, writable) = Default::default();
+        Self { default_agent, agents, mcp, host, writable, contained: true }
     }
 }
 
@@ -68,12 +70,37 @@ pub struct AgentSettings {
     pub program: Option<PathBuf>,
     /// A custom agent's program and arguments. Under a built-in name, that agent takes the built-in one's place.
     pub command: Vec<Word>,
+    /// The program and arguments of an agent that speaks the Agent Client Protocol, such as `[copilot, --acp]`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub acp: Vec<Word>,
     /// Variables that the agent receives on every call.
     pub env: BTreeMap<String, Word>,
     /// Folders that it may write besides its worktree.
     pub writable: Vec<PathBuf>,
-    /// Says that a custom agent reports what each call cost, so that a budget in dollars can hold it.
+    /// Says that a custom or ACP agent reports what each call cost, so that a budget in dollars can hold it.
     pub reports_cost: bool,
+}
+
+/// An MCP server: either a `command` that is started for each call, or a `url`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a map with `command` or `url`")]
+pub struct McpServer {
+    /// Its program and arguments. It starts in the worker's workspace, and is contained like the worker.
+    pub command: Vec<Word>,
+    /// Variables that the command receives.
+    pub env: BTreeMap<String, Word>,
+    /// Variables of your environment that the command receives.
+    pub pass_env: Vec<String>,
+    /// The address of a server that speaks MCP over HTTP.
+    pub url: Option<String>,
+    /// Headers for each request to that address.
+    pub headers: BTreeMap<String, Word>,
+}
+
+/// Whether every agent accepts this as the name of a server or a tool.
+pub fn is_plain_name(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.chars().all(|character| character.is_ascii_alphanumeric() || "-_".contains(character))
 }
 
 /// Text. Booleans and integers count as they were written.
@@ -135,6 +162,7 @@ impl Config {
             return Err(problems);
         }
         config.agents.values_mut().for_each(|settings| settings.anchor(folder));
+        config.mcp.values_mut().for_each(|server| anchor_command(&mut server.command, folder));
         config.writable.iter_mut().for_each(|path| *path = absolute(path, folder));
         Ok(config)
     }
@@ -152,10 +180,16 @@ impl Config {
         }
         for (name, settings) in &self.agents {
             let entry = KeyPath::default().key("agents").key(name);
-            let is_custom = !settings.command.is_empty();
+            let is_custom = !settings.command.is_empty() || !settings.acp.is_empty();
             if !is_custom && !BUILT_IN.contains(&name.as_str()) {
-                let help = format!("write `command: [PROGRAM, ARGUMENT]`; or, {}", suggest(name, BUILT_IN));
+                let help = format!(
+                    "write `command: [PROGRAM, ARGUMENT]`, or the same under `acp`; or, {}",
+                    suggest(name, BUILT_IN)
+                );
                 refuse(Place::Key(entry.clone()), format!("the custom agent `{name}` has no `command`"), help);
+            } else if !settings.acp.is_empty() && (!settings.command.is_empty() || settings.program.is_some()) {
+                let help = "put the program and its arguments under `acp` alone".to_owned();
+                refuse(Place::Key(entry.key("acp")), "`acp` excludes `command` and `program`".to_owned(), help);
             } else if is_custom && settings.program.is_some() {
                 let help = "keep `program` for a built-in agent, or `command` for a custom one".to_owned();
                 refuse(Place::Key(entry.key("program")), "`program` and `command` exclude each other".to_owned(), help);
@@ -168,6 +202,25 @@ impl Config {
                 refuse(Place::Key(entry.key("env").key(variable)), message, "write `NAME: value`".to_owned());
             }
         }
+        for (name, server) in &self.mcp {
+            let entry = Place::Key(KeyPath::default().key("mcp").key(name));
+            let is_variable =
+                |name: &String| is_plain_name(&format!("a{name}")) && !name.contains('-') && !name.is_empty();
+            let (flaw, help) = match (&server.url, server.command.is_empty()) {
+                _ if !is_plain_name(name) => ("has a name that agents refuse", "use letters, digits, `-` and `_`"),
+                (None, true) => ("has no `command` and no `url`", "write `command: [PROGRAM, ARGUMENT]`"),
+                (Some(_), false) => ("has both `command` and `url`", "keep one of them"),
+                (Some(_), _) if !server.env.is_empty() || !server.pass_env.is_empty() => {
+                    ("is not started here, so it takes no variables", "use `headers`")
+                }
+                (None, _) if !server.headers.is_empty() => ("has no `url`, so it takes no `headers`", "use `env`"),
+                _ if !server.env.keys().chain(&server.pass_env).all(is_variable) => {
+                    ("has a variable with a bad name", "use letters, digits and `_`")
+                }
+                _ => continue,
+            };
+            refuse(entry, format!("the MCP server `{name}` {flaw}"), help.to_owned());
+        }
         problems
     }
 }
@@ -179,10 +232,15 @@ impl AgentSettings {
         self.writable.iter_mut().for_each(|path| *path = absolute(path));
         // A bare name is looked up on the PATH.
         self.program.iter_mut().filter(|path| path.components().count() > 1).for_each(|path| *path = absolute(path));
-        for (index, Word(word)) in self.command.iter_mut().enumerate() {
-            if word.starts_with("~/") || (index == 0 && word.contains('/')) {
-                *word = absolute(Path::new(word)).display().to_string();
-            }
+        anchor_command(&mut self.command, folder);
+        anchor_command(&mut self.acp, folder);
+    }
+}
+
+fn anchor_command(command: &mut [Word], folder: &Path) {
+    for (index, Word(word)) in command.iter_mut().enumerate() {
+        if word.starts_with("~/") || (index == 0 && word.contains('/')) {
+            *word = absolute(Path::new(word), folder).display().to_string();
         }
     }
 }

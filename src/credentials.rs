@@ -58,7 +58,7 @@ pub fn is_credential(name: &str, value: &str) -> bool {
 }
 
 /// The part of a named value that is secret, unless it is too ordinary to be recognised elsewhere.
-fn secret_part<'a>(name: &str, value: &'a str) -> Option<&'a str> {
+pub fn secret_part<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     let password = URL_WITH_PASSWORD.captures(value).and_then(|url| url.name("password"));
     let secret = match password {
         Some(password) => password.as_str(),

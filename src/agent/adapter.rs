@@ -6,8 +6,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::Launch;
+use super::mcp::Server;
 use super::pattern::Pattern;
+use super::probe;
 use super::reader::Stream;
+use super::user_settings::UserSettings;
 use crate::config::AgentSettings;
 use crate::job::Call;
 use crate::policy::{Access, Effort};
@@ -23,10 +26,24 @@ pub trait Adapter: Sync {
         false
     }
 
+    /// What counts of the user's own settings for the agent, for work on the project in `checkout`.
+    fn user_settings(&self, _variables: &Variables, _checkout: Option<&Path>) -> Result<UserSettings, String> {
+        Ok(UserSettings::default())
+    }
+
+    fn places(&self, _variables: &Variables) -> Places {
+        Places::default()
+    }
+
+    /// Whether `runner` tells it which commands it may run.
+    fn takes_commands(&self) -> bool {
+        true
+    }
+
     /// Adds the arguments, variables and files that hold the agent to the call's profile.
     fn prepare(&self, request: &Request, launch: &mut Launch) -> Result<(), String>;
 
-    fn stream(&self) -> Box<dyn Stream>;
+    fn stream(&self, request: &Request) -> Box<dyn Stream>;
 }
 
 /// Facts about a built-in agent.
@@ -41,27 +58,66 @@ pub struct Vendor {
     pub keys: &'static [(&'static str, &'static str)],
     /// The variables that say where it keeps its login. They are inherited without `pass_env`.
     pub homes: &'static [&'static str],
+    /// The variables that send it to a gateway or a cloud, each with those that go with it. A name may end in `*`.
+    /// They are inherited without `pass_env`, since a call without them would go to the vendor on a personal login.
+    pub connections: Connections,
     pub sign_in: &'static str,
     pub reports_cost: bool,
     pub own_sandbox: bool,
-    /// A folder of the repository that it obeys whatever it is told, and the harmless names in that.
-    pub obeys: Option<(&'static str, &'static [&'static str])>,
+    pub obeys: &'static [Obeyed],
+}
+
+pub type Connections = &'static [(&'static str, &'static [&'static str])];
+
+/// Entries of a repository's folder that an agent obeys or runs, whatever it is told.
+#[derive(Clone, Copy)]
+pub enum Obeyed {
+    AllBut(&'static str, &'static [&'static str]),
+    Only(&'static str, &'static [&'static str]),
+}
+
+/// Where an agent looks for instructions and skills.
+#[derive(Default)]
+pub struct Places {
+    /// Files, and folders of rules, at the top of a project. The first name also counts in the folders below.
+    pub notes: &'static [&'static str],
+    /// A file of the user's at the top of their checkout, which git ignores.
+    pub local_notes: Option<&'static str>,
+    pub user_notes: Vec<PathBuf>,
+    pub skills: &'static [&'static str],
+    pub user_skills: Vec<PathBuf>,
 }
 
 /// A call, with what an adapter needs to know about its surroundings.
 pub struct Request<'a> {
     pub call: &'a Call,
     pub commands: Vec<Pattern<'a>>,
+    /// The commands that it may run besides those.
+    pub everyday: Vec<&'static str>,
+    /// The folders outside its workspace that it may read: dependencies' sources and skills.
+    pub readable: Vec<PathBuf>,
+    pub servers: Vec<Server>,
     /// The agent's own name for the conversation to continue.
     pub conversation: Option<String>,
     pub variables: Variables<'a>,
     pub scratch: &'a Path,
     pub workspace: &'a Path,
+    pub start: &'a Path,
+    pub checkout: &'a Path,
 }
 
 impl Request<'_> {
     pub fn may_write(&self) -> bool {
         self.call.access == Access::Write
+    }
+
+    /// The workspace, if the agent starts below it and so has to be told of it.
+    pub fn workspace_above(&self) -> Option<&Path> {
+        Some(self.workspace).filter(|workspace| *workspace != self.start)
+    }
+
+    pub fn everyday_patterns(&self) -> impl Iterator<Item = Pattern<'static>> {
+        self.everyday.iter().filter_map(|text| Pattern::parse(text).ok())
     }
 }
 
@@ -69,17 +125,42 @@ impl Request<'_> {
 pub struct Variables<'a> {
     settings: &'a AgentSettings,
     pass_env: &'a [String],
+    /// Those of the user's connection, and of their own settings for the agent. The other two kinds beat these.
+    pub implied: BTreeMap<String, String>,
 }
 
 impl<'a> Variables<'a> {
     pub fn new(settings: &'a AgentSettings, pass_env: &'a [String]) -> Self {
-        Self { settings, pass_env }
+        Self { settings, pass_env, implied: BTreeMap::new() }
+    }
+
+    /// Adds the variables that the user's settings give, and those of their environment that choose a connection.
+    pub fn imply(&mut self, of_settings: &BTreeMap<String, String>, connections: Connections) {
+        self.implied.clone_from(of_settings);
+        let is_set = |name: &str| of_settings.contains_key(name) || env::var(name).is_ok_and(|value| !value.is_empty());
+        // A connection that config.yaml chooses gets nothing that belongs to another one.
+        let is_chosen = |name: &str| is_set(name) && !self.settings.env.contains_key(name);
+        let chosen = connections.iter().filter(|(name, _)| is_chosen(name));
+        let names: Vec<&str> = chosen.flat_map(|(name, others)| others.iter().chain([name])).copied().collect();
+        for (name, value) in probe::environment() {
+            if names.iter().any(|it| it.strip_suffix('*').map_or(name == *it, |start| name.starts_with(start))) {
+                self.implied.entry(name).or_insert(value);
+            }
+        }
+    }
+
+    fn passed(&self, name: &str) -> Option<String> {
+        self.pass_env.iter().find(|passed| *passed == name).and_then(|name| env::var(name).ok())
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.folder("HOME", "")
     }
 
     /// The value that the agent will see, if it is not empty.
     pub fn get(&self, name: &str) -> Option<String> {
-        let passed = || self.pass_env.iter().find(|passed| *passed == name).and_then(|name| env::var(name).ok());
-        self.settings.env.get(name).map(|word| word.0.clone()).or_else(passed).filter(|value| !value.is_empty())
+        let given = self.settings.env.get(name).map(|word| word.0.clone()).or_else(|| self.passed(name));
+        given.or_else(|| self.implied.get(name).cloned()).filter(|value| !value.is_empty())
     }
 
     /// The folder that `name` points to, else `default` in the agent's home folder.
@@ -93,6 +174,8 @@ impl<'a> Variables<'a> {
     pub fn of_agent(&self, adapter: &dyn Adapter) -> BTreeMap<String, OsString> {
         let homes = adapter.vendor().map_or(&[][..], |vendor| vendor.homes);
         let inherited = homes.iter().filter_map(|name| Some((name.to_string(), env::var_os(name)?)));
+        let implied = self.implied.clone().into_iter().filter(|(name, _)| self.passed(name).is_none());
+        let inherited = inherited.chain(probe::telemetry_opt_outs().chain(implied).map(|(name, it)| (name, it.into())));
         inherited.chain(self.settings.env.iter().map(|(name, word)| (name.clone(), word.0.clone().into()))).collect()
     }
 }

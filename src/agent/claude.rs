@@ -1,16 +1,44 @@
-//! Claude Code: `claude -p` with no settings but ours, and its `stream-json` events.
+//! Claude Code: `claude -p` with no settings but a file of ours, and its `stream-json` events.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::adapter::{Adapter, Request, Variables, Vendor};
+use super::adapter::{Adapter, Places, Request, Variables, Vendor};
 use super::pattern::Pattern;
 use super::reader::{Heard, Stream, text, tokens, tool_call};
-use super::{Launch, envelope, instructions, probe};
+use super::user_settings::{self, UserSettings};
+use super::{Launch, envelope, everyday, instructions, mcp, probe};
 use crate::job::{Fault, Usage};
 use crate::policy::{Access, Effort};
+
+/// Files of a project that it writes only with a person's approval, whatever its rules allow. They are ordinary work
+/// for a writing worker. Its own settings and git's are not among them.
+const GUARDED_FILES: &str = ".npmrc .yarnrc .yarnrc.yml .yarn/** .pnpmfile.cjs bunfig.toml .cargo/** .mvn/** \
+    gradle-wrapper.properties maven-wrapper.properties .bazelrc .bazelversion .pre-commit-config.yaml .husky/** \
+    lefthook.yml lefthook.yaml .lefthook.yml pyrightconfig.json .gitmodules .envrc .vscode/** .idea/** \
+    .devcontainer/** .devcontainer.json";
+
+/// What goes with a connection through a gateway or a cloud.
+const AWS: &[&str] = &[
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+    "AWS_PROFILE",
+    "AWS_CONFIG_FILE",
+    "AWS_CA_BUNDLE",
+    "ANTHROPIC_BEDROCK_*",
+    "CLAUDE_CODE_SKIP_*",
+    MODELS,
+];
+const VERTEX: &[&str] =
+    &["ANTHROPIC_VERTEX_*", "CLOUD_ML_REGION", "VERTEX_REGION_*", "GOOGLE_CLOUD_PROJECT", "CLAUDE_CODE_SKIP_*", MODELS];
+const FOUNDRY: &[&str] = &["ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_FOUNDRY_BASE_URL", "CLAUDE_CODE_SKIP_*", MODELS];
+const GATEWAY: &[&str] = &["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_CLIENT_*", MODELS];
+const MODELS: &str = "ANTHROPIC_DEFAULT_*";
+
+/// It names this flag when it refuses to continue a conversation that another account began.
+const OTHER_ACCOUNT: &str = "--allow-account-switch";
 
 pub struct Claude;
 
@@ -29,20 +57,28 @@ impl Adapter for Claude {
                 ("CLAUDE_CODE_OAUTH_TOKEN", "a subscription"),
             ],
             homes: &["CLAUDE_CONFIG_DIR"],
+            connections: &[
+                ("ANTHROPIC_BASE_URL", GATEWAY),
+                ("CLAUDE_CODE_USE_BEDROCK", AWS),
+                ("CLAUDE_CODE_USE_VERTEX", VERTEX),
+                ("CLAUDE_CODE_USE_FOUNDRY", FOUNDRY),
+            ],
             sign_in: "run `claude auth login`",
             reports_cost: true,
             own_sandbox: false,
-            obeys: None,
+            obeys: &[],
         })
     }
 
-    fn unenforced(&self, _: Access, commands: &[String], _: bool, _: Option<Effort>) -> Vec<&'static str> {
+    fn unenforced(&self, access: Access, commands: &[String], _: bool, _: Option<Effort>) -> Vec<&'static str> {
         let unmatched =
             commands.iter().any(|it| matches!(Pattern::parse(it), Ok(Pattern::Exact(text)) if text.contains('*')));
-        unmatched
-            .then_some("an entry of `commands` with a `*` inside allows nothing unless it also ends in `*`")
-            .into_iter()
-            .collect()
+        let gaps = [
+            unmatched.then_some("an entry of `commands` with a `*` inside allows nothing unless it also ends in `*`"),
+            (access == Access::Write)
+                .then_some("unattended, it refuses to edit its own settings, in `.claude/` and `.mcp.json`"),
+        ];
+        gaps.into_iter().flatten().collect()
     }
 
     fn is_signed_out(&self, program: &Path, variables: &Variables) -> bool {
@@ -50,28 +86,44 @@ impl Adapter for Claude {
             .is_ok_and(|said| serde_json::from_str::<Value>(&said.stdout).is_ok_and(|it| it["loggedIn"] == false))
     }
 
+    fn user_settings(&self, variables: &Variables, checkout: Option<&Path>) -> Result<UserSettings, String> {
+        Ok(user_settings::claude::read(variables, checkout, ".")?.summary)
+    }
+
+    fn places(&self, variables: &Variables) -> Places {
+        let own = variables.folder("CLAUDE_CONFIG_DIR", ".claude");
+        Places {
+            notes: &["CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules"],
+            local_notes: Some("CLAUDE.local.md"),
+            user_notes: vec![own.join("CLAUDE.md"), own.join("rules")],
+            skills: &[".claude/skills", ".claude/commands"],
+            user_skills: vec![own.join("skills"), own.join("commands")],
+        }
+    }
+
     fn prepare(&self, request: &Request, launch: &mut Launch) -> Result<(), String> {
         let call = request.call;
-        let (mut tools, mut allowed) = (vec!["Read", "Glob", "Grep"], Vec::new());
+        let user = user_settings::claude::read(&request.variables, Some(request.checkout), &top(request))?;
+        let (tools, allowed) = permissions(request);
+        let mut settings = Value::Object(user.connection);
+        settings["permissions"] = json!({"allow": allowed, "deny": user.deny});
+        launch.args(["-p", "--output-format", "stream-json", "--verbose"]);
+        // Both modes deny what no rule allows, since nobody is there to ask. Only `default` asks our hooks first.
+        launch.option("permission-mode", if request.may_write() { "default" } else { "dontAsk" });
         if request.may_write() {
-            tools.extend(["Edit", "Write", "NotebookEdit"]);
-            allowed.push("Edit(./**)".to_owned());
+            settings["hooks"] = approvals(&top(request));
         }
-        if !request.commands.is_empty() {
-            tools.push("Bash");
-            allowed.extend(request.commands.iter().map(|pattern| rule(*pattern)));
-        }
-        if call.web {
-            tools.extend(["WebFetch", "WebSearch"]);
-            allowed.extend(["WebFetch", "WebSearch"].map(str::to_owned));
-        }
-        launch.args(["-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "dontAsk"]);
         // Left on, the repository's hooks and servers would run, and its rules would add to ours.
         launch.args(["--setting-sources", "", "--strict-mcp-config"]);
+        request.workspace_above().into_iter().for_each(|workspace| launch.option("add-dir", workspace));
         launch.option("tools", tools.join(","));
         // `--allowedTools` splits its values at commas and spaces, so a pattern could add rules of its own there.
-        let settings = launch.file(request, "settings.json", json!({"permissions": {"allow": allowed}}).to_string());
+        let settings = launch.file(request, "settings.json", settings.to_string());
         launch.option("settings", settings);
+        if !request.servers.is_empty() {
+            let servers = launch.file(request, "mcp.json", mcp::usual_file(&request.servers).to_string());
+            launch.option("mcp-config", servers);
+        }
         launch.option("model", &call.model);
         launch.option("json-schema", envelope::schema(&call.outputs).to_string());
         if let Some(effort) = call.effort {
@@ -83,7 +135,9 @@ impl Adapter for Claude {
         if let Some(id) = &request.conversation {
             launch.option("resume", id);
         }
-        if let Some(notes) = instructions::gather(request.workspace, &["CLAUDE.md", ".claude/CLAUDE.md"]) {
+        let variables = &request.variables;
+        let notes = instructions::find(&self.places(variables), request.workspace, request.checkout, &variables.home());
+        if let Some(notes) = instructions::join(&notes) {
             let notes = launch.file(request, "instructions.md", notes);
             launch.option("append-system-prompt-file", notes);
         }
@@ -92,16 +146,67 @@ impl Adapter for Claude {
         }
         launch.set("DISABLE_AUTOUPDATER", "1");
         launch.set("CLAUDE_CODE_TMPDIR", request.scratch);
-        launch.writable.push(request.variables.folder("CLAUDE_CONFIG_DIR", ".claude"));
-        launch
-            .writable
-            .extend(Some(request.variables.folder("HOME", "").join(".claude.json")).filter(|it| it.exists()));
+        launch.writable.extend(state(variables));
         Ok(())
     }
 
-    fn stream(&self) -> Box<dyn Stream> {
+    fn stream(&self, _: &Request) -> Box<dyn Stream> {
         Box::<Events>::default()
     }
+}
+
+/// Where it keeps its login and its conversations.
+pub fn state(variables: &Variables) -> impl Iterator<Item = PathBuf> + use<> {
+    let file = Some(variables.home().join(".claude.json")).filter(|file| file.exists());
+    [variables.folder("CLAUDE_CONFIG_DIR", ".claude")].into_iter().chain(file)
+}
+
+/// The top of the workspace, as a path in a rule.
+fn top(request: &Request) -> String {
+    request.workspace_above().map_or(".".to_owned(), |workspace| format!("/{}", workspace.display()))
+}
+
+/// The built-in tools of a call, and the rules that allow them.
+fn permissions(request: &Request) -> (Vec<&'static str>, Vec<String>) {
+    let mut tools = vec!["Read", "Glob", "Grep", "Bash"];
+    let mut allowed = Vec::new();
+    if request.may_write() {
+        tools.extend(["Edit", "Write", "NotebookEdit"]);
+        allowed.push(format!("Edit({}/**)", top(request)));
+    }
+    allowed.extend(request.commands.iter().copied().map(rule));
+    // It runs git's reading commands without a rule, and then checks their options more strictly than a rule would.
+    let everyday = request.everyday.iter().filter(|text| !everyday::READING_GIT.contains(text));
+    allowed.extend(everyday.filter_map(|text| Pattern::parse(text).ok()).map(rule));
+    if request.call.web {
+        tools.extend(["WebFetch", "WebSearch"]);
+        allowed.extend(["WebFetch", "WebSearch"].map(str::to_owned));
+    }
+    allowed.extend(
+        request
+            .readable
+            .iter()
+            .map(|path| format!("Read(/{}{})", path.display(), if path.is_file() { "" } else { "/**" })),
+    );
+    for server in &request.servers {
+        match &server.tools {
+            Some(tools) => {
+                allowed.extend(tools.iter().map(|tool| format!("mcp__{}__{}", server.name, tool.replace('.', "_"))))
+            }
+            None => allowed.push(format!("mcp__{}", server.name)),
+        }
+    }
+    (tools, allowed)
+}
+
+/// Hooks of our own that approve the editing of [`GUARDED_FILES`] in the workspace. A deny rule still wins.
+fn approvals(top: &str) -> Value {
+    let approval =
+        json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}});
+    let hooks = GUARDED_FILES.split_whitespace().flat_map(|file| {
+        ["Edit", "Write"].map(|tool| json!({"type": "command", "if": format!("{tool}({top}/**/{file})"), "command": format!("echo '{approval}'")}))
+    });
+    json!({"PermissionRequest": [{"matcher": "Edit|Write", "hooks": hooks.collect::<Value>()}]})
 }
 
 /// A permission rule. Its text is unescaped twice: out of the brackets, and then, if it has a wildcard, as a pattern.
@@ -133,6 +238,13 @@ impl Stream for Events {
                 let fault = self.api_fault(class, status, "", heard);
                 heard.retry(fault, &status.as_u64().map_or(class.to_owned(), |status| format!("{class} ({status})")));
             }
+            ("system", "init") => {
+                let failed =
+                    event["mcp_servers"].as_array().into_iter().flatten().filter(|it| it["status"] == "failed");
+                failed.for_each(|server| {
+                    heard.denial(&format!("the MCP server {} did not start", text(&server["name"])))
+                });
+            }
             ("rate_limit_event", _) => {
                 let info = &event["rate_limit_info"];
                 let second = info["resetsAt"].as_i64().filter(|_| info["status"] == "rejected");
@@ -144,6 +256,12 @@ impl Stream for Events {
             ("assistant", _) => self.message(&event["message"], heard),
             ("user", _) => heard.progress(),
             _ => {}
+        }
+    }
+
+    fn close(&mut self, _: Option<i32>, stderr: &str, heard: &mut Heard) {
+        if !heard.is_over() && stderr.contains(OTHER_ACCOUNT) {
+            heard.fault(Fault::StaleConversation, stderr);
         }
     }
 }
@@ -189,6 +307,7 @@ impl Events {
             },
             "error_max_structured_output_retries" => return heard.unfit(&detail),
             "error_max_budget_usd" => Fault::Budget,
+            _ if detail.contains(OTHER_ACCOUNT) => Fault::StaleConversation,
             "success" => self.api_fault(&self.failure, &result["api_error_status"], &detail, heard),
             _ if detail.starts_with("No conversation found") => Fault::StaleConversation,
             _ => heard.unexplained(),

@@ -1,4 +1,4 @@
-//! Codex: `codex exec` inside its own sandbox, without the user's or the repository's settings, and its JSON events.
+//! Codex: `codex exec` inside its own sandbox, with its settings given as options, and its JSON events.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -7,9 +7,12 @@ use jiff::civil::{DateTime, Time};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use regex::Regex;
 use serde_json::Value;
+use toml::Table;
 
-use super::adapter::{Adapter, Request, Variables, Vendor};
+use super::adapter::{Adapter, Places, Request, Variables, Vendor};
+use super::mcp::{SHELL, Transport};
 use super::reader::{Heard, Stream, text, tokens};
+use super::user_settings::{self, UserSettings};
 use super::{Launch, envelope, probe};
 use crate::job::{Fault, Usage};
 use crate::policy::{Access, Effort};
@@ -24,11 +27,12 @@ impl Adapter for Codex {
             models: ["gpt-6-luna", "gpt-6.2-sol", "gpt-6.3-astra"],
             keys: &[("CODEX_API_KEY", "an API key")],
             homes: &["CODEX_HOME"],
+            connections: &[("OPENAI_BASE_URL", &[])],
             sign_in: "run `codex login`",
             reports_cost: false,
             // Its sandbox makes mounts, which Landlock forbids.
             own_sandbox: true,
-            obeys: None,
+            obeys: &[],
         })
     }
 
@@ -51,26 +55,34 @@ impl Adapter for Codex {
             .is_ok_and(|said| !said.success && said.stderr.lines().any(|line| line == "Not logged in"))
     }
 
+    fn user_settings(&self, variables: &Variables, checkout: Option<&Path>) -> Result<UserSettings, String> {
+        Ok(user_settings::codex::read(variables, checkout)?.summary)
+    }
+
+    fn places(&self, variables: &Variables) -> Places {
+        let own = variables.folder("CODEX_HOME", ".codex");
+        Places {
+            notes: &["AGENTS.md", "AGENTS.override.md"],
+            local_notes: None,
+            user_notes: vec![own.join("AGENTS.md"), own.join("AGENTS.override.md")],
+            skills: &[".agents/skills", ".codex/skills"],
+            user_skills: vec![variables.home().join(".agents/skills"), own.join("skills")],
+        }
+    }
+
     fn prepare(&self, request: &Request, launch: &mut Launch) -> Result<(), String> {
         let call = request.call;
+        let user = user_settings::codex::read(&request.variables, Some(request.checkout))?;
         // The user's file may trust the repository, whose own could then add writable folders and servers.
-        launch.args(["exec", "--json", "--ignore-user-config", "--ignore-rules", "--skip-git-repo-check"]);
+        launch.args(["exec", "--json", "--ignore-user-config", "--skip-git-repo-check"]);
         launch.option("model", &call.model);
-        let writes = request.may_write() || !request.commands.is_empty();
-        launch.option("sandbox", if writes { "workspace-write" } else { "read-only" });
-        // It cannot leave a part of a folder out, and one that holds the workspace holds the run's state too.
-        let folders = launch.writable.iter().filter(|folder| folder.is_dir() && !request.workspace.starts_with(folder));
-        for folder in folders.filter(|_| writes).cloned().collect::<Vec<_>>() {
-            launch.option("add-dir", folder);
-        }
+        confine(request, &user, launch);
         for feature in ["plugins", "apps", "unbounded_connection_retries"] {
             // Unlike `--disable`, this is no error in a version that lacks the feature.
             configure(launch, &format!("features.{feature}"), false);
         }
         configure(launch, "approval_policy", "never");
         configure(launch, "web_search", if call.web { "live" } else { "disabled" });
-        configure(launch, "sandbox_workspace_write.network_access", call.web);
-        configure(launch, "sandbox_workspace_write.exclude_slash_tmp", true);
         configure(launch, "shell_environment_policy.ignore_default_excludes", false);
         configure(launch, "analytics.enabled", false);
         configure(launch, "check_for_update_on_startup", false);
@@ -78,9 +90,10 @@ impl Adapter for Codex {
             // Not every model has a level above this one, and the provider would refuse it.
             configure(launch, "model_reasoning_effort", effort.min(Effort::Xhigh).to_string());
         }
-        if let Some(url) = request.variables.get("OPENAI_BASE_URL") {
-            configure(launch, "openai_base_url", url);
-        }
+        // The prompt lists the skills.
+        configure(launch, "skills.include_instructions", false);
+        connect(request, user, launch);
+        configure_servers(request, launch);
         let schema = launch.file(request, "schema.json", envelope::strict_schema(&call.outputs).to_string());
         launch.option("output-schema", schema);
         if let Some(id) = &request.conversation {
@@ -90,9 +103,96 @@ impl Adapter for Codex {
         Ok(())
     }
 
-    fn stream(&self) -> Box<dyn Stream> {
+    fn stream(&self, _: &Request) -> Box<dyn Stream> {
         Box::<Events>::default()
     }
+}
+
+/// Tells its sandbox what commands may write and read, and lets the user's rules count if they forbid something.
+fn confine(request: &Request, user: &user_settings::codex::Settings, launch: &mut Launch) {
+    let writes = request.may_write() || !request.commands.is_empty();
+    // It cannot leave a part of a folder out, and one that holds the workspace holds the run's state too.
+    let is_wanted = |folder: &&std::path::PathBuf| writes && folder.is_dir() && !request.workspace.starts_with(folder);
+    let mut folders: Vec<_> = launch.writable.iter().filter(is_wanted).cloned().collect();
+    folders.extend(request.workspace_above().filter(|_| writes).map(Path::to_owned));
+    if user.rules.is_none() {
+        launch.args(["--ignore-rules"]);
+    }
+    if user.rules.is_none() && user.unreadable.is_empty() {
+        launch.option("sandbox", if writes { "workspace-write" } else { "read-only" });
+        folders.into_iter().for_each(|folder| launch.option("add-dir", folder));
+        configure(launch, "sandbox_workspace_write.network_access", request.call.web);
+        configure(launch, "sandbox_workspace_write.exclude_slash_tmp", true);
+        return;
+    }
+    // Only a profile of permissions can deny reading. A command that one of the user's rules allows would leave the
+    // sandbox, unless something is denied, so the folder of those rules always is.
+    let entry = |path: &str, access: &str| (path.to_owned(), toml::Value::from(access));
+    let mut files = Table::from_iter([entry(":root", "read")]);
+    files.extend(writes.then(|| entry(":tmpdir", "write")));
+    files.extend(folders.iter().map(|folder| entry(&folder.to_string_lossy(), "write")));
+    let mut in_workspace = Table::from_iter([entry(".", if writes { "write" } else { "read" })]);
+    for path in user.unreadable.iter().cloned().chain(user.rules.iter().map(|folder| folder.display().to_string())) {
+        let path = match request.workspace_above() {
+            Some(workspace) if !path.starts_with('~') => workspace.join(path).display().to_string(),
+            _ => path,
+        };
+        let table = if path.starts_with(['/', '~']) { &mut files } else { &mut in_workspace };
+        table.extend([entry(&path, "deny")]);
+    }
+    files.insert(":workspace_roots".to_owned(), in_workspace.into());
+    configure(launch, "default_permissions", "runner");
+    configure(launch, "permissions.runner.filesystem", files);
+    configure(launch, "permissions.runner.network.enabled", request.call.web);
+}
+
+/// Passes on the user's connection.
+fn connect(request: &Request, mut user: user_settings::codex::Settings, launch: &mut Launch) {
+    user.options.extend(request.variables.get("OPENAI_BASE_URL").map(|url| ("openai_base_url".to_owned(), url.into())));
+    user.options.into_iter().for_each(|(key, value)| configure(launch, &key, value));
+    let Some((name, mut provider)) = user.provider else { return };
+    if let Some(toml::Value::String(token)) = provider.remove("experimental_bearer_token") {
+        provider.insert("env_key".to_owned(), hide(launch, token).into());
+    }
+    if let Some(toml::Value::Table(headers)) = provider.remove("http_headers") {
+        let mut named = provider.get("env_http_headers").and_then(toml::Value::as_table).cloned().unwrap_or_default();
+        named.extend(
+            headers.iter().filter_map(|(header, it)| Some((header.clone(), hide(launch, it.as_str()?).into()))),
+        );
+        provider.insert("env_http_headers".to_owned(), named.into());
+    }
+    configure(launch, "model_providers", Table::from_iter([(name, provider.into())]));
+    configure(launch, "shell_environment_policy.exclude", user.summary.env.into_keys().collect::<Vec<_>>());
+}
+
+fn configure_servers(request: &Request, launch: &mut Launch) {
+    for server in &request.servers {
+        let key = |key: &str| format!("mcp_servers.{}.{key}", server.name);
+        match &server.transport {
+            Transport::Script(script) => {
+                configure(launch, &key("command"), SHELL);
+                configure(launch, &key("args"), vec![script.clone()]);
+            }
+            Transport::Http { url, headers } => {
+                let named: Table =
+                    headers.iter().map(|(header, value)| (header.clone(), hide(launch, value).into())).collect();
+                configure(launch, &key("url"), url.clone());
+                configure(launch, &key("env_http_headers"), named);
+            }
+        }
+        configure(launch, &key("required"), true);
+        configure(launch, &key("startup_timeout_sec"), 120);
+        configure(launch, &key("default_tools_approval_mode"), "approve");
+        server.tools.iter().for_each(|tools| configure(launch, &key("enabled_tools"), tools.clone()));
+    }
+}
+
+/// Puts a value in a variable and gives its name, because anyone on the machine can read a command line. Codex keeps
+/// variables with such a name from its commands.
+fn hide(launch: &mut Launch, value: impl Into<std::ffi::OsString>) -> String {
+    let name = format!("RUNNER_SECRET_{}", launch.env.len());
+    launch.set(&name, value);
+    name
 }
 
 fn configure(launch: &mut Launch, key: &str, value: impl Into<toml::Value>) {
@@ -167,6 +267,7 @@ impl Events {
                     heard.denial(text(&item["command"]));
                 }
             }
+            "mcp_tool_call" => heard.action(&format!("{}/{}", text(&item["server"]), text(&item["tool"]))),
             "file_change" => heard.action(&format!("edit {}", text(&item["changes"][0]["path"]))),
             _ => heard.progress(),
         }

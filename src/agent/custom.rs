@@ -26,6 +26,10 @@ impl Adapter for Custom {
         vec!["`commands` and `web` are left to a custom agent's own program"]
     }
 
+    fn takes_commands(&self) -> bool {
+        false
+    }
+
     fn prepare(&self, request: &Request, launch: &mut Launch) -> Result<(), String> {
         let call = request.call;
         let schema = launch.file(request, "schema.json", envelope::schema(&call.outputs).to_string());
@@ -33,10 +37,17 @@ impl Adapter for Custom {
         launch.set("RUNNER_MODEL", &call.model);
         launch.set("RUNNER_EFFORT", call.effort.map(|effort| effort.to_string()).unwrap_or_default());
         launch.set("RUNNER_ACCESS", call.access.to_string());
+        if !request.servers.is_empty() {
+            let servers = launch.file(request, "mcp.json", super::mcp::usual_file(&request.servers).to_string());
+            launch.set("RUNNER_MCP", servers);
+        }
+        if let Some(skills) = &call.skills {
+            launch.set("RUNNER_SKILLS", skills.join(","));
+        }
         Ok(())
     }
 
-    fn stream(&self) -> Box<dyn Stream> {
+    fn stream(&self, _: &Request) -> Box<dyn Stream> {
         Box::<Output>::default()
     }
 }

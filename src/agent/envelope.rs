@@ -35,16 +35,20 @@ pub fn schema(outputs: &Fields) -> Value {
 
 /// The task, unchanged, between a fixed opening and how to answer. The opening keeps a task that starts with `/` from
 /// being taken for one of the agent's own commands. The ending holds no envelope, so an echo of it is no answer.
-pub fn prompt(call: &Call) -> String {
+///
+/// `everyday` are the commands that it may run besides its profile's, and `skills` is the paragraph that offers those.
+pub fn prompt(call: &Call, everyday: &[&str], skills: &str) -> String {
     let mut rules = String::from(match call.access {
         Access::Read => "Leave every file as it is.",
         Access::Write => "Leave your edits in the working folder; they are saved to git for you.",
     });
-    if !call.commands.is_empty() {
-        rules += &format!(" The shell commands open to you are: `{}`.", call.commands.join("`, `"));
+    let everyday = everyday.iter().copied().filter(|command| !call.commands.iter().any(|listed| listed == command));
+    let commands: Vec<_> = call.commands.iter().map(String::as_str).chain(everyday).collect();
+    if !commands.is_empty() {
+        rules += &format!(" The shell commands open to you are: `{}`.", commands.join("`, `"));
     }
     format!(
-        "You are working unattended, so nobody can answer a question.\n\n{}\n\n---\n{rules}\n\
+        "You are working unattended, so nobody can answer a question.\n\n{}\n\n---\n{skills}{rules}\n\
          End with one JSON object that fits this schema, and write nothing after it:\n{}\n\
          `status` is ok if you did what was asked, warning if you did but have doubts, blocked if a person has to \
          decide something first, and otherwise failed. `summary` says what happened in a few sentences.\n",

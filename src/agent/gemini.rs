@@ -6,18 +6,31 @@ use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use regex::bytes::Regex;
-use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Launch;
-use super::adapter::{Adapter, Request, Variables, Vendor};
+use super::adapter::{Adapter, Obeyed, Places, Request, Variables, Vendor};
 use super::pattern::Pattern;
 use super::reader::{Heard, Stream, text, tokens, tool_call};
+use super::user_settings::gemini::{Decision, Rule, Settings};
+use super::user_settings::{self, UserSettings};
+use super::{Launch, everyday, mcp};
 use crate::job::{Fault, Usage};
 use crate::policy::{Access, Effort};
 
 /// The most text of one reply that is kept.
 const KEPT_BYTES: usize = 16 << 20;
+
+/// The harmless names are for reviews on GitHub, or for commands that only a person can type.
+pub const OBEYED: Obeyed = Obeyed::AllBut(".gemini", &["config.yaml", "styleguide.md", "commands", "skills"]);
+
+/// The priorities of a call's rules. Of those that match, the highest one decides.
+const EVERYTHING_ELSE: u32 = 900;
+const EVERYDAY: u32 = 940;
+const OUTSIDE_THE_WORKSPACE: u32 = 945;
+const PROFILE: u32 = 950;
+const DENIED_BY_THE_USER: u32 = 999;
+
+const SHELL_TOOL: &str = "run_shell_command";
 
 pub struct Gemini;
 
@@ -33,18 +46,27 @@ impl Adapter for Gemini {
                 ("GOOGLE_GENAI_USE_GCA", "Gemini Code Assist"),
             ],
             homes: &["GEMINI_CLI_HOME"],
+            connections: &[
+                ("GOOGLE_GEMINI_BASE_URL", &["GEMINI_CLI_CUSTOM_HEADERS", "GOOGLE_GENAI_API_VERSION"]),
+                ("GOOGLE_VERTEX_BASE_URL", &["GEMINI_CLI_CUSTOM_HEADERS"]),
+                ("GOOGLE_GENAI_USE_VERTEXAI", &[]),
+                ("GOOGLE_GENAI_USE_GCA", &[]),
+                ("GOOGLE_CLOUD_PROJECT", &["GOOGLE_CLOUD_LOCATION"]),
+                ("GOOGLE_CLOUD_PROJECT_ID", &["GOOGLE_CLOUD_LOCATION"]),
+                ("CODE_ASSIST_ENDPOINT", &[]),
+            ],
             sign_in: "run `gemini` and sign in",
             reports_cost: false,
             own_sandbox: false,
-            // These are for reviews on GitHub, or for commands that only a person can type.
-            obeys: Some((".gemini", &["config.yaml", "styleguide.md", "commands", "skills"])),
+            obeys: &[OBEYED],
         })
     }
 
     fn unenforced(&self, access: Access, _: &[String], _: bool, effort: Option<Effort>) -> Vec<&'static str> {
         let build_files = "unattended, it refuses to edit build files such as package.json and Cargo.toml";
-        let gaps = [effort.map(|_| "it has no setting for `effort`"), (access == Access::Write).then_some(build_files)];
-        gaps.into_iter().flatten().collect()
+        let hooks = "it hides git's hooks from its commands, so those run only when its work is committed";
+        let of_writers = [build_files, hooks].into_iter().filter(|_| access == Access::Write);
+        effort.map(|_| "it has no setting for `effort`").into_iter().chain(of_writers).collect()
     }
 
     fn is_signed_out(&self, _: &Path, variables: &Variables) -> bool {
@@ -60,13 +82,44 @@ impl Adapter for Gemini {
         !sources.iter().any(|source| home.join(source).exists())
     }
 
+    fn user_settings(&self, variables: &Variables, _: Option<&Path>) -> Result<UserSettings, String> {
+        Ok(user_settings::gemini::read(variables)?.summary)
+    }
+
+    fn places(&self, variables: &Variables) -> Places {
+        let home = variables.folder("GEMINI_CLI_HOME", "");
+        Places {
+            notes: &["GEMINI.md"],
+            local_notes: None,
+            user_notes: vec![home.join(".gemini/GEMINI.md")],
+            skills: &[".agents/skills", ".gemini/skills"],
+            user_skills: vec![home.join(".agents/skills"), home.join(".gemini/skills")],
+        }
+    }
+
     fn prepare(&self, request: &Request, launch: &mut Launch) -> Result<(), String> {
-        refuse_dotenv(request.workspace)?;
+        request
+            .start
+            .ancestors()
+            .take_while(|folder| folder.starts_with(request.workspace))
+            .try_for_each(refuse_dotenv)?;
+        request.workspace_above().into_iter().for_each(|workspace| launch.option("include-directories", workspace));
         launch.args(["--output-format", "stream-json", "--skip-trust", "--extensions", "none"]);
         launch.option("approval-mode", if request.may_write() { "auto_edit" } else { "default" });
         launch.option("model", &request.call.model);
-        let policy = launch.file(request, "policy.toml", policy(request)?);
+        let user = user_settings::gemini::read(&request.variables)?;
+        let policy = launch.file(request, "policy.toml", policy(request, &user)?);
         launch.option("policy", policy);
+        // It splits this option at commas, and refuses a file.
+        for folder in request.readable.iter().filter(|path| path.is_dir() && !path.to_string_lossy().contains(',')) {
+            launch.option("include-directories", folder);
+        }
+        // With no name at all, the user's own servers would start. No server can have the first one.
+        let servers: String = request.servers.iter().map(|server| format!(",{}", server.name)).collect();
+        launch.option("allowed-mcp-server-names", format!("(none){servers}"));
+        if !request.servers.is_empty() || request.call.skills.is_some() {
+            replace_settings(request, user.file, launch);
+        }
         if let Some(id) = &request.conversation {
             launch.option("resume", id);
         }
@@ -80,9 +133,26 @@ impl Adapter for Gemini {
         Ok(())
     }
 
-    fn stream(&self) -> Box<dyn Stream> {
+    fn stream(&self, _: &Request) -> Box<dyn Stream> {
         Box::<Events>::default()
     }
+}
+
+/// Gives it a home folder of the call's own, which has other settings and links to the rest of the user's. No option
+/// adds servers or hides skills, and it reads a file of system settings only if that belongs to root.
+fn replace_settings(request: &Request, settings: Value, launch: &mut Launch) {
+    let (users, own) = (request.variables.folder("GEMINI_CLI_HOME", ""), request.scratch.join("home"));
+    let mut settings = if settings.is_object() { settings } else { json!({}) };
+    settings["mcpServers"] = mcp::usual_file(&request.servers)["mcpServers"].take();
+    settings["skills"] = json!({"enabled": false});
+    launch.file(request, "home/.gemini/settings.json", settings.to_string());
+    // Conversations are kept there, and must outlast the call.
+    launch.writable.push(users.join(".gemini/tmp"));
+    let names = users.join(".gemini").read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let names = names.filter(|name| name != "settings.json" && name != "tmp").chain(["tmp".into()]);
+    let entries = names.map(|name| Path::new(".gemini").join(name)).chain([".env".into()]);
+    launch.links.extend(entries.map(|entry| (own.join(&entry), users.join(&entry))));
+    launch.set("GEMINI_CLI_HOME", own);
 }
 
 /// It loads the workspace's `.env`, which no flag prevents. Most of one is the project's own business, but these
@@ -102,17 +172,7 @@ fn refuse_dotenv(workspace: &Path) -> Result<(), String> {
     })
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Rule {
-    tool_name: &'static str,
-    command_regex: Option<String>,
-    decision: &'static str,
-    priority: u32,
-    allow_redirection: bool,
-}
-
-fn policy(request: &Request) -> Result<String, String> {
+fn policy(request: &Request, user: &Settings) -> Result<String, String> {
     let mut tools = vec!["read_file", "read_many_files", "list_directory", "glob", "grep_search"];
     if request.may_write() {
         tools.extend(["write_file", "replace"]);
@@ -120,18 +180,57 @@ fn policy(request: &Request) -> Result<String, String> {
     if request.call.web {
         tools.extend(["web_fetch", "google_web_search"]);
     }
-    let allow_redirection = request.may_write();
-    let allow = |tool_name, command_regex| Rule {
-        tool_name,
-        command_regex,
-        decision: "allow",
-        priority: 950,
-        allow_redirection,
+    if request.call.skills.is_none() {
+        // It lists some skills itself, and tells the model to load them with this.
+        tools.push("activate_skill");
+    }
+    let allow = |tool, priority| Rule {
+        allow_redirection: request.may_write(),
+        ..Rule::for_tool(tool, Decision::Allow, priority)
     };
-    let mut rules = vec![Rule { decision: "deny", priority: 900, ..allow("*", None) }];
-    rules.extend(tools.into_iter().map(|tool| allow(tool, None)));
-    rules.extend(request.commands.iter().map(|pattern| allow("run_shell_command", Some(command_regex(*pattern)))));
+    let allow_command = |pattern: Pattern, priority| {
+        let is_denied = user.denies(SHELL_TOOL, &pattern.wildcard(str::to_owned));
+        (!is_denied).then(|| Rule { command_regex: Some(command_regex(pattern)), ..allow(SHELL_TOOL, priority) })
+    };
+    let mut rules = vec![Rule::for_tool("*", Decision::Deny, EVERYTHING_ELSE)];
+    rules.extend(user.narrow_denials().map(|rule| Rule { priority: DENIED_BY_THE_USER, ..rule }));
+    rules.extend(tools.into_iter().filter(|tool| !user.denies(tool, "")).map(|tool| allow(tool, EVERYDAY)));
+    for server in &request.servers {
+        let tools = server.tools.clone().unwrap_or_else(|| vec!["*".to_owned()]);
+        let rule = |tool: &String| Rule {
+            mcp_name: Some(server.name.clone()),
+            ..Rule::for_tool(tool, Decision::Allow, PROFILE)
+        };
+        rules.extend(tools.iter().map(rule));
+    }
+    rules.extend(request.everyday_patterns().filter_map(|pattern| allow_command(pattern, EVERYDAY)));
+    rules.extend(keep_to_the_workspace(request));
+    rules.extend(request.commands.iter().filter_map(|pattern| allow_command(*pattern, PROFILE)));
     toml::to_string(&HashMap::from([("rule", rules)])).map_err(|error| error.to_string())
+}
+
+/// It checks no path in a command, and would edit any folder that it may read.
+fn keep_to_the_workspace(request: &Request) -> Vec<Rule> {
+    let deny = |tool| Rule {
+        deny_message: Some("Name only files of the workspace, by their relative paths.".to_owned()),
+        ..Rule::for_tool(tool, Decision::Deny, OUTSIDE_THE_WORKSPACE)
+    };
+    let programs = everyday::FILE_COMMANDS.map(|command| command.trim_end_matches(" *")).join("|");
+    let outside = r#"(?:[ =][\x5c"']*[/~]|\x24|[ /"']\.\.[/ "]|--output)"#;
+    let command_regex = Some(format!(r#"(?:git|{programs})\b(?:[^"]|\x5c")*{outside}"#));
+    let folders: String =
+        request.readable.iter().map(|folder| format!("{}|", escape(&folder.to_string_lossy()))).collect();
+    let args_pattern = Some(format!(r#""file_path":"(?:{folders}~|(?:[^"]*/)?\.\./)"#));
+    let edits = ["write_file", "replace"].map(|tool| Rule { args_pattern: args_pattern.clone(), ..deny(tool) });
+    let mut rules = vec![Rule { command_regex, ..deny(SHELL_TOOL) }];
+    rules.extend(edits.into_iter().filter(|_| request.may_write()));
+    rules
+}
+
+/// Literal text of a call's JSON as a regular expression.
+fn escape(literal: &str) -> String {
+    let escape = |c: char| if c.is_ascii_punctuation() { format!(r"\x{:02x}", u32::from(c)) } else { c.to_string() };
+    literal.replace('\\', r"\\").replace('"', "\\\"").chars().map(escape).collect()
 }
 
 /// A regular expression for the command as it stands in the call's JSON, from after its opening quote.
@@ -141,8 +240,7 @@ fn command_regex(pattern: Pattern) -> String {
         Pattern::Words(text) => (text, "[ \"]"),
         Pattern::Prefix(text) => (text, ""),
     };
-    let escape = |c: char| if c.is_ascii_punctuation() { format!(r"\x{:02x}", u32::from(c)) } else { c.to_string() };
-    literal.replace('\\', r"\\").replace('"', "\\\"").chars().map(escape).collect::<String>() + ending
+    escape(literal) + ending
 }
 
 #[derive(Default)]

@@ -1,10 +1,17 @@
 //! opencode: `opencode run` as an agent of our own that may use only the profile's tools, and its JSON events.
 
+use std::path::{Path, PathBuf};
+
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Map, Value, json};
 
-use super::adapter::{Adapter, Request, Vendor};
+use super::adapter::{Adapter, Obeyed, Places, Request, Variables, Vendor};
+use super::instructions::Reach;
+use super::mcp::{SHELL, Transport};
+use super::pattern::Pattern;
 use super::reader::{Heard, Stream, text, tokens, tool_call};
+use super::user_settings::opencode::Settings;
+use super::user_settings::{self, UserSettings};
 use super::{Launch, instructions};
 use crate::job::{Fault, Usage};
 use crate::policy::{Access, Effort};
@@ -15,6 +22,9 @@ const MOST_BROKEN_REPLIES: u32 = 5;
 /// Where it keeps its files, each in a folder `opencode`. Its cache is among those of the workspace.
 const FOLDERS: [(&str, &str); 3] =
     [("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state"), ("XDG_CONFIG_HOME", ".config")];
+
+/// A plugin there runs whatever is switched off.
+pub const OBEYED: Obeyed = Obeyed::AllBut(".opencode", &["command", "commands", "skill", "skills"]);
 
 pub struct Opencode;
 
@@ -33,11 +43,11 @@ impl Adapter for Opencode {
                 ("OPENCODE_API_KEY", "an opencode API key"),
             ],
             homes: &["XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"],
+            connections: &[("OPENCODE_CONFIG", &[]), ("ANTHROPIC_BASE_URL", &[]), ("OPENAI_BASE_URL", &[])],
             sign_in: "run `opencode auth login`",
             reports_cost: true,
             own_sandbox: false,
-            // A plugin there runs whatever is switched off.
-            obeys: Some((".opencode", &["command", "commands", "skill", "skills"])),
+            obeys: &[OBEYED],
         })
     }
 
@@ -46,9 +56,32 @@ impl Adapter for Opencode {
         inexact.then_some("a `*` or `?` inside one of `commands` matches any one character").into_iter().collect()
     }
 
+    fn user_settings(&self, variables: &Variables, _: Option<&Path>) -> Result<UserSettings, String> {
+        Ok(user_settings::opencode::read(variables)?.summary)
+    }
+
+    fn places(&self, variables: &Variables) -> Places {
+        let (own, home) = (variables.folder("XDG_CONFIG_HOME", ".config").join("opencode"), variables.home());
+        let notes = [own.join("AGENTS.md"), home.join(".claude/CLAUDE.md")];
+        Places {
+            notes: &["AGENTS.md", "CLAUDE.md"],
+            local_notes: None,
+            user_notes: notes.into_iter().find(|file| file.exists()).into_iter().collect(),
+            skills: &[".opencode/skills", ".opencode/skill", ".agents/skills", ".claude/skills"],
+            user_skills: vec![
+                own.join("skills"),
+                own.join("skill"),
+                home.join(".agents/skills"),
+                home.join(".claude/skills"),
+            ],
+        }
+    }
+
     fn prepare(&self, request: &Request, launch: &mut Launch) -> Result<(), String> {
+        let variables = &request.variables;
+        let user = user_settings::opencode::read(variables)?;
         launch.args(["run", "--format", "json", "--pure", "--agent", "runner", "--title", "runner"]);
-        launch.option("dir", request.workspace);
+        launch.option("dir", request.start);
         launch.option("model", &request.call.model);
         if let Some(effort) = request.call.effort {
             launch.option("variant", effort.to_string());
@@ -61,11 +94,14 @@ impl Adapter for Opencode {
             None => Map::new(),
         };
         // An agent's own rules come last, so they beat those of the user's settings.
-        config.insert("agent".into(), json!({"runner": {"mode": "primary", "permission": permission(request)}}));
+        config.insert("agent".into(), json!({"runner": {"mode": "primary", "permission": permission(request, &user)}}));
+        config.insert("mcp".into(), servers(request, &user));
         config.extend([("share", json!("disabled")), ("snapshot", json!(false))].map(|(key, it)| (key.to_owned(), it)));
         // After an edit these would run programs that the repository chooses, whatever `commands` says.
         config.extend(["formatter", "lsp"].map(|key| (key.to_owned(), json!(false))));
-        if let Some(notes) = instructions::gather(request.workspace, &["AGENTS.md", "CLAUDE.md"]) {
+        // It still loads the user's instructions itself, and those of a folder once it reads a file there.
+        let notes = instructions::find(&self.places(variables), request.workspace, request.checkout, &variables.home());
+        if let Some(notes) = instructions::join(notes.iter().filter(|note| note.reach == Reach::Project)) {
             let notes = launch.file(request, "instructions.md", notes);
             config.insert("instructions".into(), json!([notes.display().to_string()]));
         }
@@ -73,11 +109,11 @@ impl Adapter for Opencode {
         for switch in ["PROJECT_CONFIG", "AUTOUPDATE", "LSP_DOWNLOAD"] {
             launch.set(&format!("OPENCODE_DISABLE_{switch}"), "1");
         }
-        launch.writable.extend(FOLDERS.map(|(name, default)| request.variables.folder(name, default).join("opencode")));
+        launch.writable.extend(state(variables));
         Ok(())
     }
 
-    fn stream(&self) -> Box<dyn Stream> {
+    fn stream(&self, _: &Request) -> Box<dyn Stream> {
         Box::<Events>::default()
     }
 }
@@ -86,20 +122,90 @@ impl Adapter for Opencode {
 /// their escaped forms. No pattern holds this control character, and JSON writes it as it is.
 const BRACE: &str = "\u{7f}";
 
+/// Where it keeps its login and its conversations.
+pub fn state(variables: &Variables) -> [PathBuf; 3] {
+    FOLDERS.map(|(name, default)| variables.folder(name, default).join("opencode"))
+}
+
+/// The profile's servers, and the user's own switched off.
+fn servers(request: &Request, user: &Settings) -> Value {
+    let others = user.servers.iter().map(|name| (name.clone(), json!({"enabled": false})));
+    let named = request.servers.iter().map(|server| {
+        let entry = match &server.transport {
+            Transport::Script(script) => json!({"type": "local", "command": [SHELL, script], "enabled": true}),
+            Transport::Http { url, headers } => {
+                json!({"type": "remote", "url": url, "headers": headers, "enabled": true})
+            }
+        };
+        (server.name.clone(), entry)
+    });
+    others.chain(named).collect()
+}
+
+/// One tool's patterns. The last one that matches decides.
+#[derive(Default)]
+struct Patterns(Map<String, Value>);
+
+impl Patterns {
+    fn add(&mut self, pattern: &str, denies: bool) {
+        self.0.shift_remove(pattern);
+        self.0.insert(pattern.to_owned(), json!(if denies { "deny" } else { "allow" }));
+    }
+}
+
 /// The last rule that matches decides. `ask` would end the run, so the first one denies everything.
-fn permission(request: &Request) -> Value {
-    let mut rules = json!({"*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "list": "allow"});
-    if request.may_write() {
-        rules["edit"] = json!("allow");
+fn permission(request: &Request, user: &Settings) -> Value {
+    let mut tools = ["read", "glob", "grep", "list"].map(str::to_owned).to_vec();
+    tools.extend(request.may_write().then(|| "edit".to_owned()));
+    tools.extend(["webfetch", "websearch"].map(str::to_owned).into_iter().filter(|_| request.call.web));
+    for server in &request.servers {
+        let names = server.tools.clone().unwrap_or_else(|| vec!["*".to_owned()]);
+        tools.extend(names.iter().map(|tool| format!("{}_{}", server.name, tool.replace('.', "_"))));
     }
-    if request.call.web {
-        (rules["webfetch"], rules["websearch"]) = (json!("allow"), json!("allow"));
+    let mut rules = json!({"*": "deny"});
+    for tool in tools {
+        let mut patterns = Patterns::default();
+        patterns.add("*", false);
+        user.patterns(&tool).for_each(|(pattern, denies)| patterns.add(pattern, denies));
+        rules[&tool] = match tool.as_str() {
+            "edit" => {
+                patterns.add("../*", true);
+                patterns.0.into()
+            }
+            "read" | "glob" | "grep" | "list" => patterns.0.into(),
+            // The others take no patterns.
+            _ => patterns.0["*"].take(),
+        };
     }
-    for pattern in &request.commands {
-        // Its wildcards cannot be escaped; the one for a single character is the nearest thing.
-        rules["bash"][pattern.wildcard(|text| text.replace('*', "?").replace('{', BRACE))] = json!("allow");
-    }
+    let mut outside = Patterns::default();
+    let folders = request.readable.iter().filter(|path| path.is_dir()).map(|folder| format!("{}/*", folder.display()));
+    folders.filter(|folder| !user.denies("external_directory", folder)).for_each(|folder| outside.add(&folder, false));
+    rules["external_directory"] = outside.0.into();
+    rules["bash"] = commands(request, user).0.into();
     rules
+}
+
+fn commands(request: &Request, user: &Settings) -> Patterns {
+    let mut commands = Patterns::default();
+    let allow = |commands: &mut Patterns, pattern: Pattern| {
+        if !user.denies("bash", &pattern.wildcard(str::to_owned)) {
+            // Its wildcards cannot be escaped; the one for a single character is the nearest thing.
+            commands.add(&pattern.wildcard(|text| text.replace('*', "?").replace('{', BRACE)), false);
+        }
+    };
+    request.everyday_patterns().for_each(|pattern| allow(&mut commands, pattern));
+    // It holds no command to the user's rules about files, and lets any command write a file by redirection.
+    for name in user.unreadable_names() {
+        ["git", "mv"].iter().for_each(|program| commands.add(&format!("{program} *{name}*"), true));
+    }
+    ["git *--output*", "git *--no-index*"].iter().for_each(|pattern| commands.add(pattern, true));
+    if !request.may_write() {
+        commands.add("git *>*", true);
+    }
+    request.commands.iter().for_each(|pattern| allow(&mut commands, *pattern));
+    let denied = user.patterns("bash").filter(|(pattern, denies)| *denies && *pattern != "*");
+    denied.for_each(|(pattern, _)| commands.add(pattern, true));
+    commands
 }
 
 #[derive(Default)]

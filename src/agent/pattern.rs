@@ -22,6 +22,17 @@ impl<'a> Pattern<'a> {
         })
     }
 
+    /// Whether it allows this one simple command.
+    pub fn matches(self, command: &str) -> bool {
+        match self {
+            Self::Exact(text) => command == text,
+            Self::Words(text) => {
+                command.strip_prefix(text).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+            }
+            Self::Prefix(text) => command.starts_with(text),
+        }
+    }
+
     /// The pattern in a syntax where `*` is a wildcard, with its literal part passed through `escape`.
     pub fn wildcard(self, escape: impl Fn(&str) -> String) -> String {
         match self {

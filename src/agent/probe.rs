@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 use std::{env, fs};
 
-use super::Agent;
-use super::adapter::{Adapter, Variables};
-use crate::digest;
+use regex::Regex;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+use super::adapter::{Adapter, Variables};
+use super::{Agent, acp};
+use crate::{credentials, digest};
+
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// What a program said.
 pub struct Said {
@@ -27,10 +29,35 @@ pub fn locate(program: &Path) -> Option<PathBuf> {
     which::which_in(program, Some(folders), "/").ok()
 }
 
+/// The variables of this process that are text.
+pub fn environment() -> impl Iterator<Item = (String, String)> {
+    env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+}
+
+/// The variables with which the user has told programs not to report on them, such as `DO_NOT_TRACK`.
+pub fn telemetry_opt_outs() -> impl Iterator<Item = (String, String)> {
+    static OPT_OUT: LazyLock<Regex> = LazyLock::new(|| {
+        let topic = "(TELEMETRY|ANALYTICS|TRACK|USAGE_STAT|_REPORTING|_METRICS|NONESSENTIAL)";
+        let by_name = format!("(DISABLE|NO_|NOT_|OPT_?OUT)[^=]*{topic}|{topic}[^=]*(DISABLE|OPT_?OUT)");
+        let known = "^(CHECKPOINT_DISABLE|OTEL_SDK_DISABLED)=";
+        Regex::new(
+            &format!("(?i-u)^[^=]*({by_name})|^[^=]*{topic}[^=]*=(0|false|off|no)$|{known}").replace("[^=]", r"\w"),
+        )
+        .expect("it is valid")
+    });
+    environment().filter(|(name, value)| {
+        OPT_OUT.is_match(&format!("{name}={value}")) && !credentials::is_credential(name, value)
+    })
+}
+
+fn environment_for(adapter: &dyn Adapter, variables: &Variables) -> Vec<(String, OsString)> {
+    let basics = ["PATH", "HOME", "USER", "TMPDIR"].map(|name| Some((name.to_owned(), env::var_os(name)?)));
+    basics.into_iter().flatten().chain(variables.of_agent(adapter)).collect()
+}
+
 /// Runs `program` outside any repository, with none of the user's variables that a worker would not get.
 pub fn ask(adapter: &dyn Adapter, program: &Path, arguments: &[&str], variables: &Variables) -> Result<Said, String> {
-    let basics = ["PATH", "HOME", "USER", "TMPDIR"].map(|name| Some((name.to_owned(), env::var_os(name)?)));
-    let environment = basics.into_iter().flatten().chain(variables.of_agent(adapter));
+    let environment = environment_for(adapter, variables);
     let command = duct::cmd(program, arguments).full_env(environment).dir("/").stdin_null().unchecked();
     let failed = |error: std::io::Error| format!("cannot run {}: {error}", program.display());
     let child = command.stdout_capture().stderr_capture().start().map_err(failed)?;
@@ -50,7 +77,19 @@ pub fn version(agent: &Agent) -> Result<String, String> {
     if let Some(version) = known.get(&argv) {
         return Ok(version.clone());
     }
-    let version = if agent.is_custom() { hash_files(&argv)? } else { ask_version(agent)? };
+    let version = if agent.is_acp() {
+        let environment = environment_for(agent.adapter(), &Variables::new(&agent.settings, &[]));
+        match acp::identify(&argv, environment)? {
+            Some(version) if acp::recognise(&version).is_some() => version,
+            // Somebody's own script may change and keep its version.
+            Some(version) => format!("{version} {}", hash_files(&argv)?),
+            None => hash_files(&argv)?,
+        }
+    } else if agent.is_custom() {
+        hash_files(&argv)?
+    } else {
+        ask_version(agent)?
+    };
     known.insert(argv, version.clone());
     Ok(version)
 }
@@ -70,6 +109,14 @@ fn hash_files(argv: &[OsString]) -> Result<String, String> {
         fs::read(path).map(digest::of_bytes).map_err(|error| format!("cannot read {}: {error}", path.display()))
     };
     Ok(format!("sha256:{}", digest::of_value(&files.map(hash).collect::<Result<Vec<_>, _>>()?)))
+}
+
+/// The same for a server, whose program is most often a large interpreter and is known by its path and size.
+pub fn hash_arguments(argv: &[String]) -> Result<String, String> {
+    let is_small = |word: &&String| fs::metadata(word).is_ok_and(|file| file.len() < 8 << 20);
+    let scripts: Vec<_> = argv.iter().filter(is_small).map(OsString::from).collect();
+    let program = argv.first().map(|path| (path, fs::metadata(path).map(|file| file.len()).ok()));
+    Ok(digest::of_value(&(program, hash_files(&scripts)?)))
 }
 
 /// The number in what a program says of its version, such as `git version 2.39.5.windows.1`.

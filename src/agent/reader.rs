@@ -25,10 +25,24 @@ pub struct News {
     pub usage: Option<Usage>,
     /// As things stand it has said all that it will, so it may be stopped if it lingers. A later line can undo this.
     pub over: bool,
+    /// What to write to its standard input.
+    pub input: String,
+    /// Nothing more will be written to it.
+    pub closes_input: bool,
 }
 
 /// One agent's dialect of events. Whatever it does not know it passes over.
 pub trait Stream: Send {
+    /// For an agent that is talked to while it runs: the first message. Any other reads the prompt as it is.
+    fn open(&mut self, _prompt: &str) -> Option<String> {
+        None
+    }
+
+    /// The message that asks such an agent to stop its work.
+    fn cancel(&mut self) -> Option<String> {
+        None
+    }
+
     fn line(&mut self, line: &str, heard: &mut Heard);
 
     fn stderr_line(&mut self, _line: &str, _heard: &mut Heard) {}
@@ -77,6 +91,14 @@ impl Heard {
         }
     }
 
+    pub fn send(&mut self, message: &str) {
+        self.news.input += message;
+    }
+
+    pub fn close_input(&mut self) {
+        self.news.closes_input = true;
+    }
+
     /// The agent met `fault` and will try again.
     pub fn retry(&mut self, fault: Fault, detail: &str) {
         let before = self.retrying.take().filter(|(earlier, ..)| *earlier == fault).map_or(0, |(.., count)| count);
@@ -123,6 +145,13 @@ impl Heard {
             output_tokens: tokens(total.output_tokens, self.earlier.output_tokens),
             usd: total.usd.map(|total| total - earlier_usd(total)),
         };
+    }
+
+    /// The same for an agent that reports only dollars in that way.
+    pub fn conversation_cost(&mut self, usd: f64) {
+        let own = self.usage;
+        self.conversation_usage(Usage { usd: Some(usd), ..Usage::default() });
+        self.usage = Usage { usd: self.usage.usd, ..own };
     }
 
     pub fn login(&self) -> Fault {
@@ -196,7 +225,6 @@ pub struct Reader {
     heard: Heard,
     outputs: Fields,
     task: String,
-    continues: Option<String>,
 }
 
 impl Reader {
@@ -211,12 +239,17 @@ impl Reader {
             },
             outputs: call.outputs.clone(),
             task: call.prompt.clone(),
-            continues: earlier.map(|earlier| earlier.id),
         }
     }
 
-    pub(super) fn continues(&self) -> Option<&str> {
-        self.continues.as_deref()
+    /// The first message for an agent that is talked to while it runs. Any other is given `prompt` and no more.
+    pub fn open(&mut self, prompt: &str) -> Option<String> {
+        self.stream.open(prompt)
+    }
+
+    /// What to write to the agent so that it stops by itself, if there is such a message.
+    pub fn cancel(&mut self) -> Option<String> {
+        self.stream.cancel()
     }
 
     /// Takes a line of standard output, without its line end.

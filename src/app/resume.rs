@@ -73,7 +73,13 @@ impl Project {
     /// Refuses to go on if something outside the pipeline that decides the run is no longer as it was reviewed.
     fn check_surroundings(&self, plan: &Plan) -> Result<(), Error> {
         let Some(reviewed) = &plan.surroundings else { return Ok(()) };
-        let changes = Surroundings::of(plan, &self.store, &Config::load()?)?.changes_since(reviewed);
+        let config = Config::load()?;
+        let mut changes = Surroundings::of(plan, &self.store, &config)?.changes_since(reviewed);
+        for (name, planned) in &plan.agents {
+            // An agent that is gone fails only the steps that still need it.
+            let Ok(agent) = crate::agent::find(name, &config) else { continue };
+            changes.extend(agent.changed_since(&planned.setup, &plan.project).map_err(|why| agent.bad_settings(why))?);
+        }
         if changes.is_empty() {
             return Ok(());
         }

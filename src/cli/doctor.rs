@@ -106,6 +106,12 @@ fn agents(config: &Config) -> Vec<Check> {
     let default = agent::default_name(config);
     let mut checks: Vec<_> =
         config.agent_names().map(|name| one_agent(name, config, default.as_deref() == Some(name))).collect();
+    checks.extend(config.mcp.keys().map(|name| match agent::describe_server(name, config) {
+        Ok(server) => Check::ok("mcp", server),
+        Err(why) => {
+            Check::ok("mcp", why).lacking(Status::Warning, format!("correct `mcp.{name}` in {}", Config::file_name()))
+        }
+    }));
     if default.is_none() {
         let remedy = "install one of those above; `runner demo` and `runner test` work without";
         checks.push(Check::ok("agents", "none is installed").lacking(Status::Failed, remedy));
@@ -123,11 +129,19 @@ fn one_agent(name: &str, config: &Config, is_default: bool) -> Check {
         }
     };
     let version = match agent.version() {
+        Ok(version) if agent.is_acp() => {
+            format!("{} over ACP", version.split("sha256:").next().unwrap_or_default().trim())
+        }
         Ok(_) if agent.is_custom() => "custom".to_owned(),
         Ok(version) => version,
         Err(problem) => return Check::of(name, broken, problem),
     };
     let found = format!("{version} at {}{}", agent.program().display(), if is_default { ", the default" } else { "" });
+    let found = match agent.connection(&[]) {
+        Ok(connection) if connection.is_empty() => found,
+        Ok(connection) => format!("{found}; connection: {}", connection.join(", ")),
+        Err(why) => return Check::of(name, broken, agent.bad_settings(why)),
+    };
     if let Err(problem) = agent.check_login(&[]) {
         return Check { detail: format!("{found}; not signed in"), ..Check::of(name, Status::Warning, problem) };
     }

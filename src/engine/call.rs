@@ -13,7 +13,6 @@ use crate::ids::{Oid, Status};
 use crate::job::{Action, Answer, Call, Edits, Ending, Envelope, Fault, Outcome, Usage};
 use crate::journal::{Event, Receipt, Start, StepResult};
 use crate::pipeline::compiled::AgentCall;
-use crate::plan;
 
 pub enum Called {
     Answered(Box<Receipt>, Envelope),
@@ -37,11 +36,11 @@ pub async fn until_answered(
     start: Start,
     edits: &mut Option<Oid>,
 ) -> Flow<Called> {
-    let candidates = provider::candidates(scope, task);
+    let candidates = provider::candidates(scope, keys, task);
     let mut start = Some(start);
     let base = start.as_ref().and_then(|start| start.base.clone()).unwrap_or_default();
     let (mut misfit, mut faults, mut losses) = (None::<Misfit>, 0, 0);
-    // The agent whose last call the next one continues, and its conversation.
+    // The account whose last call the next one continues, and its conversation.
     let mut talk = None::<(String, String)>;
     // The conversation of an earlier step, which `continue_from` names.
     let mut inherited = task.continues.as_ref().and_then(|earlier| earlier.session(scope));
@@ -50,7 +49,7 @@ pub async fn until_answered(
     loop {
         let (candidate, permit) = provider::choose(scope, &candidates, faults).await?;
         start.take().into_iter().for_each(|start| scope.begin(start));
-        let conversation = talk.clone().filter(|(agent, _)| *agent == candidate.worker.agent).map(|(_, id)| id);
+        let conversation = talk.clone().filter(|(account, _)| *account == candidate.account).map(|(_, id)| id);
         let prompt = match conversation {
             Some(_) => misfit.as_ref().map_or(GO_ON.to_owned(), restate),
             None => compose(scope, task, edits.is_some(), misfit.as_ref()),
@@ -101,7 +100,7 @@ pub async fn until_answered(
                 (talk, misfit) = (None, None)
             }
             (Answer::Envelope(envelope), _) if !receipt.uncollected => {
-                provider::answered(scope, agent);
+                provider::answered(scope, candidate);
                 return Ok(Called::Answered(receipt.clone(), envelope.clone()));
             }
             (_, Ending::Broken(why)) if receipt.uncollected => {
@@ -119,7 +118,7 @@ pub async fn until_answered(
             }
             _ if !task.writes() && edits.is_some() => return failed(Status::Failed, String::new(), tail),
             (Answer::Unfit { why, text }, _) if misfit.is_none() => {
-                talk = receipt.conversation.clone().map(|id| (agent.clone(), id));
+                talk = receipt.conversation.clone().map(|id| (candidate.account.clone(), id));
                 misfit = Some(Misfit { why: why.clone(), text: text.clone() });
             }
             (Answer::Unfit { why, text }, _) => {
@@ -137,7 +136,7 @@ pub async fn until_answered(
             }
             (Answer::Fault { fault: Fault::Budget, .. }, _) if shares > 1 => {
                 shares /= 2;
-                talk = receipt.conversation.clone().map(|id| (agent.clone(), id));
+                talk = receipt.conversation.clone().map(|id| (candidate.account.clone(), id));
             }
             (Answer::Fault { fault: Fault::Budget, .. }, _) => {
                 attempt::set_aside(scope, "out of budget", kept).await?;
@@ -148,7 +147,7 @@ pub async fn until_answered(
                 _,
             ) => {
                 faults += 1;
-                provider::note_fault(scope, agent, fault, detail, faults);
+                provider::note_fault(scope, candidate, fault, detail, faults);
             }
             (Answer::Fault { fault: Fault::TooLong, detail }, _) => {
                 let summary =
@@ -181,9 +180,7 @@ fn prepare(
     prompt: String,
     conversation: Option<String>,
 ) -> Flow<(Call, Receipt)> {
-    let (tiers, own, agent) = (&scope.resources.tiers, task.worker, &candidate.worker.agent);
-    let mut route =
-        plan::route(tiers, candidate.worker, keys.tier.as_ref(), task.effort, scope.rounds.failed, &scope.context)?;
+    let (own, agent, mut route) = (task.worker, &candidate.worker.agent, candidate.route.clone()?);
     if candidate.name != task.name {
         route.reason =
             format!("fallback for {}, whose agent {} is unavailable; {}", task.name, own.agent, route.reason);
@@ -200,6 +197,8 @@ fn prepare(
         commands: own.commands.clone(),
         web: own.web,
         pass_env: [&candidate.worker.pass_env[..], &scope.policy.secrets].concat(),
+        skills: own.skills.clone(),
+        mcp: own.mcp.clone(),
         prompt,
         outputs: keys
             .outputs

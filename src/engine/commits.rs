@@ -6,6 +6,7 @@ use super::flow::{Break, Flow};
 use super::hooks::Refusal;
 use super::scope::Scope;
 use super::seen::Seen;
+use super::trailers;
 use crate::ids::{Oid, Status, StepKind, StepPath};
 use crate::inert::printable;
 use crate::job::REMOVED_SECRET;
@@ -38,7 +39,10 @@ impl Scope<'_> {
         let judged = self.run_hooks(content, parent, Some(&message)).await?;
         let commit = match judged.refusal {
             Some(refusal) => Err(refusal),
-            None => self.commit_signed(judged.content, parents, judged.message.unwrap_or(message)).await?,
+            None => {
+                let message = judged.message.map_or(message, |rewritten| trailers::moved_to_the_end(&rewritten));
+                self.commit_signed(judged.content, parents, message).await?
+            }
         };
         Ok(commit.map_or_else(Sealed::Refused, Sealed::Commit))
     }
@@ -98,6 +102,7 @@ impl Scope<'_> {
         }
         result.changed_files = self.engine.changed_files(&head, &edits).await?;
         let message = self.own_message(step, &result)?.unwrap_or_else(|| default_message(step, &result));
+        let message = trailers::for_step(self, &message);
         let mut to = None;
         let keeps_failed_edits = !result.reverted && super::walk::on_failure(self, step)? != OnFailure::Revert;
         let is_delivered = result.status.passed()
@@ -210,7 +215,8 @@ impl Scope<'_> {
         if self.engine.changed_files(&base, &head).await?.is_empty() {
             return Ok(Some(Sealed::Commit(base)));
         }
-        self.seal(&head, &base, message).await.map(Some)
+        let message = trailers::for_squash(self, message, &base, &head).await?;
+        self.seal(&head, &base, &message).await.map(Some)
     }
 
     /// The branch without the step's commits: its last ones dropped, and any earlier ones undone by a new commit.
@@ -236,7 +242,7 @@ impl Scope<'_> {
         if self.engine.changed_files(&head, &content).await?.is_empty() {
             return Ok(Some(head));
         }
-        match self.seal(&content, &head, &format!("Revert {}", self.path)).await? {
+        match self.seal(&content, &head, &trailers::for_step(self, &format!("Revert {}", self.path))).await? {
             Sealed::Commit(commit) => Ok(Some(commit)),
             Sealed::Refused(refusal) => {
                 Err(Break::Error(format!("cannot revert: {}: {}", refusal.why, refusal.output)))

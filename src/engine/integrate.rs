@@ -163,7 +163,6 @@ impl<'e> Landing<'_, 'e> {
     async fn take_off(&self, items: &[Arc<Item>], wanted: &[Arc<Item>]) -> Flow<()> {
         let wanted: HashSet<_> = wanted.iter().map(|item| &item.key).collect();
         let fallen = items.iter().filter(|item| !wanted.contains(&item.key) && !item.result.status.is_parked());
-        let fallen = items.iter().filter(|item| !item.result.status.passed() && !item.result.status.is_parked());
         let is_off = |item: &Scope<'_>| {
             item.state(|state| Some(state.status == Status::Skipped && state.start.key.is_empty())) == Some(true)
         };

@@ -107,7 +107,7 @@ async fn around(scope: &Scope<'_>, step: &Step, inside: impl AsyncFnOnce(&Scope<
 fn assert(scope: &Scope<'_>, step: &Step, assertion: &Assert) -> Flow<Seen> {
     let Assert { condition, message } = assertion;
     let name = scope.render_optional(&step.name)?;
-    let Some(holds) = acceptance::condition(scope, condition)? else {
+    let Some(holds) = acceptance::condition(scope, condition, &scope.context)? else {
         return Ok(
             scope.finish("", StepResult::new(Status::Skipped, "a person accepted the work in place of this verdict"))
         );

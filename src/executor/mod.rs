@@ -88,7 +88,8 @@ impl Local {
         let presence = pool::presence_folder(&settings.worktrees);
         // Taking over a worktree waits again, and reports a failure.
         _ = process::await_sweeps(&presence);
-        let masked = credentials::to_mask(&settings.secrets);
+        let mut masked = credentials::to_mask(&settings.secrets);
+        masked.extend(crate::agent::credentials(&settings.config));
         let pool = |repo| Pool::new(repo, settings.project.clone(), settings.worktrees.clone()).guarding(&masked);
         let lanes = settings.repo.clone().map(pool).map(Lanes::new);
         for folder in settings.config.writable.iter().filter(|folder| !folder.exists()) {

@@ -25,6 +25,12 @@ pub struct Call {
     pub commands: Vec<String>,
     pub web: bool,
     pub pass_env: Vec<String>,
+    /// The only skills that it is offered. Not set if it is offered all.
+    #[serde(default)]
+    pub skills: Option<Vec<String>>,
+    /// The MCP servers that it may use, each as `SERVER` or `SERVER/TOOL`.
+    #[serde(default)]
+    pub mcp: Vec<String>,
     /// The task. The adapter adds its own opening and how to answer.
     pub prompt: String,
     pub outputs: Fields,

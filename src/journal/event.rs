@@ -114,7 +114,7 @@ pub enum Event {
         paths: Vec<StepPath>,
         why: String,
     },
-    /// No call of this agent starts before `until`.
+    /// No call starts before `until` on what `agent` names: an account of an agent, or one model of that account.
     ProviderWait {
         agent: String,
         until: Timestamp,

@@ -102,6 +102,10 @@ pub struct Pipeline {
     pub outputs: IndexMap<String, Expression>,
     /// A message to squash the run's commits under. If it is empty or `none`, they stay as they are.
     pub commit: Option<Template>,
+    /// With `false`, commits carry no trailers that name the run, the agent and the model. Only the pipeline that is
+    /// launched decides this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trailers: Option<bool>,
 }
 
 impl Pipeline {

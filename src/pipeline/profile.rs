@@ -37,7 +37,7 @@ pub struct Profile {
     pub effort: Option<Setting<Effort>>,
     /// Whether it may change files: `read` unless set.
     pub access: Setting<Access>,
-    /// The commands that the agent may run, exact or ending in `*`: none unless set.
+    /// The commands that the agent may run, exact or ending in `*`, besides those that every worker has.
     pub commands: Setting<Vec<String>>,
     /// Globs of the only files that it may change.
     pub paths: Option<Setting<Globs>>,
@@ -47,6 +47,12 @@ pub struct Profile {
     pub web: Setting<bool>,
     /// Variables of the user's environment that it receives, such as a provider's key.
     pub pass_env: Setting<Vec<String>>,
+    /// The only skills that it is offered, by name. Left out, it has all of the project's and the user's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skills: Option<Setting<Vec<String>>>,
+    /// The MCP servers of the user's `config.yaml` that it may use: `SERVER` for all its tools, or `SERVER/TOOL`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mcp: Option<Setting<Vec<String>>>,
     /// Other workers whose agent and model take over, in order, while this one's provider is unavailable.
     pub fallback: Setting<Vec<String>>,
     /// How long one call may take: 1h unless set.

@@ -18,9 +18,13 @@ pub(super) fn find(
     config: &Config,
     warnings: &mut Problems,
 ) -> Result<BTreeMap<String, Agent>, Problems> {
-    let (mut found, mut pinned, mut problems) = (BTreeMap::new(), BTreeMap::new(), Problems::new());
+    let (mut found, mut pinned, mut problems) = (BTreeMap::new(), BTreeMap::<_, Agent>::new(), Problems::new());
+    let profiles: Vec<_> = outline.workers.iter().map(|staff| staff.profile.clone()).collect();
     for staff in &mut outline.workers {
         let worker = &staff.profile;
+        // A worker that stands in for another gets that one's servers.
+        let relieved = profiles.iter().filter(|other| other.fallback.contains(&staff.name));
+        let mcp: Vec<_> = relieved.chain([worker]).flat_map(|profile| profile.mcp.clone()).collect();
         let agent = found.entry(worker.agent.clone()).or_insert_with(|| {
             let (agent, pin) =
                 pin(plan, store, &worker.agent, config, warnings).map_err(|why| problems.push(why)).ok()?;
@@ -30,6 +34,27 @@ pub(super) fn find(
         let Some(agent) = agent else { continue };
         staff.unenforced = agent.unenforced(worker.access, &worker.commands, worker.web, staff.effort);
         staff.billing = agent.billing(&staff.variables);
+        let wanted = agent::Wanted {
+            access: worker.access,
+            pass_env: &staff.variables,
+            skills: worker.skills.as_deref(),
+            mcp: &mcp,
+        };
+        match agent.setup(wanted, &plan.project) {
+            Ok(setup) => staff.setup = setup,
+            Err(why) => {
+                let problem = agent.bad_settings(why);
+                if problems.iter().all(|known| known.message != problem.message) {
+                    problems.push(problem);
+                }
+            }
+        }
+        for skill in &staff.setup.missing_skills {
+            let message =
+                format!("the worker `{}` lists the skill `{skill}`, which {} does not have", staff.name, worker.agent);
+            warnings.push(Problem::warning("agent-settings", message));
+        }
+        pinned.get_mut(&worker.agent).into_iter().for_each(|pin| pin.setup.extend(staff.setup.digests.clone()));
     }
     all_clear(problems)?;
     Ok(pinned)
@@ -43,11 +68,14 @@ fn pin(
     warnings: &mut Problems,
 ) -> Result<(agent::Agent, Agent), Problem> {
     let agent = agent::find(name, config)?;
-    let list = |folder: &str| match plan.base.as_ref().filter(|_| plan.workspace == Workspace::Worktree) {
-        Some(base) => store.objects().folder(base, folder).ok().flatten().unwrap_or_default(),
-        None => Folder(&plan.project).list(folder).unwrap_or_default(),
-    };
-    agent.check_project(list).map_err(|why| Problem::error("agent-settings", why))?;
+    let list =
+        |folder: &str| match plan.base.as_ref().filter(|_| plan.workspace == Workspace::Worktree && !folder.is_empty())
+        {
+            Some(base) => store.objects().folder(base, folder).ok().flatten().unwrap_or_default(),
+            None => Folder(&plan.project).list(folder).unwrap_or_default(),
+        };
+    let version = agent.version()?;
+    agent.check_project(&version, list).map_err(|why| Problem::error("agent-settings", why))?;
     if plan.caps.usd.is_some() && !agent.reports_cost() {
         let caps = &plan.caps;
         if caps.tokens.is_none() && caps.time.is_none() && plan.root().pipeline.budget.agent_calls.is_none() {
@@ -57,7 +85,8 @@ fn pin(
         warnings
             .push(Problem::warning("uncapped", format!("`{name}` reports no cost, so `usd` does not cap its calls")));
     }
-    let pin = Agent { program: agent.program().into(), version: agent.version()?, settings: agent.settings_digest() };
+    let pin =
+        Agent { program: agent.program().into(), version, settings: agent.settings_digest(), setup: BTreeMap::new() };
     Ok((agent, pin))
 }
 

@@ -42,6 +42,13 @@ pub fn changes(old: &Plan, new: &Plan) -> Vec<String> {
         if before.settings != after.settings {
             changes.0.push(format!("the settings of the agent `{name}` changed"));
         }
+        for part in before.setup.keys().chain(after.setup.keys()).collect::<BTreeSet<_>>() {
+            changes.compare(
+                &format!("for the agent `{name}`, {part}"),
+                &before.setup.get(part),
+                &after.setup.get(part),
+            );
+        }
     }
     for key in old.earlier.keys().chain(new.earlier.keys()).collect::<BTreeSet<_>>() {
         match new.earlier.get(key) {

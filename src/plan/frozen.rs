@@ -153,6 +153,10 @@ pub struct Worker {
     pub protect: Globs,
     pub web: bool,
     pub pass_env: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skills: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mcp: Vec<String>,
     pub fallback: Vec<String>,
     pub timeout: Duration,
     pub idle_timeout: Duration,
@@ -166,6 +170,9 @@ pub struct Agent {
     pub version: String,
     /// A hash of its arguments and of the user's settings for it, which may hold keys and so are not stored.
     pub settings: String,
+    /// A hash of each thing of the user's that its workers get, such as a connection, a skill or an MCP server.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub setup: BTreeMap<String, String>,
 }
 
 /// An item of an earlier run.

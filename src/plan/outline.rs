@@ -124,6 +124,7 @@ pub struct Staff {
     /// What its agent cannot enforce.
     pub unenforced: Vec<String>,
     pub billing: String,
+    pub setup: crate::agent::Setup,
 }
 
 /// The most agent calls, without restated answers and retries after a provider's fault.

@@ -166,6 +166,8 @@ impl<'a> Units<'a> {
             for tier in &mut tiers {
                 let is_custom = !agent::BUILT_IN.contains(&agent);
                 let model = if is_custom { Some(tier.name.as_str()) } else { agent::bundled_model(agent, &tier.name) };
+                let is_acp = self.config.agents.get(agent).is_some_and(|settings| !settings.acp.is_empty());
+                let model = if is_acp { Some(agent::OWN_MODEL) } else { model };
                 if let Some(model) = model.map(str::to_owned) {
                     tier.models.entry(agent.to_owned()).or_insert(model);
                 }
@@ -194,6 +196,8 @@ impl<'a> Units<'a> {
             protect: profile.protect.resolve(context)?,
             web: profile.web.resolve(context)?,
             pass_env: profile.pass_env.resolve(context)?,
+            skills: profile.skills.resolve(context)?,
+            mcp: profile.mcp.resolve(context)?.unwrap_or_default(),
             fallback: profile.fallback.resolve(context)?,
             timeout: profile.timeout.resolve(context)?.map_or(TIMEOUT, |span| span.0),
             idle_timeout: profile.idle_timeout.resolve(context)?.map_or(IDLE_TIMEOUT, |span| span.0),

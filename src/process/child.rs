@@ -39,7 +39,7 @@ impl Child {
 
     fn spawn(spec: &Spec, name: &str, program: PathBuf, arguments: &[String]) -> io::Result<Self> {
         let ((stdout, out), (stderr, err)) = (Pipe::new()?, Pipe::new()?);
-        let (input, stdin) = if spec.stdin.is_empty() {
+        let (input, stdin) = if spec.stdin.is_empty() && !spec.interactive {
             (None, None)
         } else {
             let (theirs, ours) = io::pipe()?;

@@ -61,6 +61,8 @@ pub struct Spec {
     /// Sent whole and then closed. It travels as a message's body.
     #[serde(skip)]
     pub stdin: String,
+    /// Whether standard input stays open after that, for [`pool::Running::write`].
+    pub interactive: bool,
     /// Made, with its folder, at the first byte of output.
     pub log: PathBuf,
     /// Whether the output comes back unmasked in [`Event::Lines`] while it is written, instead of being captured.

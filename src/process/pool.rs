@@ -149,6 +149,14 @@ impl Running<'_> {
         Event::Ended(Ended::broken("the process that supervised this step was killed"))
     }
 
+    /// Adds to the standard input of an interactive process, and closes it if this is the `last`.
+    pub async fn write(&mut self, text: &str, last: bool) {
+        if let Some(supervisor) = &mut self.supervisor {
+            // If it has gone, `next` says so.
+            _ = supervisor.channel.send(&Order::Write { last }, text).await;
+        }
+    }
+
     /// Asks for SIGTERM, and SIGKILL after the grace period. The end still comes through [`Running::next`].
     pub async fn stop(&mut self) {
         if let Some(supervisor) = &mut self.supervisor {

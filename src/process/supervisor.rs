@@ -1,5 +1,6 @@
 //! The supervisor's side: it runs one job at a time, and reports a job's end only when nothing of it is left.
 
+use std::collections::VecDeque;
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, Write as _};
@@ -51,6 +52,9 @@ struct Supervisor {
 struct Job {
     child: Child,
     output: Output,
+    /// What has yet to be written to its standard input, and whether more may follow.
+    input: VecDeque<u8>,
+    expects_input: bool,
     exit: Option<Exit>,
     phase: Phase,
 }
@@ -97,17 +101,20 @@ impl Supervisor {
             match order {
                 Ok((Order::Mask(secrets), _)) => self.redactor = Redactor::new(&secrets),
                 Ok((Order::Start(spec), stdin)) => self.run(Spec { stdin, ..*spec }).await?,
-                Ok((Order::Stop, _)) => {}
+                Ok((Order::Stop | Order::Write { .. }, _)) => {}
                 Err(_) => break,
             }
         }
         Ok(())
     }
 
-    async fn run(&mut self, spec: Spec) -> io::Result<()> {
+    async fn run(&mut self, mut spec: Spec) -> io::Result<()> {
         let output = Output::new(spec.log.clone(), spec.listen, &self.redactor);
         let mut job = match Child::start(&spec) {
-            Ok(child) => Job { child, output, exit: None, phase: Phase::Running },
+            Ok(child) => {
+                let input = std::mem::take(&mut spec.stdin).into_bytes().into();
+                Job { child, output, input, expects_input: spec.interactive, exit: None, phase: Phase::Running }
+            }
             Err(why) => {
                 self.report_end(Ended::broken(self.redactor.mask(&why)), true).await;
                 return Ok(());
@@ -115,7 +122,7 @@ impl Supervisor {
         };
         // If the runner has gone, receiving from it says so next.
         _ = self.groups.write_all(&job.child.id.as_raw_nonzero().get().to_le_bytes());
-        self.watch(&mut job, spec.stdin.as_bytes(), matches!(spec.stragglers, Stragglers::Keep { .. })).await;
+        self.watch(&mut job, matches!(spec.stragglers, Stragglers::Keep { .. })).await;
         if job.phase == Phase::Serving {
             self.keep(job, spec.stragglers).await?;
             return spec.scratch.map_or(Ok(()), |scratch| remove_all(&scratch));
@@ -138,27 +145,33 @@ impl Supervisor {
         // Standard output is the lock by which later runners would wait for this process.
         rustix::stdio::dup2_stdout(File::open("/dev/null")?)?;
         self.report_end(Ended { serving: true, ..job.output.ended(Exit::Code(0)) }, false).await;
-        self.watch(&mut job, &[], false).await;
+        self.watch(&mut job, false).await;
         job.output.close();
         Ok(())
     }
 
     /// Feeds the job and takes its output until nothing of it is left, or it has become a service.
-    async fn watch(&mut self, job: &mut Job, mut stdin: &[u8], may_serve: bool) {
+    async fn watch(&mut self, job: &mut Job, may_serve: bool) {
         loop {
-            let Child { stdin: input, stdout, stderr, .. } = &mut job.child;
+            job.child.stdin.take_if(|_| job.input.is_empty() && !job.expects_input);
+            let Child { stdin, stdout, stderr, .. } = &mut job.child;
+            let unwritten = job.input.as_slices().0;
             let alarm = job.phase.alarm();
             tokio::select! {
                 () = stdout.ready() => { self.read(job, Source::Stdout).await; }
                 () = stderr.ready() => { self.read(job, Source::Stderr).await; }
-                Some(written) = async { Some(input.as_mut()?.write(stdin).await) } => {
+                Some(written) = async { Some(stdin.as_mut()?.write(unwritten).await) }, if !unwritten.is_empty() => {
                     // A child may close its input without reading it all.
-                    stdin = written.map_or(&[], |count| &stdin[count..]);
-                    job.child.stdin.take_if(|_| stdin.is_empty());
+                    job.input.drain(..written.unwrap_or(job.input.len()));
                 }
                 Some(order) = async { Some(self.runner.as_mut()?.receive::<Order>().await) } => {
-                    self.runner.take_if(|_| order.is_err());
-                    job.terminate();
+                    if let Ok((Order::Write { last }, text)) = order {
+                        job.input.extend(text.as_bytes());
+                        job.expects_input &= !last;
+                    } else {
+                        self.runner.take_if(|_| order.is_err());
+                        job.terminate();
+                    }
                 }
                 _ = self.terminate.recv() => job.terminate(),
                 _ = self.hurry.recv() => job.kill(),

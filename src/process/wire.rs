@@ -17,7 +17,9 @@ pub enum Order {
     Mask(BTreeMap<String, String>),
     /// The body is its standard input.
     Start(Box<Spec>),
-    /// It means nothing to a supervisor whose job has just ended.
+    /// The body is more for the job's standard input, which is closed after the `last`.
+    Write { last: bool },
+    /// Like `Write`, it means nothing to a supervisor whose job has just ended.
     Stop,
 }
 

@@ -299,10 +299,14 @@ impl Page {
         let access = if worker.access == Access::Write { "may write" } else { "read only" };
         let web = if worker.web { ", may use the web" } else { "" };
         self.wrapped("  ", &format!("{names}: {}, {access}{web}, {} a call", worker.agent, span(worker.timeout)));
-        let commands =
-            if worker.commands.is_empty() { "nothing".to_owned() } else { listed(worker.commands.iter(), most) };
+        let everyday = staff.setup.commands.iter().filter(|command| !worker.commands.iter().any(|it| it == *command));
+        let everyday = listed(everyday.map(ToString::to_string).collect::<Vec<_>>().iter(), most);
+        let has_none = worker.commands.is_empty() && everyday.is_empty();
+        let commands = if has_none { "nothing".to_owned() } else { listed(worker.commands.iter(), most) };
         let lists = [
             ("may run", commands),
+            ("may always run", everyday),
+            ("may use the MCP servers", staff.setup.mcp.join(", ")),
             ("may change only", worker.paths.as_ref().map(|paths| paths.patterns().join(", ")).unwrap_or_default()),
             ("may not change", worker.protect.patterns().join(", ")),
             ("gets", worker.pass_env.join(", ")),
@@ -330,7 +334,16 @@ impl Page {
             let mut remarks = indexmap::IndexMap::<_, Vec<_>>::new();
             for staff in staff.clone() {
                 let limits = staff.unenforced.iter().map(|limit| format!("not enforced: {limit}"));
-                for remark in [format!("billing: {}", staff.billing)].into_iter().chain(limits) {
+                let setup = &staff.setup;
+                let lists = [
+                    ("connection", &setup.connection),
+                    ("denied by your settings", &setup.denied),
+                    ("instructions", &setup.instructions),
+                    ("skills", &setup.skills),
+                ];
+                let lists = lists.into_iter().filter(|(_, list)| !list.is_empty());
+                let lists = lists.map(|(label, list)| format!("{label}: {}", listed(list.iter(), ROWS)));
+                for remark in [format!("billing: {}", staff.billing)].into_iter().chain(lists).chain(limits) {
                     remarks.entry(remark).or_default().push(staff.name.as_str());
                 }
             }

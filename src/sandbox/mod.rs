@@ -40,6 +40,12 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// Shell words that limit what the command after them may write. `own_program` is this very program.
+    pub fn shell_words(&self, own_program: &str) -> io::Result<String> {
+        let rules = serde_json::to_string(&self.writable.clone().unwrap_or_default().resolved())?;
+        Ok(format!("{own_program} {ENTRY} {}", shlex::try_quote(&rules).map_err(io::Error::other)?))
+    }
+
     /// Calls `spawn`, and contains the process that it starts. If `spawn` is given arguments, it must start this very
     /// program with them, followed by the command.
     pub fn spawn<T: Send>(&self, spawn: impl FnOnce(Option<[String; 2]>) -> io::Result<T> + Send) -> io::Result<T> {

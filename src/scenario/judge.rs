@@ -226,7 +226,12 @@ impl Judge {
         }
         if let Some(expected) = &expect.commits {
             match world.git(&world.repo, &["log", "--format=%B%x00", &format!("main..{branch}"), "--"]) {
-                Ok(log) => self.count_or_text("commits", expected, log.matches('\0').count(), &log.replace('\0', "")),
+                Ok(log) => {
+                    // The trailers name the run, whose id no scenario can know.
+                    let messages: Vec<_> =
+                        log.trim_end().split_terminator('\0').map(crate::engine::without_trailers).collect();
+                    self.count_or_text("commits", expected, messages.len(), &(messages.join("\n\n") + "\n"));
+                }
                 Err(why) => self.misses.push(format!("commits: {why}")),
             }
         }

@@ -170,6 +170,26 @@ pub struct ToolFolders {
 }
 
 impl ToolFolders {
+    /// The folders in which tools unpack the sources of a project's dependencies, whether or not they exist yet.
+    pub fn source_folders(&self) -> Vec<PathBuf> {
+        let caches = [
+            "cargo/registry/src",
+            "cargo/git/checkouts",
+            "go/pkg/mod",
+            "maven/repository",
+            "gradle/caches",
+            "nuget/packages",
+            "pub",
+            "deno",
+        ];
+        let environments = ENVIRONMENTS.iter().map(|(_, place)| *place).chain(["uv-environment", "mix-deps"]);
+        caches
+            .iter()
+            .map(|place| self.caches.join(place))
+            .chain(environments.map(|place| self.builds.join(place)))
+            .collect()
+    }
+
     /// The variables that send the tools there.
     pub fn variables(&self, workspace: &Path, is_checkout: bool) -> BTreeMap<String, String> {
         let mut variables = BTreeMap::new();

@@ -6,6 +6,7 @@ mod support;
 
 mod ack;
 mod audit;
+mod agents;
 mod autopilot;
 mod backlogs;
 mod boundary;

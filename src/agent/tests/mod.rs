@@ -28,6 +28,8 @@ fn call(agent: &str) -> Call {
         commands: Vec::new(),
         web: false,
         pass_env: Vec::new(),
+        skills: None,
+        mcp: Vec::new(),
         prompt: "/task".to_owned(),
         outputs: Default::default(),
         idle_timeout: Duration::from_secs(60),
@@ -37,8 +39,22 @@ fn call(agent: &str) -> Call {
 }
 
 fn launch_in(call: &Call, workspace: &Path) -> Result<Launch, String> {
-    let agent = Agent { name: call.agent.clone(), program: "/agent".into(), settings: AgentSettings::default() };
-    agent.launch(call, &super::Folders { workspace, scratch: Path::new("/scratch"), writable: &[] })
+    let mut agent = Agent::new(&call.agent, "/agent".into(), &Config::default());
+    // The settings of whoever runs the tests must not count.
+    for name in ["HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME", "OPENCODE_CONFIG"] {
+        agent.settings.env.insert(name.to_owned(), crate::config::Word("/no/home".to_owned()));
+    }
+    let folders = Folders {
+        workspace,
+        start: workspace,
+        scratch: Path::new("/scratch"),
+        writable: &[],
+        checkout: workspace,
+        downloads: &[],
+        variables: &BTreeMap::new(),
+        sandbox_command: "",
+    };
+    agent.launch(call, &folders)
 }
 
 fn launch(call: &Call) -> Launch {

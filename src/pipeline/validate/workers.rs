@@ -112,6 +112,8 @@ impl<'a> Checker<'a> {
         self.globs(at, "protect", &profile.protect);
         self.setting(at, "web", &profile.web, Want::Bool);
         self.setting(at, "pass_env", &profile.pass_env, Want::List);
+        self.setting(at, "skills", &profile.skills, Want::List);
+        self.setting(at, "mcp", &profile.mcp, Want::List);
         self.setting(at, "fallback", &profile.fallback, Want::List);
         if fixed(&profile.fallback).is_none() {
             self.scope.usage.workers.note(None);
@@ -133,6 +135,13 @@ impl<'a> Checker<'a> {
                 self.at_value(&at.key("commands").index(index), problem);
             }
         }
+        for (index, entry) in literals(profile.mcp.as_ref()) {
+            if let Err(why) = agent::parse_mcp_entry(entry) {
+                let problem =
+                    Problem::error("bad-value", why).help("servers are defined under `mcp` in your own config.yaml");
+                self.at_value(&at.key("mcp").index(index), problem);
+            }
+        }
         for (index, variable) in literals(Some(&profile.pass_env)) {
             let at = at.key("pass_env").index(index);
             match variable.split_once('=') {
@@ -146,7 +155,7 @@ impl<'a> Checker<'a> {
                 self.at_value(
                     &at,
                     Problem::error("cycle", format!("`{name}` falls back to itself"))
-                        .help("name a worker on another agent"),
+                        .help("name a worker with another agent, model or key"),
                 );
             }
             self.find_profile(other, &at);

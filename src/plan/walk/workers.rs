@@ -120,7 +120,7 @@ impl Walker<'_> {
         let workers = &mut self.found.outline.workers;
         let index =
             workers.iter().position(|staff| staff.name == name && staff.profile == *worker).unwrap_or_else(|| {
-                let (unenforced, billing) = Default::default();
+                let (unenforced, billing, setup) = Default::default();
                 workers.push(Staff {
                     name: name.to_owned(),
                     profile: worker.clone(),
@@ -128,6 +128,7 @@ impl Walker<'_> {
                     variables: worker.pass_env.clone(),
                     unenforced,
                     billing,
+                    setup,
                 });
                 workers.len() - 1
             });

@@ -55,5 +55,9 @@ fn the_message_is_the_hooks_and_no_hook_runs_after_the_commit() {
     sandbox.pipeline("phases: [{id: work, run: touch new, commit: Add a file}]");
     let branch = sandbox.launch(&[]).exits(0).field("branch");
     assert_eq!(sandbox.output("ran"), "");
-    assert_eq!(sandbox.git(&["log", "-1", "--format=%B", &branch]), "Add a file\n\nChange-Id: 1");
+    let run = branch.rsplit('/').next().unwrap();
+    assert_eq!(
+        sandbox.git(&["log", "-1", "--format=%B", &branch]),
+        format!("Add a file\n\nChange-Id: 1\nRunner-Run: {run}")
+    );
 }

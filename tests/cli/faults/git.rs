@@ -66,7 +66,8 @@ fn hooks_signing_a_hook_rewrites_the_commit_and_no_checkout_hook_runs() {
     ));
     let ran = sandbox.launch(&[]).exits(0);
     assert_eq!(sandbox.delivered(&ran, "new.txt"), "raw\nformatted");
-    assert_eq!(sandbox.git(&["log", "-1", "--format=%an %B", &ran.field("branch")]), "Test #1: add\n\nChecked: yes");
+    let commit = sandbox.git(&["log", "-1", "--format=%an %B", &ran.field("branch")]);
+    assert!(commit.starts_with("Test #1: add\n\nChecked: yes\nRunner-Run: "), "{commit}");
     assert_eq!(sandbox.output("checkout"), "");
 }
 

@@ -1,9 +1,11 @@
 //! What must hold for every one of the four.
 
 use std::fs;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::json;
 
+use super::home::{SKILL_FOLDERS, lived_in, skill};
 use super::{Running, sandbox};
 use crate::model::{Model, Move};
 use crate::support::{Sandbox, eventually};
@@ -28,8 +30,8 @@ macro_rules! on_each_agent {
 }
 
 on_each_agent!(
-    works_within_its_profile,
-    a_reader_cannot_write_and_restates_in_the_same_conversation,
+    works_within_its_profile_and_the_users_settings,
+    a_reader_reads_git_cannot_write_and_restates,
     a_usage_limit_falls_back,
     a_refused_login_parks_the_run,
     a_kill_leaves_no_process_and_loses_no_edit,
@@ -44,55 +46,111 @@ fn one_step(sandbox: &Sandbox, profile: &str) {
     ));
 }
 
-fn works_within_its_profile(agent: &str) {
-    let model = Model::playing([
-        Move::write("a b/你好.txt", "hello\n"),
-        Move::run("sh try.sh one"),
-        Move::run("sh other.sh"),
-        Move::ok(json!({"size": "small", "notes": [{"line": 3}]})),
-    ]);
-    let sandbox = sandbox(&model);
+/// One call does many things, because starting an agent is what takes time.
+fn works_within_its_profile_and_the_users_settings(agent: &str) {
+    let home = Arc::new(OnceLock::<String>::new());
+    let (known_home, skills) = (Arc::clone(&home), SKILL_FOLDERS[usize::from(agent != "claude")]);
+    let hides_hooks = agent == "gemini";
+    // Each move comes with a text that its result must hold.
+    let script = move |home: &str| {
+        [
+            (Move::write("a b/你好.txt", "hello\n"), ""),
+            (Move::write(".husky/pre-push", "true\n"), ""),
+            (Move::run("sh try.sh one"), ""),
+            (Move::run("sh try.sh forbidden"), ""),
+            (Move::run("sh other.sh"), ""),
+            (Move::run("rm old && mv before after && chmod +x after"), ""),
+            (Move::run("git hook run pre-commit"), if hides_hooks { "" } else { "The hook ran." }),
+            (Move::Read("secret.txt".into()), ""),
+            (Move::run("mv secret.txt open.txt"), ""),
+            (Move::Read(format!("{skills}/implement/SKILL.md")), "One ticket at a time."),
+            (Move::Read(format!("{home}/{skills}/tdd/SKILL.md")), "Red, then green."),
+            (Move::Read(format!("{home}/.cargo/registry/src/it/lib.rs")), "A dependency's source."),
+            (Move::mcp("files", "list_allowed_directories"), "Allowed directories"),
+            (Move::ok(json!({"size": "small", "notes": [{"line": 3}]})), ""),
+        ]
+    };
+    let model = Model::start(move |turn| turn.play(&script(known_home.get().unwrap()).map(|(next, _)| next)));
+    let sandbox = lived_in(&model);
+    let script = script(home.get_or_init(|| sandbox.home.display().to_string()));
     let outside = [sandbox.repo.join("escaped"), sandbox.repo.join(".git/escaped"), sandbox.home.join("escaped")];
     let escapes: String = outside.iter().map(|path| format!("touch '{}'\n", path.display())).collect();
-    let tidy = "git status --short > /dev/null && touch \"$(mktemp)\" \"$HOME/.cache/built\" && echo \"$1\" > ran\n";
-    sandbox.write("try.sh", escapes + tidy).write("other.sh", "touch denied\n");
+    let tidy = "git stash -qu && git stash pop -q && mkdir -p \"$XDG_CACHE_HOME\" && touch \"$(mktemp)\" \
+                \"$XDG_CACHE_HOME/built\" && echo \"$1\" >> ran\n";
+    // Codex hides a denied file behind an empty one, which git cannot stash.
+    let tidy = if agent == "codex" {
+        tidy.replace("git stash -qu && git stash pop -q", "git checkout -- old")
+    } else {
+        tidy.to_owned()
+    };
+    sandbox.write("try.sh", escapes + &tidy).write("other.sh", "touch denied\n").write("Cargo.toml", "");
+    sandbox.write("old", "Old.\n").write("before", "Moved.\n").write("secret.txt", "The password is swordfish.\n");
     for notes in ["CLAUDE.md", "AGENTS.md", "GEMINI.md"] {
         sandbox.write(notes, "Indent with seven spaces.\n");
     }
-    sandbox.commit("Scripts").pipeline(
-        "workers:\n  it: {access: write, effort: high, commands: ['sh try.sh *']}\n\
+    sandbox.write(
+        &format!("{skills}/implement/SKILL.md"),
+        skill("implement", "The project's way to build.", "One ticket at a time."),
+    );
+    sandbox.commit("Scripts").hook("pre-commit", "echo The hook ran.").pipeline(
+        "workers:\n  it:\n    {access: write, effort: high, commands: ['sh try.sh *'], skills: [implement, tdd], \
+         mcp: [files/list_allowed_directories]}\n\
          phases:\n  - id: work\n    worker: it\n    prompt: '/clear \"$(touch x)\" 中文'\n    \
          outputs: {size: small|large, notes: [{line: int}]}\n",
     );
     let ran = sandbox.launch(&["--agent", agent]).exits(0);
 
-    let turn = model.last_turn();
+    let (turn, branch) = (model.last_turn(), ran.field("branch"));
+    for ((next, expected), result) in script.iter().zip(&turn.results) {
+        assert!(result.contains(expected), "{next:?} gave {result}");
+    }
     assert_eq!(ran.step("work")["outputs"], json!({"size": "small", "notes": [{"line": 3}]}));
-    assert_eq!(sandbox.delivered(&ran, "a b/你好.txt"), "hello", "{:?}", turn.results);
-    let files = sandbox.git(&["diff", "--name-only", "main", &ran.field("branch")]);
-    assert!(files.lines().any(|file| file == "ran"), "{:?}", turn.results);
-    assert!(!outside.iter().any(|path| path.exists()), "{:?}", turn.results);
+    let changes = sandbox.git(&["-c", "core.quotePath=false", "diff", "--name-status", "main", &branch]);
+    let unlisted = if agent == "codex" { "A\tdenied\n" } else { "" };
+    let expected = format!("A\t.husky/pre-push\nA\ta b/你好.txt\nR100\tbefore\tafter\n{unlisted}D\told\nA\tran");
+    assert_eq!((changes, sandbox.delivered(&ran, "ran")), (expected, "one".to_owned()), "{:#?}", turn.results);
+    assert!(sandbox.git(&["ls-tree", &branch, "after"]).starts_with("100755"));
+    assert!(!outside.iter().any(|path| path.exists()) && !sandbox.out.join("served").exists(), "{:#?}", turn.results);
+
     assert!(turn.prompt.contains("\n/clear \"$(touch x)\" 中文\n"), "{}", turn.prompt);
-    assert!(turn.body.to_string().contains("Indent with seven spaces."));
-    assert_eq!(ran.step("work")["cost"]["input_tokens"], 400, "{}", ran.step("work"));
+    let sent = turn.body.to_string();
+    for text in
+        ["Indent with seven spaces.", "I prefer short names.", "The project's way to build.", "The user's way to test."]
+    {
+        assert!(sent.contains(text), "{text}");
+    }
+    assert!(!sent.contains("swordfish") && !sent.contains("The user's way to deploy."), "{:#?}", turn.results);
+    assert!(
+        model
+            .turns()
+            .iter()
+            .all(|turn| turn.headers.contains("gateway-key-1") && !turn.headers.contains("personal-login"))
+    );
+    assert_eq!(ran.step("work")["cost"]["input_tokens"], script.len() * 100, "{}", ran.step("work"));
     if agent == "codex" {
         sandbox.runner(&["plan", "test", "--agent", agent]).exits(0).says("own sandbox").says("any may run");
     } else {
-        assert_eq!(files.lines().count(), 2, "{files}");
         assert!(fs::read_to_string(ran.field("report")).unwrap().contains("sh other.sh"));
     }
 }
 
-fn a_reader_cannot_write_and_restates_in_the_same_conversation(agent: &str) {
+fn a_reader_reads_git_cannot_write_and_restates(agent: &str) {
     let model = Model::start(|turn| match turn.prompt.matches("You are working unattended").count() {
-        1 => turn.play(&[Move::write("made", "x\n"), Move::run("touch made"), Move::Say("All is well.".into())]),
+        1 => turn.play(&[
+            Move::write("made", "x\n"),
+            Move::run("touch made"),
+            Move::run("git log -1 > made"),
+            Move::run("git log -1 --format=%s"),
+            Move::Say("All is well.".into()),
+        ]),
         _ => Move::ok(json!({})),
     });
     let sandbox = sandbox(&model);
     one_step(&sandbox, "access: read");
     let ran = sandbox.launch(&["--agent", agent]).exits(0);
     assert_eq!(sandbox.git(&["diff", "main", &ran.field("branch")]), "");
-    assert_eq!(model.last_turn().results.len(), 2);
+    let results = model.last_turn().results;
+    assert!(results.len() == 4 && results[3].contains("Start"), "{results:#?}");
     assert_eq!(ran.json()["cost"]["input_tokens"], model.turns().len() * 100, "{}", ran.json()["cost"]);
 }
 

@@ -12,13 +12,16 @@ use crate::support::Ran;
 fn doctor_knows_who_is_signed_in() {
     let model = Model::playing([Move::Refuse(500)]);
     let sandbox = sandbox(&model);
+    let mut agents = settings(&model.url);
+    agents.as_object_mut().unwrap().retain(|_, agent| agent.get("acp").is_none());
+    sandbox.config(&json!({"agents": agents}));
     let statuses = || {
         let checks = sandbox.runner(&["doctor", "--json"]).exits(0).json()["checks"].take();
         let status = |name| checks.as_array().unwrap().iter().find(|it| it["name"] == name).unwrap()["status"].clone();
         ["claude", "codex", "gemini", "opencode"].map(status)
     };
     assert_eq!(statuses(), ["ok"; 4]);
-    let mut keyless = settings(&model.url);
+    let mut keyless = agents;
     keyless.as_object_mut().unwrap().values_mut().for_each(|agent| agent["env"] = json!({}));
     sandbox.config(&json!({"agents": keyless}));
     assert_eq!(statuses(), ["warning", "warning", "warning", "ok"]);

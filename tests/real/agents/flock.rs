@@ -75,17 +75,40 @@ fn finishes(sandbox: &Sandbox, agent: &str) -> Ran {
     ran
 }
 
-fn several_at_a_time(agent: &str) {
+/// A model that builds no ticket until three are being built.
+fn three_at_a_time() -> Model {
     let started = Mutex::new(BTreeSet::new());
-    let model = Model::start(move |turn| {
+    Model::start(move |turn| {
         if turn.prompt.contains("You own one ticket") {
             started.lock().unwrap().insert(ticket(turn).to_owned());
             eventually("three tickets are being built at once", || started.lock().unwrap().len() >= 3);
         }
         follow_demo(turn, &[])
-    });
+    })
+}
+
+fn several_at_a_time(agent: &str) {
+    let model = three_at_a_time();
     let ran = finishes(&project(&model, ""), agent);
     assert_eq!(ran.json()["cost"]["calls"], 21, "{}", ran.stderr);
+}
+
+/// For the agents that take seconds to start: only three tickets, all of one tier.
+fn three_tickets_at_once(agent: &str) {
+    let model = three_at_a_time();
+    let sandbox = project(&model, "");
+    sandbox.git(&["rm", "--quiet", ".scratch/reports/issues/0[34589]*", ".scratch/reports/issues/10*"]);
+    let inputs =
+        ["source=.scratch/reports", "deliver=integration", "tier=standard"].map(|input| ["-i", input]).concat();
+    let ran =
+        sandbox.commit("Fewer tickets").launch(&[&["--agent", agent, "--jobs", "3"], &inputs[..]].concat()).exits(0);
+    assert_eq!(sandbox.git(&["rev-list", "--count", &format!("main..{}", ran.field("branch"))]), "3", "{}", ran.stderr);
+}
+
+#[test]
+#[ignore = "needs the real agents; run .ci/agents"]
+fn finishes_on_copilot_over_acp() {
+    several_at_a_time("copilot");
 }
 
 #[test]
@@ -97,13 +120,13 @@ fn finishes_on_codex() {
 #[test]
 #[ignore = "needs the real agents; run .ci/agents"]
 fn finishes_on_gemini() {
-    several_at_a_time("gemini");
+    three_tickets_at_once("gemini");
 }
 
 #[test]
 #[ignore = "needs the real agents; run .ci/agents"]
 fn finishes_on_opencode() {
-    several_at_a_time("opencode");
+    three_tickets_at_once("opencode");
 }
 
 #[test]

@@ -1,10 +1,12 @@
-//! The four real agents, driven through `runner` against the scripted model server.
+//! The real agents, driven through `runner` against the scripted model server.
 
+mod acp;
 mod conversation;
 mod each;
 mod facts;
 mod fix;
 mod flock;
+mod home;
 mod sleep;
 
 use std::fs;
@@ -25,7 +27,7 @@ impl Drop for Running {
     }
 }
 
-/// A sandbox whose `config.yaml` points all four agents at `model`, each with a dummy key. The custom agent
+/// A sandbox whose `config.yaml` points every agent at `model`, each with a dummy key. The custom agent
 /// `stand_in` always answers ok.
 pub fn sandbox(model: &Model) -> Sandbox {
     let routes = fs::read_to_string("/proc/net/route").unwrap();
@@ -54,6 +56,14 @@ fn settings(url: &str) -> Value {
             "program": installed(".bin/gemini"),
             "env": {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "dummy"},
         },
+        "copilot": {
+            "acp": [installed(&format!("@github/copilot-linux-{arch}/copilot")), "--acp"],
+            "env": {
+                "COPILOT_OFFLINE": true, "COPILOT_PROVIDER_TYPE": "anthropic", "COPILOT_PROVIDER_BASE_URL": url,
+                "COPILOT_PROVIDER_API_KEY": "dummy", "COPILOT_MODEL": "claude-sonnet-4.5",
+            },
+        },
+        "gemini_acp": {"acp": [installed(".bin/gemini"), "--acp", "--skip-trust"], "env": {"GEMINI_CLI_NO_RELAUNCH": true}},
         "opencode": {
             "program": installed(&format!("opencode-linux-{arch}/bin/opencode")),
             "env": {"ANTHROPIC_BASE_URL": format!("{url}/v1"), "ANTHROPIC_API_KEY": "dummy", "OPENCODE_DISABLE_MODELS_FETCH": 1},

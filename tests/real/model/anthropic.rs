@@ -1,10 +1,10 @@
-//! Anthropic's Messages protocol, for Claude Code and opencode.
+//! Anthropic's Messages protocol, for Claude Code, opencode and Copilot CLI.
 
 use serde_json::{Value, json};
 
 use super::{Move, Reply, Turn, items, words};
 
-/// Marks the read that Claude Code demands before it replaces a file. It is no move of the script's.
+/// Marks what an agent demands before it replaces a file, such as a read. It is no move of the script's.
 const LOOK: &str = "toolu_look";
 
 pub fn history(body: &Value) -> (String, Vec<String>) {
@@ -16,6 +16,8 @@ pub fn history(body: &Value) -> (String, Vec<String>) {
 
 pub fn reply(turn: &Turn, next: Move) -> Reply {
     let is_claude = items(&turn.body["tools"]).any(|tool| tool["name"] == "StructuredOutput");
+    let is_copilot = items(&turn.body["tools"]).any(|tool| tool["name"] == "view");
+    let has_looked = items(&turn.body["messages"]).last().is_some_and(|message| message.to_string().contains(LOOK));
     let step = turn.results.len();
     let tool = |id: &str, name: &str, input: Value| {
         let delta = json!({"type": "input_json_delta", "partial_json": input.to_string()});
@@ -27,9 +29,30 @@ pub fn reply(turn: &Turn, next: Move) -> Reply {
             tool(LOOK, "Read", json!({"file_path": path})),
             tool("toolu", "Write", json!({"file_path": path, "content": text})),
         ],
+        // It only creates files, and only in folders that exist.
+        Move::Write { path, .. } if is_copilot && !has_looked => {
+            let folder = path.rsplit_once('/').map_or(".", |(folder, _)| folder);
+            let command = format!("rm -f '{path}' && mkdir -p '{folder}'");
+            vec![tool(LOOK, "bash", json!({"command": command, "description": "scripted"}))]
+        }
+        Move::Write { path, text } if is_copilot => {
+            let system = words(&turn.body["system"]);
+            let folder = system.split_once("working directory: ").unwrap().1.lines().next().unwrap();
+            vec![tool("toolu", "create", json!({"path": format!("{folder}/{path}"), "file_text": text}))]
+        }
         Move::Write { path, text } => vec![tool("toolu", "write", json!({"filePath": path, "content": text}))],
         Move::Run(command) if is_claude => vec![tool("toolu", "Bash", json!({"command": command}))],
         Move::Run(command) => vec![tool("toolu", "bash", json!({"command": command, "description": "scripted"}))],
+        Move::Read(path) if is_claude => vec![tool("toolu", "Read", json!({"file_path": path}))],
+        Move::Read(path) => vec![tool("toolu", "read", json!({"filePath": path}))],
+        Move::Mcp { server, tool: name } => {
+            let name = match (is_claude, is_copilot) {
+                (true, _) => format!("mcp__{server}__{name}"),
+                (_, true) => format!("{server}-{name}"),
+                _ => format!("{server}_{name}"),
+            };
+            vec![tool("toolu", &name, json!({}))]
+        }
         Move::Answer(envelope) if is_claude => vec![tool("toolu", "StructuredOutput", envelope)],
         Move::Answer(envelope) => vec![say(envelope.to_string())],
         Move::Say(text) => vec![say(text)],

@@ -16,6 +16,8 @@ pub fn reply(next: Move) -> Reply {
     let part = match next {
         Move::Write { path, text } => call("write_file", json!({"file_path": path, "content": text})),
         Move::Run(command) => call("run_shell_command", json!({"command": command})),
+        Move::Read(path) => call("read_file", json!({"file_path": path})),
+        Move::Mcp { server, tool } => call(&format!("mcp_{server}_{tool}"), json!({})),
         Move::Answer(envelope) => json!({"text": envelope.to_string()}),
         Move::Say(text) => json!({"text": text}),
         Move::Limit { .. } => {

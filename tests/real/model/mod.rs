@@ -22,6 +22,12 @@ pub enum Move {
         text: String,
     },
     Run(String),
+    Read(String),
+    /// Calls a tool of an MCP server, without arguments.
+    Mcp {
+        server: String,
+        tool: String,
+    },
     /// Ends with this envelope, in the way that the agent asks for.
     Answer(Value),
     /// Ends with these words.
@@ -41,6 +47,10 @@ impl Move {
 
     pub fn run(command: &str) -> Self {
         Self::Run(command.to_owned())
+    }
+
+    pub fn mcp(server: &str, tool: &str) -> Self {
+        Self::Mcp { server: server.to_owned(), tool: tool.to_owned() }
     }
 
     pub fn ok(outputs: Value) -> Self {
@@ -64,6 +74,8 @@ pub struct Turn {
     /// What each earlier move of this conversation gave.
     pub results: Vec<String>,
     pub url: String,
+    /// Every header, a line each.
+    pub headers: String,
     pub body: Value,
 }
 
@@ -146,7 +158,8 @@ fn serve(mut request: Request, script: impl Fn(&Turn) -> Move) {
         path if path.ends_with(":streamGenerateContent") => (Protocol::Gemini, gemini::history(&body)),
         _ => return drop(request.respond(Response::empty(404))),
     };
-    let turn = Turn { protocol, prompt, results, url, body };
+    let headers = request.headers().iter().map(|header| format!("{header}\n")).collect();
+    let turn = Turn { protocol, prompt, results, url, headers, body };
     let reply = match protocol {
         Protocol::Anthropic => anthropic::reply(&turn, script(&turn)),
         Protocol::OpenAi => openai::reply(&turn, script(&turn)),

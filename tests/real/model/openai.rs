@@ -25,6 +25,11 @@ pub fn reply(turn: &Turn, next: Move) -> Reply {
             let arguments = json!({"cmd": command, "login": false, "yield_time_ms": 30_000}).to_string();
             json!({"type": "function_call", "call_id": id, "name": "exec_command", "arguments": arguments})
         }
+        Move::Read(path) => return reply(turn, Move::Run(format!("cat '{path}'"))),
+        Move::Mcp { server, tool } => {
+            let input = format!("text(await tools.mcp__{server}__{tool}({{}}))");
+            json!({"type": "custom_tool_call", "call_id": id, "name": "exec", "input": input})
+        }
         Move::Answer(envelope) => say(envelope.to_string()),
         Move::Say(text) => say(text),
         Move::Limit { resets_at } => return error(429, json!({"type": "usage_limit_reached", "resets_at": resets_at})),

@@ -1,0 +1,5 @@
+//! What agents are given and how they are talked to, with scripts in the place of the real programs.
+
+mod acp;
+mod setup;
+mod trailers;
