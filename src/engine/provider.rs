@@ -13,7 +13,7 @@ use super::scope::Scope;
 use super::worker::Task;
 use crate::job::Fault;
 use crate::journal::{AskKind, Event, NextAction};
-use crate::pipeline::Step;
+use crate::pipeline::compiled::AgentCall;
 use crate::plan::{self, Route, Worker};
 use crate::template::TemplateError;
 
@@ -51,7 +51,7 @@ pub fn candidates<'a>(scope: &'a Scope<'_>, keys: &AgentCall, task: &'a Task<'_>
     let candidate = |name: &'a String| {
         let (tiers, worker) = (&scope.resources.tiers, scope.resources.workers.get(name)?);
         let route = plan::route(tiers, worker, keys.tier.as_ref(), task.effort, scope.rounds.failed, &scope.context);
-        let passed = worker.pass_env.iter().chain(&scope.secrets);
+        let passed = worker.pass_env.iter().chain(&scope.policy.secrets);
         let account = crate::agent::account(&worker.agent, passed.map(String::as_str));
         Some(Candidate { name, worker, route, account })
     };

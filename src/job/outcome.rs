@@ -118,7 +118,7 @@ pub struct Tests {
 }
 
 /// How a check's tests differ from those of an earlier check, by name.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TestChanges {
     pub added: Vec<String>,
     /// They ran before, and are gone or skipped now.

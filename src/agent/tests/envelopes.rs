@@ -42,7 +42,7 @@ fn what_is_in_doubt_is_no_answer() {
         r#"{"status":true,"summary":""}"#.to_owned(),
         r#"{"status":"done","summary":""}"#.to_owned(),
         r#"{"summary":"done"}"#.to_owned(),
-        prompt(&call("any")),
+        prompt(&call("any"), &[], ""),
     ] {
         assert_eq!(status(&text), None, "{text}");
     }

@@ -36,11 +36,13 @@ impl Walker<'_> {
             proof,
             test_paths,
             criteria,
+            compare_with,
             covers,
             expires,
         } = check;
         self.process(process, "check", spot, case);
         self.evaluate_templates(spot, [("junit", junit.as_ref()), ("coverage", coverage.as_ref())]);
+        self.evaluate_templates(spot, [("compare_with", compare_with.as_ref())]);
         self.optional(spot, "min_tests", min_tests);
         self.optional(spot, "reruns", reruns);
         self.optional(spot, "proof", proof);

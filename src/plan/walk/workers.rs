@@ -14,6 +14,7 @@ impl Walker<'_> {
             prompt: template,
             continue_from,
             diff_from,
+            diff_exclude,
             tier: _,
             effort,
             paths,
@@ -21,6 +22,7 @@ impl Walker<'_> {
             outputs: _,
         } = call;
         self.evaluate_templates(spot, [("diff_from", diff_from.as_ref())]);
+        self.optional(spot, "diff_exclude", diff_exclude);
         if !template.is_empty() {
             self.rendered(spot, "prompt", template);
             let prompt = node.prompt.get_or_insert_with(|| Prompt { template: template.0.clone(), sights: Vec::new() });
