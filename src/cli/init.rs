@@ -20,7 +20,7 @@ use super::output;
 use super::project::store;
 use crate::agent;
 use crate::config::Config;
-use crate::formats::Format;
+use crate::data_format::Format;
 use crate::formats::detect::{LeftOut, Survey};
 use crate::git::Git;
 use crate::pipeline::{self, FOLDER};

@@ -9,7 +9,8 @@ use walkdir::WalkDir;
 use super::exit::{Exit, Failure};
 use super::output;
 use crate::config::Config;
-use crate::formats::{Format, ack};
+use crate::data_format::Format;
+use crate::importers::ack;
 use crate::problem::{Problem, Problems, Severity, suggest};
 use crate::report::diagnostics;
 use crate::report::text::count;
@@ -25,8 +26,8 @@ const SCHEMAS: &[(&str, MakeSchema)] = &[
     ("scenario", Scenario::schema),
     ("ack-tasks", schema::of::<ack::Board>),
     ("ack-knowledge", schema::of::<ack::Knowledge>),
-    ("autopilot", schema::of::<crate::formats::autopilot::Config>),
-    ("req-checkpoint", schema::of::<crate::formats::req::Checkpoint>),
+    ("autopilot", schema::of::<crate::importers::autopilot::Config>),
+    ("req-checkpoint", schema::of::<crate::importers::req::Checkpoint>),
 ];
 
 /// Folders that hold no pipelines of the project's own.

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::admission::Permit;
+use super::context::scope::Scope;
 use super::flow::{Break, Flow, Halt};
-use super::scope::Scope;
+use super::limits::admission::Permit;
 use crate::ids::{Oid, Status};
 use crate::job::{Action, Ending, Job, Outcome, Progress, Site};
 use crate::journal::{Ask, AskKind, Decision, Event, NextAction, Receipt, StepResult, StepState};

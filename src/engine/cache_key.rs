@@ -9,8 +9,8 @@ use std::collections::HashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::context::scope::Scope;
 use super::flow::Flow;
-use super::scope::Scope;
 use crate::digest;
 use crate::pipeline;
 use crate::pipeline::compiled::Step;

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use super::branch::conflicts;
+use super::context::scope::Scope;
 use super::flow::Halt;
-use super::scope::Scope;
-use super::{settle, walk};
+use super::interpreter;
 use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::Event;
 
@@ -40,7 +41,7 @@ pub async fn at_gates(root: &Scope<'_>, is_over: &CancellationToken) {
         };
         // Steps may be at work on the run's own branch, and a commit of the checkpoint's must not come between theirs.
         let scope = match root.head().filter(|_| !is_branch_free) {
-            Some(head) => settle::aside(root, &head),
+            Some(head) => conflicts::aside(root, &head),
             None => root.clone(),
         };
         let _ = run(&scope, &name, false).await;
@@ -59,9 +60,9 @@ pub async fn run(scope: &Scope<'_>, name: &str, anew: bool) -> Result<(), Halt> 
     let (records, newest) = (engine.ledger.state.read().records, engine.pass.newest_result());
     let inner = scope.nested().with(|it| it.policy.in_checkpoint = true).at(path, StepKind::Steps);
     // Phases still to come are seen as skipped, without hiding a step of the same id that has run.
-    engine.plan.root().steps().phases.iter().for_each(|phase| walk::pass_over(&inner, &scope.path, phase));
+    engine.plan.root().steps().phases.iter().for_each(|phase| interpreter::pass_over(&inner, &scope.path, phase));
     inner.frame.absorb(&scope.frame);
-    let walked = walk::sequence(&inner, steps).await;
+    let walked = interpreter::sequence(&inner, steps).await;
     // At a gate, the walk has gone on meanwhile.
     if !name.starts_with(AT_GATE) {
         engine.pass.set_newest_result(newest);

@@ -4,64 +4,25 @@
 //! Everything happens on one thread, in one future. Waits come in one order, so none can deadlock: prerequisites, the
 //! item's seat, the workspace, the provider, the permit. Nothing that runs is ever dropped; it is cancelled and awaited.
 
-mod acceptance;
-mod admission;
-mod answers;
 mod attempt;
+mod branch;
 mod cache_key;
-mod call;
-mod check;
 mod checkpoint;
-mod command;
-mod commits;
-mod compound;
-mod conduct;
-mod conversation;
-mod data;
+mod context;
 mod evidence;
 mod flow;
-mod for_each;
-mod gate;
-mod hooks;
-mod inherited;
-mod integrate;
-mod item_branch;
-mod known_conflicts;
+mod interpreter;
 mod ledger;
-mod missing_tool;
-mod notes;
-mod parallel;
-mod parking;
+mod limits;
 mod pass;
-mod provider;
-mod publish;
-mod push;
-mod rebase;
-mod recheck;
 mod recovery;
-mod repeats;
-mod repository;
-mod rounds;
-mod run_view;
-mod schedule;
-mod scope;
-mod seen;
-mod settle;
+mod requests;
+mod run_loop;
 mod shutdown;
-mod skip;
-mod stacking;
-mod survey;
+mod steps;
 #[cfg(test)]
 mod tests;
-mod tool_backlog;
-mod tracker;
-mod trailers;
-mod until;
-mod uses;
-mod walk;
 mod watch;
-mod worker;
-mod workspace;
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -71,18 +32,18 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use self::admission::Admission;
+pub use self::branch::adoption::Adoption;
+use self::branch::repository::Repository;
+pub use self::branch::trailers::without_trailers;
+pub use self::context::run_view::Reporter;
+use self::context::run_view::RunView;
+use self::evidence::recheck::Rechecks;
 pub use self::ledger::Ledger;
-use self::parking::Parking;
+use self::limits::admission::Admission;
+use self::limits::parking::Parking;
 use self::pass::Pass;
-use self::recheck::Rechecks;
 pub use self::recovery::{Steering, find_step};
-use self::repository::Repository;
-pub use self::run_view::Reporter;
-use self::run_view::RunView;
 use self::shutdown::Shutdown;
-pub use self::survey::Adoption;
-pub use self::trailers::without_trailers;
 use crate::ids::{RunStatus, StepPath};
 use crate::job::{Executor, Progress, Secrets};
 use crate::journal::{Event, Record, RunState, Stop};
@@ -127,8 +88,8 @@ pub struct Engine {
     observer: Rc<dyn Observer>,
     admission: Admission,
     parking: Parking,
-    stoppable: skip::Stoppable,
-    repeats: repeats::Repeats,
+    stoppable: requests::skip::Stoppable,
+    repeats: evidence::reuse::Repeats,
     stored_steps: cache_key::StoredSteps,
     view: Arc<RunView>,
     until: Option<String>,
@@ -144,7 +105,7 @@ pub struct Engine {
 
     /// The steps whose last job went on without an owner, and which take it up again instead of starting another.
     reattached: RefCell<HashSet<StepPath>>,
-    logins: RefCell<HashMap<String, provider::Login>>,
+    logins: RefCell<HashMap<String, limits::provider::Login>>,
     /// By the address of a pipeline's resources: their values for templates, converted once.
     constants: RefCell<HashMap<*const Resources, Context>>,
 }
@@ -184,10 +145,10 @@ impl Engine {
             observer,
             admission,
             parking: Parking::default(),
-            stoppable: skip::Stoppable::default(),
+            stoppable: requests::skip::Stoppable::default(),
 
             gate_opened: tokio::sync::Notify::new(),
-            repeats: repeats::Repeats::default(),
+            repeats: evidence::reuse::Repeats::default(),
             stored_steps: cache_key::StoredSteps::default(),
             view: Arc::new(view),
             until,
@@ -209,7 +170,7 @@ impl Engine {
                 self.admission.set_caps(steering.caps);
                 recovery::resume(self, steering).await?;
             }
-            Ok(conduct::run(self).await.status)
+            Ok(run_loop::run(self).await.status)
         })
         .await
     }
@@ -222,7 +183,7 @@ impl Engine {
                 return Err(Problem::error("recovery", format!("cannot save the run's edits: {why}")));
             }
             let (status, unsettled) = (RunStatus::Cancelled, earlier.as_ref().is_none_or(|stop| stop.unsettled));
-            conduct::abandon(self, "cancelled", |_, step| {
+            run_loop::abandon(self, "cancelled", |_, step| {
                 step.status.is_parked() || step.status == crate::ids::Status::Running
             });
             self.ledger.record(Event::Stopped(Stop {

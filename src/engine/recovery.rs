@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::branch::adoption::{Adoption, Repair, survey};
+use super::branch::rebase;
+use super::context::scope::Scope;
+use super::evidence::recheck;
 use super::flow::{Break, Flow};
-use super::scope::Scope;
-use super::survey::{Adoption, Repair, survey};
-use super::{Engine, answers, attempt, rebase, recheck};
+use super::steps::answers;
+use super::{Engine, attempt};
 use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{Action, Caps, Decision, Event, Intervention, RunState, Start};
 use crate::problem::{Problem, suggest};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::seen::Seen;
+use super::context::visited::Seen;
 
 #[derive(Default)]
 pub struct Shutdown {

@@ -6,7 +6,8 @@ use std::io;
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::{Path, PathBuf};
 
-use super::{Attempt, Local, pool};
+use super::worktree::pool;
+use super::{Attempt, Local};
 use crate::config::Config;
 use crate::git::Worktree;
 use crate::job::{Ending, Outcome};

@@ -12,8 +12,8 @@ use std::sync::OnceLock;
 use globset::{GlobBuilder, GlobMatcher};
 use walkdir::WalkDir;
 
-use super::mirror::{make_folders, mirror};
-use super::stamp::Moment;
+use super::worktree::mirror::{make_folders, mirror};
+use super::worktree::stat_cache::Moment;
 use crate::private::make_private;
 use crate::remove::remove_all;
 use crate::toolchain::caches::{self, Borrowed, ToolFolders};

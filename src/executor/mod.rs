@@ -5,19 +5,11 @@ mod boundary;
 mod caches;
 mod command;
 mod commit;
-mod desk;
 mod environment;
-mod files;
-mod ignored;
-mod lanes;
-mod mirror;
-mod pool;
-mod prepared;
 mod reports;
 mod secrets;
-mod setup_inputs;
-mod stamp;
 mod watch;
+mod worktree;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -29,10 +21,10 @@ use tokio_util::sync::CancellationToken;
 
 use self::boundary::Workplace;
 use self::environment::CheckoutImports;
-pub use self::files::find as find_files;
-use self::lanes::Lanes;
-pub use self::pool::{Pool, Standing};
 pub use self::secrets::in_copied_files as secrets_in_copied_files;
+pub use self::worktree::files::find as find_files;
+use self::worktree::leases::Lanes;
+pub use self::worktree::pool::{Pool, Standing};
 use crate::config::Config;
 use crate::credentials;
 use crate::git::Repo;
@@ -85,7 +77,7 @@ struct Attempt<'a> {
 impl Local {
     /// If a runner of this project was just killed, this waits until its processes are gone.
     pub fn new(settings: Settings) -> std::io::Result<Self> {
-        let presence = pool::presence_folder(&settings.worktrees);
+        let presence = worktree::pool::presence_folder(&settings.worktrees);
         // Taking over a worktree waits again, and reports a failure.
         _ = process::await_sweeps(&presence);
         let mut masked = credentials::to_mask(&settings.secrets);
@@ -178,7 +170,7 @@ impl Attempt<'_> {
         if !self.job.artifacts.is_empty() && !matches!(outcome.ending, Ending::Cancelled) {
             let (workspace, archive) = (place.path.clone(), self.folder().join("artifacts"));
             let (globs, redactor) = (self.job.artifacts.clone(), self.local.redactor.clone());
-            match blocking(move || files::archive(&workspace, &globs, &archive, &redactor)).await {
+            match blocking(move || worktree::files::archive(&workspace, &globs, &archive, &redactor)).await {
                 Ok(archived) => (outcome.artifacts, outcome.missing_artifacts) = archived,
                 Err(why) => outcome.ending = Ending::Broken(format!("cannot archive the artifacts: {why}")),
             }

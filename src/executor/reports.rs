@@ -5,8 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::stamp::fingerprint;
-use super::{Broken, files};
+use super::Broken;
+use super::worktree::files;
+use super::worktree::stat_cache::fingerprint;
 use crate::formats::{coverage, junit};
 use crate::job::{Ending, Invocation, Outcome, Purpose, TestCase, TestRun, Tests};
 use crate::policy::Globs;

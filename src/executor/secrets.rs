@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
-use super::{Broken, files};
+use super::Broken;
+use super::worktree::files;
 use crate::credentials;
 use crate::git::Repo;
 use crate::ids::Oid;

@@ -15,7 +15,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::parcel::{self, Post};
+use super::bundle::{self, Post};
 use super::workflow::RunnerJob;
 use super::{Beat, Order, REACH, Report};
 use crate::executor::Local;
@@ -98,7 +98,7 @@ impl Fleet {
         let posted = tokio::task::spawn_blocking(move || -> crate::git::Result<Order> {
             let (scratch, refs) =
                 (tempfile::tempdir()?, format!("{}/{}-{}", fleet_refs(&job.run), job.step.slug(), job.attempt));
-            parcel::write_letter(scratch.path(), &job)?;
+            bundle::write_letter(scratch.path(), &job)?;
             let parents: Vec<_> = [&checkout.base].into_iter().chain(&checkout.carry).collect();
             let parcel = post.send(scratch.path(), &parents, &format!("{refs}/job"))?;
             let limit = job.timeout + checkout.setup.timeout + OVERHEAD;
@@ -253,7 +253,7 @@ fn collect(post: &Post, order: &Order, report: Report, folder: &Path) -> Result<
     let mut outcome =
         fetched().map_err(|error| Ending::Broken(format!("cannot fetch the outcome from {}: {error}", post.url)))?;
     outcome.artifacts =
-        outcome.artifacts.iter().filter(|file| parcel::stays_inside(file)).map(|file| folder.join(file)).collect();
+        outcome.artifacts.iter().filter(|file| bundle::stays_inside(file)).map(|file| folder.join(file)).collect();
     match &outcome.candidate {
         Some(candidate) if !is_object_id(candidate) => {
             Err(Ending::Broken("the host's outcome names no commit".to_owned()))

@@ -13,7 +13,7 @@ use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
-use super::parcel::{self, Post};
+use super::bundle::{self, Post};
 use super::workflow::{RunnerJob, SILENCE};
 use super::{Beat, Order, Report};
 use crate::config::{Config, Served};
@@ -125,7 +125,7 @@ impl Repository {
         let folder = job::folder(&self.runs.join(job.run.as_str()), &job.step, job.attempt);
         outcome.artifacts =
             outcome.artifacts.iter().filter_map(|file| Some(file.strip_prefix(&folder).ok()?.to_owned())).collect();
-        parcel::write_letter(&folder, &outcome)?;
+        bundle::write_letter(&folder, &outcome)?;
         let sent = self.post.send(&folder, &Vec::from_iter(&outcome.candidate), &format!("{}/result", order.refs))?;
         std::fs::remove_dir_all(folder)?;
         Ok(sent)

@@ -7,9 +7,9 @@
 //!
 //! Temporal makes one attempt at each job. Every retry is the engine's, and so is counted in the journal.
 
+mod bundle;
 mod coordinator;
 mod host;
-mod parcel;
 mod workflow;
 
 use std::time::Duration;

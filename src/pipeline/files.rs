@@ -9,7 +9,7 @@ use std::sync::Arc;
 use include_dir::{Dir, include_dir};
 
 use super::Pipeline;
-use crate::formats::Format;
+use crate::data_format::Format;
 use crate::problem::{Place, Problem, Source, suggest};
 use crate::yaml;
 use crate::yaml::is_yaml;

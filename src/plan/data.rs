@@ -5,7 +5,8 @@ use std::io::{self, Read as _};
 use std::path::{Component, Path, PathBuf};
 
 use super::{Plan, Unit};
-use crate::formats::{Files, Format, Reading};
+use crate::data_format::Format;
+use crate::formats::{Files, Reading};
 use crate::job::Secrets;
 use crate::problem::{Problem, Problems};
 use crate::store::Store;

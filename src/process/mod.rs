@@ -16,7 +16,7 @@ mod output;
 mod pool;
 mod presence;
 mod supervisor;
-mod warden;
+mod watchdog;
 mod wire;
 
 use std::collections::BTreeMap;
@@ -30,14 +30,14 @@ pub use self::family::{descends_from, is_suspended, own_program_for_shells};
 pub use self::output::Source;
 pub use self::pool::{Event, Supervisors, kill_now};
 pub use self::presence::{await_sweeps, services};
-pub use self::warden::Ward;
+pub use self::watchdog::Ward;
 use crate::sandbox::{self, Sandbox};
 
 /// Serves as a supervisor, as the warden or as a sandbox if this process was started as one, and gives its exit code.
 pub fn serve_if_asked() -> Option<ExitCode> {
     let served = match std::env::args_os().nth(1)?.to_str()? {
         supervisor::ENTRY => supervisor::serve(),
-        warden::ENTRY => warden::serve(),
+        watchdog::ENTRY => watchdog::serve(),
         sandbox::ENTRY => {
             let error = sandbox::exec(std::env::args_os().skip(2));
             eprintln!("cannot start the command: {error}");

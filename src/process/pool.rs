@@ -12,7 +12,7 @@ use duct::unix::HandleExt as _;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::presence::Presence;
-use super::warden::Warden;
+use super::watchdog::Warden;
 use super::wire::{Channel, Order, Report};
 use super::{Ended, Source, Spec, family, supervisor};
 

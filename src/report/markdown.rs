@@ -6,7 +6,7 @@ use super::facts::{Batch, Changes, findings, result_of};
 use super::needs::stop_labels;
 use super::text::{brief, count, duration, last_lines, moment};
 use super::view::View;
-use crate::inert::markdown::{self, block, code, link, table};
+use crate::sanitize::markdown::{self, block, code, link, table};
 
 /// The most entries of a list of files or remarks.
 const LONGEST_LIST: usize = 100;

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::ids::{RunStatus, Status};
-pub use crate::inert::{brief, printable};
 use crate::job::Program;
+pub use crate::sanitize::{brief, printable};
 
 /// `text` after `lead`, in lines of at most `width` columns. Later ones are indented, and no word is split.
 pub fn wrap(lead: &str, text: &str, width: usize) -> Vec<String> {

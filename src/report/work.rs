@@ -9,9 +9,9 @@ use super::Run;
 use super::text::{brief, count};
 use super::view::{Node, View};
 use crate::ids::{Oid, Status, StepKind, StepPath};
-use crate::inert::markdown::{code, prose};
 use crate::journal::{Audit, Criterion, Finding, Proof, SIGN_OFF, TestChanges};
 use crate::pipeline::template_fields::{Field as _, WorkField};
+use crate::sanitize::markdown::{code, prose};
 use crate::template::value;
 
 /// The most files or tests that one line names.

@@ -32,7 +32,7 @@ pub fn register(engine: &mut Environment<'static>) {
         Some(text) => Ok(crate::digest::of_bytes(text)),
         None => to_json(value).map(|json| crate::digest::of_value(&json)),
     });
-    engine.add_filter("markdown", |value: &Value| to_text(value).map(|text| crate::inert::markdown::prose(&text)));
+    engine.add_filter("markdown", |value: &Value| to_text(value).map(|text| crate::sanitize::markdown::prose(&text)));
     engine.add_filter("flatten", flatten);
     engine.add_filter("dict", dict);
     engine.add_filter("any", |state: &State, items: Value| truths(state, items).map(|truths| truths.contains(&true)));

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::{Tracked, Written, create, repository_warnings};
 use crate::cli::exit::Failure;
-use crate::formats::Format;
-use crate::formats::autopilot::{FILE, can_measure_coverage};
+use crate::data_format::Format;
 use crate::formats::detect::{Survey, Toolchain};
+use crate::importers::autopilot::{FILE, can_measure_coverage};
 use crate::plan::Folder;
 use crate::problem::Problem;
 use crate::store::Store;

@@ -6,10 +6,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use crate::digest;
-use crate::engine::command::{self, Given};
+use crate::engine::branch::workspace::Workspace;
+use crate::engine::context::scope::Scope;
 use crate::engine::flow::{Break, Flow};
-use crate::engine::scope::Scope;
-use crate::engine::workspace::Workspace;
+use crate::engine::steps::command::{self, Given};
 use crate::engine::{Engine, attempt};
 use crate::ids::{Oid, Status, StepKind};
 use crate::job::{Edits, Ending, Outcome, TestOutcome, TestRun};

@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use crate::engine::context::scope::Scope;
 use crate::engine::flow::Flow;
-use crate::engine::scope::Scope;
 use crate::ids::Oid;
 use crate::job;
 use crate::journal::IgnoredSource;

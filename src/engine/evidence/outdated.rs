@@ -1,7 +1,7 @@
 //! A verdict is about content. This tells when a step that comes before a finished one has changed that content.
 
+use crate::engine::context::scope::Scope;
 use crate::engine::flow::Flow;
-use crate::engine::scope::Scope;
 use crate::journal::{Event, StepResult};
 
 /// Whether a step that comes before this one has finished with edits after it.

@@ -5,10 +5,10 @@ use super::cross_check::{CrossChecker, Purpose};
 use super::roles::Role;
 use super::test_edits::TestEdits;
 use crate::digest;
-use crate::engine::command::Given;
+use crate::engine::context::scope::Scope;
 use crate::engine::flow::Flow;
-use crate::engine::scope::Scope;
-use crate::engine::walk;
+use crate::engine::interpreter;
+use crate::engine::steps::command::Given;
 use crate::ids::{Oid, Status, StepKind};
 use crate::job;
 use crate::journal::{Audit, Finding, FindingKind, StepResult};
@@ -52,7 +52,7 @@ pub async fn refusal(
         ..pipeline::Step::default()
     };
     let step = step.compile();
-    let seen = walk::step(scope, &step).await?;
+    let seen = interpreter::step(scope, &step).await?;
     scope.engine.release(&scope.workspace.lane).await;
     let summary = format!("{}: {}", step.id, seen.result.summary);
     Ok((!seen.status().passed()).then(|| StepResult { summary, ..StepResult::clone(&seen.result) }))

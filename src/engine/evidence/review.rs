@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::code::pattern;
 use super::roles::Role;
+use crate::engine::branch::workspace::Workspace;
+use crate::engine::context::scope::Scope;
 use crate::engine::flow::Flow;
-use crate::engine::scope::Scope;
-use crate::engine::workspace::Workspace;
 use crate::ids::Status;
 use crate::journal::{Criterion, Proof, Review, StepResult};
 use crate::policy::Globs;

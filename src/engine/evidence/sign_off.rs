@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::digest;
 use crate::engine::Engine;
-use crate::engine::scope::Scope;
+use crate::engine::context::scope::Scope;
 use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{AskKind, Finding, NextAction, RunState, SIGN_OFF, Start, StepResult};
 

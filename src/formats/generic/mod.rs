@@ -190,8 +190,8 @@ pub fn refused(source: &Arc<Source>, why: impl ToString) -> Problem {
 mod tests {
     use serde_json::json;
 
-    use super::super::Format;
     use super::*;
+    use crate::data_format::Format;
 
     fn edit(select: Option<&str>, set: Value, append: Option<Value>) -> Edit {
         Edit { select: select.map(Into::into), set: serde_json::from_value(set).unwrap(), append, text: None }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::shapes::of_run;
 use super::{Checker, Want, fixed, is_identifier, literals};
-use crate::formats::Format;
+use crate::data_format::Format;
 use crate::ids::StepPath;
 use crate::pipeline::{Kind, MOST_RERUNS, OnFailure, Publish, Side, Step, Write};
 use crate::problem::{KeyPath, Problem, suggest};

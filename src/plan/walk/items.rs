@@ -94,7 +94,8 @@ impl Walker<'_> {
         case.details
             .extend(each.alternatives.then(|| "the items are alternatives: one that passes is enough".to_owned()));
         if let Some(merge) = &each.merge {
-            let spot = Spot { sight: spot.sight.with_unknown_item(&each.item_name, &each.r#let), ..spot.under("merge") };
+            let spot =
+                Spot { sight: spot.sight.with_unknown_item(&each.item_name, &each.r#let), ..spot.under("merge") };
             let settled = self.conflict_rules(merge, &spot, case, node);
             if let Some(check) = &merge.check {
                 case.details.push(format!("checks a resolution: {}", self.program(check, &spot, "check")));

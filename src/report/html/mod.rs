@@ -20,8 +20,8 @@ use super::needs::{Failure, Gate, stop_labels};
 use super::text::{brief, count, duration, last_lines, moment, printable, tone};
 use super::view::View;
 use crate::ids::{Oid, RunStatus, Status, StepPath};
-use crate::inert::markdown::is_web_address;
 use crate::journal::Header;
+use crate::sanitize::markdown::is_web_address;
 
 /// Gives the masked patch between two commits, or why it cannot be shown.
 pub type Patches<'a> = &'a dyn Fn(&Oid, &Oid) -> Result<String, String>;
