@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::problem::{KeyPath, Place, Problem, Problems, Source, suggest};
+use crate::problem::{Code, KeyPath, Place, Problem, Problems, Source, suggest};
 use crate::yaml;
 
 /// The agents that need no entry, in the order in which they are looked for.
@@ -135,7 +135,7 @@ impl Config {
         match std::fs::read(&path) {
             Ok(bytes) => Self::parse(&Source::decode(path.display().to_string(), &bytes), &path.with_file_name("")),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
-            Err(error) => Err(Problem::error("config", format!("cannot read {}: {error}", path.display())).into()),
+            Err(error) => Err(Problem::error(Code::Config, format!("cannot read {}: {error}", path.display())).into()),
         }
     }
 
@@ -155,7 +155,7 @@ impl Config {
     }
 
     fn parse(source: &Arc<Source>, folder: &Path) -> Result<Self, Problems> {
-        let config: Option<Self> = yaml::typed(yaml::parse(source)?, source, "config")?;
+        let config: Option<Self> = yaml::typed(yaml::parse(source)?, source, Code::Config)?;
         let mut config = config.unwrap_or_default();
         let problems = config.mistakes(source);
         if !problems.is_empty() {
@@ -170,7 +170,7 @@ impl Config {
     fn mistakes(&self, source: &Arc<Source>) -> Problems {
         let mut problems = Problems::new();
         let mut refuse = |place, message: String, help: String| {
-            problems.push(Problem::error("config", message).help(help).at(source, place));
+            problems.push(Problem::error(Code::Config, message).help(help).at(source, place));
         };
         if let Some(name) = &self.default_agent
             && !self.agent_names().any(|known| known == name)

@@ -40,7 +40,7 @@ use crate::config::{AgentSettings, Config, McpServer};
 use crate::digest;
 use crate::job::Call;
 use crate::policy::{Access, Effort};
-use crate::problem::{Problem, suggest};
+use crate::problem::{Code, Problem, suggest};
 
 /// The tiers of a pipeline without `models`, weakest first.
 pub const TIERS: [&str; 3] = ["fast", "standard", "deep"];
@@ -95,7 +95,7 @@ pub struct Launch {
 /// The agent of this name, from the user's settings or the PATH.
 pub fn find(name: &str, config: &Config) -> Result<Agent, Problem> {
     if !config.agent_names().any(|known| known == name) {
-        let problem = Problem::error("unknown-agent", format!("there is no agent `{name}`"));
+        let problem = Problem::error(Code::UnknownAgent, format!("there is no agent `{name}`"));
         return Err(problem.help(format!(
             "{} (custom agents go in {})",
             suggest(name, config.agent_names()),
@@ -108,7 +108,7 @@ pub fn find(name: &str, config: &Config) -> Result<Agent, Problem> {
     let wanted = configured.clone().unwrap_or_else(|| name.into());
     let program = probe::locate(&wanted).ok_or_else(|| {
         let message = format!("the agent `{name}` is not installed: there is no program `{}`", wanted.display());
-        Problem::error("missing-agent", message).help(match adapter(name).vendor() {
+        Problem::error(Code::MissingAgent, message).help(match adapter(name).vendor() {
             Some(vendor) if configured.is_none() => {
                 format!(
                     "run `npm install -g {}`, or set `agents.{name}.program` in {}",
@@ -181,7 +181,7 @@ impl Agent {
     /// What a built-in or ACP agent says of itself, or the hash of a custom one's files. It is found once for each process.
     pub fn version(&self) -> Result<String, Problem> {
         probe::version(self).map_err(|why| {
-            Problem::error("missing-agent", format!("the agent `{}` does not work: {why}", self.name)).help(format!(
+            Problem::error(Code::MissingAgent, format!("the agent `{}` does not work: {why}", self.name)).help(format!(
                 "install it again, or correct `agents.{}` in {}",
                 self.name,
                 Config::file_name()
@@ -251,12 +251,12 @@ impl Agent {
             Some(key) => format!("{}, or add {key} to the worker's `pass_env` to pay with that", vendor.sign_in),
             None => vendor.sign_in.to_owned(),
         };
-        Err(Problem::error("signed-out", format!("the agent `{}` is not signed in", self.name)).help(help))
+        Err(Problem::error(Code::SignedOut, format!("the agent `{}` is not signed in", self.name)).help(help))
     }
 
     /// The error for settings that a call could not honour.
     pub fn bad_settings(&self, why: String) -> Problem {
-        Problem::error("agent-settings", format!("the agent `{}` cannot be set up: {why}", self.name))
+        Problem::error(Code::AgentSettings, format!("the agent `{}` cannot be set up: {why}", self.name))
     }
 
     /// Refuses a project with settings that this `version` of the agent would obey or run. `list` gives the names in

@@ -16,7 +16,7 @@ use crate::{credentials, digest};
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// What a program said.
-pub struct Said {
+pub struct ProgramOutput {
     pub success: bool,
     pub stdout: String,
     pub stderr: String,
@@ -56,7 +56,12 @@ fn environment_for(adapter: &dyn Adapter, variables: &Variables) -> Vec<(String,
 }
 
 /// Runs `program` outside any repository, with none of the user's variables that a worker would not get.
-pub fn ask(adapter: &dyn Adapter, program: &Path, arguments: &[&str], variables: &Variables) -> Result<Said, String> {
+pub fn ask(
+    adapter: &dyn Adapter,
+    program: &Path,
+    arguments: &[&str],
+    variables: &Variables,
+) -> Result<ProgramOutput, String> {
     let environment = environment_for(adapter, variables);
     let command = duct::cmd(program, arguments).full_env(environment).dir("/").stdin_null().unchecked();
     let failed = |error: std::io::Error| format!("cannot run {}: {error}", program.display());
@@ -66,7 +71,7 @@ pub fn ask(adapter: &dyn Adapter, program: &Path, arguments: &[&str], variables:
         return Err(format!("`{} {}` did not end within a minute", program.display(), arguments.join(" ")));
     };
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
-    Ok(Said { success: output.status.success(), stdout: text(&output.stdout), stderr: text(&output.stderr) })
+    Ok(ProgramOutput { success: output.status.success(), stdout: text(&output.stdout), stderr: text(&output.stderr) })
 }
 
 pub fn version(agent: &Agent) -> Result<String, String> {

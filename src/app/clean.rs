@@ -11,10 +11,10 @@ use crate::git::remote::{Remote, fleet_refs};
 use crate::ids::{RunId, RunStatus, Status};
 use crate::journal::{self, RunState};
 use crate::plan::Plan;
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::remove::remove_all;
 use crate::store::clean::{Fate, Refs};
-use crate::store::{Ownership, RunFolder, Store};
+use crate::store::{FileLock, RunFolder, Store};
 
 #[derive(Debug, Clone, Default)]
 pub struct CleanRequest {
@@ -66,7 +66,7 @@ struct Run {
     state: Option<RunState>,
     live: bool,
     /// Keeps a resume from starting while the run is discarded.
-    _ownership: Option<Ownership>,
+    _ownership: Option<FileLock>,
 }
 
 struct Cleaner<'a> {
@@ -78,7 +78,7 @@ struct Cleaner<'a> {
 impl Project {
     pub fn clean(&self, request: &CleanRequest) -> Result<CleanReport, Error> {
         if request.discard && request.runs.is_empty() {
-            return Err(Problem::error("usage", "only a run that is named can be discarded").into());
+            return Err(Problem::error(Code::Usage, "only a run that is named can be discarded").into());
         }
         let named = request.runs.iter().map(|name| self.find_run(Some(name)));
         let mut folders: Vec<_> = named.collect::<Result<_, _>>()?;
@@ -106,9 +106,9 @@ impl Project {
 
 impl Run {
     fn read(folder: RunFolder, discard: bool) -> Result<Self, Error> {
-        let ownership = if discard { folder.own()? } else { None };
+        let ownership = if discard { folder.try_lock()? } else { None };
         if discard && ownership.is_none() {
-            let problem = Problem::error("usage", format!("the run {} is still going", folder.id));
+            let problem = Problem::error(Code::Usage, format!("the run {} is still going", folder.id));
             return Err(problem.help(format!("stop it first with `runner cancel {}`", folder.id)).into());
         }
         let live = !discard && folder.is_live();

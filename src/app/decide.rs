@@ -6,7 +6,7 @@ use super::{Error, Project, require_person};
 use crate::engine::find_step;
 use crate::ids::{Oid, StepPath};
 use crate::journal::{self, Ask, AskKind, Decision, Event, NextAction, RunState, StepState};
-use crate::problem::{Problem, suggest};
+use crate::problem::{Code, Problem, suggest};
 use crate::report;
 use crate::store::{Message, RunFolder};
 
@@ -79,20 +79,20 @@ impl Project {
 }
 
 /// Refuses a decision that the journal did not take, because another reached the gate first.
-fn require_recorded(run: &RunFolder, gate: &StepPath, own: &Decision) -> Result<(), Error> {
+fn require_recorded(run: &RunFolder, gate: &StepPath, try_lock: &Decision) -> Result<(), Error> {
     let mut decisions = Vec::new();
     journal::Reader::new(&run.journal()).catch_up(|record| match record.event {
         Event::Decided { path, decision } if path == *gate => decisions.push(decision),
         _ => {}
     })?;
-    if decisions.iter().any(|it| (it.made, it.approved) == (own.made, own.approved)) {
+    if decisions.iter().any(|it| (it.made, it.approved) == (try_lock.made, try_lock.approved)) {
         return Ok(());
     }
     let instead = decisions.last().map_or("closed".to_owned(), |first| {
         format!("{} by {}", if first.approved { "approved" } else { "rejected" }, first.by)
     });
     let problem =
-        Problem::error("unknown-step", format!("{gate} was {instead} a moment ago, so your answer does not count"));
+        Problem::error(Code::UnknownStep, format!("{gate} was {instead} a moment ago, so your answer does not count"));
     Err(problem.help(format!("see where the run stands with `runner status {}`", run.id)).into())
 }
 
@@ -119,12 +119,12 @@ fn chosen_option(ask: &Ask, answer: &GateAnswer) -> Result<Option<String>, Probl
     let options = || ask.options.iter().map(String::as_str);
     let is_bare_approval = answer.approved && answer.note.is_none();
     if is_bare_approval && ask.needs_note {
-        return Err(Problem::error("usage", "this gate is approved only with a reason").help("add --note TEXT"));
+        return Err(Problem::error(Code::Usage, "this gate is approved only with a reason").help("add --note TEXT"));
     }
     let Some(choice) = &answer.choice else {
         if is_bare_approval && !ask.options.is_empty() {
             let help = format!("add --choose: {}", suggest("", options()));
-            return Err(Problem::error("usage", "this gate asks for a choice").help(help));
+            return Err(Problem::error(Code::Usage, "this gate asks for a choice").help(help));
         }
         return Ok(None);
     };
@@ -134,7 +134,8 @@ fn chosen_option(ask: &Ask, answer: &GateAnswer) -> Result<Option<String>, Probl
     match exact.or_else(in_any_case).or_else(by_number) {
         Some(option) => Ok(Some(option.to_owned())),
         None => {
-            Err(Problem::error("usage", format!("the gate has no option `{choice}`")).help(suggest(choice, options())))
+            Err(Problem::error(Code::Usage, format!("the gate has no option `{choice}`"))
+                .help(suggest(choice, options())))
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Why a request could not be carried out.
 
-use crate::problem::{Problem, Problems};
+use crate::problem::{Code, Problem, Problems};
 
 #[derive(Debug)]
 pub struct Error {
@@ -20,7 +20,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub fn broken(error: impl ToString) -> Self {
-        Self { kind: ErrorKind::Broken, problems: Problem::error("broken", error.to_string()).into() }
+        Self { kind: ErrorKind::Broken, problems: Problem::error(Code::Broken, error.to_string()).into() }
     }
 }
 

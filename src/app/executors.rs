@@ -5,7 +5,7 @@ use crate::config::Config;
 use crate::executor::{Local, Settings};
 use crate::job::{Executor, Secrets};
 use crate::plan::Plan;
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::store::{RunFolder, Store, state_home};
 
 pub(super) fn for_plan(
@@ -35,7 +35,7 @@ pub fn require_fleet_support() -> Result<(), Problem> {
 }
 
 fn no_fleet_support() -> Problem {
-    Problem::error("usage", "this runner was built without Temporal")
+    Problem::error(Code::Usage, "this runner was built without Temporal")
         .help("install it again with the feature: `cargo install --locked --path . --features temporal`")
 }
 
@@ -58,7 +58,7 @@ fn on_fleet(_: Local, _: &Store, _: &RunFolder, _: String, _: String) -> Result<
 #[cfg(feature = "temporal")]
 pub(super) fn check_fleet_server() -> Result<(), Error> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(crate::fleet::connect()).map_err(|why| Problem::error("no-access", why))?;
+    runtime.block_on(crate::fleet::connect()).map_err(|why| Problem::error(Code::NoAccess, why))?;
     Ok(())
 }
 

@@ -1,8 +1,8 @@
 //! Getting a message into a run's journal, whether or not another process is driving the run.
 
 use super::{Error, Project, Session};
-use crate::problem::Problem;
-use crate::store::{Message, Ownership, RunFolder};
+use crate::problem::{Code, Problem};
+use crate::store::{FileLock, Message, RunFolder};
 use crate::{process, report};
 
 impl Project {
@@ -36,7 +36,7 @@ impl Session {
 
 /// Leaves a message for the process that drives the run, and waits until it has been taken. If no process does, this
 /// gives the run's lock instead, and the message is still in the inbox.
-pub(super) fn send_or_lock(run: &RunFolder, message: &Message) -> Result<Option<Ownership>, Error> {
+pub(super) fn send_or_lock(run: &RunFolder, message: &Message) -> Result<Option<FileLock>, Error> {
     let file = run.send(message)?;
     while file.exists() {
         if let Some(run_lock) = lock_unless_suspended(run)? {
@@ -47,13 +47,13 @@ pub(super) fn send_or_lock(run: &RunFolder, message: &Message) -> Result<Option<
 }
 
 /// Tries for the run's lock, which takes a moment if it fails. An owner that is suspended would never let go.
-pub(super) fn lock_unless_suspended(run: &RunFolder) -> Result<Option<Ownership>, Error> {
-    let run_lock = run.own()?;
+pub(super) fn lock_unless_suspended(run: &RunFolder) -> Result<Option<FileLock>, Error> {
+    let run_lock = run.try_lock()?;
     match run.owner().filter(|&owner| run_lock.is_none() && process::is_suspended(owner)) {
         Some(owner) => {
             let message = format!("the run {} is suspended, and acts on this only once it goes on", run.id);
             let help = format!("give `fg` in its terminal, or `kill -CONT {owner}`");
-            Err(Problem::error("run-busy", message).help(help).into())
+            Err(Problem::error(Code::RunBusy, message).help(help).into())
         }
         None => Ok(run_lock),
     }

@@ -2,7 +2,7 @@
 
 use crate::ids::{StepKind, StepPath};
 use crate::journal::{Change, RunState};
-use crate::problem::{Problem, suggest};
+use crate::problem::{Code, Problem, suggest};
 
 /// The items that go by `name`: a key, or the path of one item. Several lists may have the same key.
 ///
@@ -23,13 +23,13 @@ pub(super) fn named<'a>(state: &'a RunState, name: &str) -> Result<Vec<&'a StepP
                 true => "it has no items".to_owned(),
                 false => suggest(name, keys.iter().map(String::as_str)),
             };
-            Err(Problem::error("unknown-step", format!("the run has no item `{name}`")).help(help))
+            Err(Problem::error(Code::UnknownStep, format!("the run has no item `{name}`")).help(help))
         }
     }
 }
 
 pub(super) fn ambiguous<'a>(name: &str, among: impl IntoIterator<Item = &'a StepPath>) -> Problem {
-    Problem::error("unknown-step", format!("`{name}` fits several: give its path"))
+    Problem::error(Code::UnknownStep, format!("`{name}` fits several: give its path"))
         .help(suggest("", among.into_iter().map(StepPath::as_str)))
 }
 
@@ -41,7 +41,7 @@ pub(super) fn change(state: &RunState, name: Option<&str>) -> Result<Change, Pro
     };
     if name.is_none() && paths.len() > 1 {
         let keys: Vec<_> = paths.iter().filter_map(StepPath::key).collect();
-        let problem = Problem::error("usage", format!("the run has {} changes: name one of its items", keys.len()));
+        let problem = Problem::error(Code::Usage, format!("the run has {} changes: name one of its items", keys.len()));
         return Err(problem.help(suggest("", keys.iter().map(String::as_str))));
     }
     let mut changes: Vec<_> = paths.iter().filter_map(|path| state.change(path)).collect();
@@ -58,6 +58,6 @@ pub(super) fn change(state: &RunState, name: Option<&str>) -> Result<Change, Pro
             true => format!("see what it waits for with `runner status {}`", state.header.run),
             false => "to change its work by hand, commit on its branch and give `runner resume`".to_owned(),
         };
-        Problem::error("usage", format!("no worker has made a change for {what}")).help(help)
+        Problem::error(Code::Usage, format!("no worker has made a change for {what}")).help(help)
     })
 }

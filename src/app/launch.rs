@@ -11,7 +11,7 @@ use crate::ids::RunId;
 use crate::journal::{self, Header};
 use crate::pipeline::Workspace;
 use crate::plan::{self, Plan, Planned, Request};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::store::write_private;
 
 /// A plan that may be launched. Nothing has been started or written yet, so a front end can still show it and ask.
@@ -30,7 +30,7 @@ impl Project {
             let message = "this pipeline is launched only by the fingerprint of a reviewed plan";
             let help = "review it with `runner plan`, which ends with the command that launches it by its \
                         fingerprint: `runner launch --expected-launch-fingerprint FINGERPRINT`";
-            return Err(Problem::error("fingerprint-required", message).help(help).into());
+            return Err(Problem::error(Code::FingerprintRequired, message).help(help).into());
         }
         Ok(Launch { project: self.clone(), config, planned })
     }
@@ -93,13 +93,13 @@ impl Launch {
         // The plan is stored first, because a run exists as soon as its journal does.
         write_private(&folder.plan(&plan.fingerprint), &plan.to_bytes())?;
         let ledger = Ledger::create(&folder.journal(), header(&folder.id, &plan))?;
-        Ok(Session { project, folder, plan, ledger, steering: None, run_lock, checkout_lock })
+        Ok(Session { project, folder, plan, ledger, resume_options: None, run_lock, checkout_lock })
     }
 }
 
 fn plan_changed(message: &str, causes: Vec<Problem>) -> Error {
     let changed =
-        Problem::error("plan-changed", message).help("review it again with `runner plan`; nothing was started");
+        Problem::error(Code::PlanChanged, message).help("review it again with `runner plan`; nothing was started");
     Error { kind: ErrorKind::PlanChanged, problems: [changed].into_iter().chain(causes).collect() }
 }
 

@@ -2,14 +2,14 @@
 
 use super::Project;
 use crate::git::Git;
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::store::RunFolder;
 
 /// Refuses if this process was started by a step, of this run or of any other.
 pub fn require_person(run: &RunFolder) -> Result<(), Problem> {
     let is_step = std::env::var_os("RUNNER_STEP").is_some() || std::env::var_os("RUNNER_RUN").is_some();
     if is_step || run.owner().is_some_and(crate::process::descends_from) {
-        let problem = Problem::error("not-a-person", "a step of a run cannot decide for a person");
+        let problem = Problem::error(Code::NotAPerson, "a step of a run cannot decide for a person");
         return Err(problem.help("give this command in your own terminal"));
     }
     Ok(())

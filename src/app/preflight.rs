@@ -12,7 +12,7 @@ use crate::git::remote::Remote;
 use crate::job::Secrets;
 use crate::pipeline::Publish;
 use crate::plan::{Plan, Planned};
-use crate::problem::{Problem, Problems};
+use crate::problem::{Code, Problem, Problems};
 use crate::store::Store;
 
 pub fn check(planned: &Planned, secrets: &Secrets, store: &Store, config: &Config) -> Result<(), Problems> {
@@ -24,7 +24,7 @@ pub fn check(planned: &Planned, secrets: &Secrets, store: &Store, config: &Confi
         .filter_map(|(name, pass_env)| agent::find(name, config).and_then(|agent| agent.check_login(pass_env)).err());
     let unset =
         needs.secrets.iter().chain(&plan.setup.secrets).filter(|name| !secrets.contains_key(*name)).map(|name| {
-            Problem::error("missing-secret", format!("the secret {name} is not set"))
+            Problem::error(Code::MissingSecret, format!("the secret {name} is not set"))
                 .help(format!("export {name} where you launch the run"))
         });
     // Hosts have their own logins and secrets, and refuse a job for which they lack one.
@@ -39,7 +39,7 @@ pub fn check(planned: &Planned, secrets: &Secrets, store: &Store, config: &Confi
             forge
                 .check_access()
                 .err()
-                .map(|error| Problem::error("no-access", format!("a granted write needs GitHub: {error}"))),
+                .map(|error| Problem::error(Code::NoAccess, format!("a granted write needs GitHub: {error}"))),
         );
     }
     problems.extend(beads_access(plan, &needs.publishes).err());
@@ -55,7 +55,7 @@ fn beads_access(plan: &Plan, publishes: &[Publish]) -> Result<(), Problem> {
     let closes = |publish: &Publish| matches!(publish, Publish::Close(it) if it.data.as_ref().is_some_and(is_beads));
     match crate::forge::beads::program() {
         Err(error) if publishes.iter().any(closes) => {
-            let problem = Problem::error("no-access", format!("closing tickets is granted, but {error}"));
+            let problem = Problem::error(Code::NoAccess, format!("closing tickets is granted, but {error}"));
             Err(problem.help("install Beads, or leave the grant out"))
         }
         _ => Ok(()),
@@ -64,11 +64,11 @@ fn beads_access(plan: &Plan, publishes: &[Publish]) -> Result<(), Problem> {
 
 fn push_access(plan: &Plan, store: &Store) -> Result<(), Problem> {
     let (Some(remote), Some(base)) = (plan.push_remote(), &plan.base) else {
-        let problem = Problem::error("no-access", "pushing is granted, but the repository has no remote");
+        let problem = Problem::error(Code::NoAccess, "pushing is granted, but the repository has no remote");
         return Err(problem.help("add one with `git remote add origin URL`"));
     };
     Remote { repo: &store.objects(), checkout: &plan.project, name: remote }.check_access(base).map_err(|error| {
-        Problem::error("no-access", format!("pushing is granted, but {remote} does not let you push: {error}"))
+        Problem::error(Code::NoAccess, format!("pushing is granted, but {remote} does not let you push: {error}"))
             .help("mend the remote or its credentials so that git needs no prompt, or leave the grant out")
     })
 }

@@ -5,11 +5,11 @@ use jiff::Timestamp;
 use super::session::{lock_checkout, lock_run};
 use super::{Error, ErrorKind, Project, Session, require_person};
 use crate::config::Config;
-use crate::engine::{Adoption, Steering, find_step};
+use crate::engine::{Adoption, ResumeOptions, find_step};
 use crate::ids::{StepKind, StepPath};
 use crate::journal::{Action, Cap, Caps, Decision, Intervention, RunState};
 use crate::plan::{self, Plan, Surroundings};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::store::{RunFolder, write_private};
 
 /// What a person asks for with a resume. The default only lets the run go on.
@@ -61,11 +61,13 @@ impl Project {
         let replanned = request.replan.then(|| session.replan(&mut caps)).transpose()?;
         if !session.plan.project.is_dir() {
             let gone = format!("{}, where the run was launched, is gone", session.plan.project.display());
-            return Err(Problem::error("plan-changed", gone).help("to go on from this checkout, add --replan").into());
+            return Err(Problem::error(Code::PlanChanged, gone)
+                .help("to go on from this checkout, add --replan")
+                .into());
         }
         self.check_surroundings(&session.plan)?;
         session.plan.check_grants(&request.allow.iter().cloned().collect())?;
-        session.steering = Some(session.steering(request, caps)?);
+        session.resume_options = Some(session.resume_options(request, caps)?);
         session.checkout_lock = lock_checkout(&self.store, &session.plan)?;
         Ok(Resumed { session, replanned })
     }
@@ -83,7 +85,7 @@ impl Project {
         if changes.is_empty() {
             return Ok(());
         }
-        let problem = Problem::error("plan-changed", format!("since the run was planned, {}", changes.join("; ")))
+        let problem = Problem::error(Code::PlanChanged, format!("since the run was planned, {}", changes.join("; ")))
             .help("put that back, or accept it with `runner resume --replan`, which repeats no finished step");
         Err(Error { kind: ErrorKind::PlanChanged, problems: problem.into() })
     }
@@ -97,7 +99,7 @@ impl Session {
         let begun = self.state().steps.values().filter_map(|step| Some(step.start.remembered.clone()?.0)).collect();
         let new = plan::make_again(old, &begun, &old.request, &self.project.store, &Config::load()?)?.plan;
         if new.workspace != old.workspace {
-            let problem = Problem::error("plan-changed", "a run cannot change its `workspace`");
+            let problem = Problem::error(Code::PlanChanged, "a run cannot change its `workspace`");
             return Err(problem.help("launch a new run").into());
         }
         write_private(&self.folder.plan(&new.fingerprint), &new.to_bytes())?;
@@ -127,16 +129,16 @@ impl Session {
     }
 
     /// Checks the request against the run, and resolves the steps that it names.
-    fn steering(&self, request: &ResumeRequest, caps: Caps) -> Result<Steering, Problem> {
+    fn resume_options(&self, request: &ResumeRequest, caps: Caps) -> Result<ResumeOptions, Problem> {
         let state = self.state();
         let done = find_interrupted_steps(&request.done, &state)?;
         let redo = request.redo.iter().map(|name| find_step(name, state.steps.keys(), "step"));
         let redo: Vec<StepPath> = redo.collect::<Result<_, _>>()?;
         if let Some(both) = done.iter().find(|path| redo.iter().any(|again| path.is_within(again))) {
-            return Err(Problem::error("usage", format!("{both} cannot be both done and done again")));
+            return Err(Problem::error(Code::Usage, format!("{both} cannot be both done and done again")));
         }
         if request.note.is_some() && done.is_empty() && redo.is_empty() {
-            let problem = Problem::error("usage", "--note belongs to a step of --redo or --done");
+            let problem = Problem::error(Code::Usage, "--note belongs to a step of --redo or --done");
             return Err(problem.help("to answer a gate, use `runner approve RUN GATE --note TEXT`"));
         }
         let decision = Decision {
@@ -150,7 +152,7 @@ impl Session {
         let interventions =
             request.note.iter().flat_map(|note| redo.iter().map(|path| self.note_for(path, note))).collect();
         let remarks = updated_agents(&self.plan);
-        Ok(Steering {
+        Ok(ResumeOptions {
             grants: state.header.grants.iter().chain(&request.allow).cloned().collect(),
             caps: request.budget.iter().fold(caps, |caps, cap| caps.with(*cap)),
             redo,

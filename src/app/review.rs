@@ -8,7 +8,7 @@ use super::resume::Resumed;
 use super::{Error, Project, ResumeRequest, Session, items, require_person};
 use crate::ids::{Oid, StepKind, StepPath};
 use crate::journal::{Action, Change, Intervention, RunState, StepState};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::store::RunFolder;
 
 impl Project {
@@ -56,16 +56,17 @@ impl Project {
         let (Some(repo), Some(branch), Some(base)) = (&self.store.repo, &state.header.branch, &state.header.base)
         else {
             let problem =
-                Problem::error("usage", "this run works in the current folder, so it has no branch to rebase");
+                Problem::error(Code::Usage, "this run works in the current folder, so it has no branch to rebase");
             return Err(problem.help("update the folder yourself; `runner resume` then checks it again").into());
         };
-        let no_branch = || Problem::error("usage", "the run did not start from a branch").help("add --onto REVISION");
+        let no_branch =
+            || Problem::error(Code::Usage, "the run did not start from a branch").help("add --onto REVISION");
         let name = onto.or(session.plan.base_branch.as_deref()).ok_or_else(no_branch)?;
         // Asked in the checkout, because `HEAD` and `@{upstream}` differ between the checkouts of one repository.
         let verify =
             crate::git::Git::new(&self.store.project, ["rev-parse", "--quiet", "--verify", "--end-of-options"]);
         let Ok((true, commit)) = verify.arg(format!("{name}^{{commit}}")).ask() else {
-            return Err(Problem::error("usage", format!("`{name}` is not a commit"))
+            return Err(Problem::error(Code::Usage, format!("`{name}` is not a commit"))
                 .help("name one with --onto")
                 .into());
         };
@@ -77,7 +78,7 @@ impl Project {
                 .apply(base, head, &commit)
                 .is_ok_and(|it| it.conflicts.is_empty() && repo.tree(&commit).is_ok_and(|tree| tree == it.tree))
         {
-            let problem = Problem::error("usage", format!("`{name}` already has all the work of {branch}"));
+            let problem = Problem::error(Code::Usage, format!("`{name}` already has all the work of {branch}"));
             return Err(problem.help(format!("`runner clean {}` removes the branch", state.header.run)).into());
         }
         Ok(commit)
@@ -91,12 +92,12 @@ impl Project {
         require_person(&run)?;
         let mut resumed = self.resume(run, &ResumeRequest::default())?;
         let intervention = request(&resumed.session)?;
-        if let Some(steering) = &mut resumed.session.steering {
-            steering.adoption.any_rewrite = true;
+        if let Some(resume_options) = &mut resumed.session.resume_options {
+            resume_options.adoption.any_rewrite = true;
             if let Action::Rebase { onto } = &intervention.action {
-                steering.adoption.onto = Some(onto.clone());
+                resume_options.adoption.onto = Some(onto.clone());
             }
-            steering.interventions.push(intervention);
+            resume_options.interventions.push(intervention);
         }
         Ok(resumed)
     }
@@ -120,5 +121,5 @@ fn revision(state: &RunState, change: Change) -> Action {
 
 pub(super) fn required(text: &str, help: &str) -> Result<String, Problem> {
     let text = text.trim();
-    if text.is_empty() { Err(Problem::error("usage", "the text is blank").help(help)) } else { Ok(text.to_owned()) }
+    if text.is_empty() { Err(Problem::error(Code::Usage, "the text is blank").help(help)) } else { Ok(text.to_owned()) }
 }

@@ -8,15 +8,15 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::{Error, Project, StoredRun, executors};
-use crate::engine::{Engine, Ledger, Observer, Parts, Refusal, Reporter, Steering};
+use crate::engine::{Engine, EngineParts, Ledger, Observer, Refusal, Reporter, ResumeOptions};
 use crate::ids::{RunStatus, safe_name};
 use crate::journal::{NextAction, RunState};
 use crate::pipeline::Workspace;
 use crate::plan::Plan;
-use crate::problem::{Problem, suggest};
+use crate::problem::{Code, Problem, suggest};
 use crate::process;
 use crate::report::{self, Run};
-use crate::store::{Message, Ownership, RunFolder, Store, write_private};
+use crate::store::{FileLock, Message, RunFolder, Store, write_private};
 
 /// A run that only this process may change. Dropping the session releases the run.
 pub struct Session {
@@ -25,10 +25,10 @@ pub struct Session {
     pub(super) plan: Plan,
     pub(super) ledger: Ledger,
     /// What a resume asks for. A new run has none.
-    pub(super) steering: Option<Steering>,
-    pub(super) run_lock: Ownership,
+    pub(super) resume_options: Option<ResumeOptions>,
+    pub(super) run_lock: FileLock,
     /// Held by the one run that may work in the user's own checkout.
-    pub(super) checkout_lock: Option<Ownership>,
+    pub(super) checkout_lock: Option<FileLock>,
 }
 
 /// How a run is carried out. None of it changes what the run does.
@@ -48,7 +48,7 @@ impl DriveOptions {
         if phases().any(|phase| phase == until) {
             return Ok(());
         }
-        Err(Problem::error("unknown-step", format!("there is no phase `{until}`")).help(suggest(until, phases())))
+        Err(Problem::error(Code::UnknownStep, format!("there is no phase `{until}`")).help(suggest(until, phases())))
     }
 }
 
@@ -63,7 +63,7 @@ pub struct StopTokens {
 
 impl Session {
     /// Opens a stored run whose lock the caller has taken.
-    pub(super) fn open(project: &Project, folder: RunFolder, run_lock: Ownership) -> Result<Self, Error> {
+    pub(super) fn open(project: &Project, folder: RunFolder, run_lock: FileLock) -> Result<Self, Error> {
         let ledger = Ledger::open(&folder.journal())?;
         let mut plan = Plan::read(&folder.plan(&ledger.state.read().header.fingerprint))?;
         project.store.note_place()?;
@@ -78,7 +78,7 @@ impl Session {
                 std::fs::remove_file(file)?;
             }
         }
-        Ok(Self { project: project.clone(), folder, plan, ledger, steering: None, run_lock, checkout_lock: None })
+        Ok(Self { project: project.clone(), folder, plan, ledger, resume_options: None, run_lock, checkout_lock: None })
     }
 
     pub fn folder(&self) -> &RunFolder {
@@ -102,8 +102,8 @@ impl Session {
         stop: StopTokens,
     ) -> Result<StoredRun, Error> {
         options.check(&self.plan)?;
-        let steering = self.steering.take();
-        self.with_engine(options, observer, stop, async |engine| engine.run(steering).await).await
+        let resume_options = self.resume_options.take();
+        self.with_engine(options, observer, stop, async |engine| engine.run(resume_options).await).await
     }
 
     /// Builds an engine for the run and lets `work` use it.
@@ -114,13 +114,14 @@ impl Session {
         stop: StopTokens,
         work: impl AsyncFnOnce(&Engine) -> Result<RunStatus, Refusal>,
     ) -> Result<StoredRun, Error> {
-        let Self { project: Project { store }, folder, plan, ledger, steering: _, run_lock, checkout_lock } = self;
+        let Self { project: Project { store }, folder, plan, ledger, resume_options: _, run_lock, checkout_lock } =
+            self;
         let plan = Arc::new(plan);
         let secrets = plan.secret_values(&store)?;
         let executor = executors::for_plan(&plan, &store, &folder, &secrets)?;
         let reporter = Arc::new(LiveReporter { plan: Arc::clone(&plan), folder: folder.clone() });
         write_private(&folder.report(), reporter.report(&ledger.state.read()).as_bytes())?;
-        let engine = Engine::new(Parts {
+        let engine = Engine::new(EngineParts {
             jobs: options.jobs.map_or(plan.concurrency, usize::from),
             until: options.until.clone(),
             plan: Arc::clone(&plan),
@@ -154,21 +155,22 @@ impl Session {
     }
 }
 
-pub(super) fn lock_run(folder: &RunFolder) -> Result<Ownership, Error> {
+pub(super) fn lock_run(folder: &RunFolder) -> Result<FileLock, Error> {
     let id = &folder.id;
-    let busy = Problem::error("run-busy", format!("the run {id} is already running in another process"))
+    let busy = Problem::error(Code::RunBusy, format!("the run {id} is already running in another process"))
         .help(format!("watch it with `runner status {id} --watch`, or stop it with `runner cancel {id}`"));
-    Ok(folder.own()?.ok_or(busy)?)
+    Ok(folder.try_lock()?.ok_or(busy)?)
 }
 
 /// Locks the user's checkout, if the plan works there and not in a worktree.
-pub(super) fn lock_checkout(store: &Store, plan: &Plan) -> Result<Option<Ownership>, Error> {
+pub(super) fn lock_checkout(store: &Store, plan: &Plan) -> Result<Option<FileLock>, Error> {
     if plan.workspace != Workspace::Here {
         return Ok(None);
     }
     let file = store.folder.join(format!("here-{}.lock", safe_name(&plan.project.to_string_lossy())));
-    let busy = Problem::error("run-busy", "another run is working in this folder").help("find it with `runner runs`");
-    Ok(Some(Ownership::take(&file)?.ok_or(busy)?))
+    let busy =
+        Problem::error(Code::RunBusy, "another run is working in this folder").help("find it with `runner runs`");
+    Ok(Some(FileLock::take(&file)?.ok_or(busy)?))
 }
 
 /// Gives the engine the texts behind `run.report` and `run.next`. The engine itself does not import `report`.

@@ -4,7 +4,7 @@ use super::review::required;
 use super::{Error, Project, items, require_person};
 use crate::ids::{Status, StepPath};
 use crate::journal::{self, Action, Intervention, NextAction, RunState};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::store::{Message, RunFolder};
 
 /// A request that is in the journal.
@@ -40,7 +40,8 @@ impl Project {
         let run_is_live = self.deliver(run, &Message::Intervene(intervention.clone()))?;
         let state = journal::read(&run.journal())?;
         if !state.has_recorded(&intervention) {
-            let problem = Problem::error("usage", format!("{} ended before the message reached it", intervention.path));
+            let problem =
+                Problem::error(Code::Usage, format!("{} ended before the message reached it", intervention.path));
             return Err(problem.help(revise_instead(&state)).into());
         }
         Ok(Delivered { path: intervention.path, run_is_live, next: (!run_is_live).then_some(NextAction::Resume) })
@@ -52,7 +53,7 @@ fn item_to_skip(state: &RunState, name: &str) -> Result<StepPath, Problem> {
     let found = items::named(state, name)?;
     if let Some(skip) = found.iter().find_map(|item| state.skip(item)) {
         let again = NextAction::Redo { step: skip.path.clone() };
-        let problem = Problem::error("usage", format!("`{name}` was already {}", skip.describe()));
+        let problem = Problem::error(Code::Usage, format!("`{name}` was already {}", skip.describe()));
         return Err(
             problem.help(format!("take it up again with: {}", crate::report::command_line(&state.header.run, &again)))
         );
@@ -70,7 +71,7 @@ fn item_to_skip(state: &RunState, name: &str) -> Result<StepPath, Problem> {
         state.steps.get(&item).and_then(|step| step.result.as_ref()).is_some_and(|it| !it.changed_files.is_empty());
     if status(&item).is_some_and(Status::passed) && has_edited && !state.has_own_branch(&item) {
         let problem =
-            Problem::error("usage", format!("`{name}` is finished, and has no branch of its own to leave out"));
+            Problem::error(Code::Usage, format!("`{name}` is finished, and has no branch of its own to leave out"));
         return Err(problem.help("undo its changes yourself, and give `runner resume`"));
     }
     Ok(item)
@@ -97,18 +98,18 @@ fn worker_to_tell(state: &RunState, item: Option<&str>, is_live: bool) -> Result
     match workers[..] {
         [] => {
             let what = item.map_or("this run".to_owned(), |name| format!("`{name}`"));
-            Err(Problem::error("usage", format!("no worker of {what} is running")).help(revise_instead(state)))
+            Err(Problem::error(Code::Usage, format!("no worker of {what} is running")).help(revise_instead(state)))
         }
         [(path, step)] if step.start.reconcile => {
             let message =
                 format!("{path} may have effects outside the run, so it cannot be started again with a message");
-            Err(Problem::error("usage", message).help(revise_instead(state)))
+            Err(Problem::error(Code::Usage, message).help(revise_instead(state)))
         }
         [(path, _)] => Ok(path.clone()),
         _ => {
             let paths = workers.iter().map(|(path, _)| path.as_str());
             let problem =
-                Problem::error("usage", format!("{} workers are running: name an item, or a path", workers.len()));
+                Problem::error(Code::Usage, format!("{} workers are running: name an item, or a path", workers.len()));
             Err(problem.help(crate::problem::suggest("", paths)))
         }
     }

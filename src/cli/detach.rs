@@ -7,7 +7,7 @@ use super::exit::{Exit, Failure};
 use super::{inspect, output};
 use crate::app::{Session, StoredRun};
 use crate::journal;
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::report;
 
 /// Hands a run over, and waits until the new process has it or has refused it. `arguments` are those of `resume`.
@@ -34,7 +34,7 @@ pub fn hand_over_to(verb: &str, session: Session, arguments: Vec<String>, json: 
         }
         if has_exited {
             let message = format!("the run did not start:\n{}", fs::read_to_string(&log)?);
-            return Err(Problem::error("not-launched", message).into());
+            return Err(Problem::error(Code::NotLaunched, message).into());
         }
         std::thread::sleep(inspect::POLL / 5);
     }

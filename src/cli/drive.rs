@@ -12,7 +12,7 @@ use crate::app::{self, DriveOptions, Observer, Project, ResumeRequest, Session, 
 use crate::ids::{RunStatus, StepPath};
 use crate::job;
 use crate::journal::{Record, RunState};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::report::{self, Mode, Progress};
 
 /// How a run is carried out. None of it changes what the run does.
@@ -34,7 +34,7 @@ pub struct RunOptions {
 
 impl RunOptions {
     pub fn check_output(&self, json: bool) -> Result<(), Problem> {
-        let both = Problem::error("usage", "--events and --json both want standard output");
+        let both = Problem::error(Code::Usage, "--events and --json both want standard output");
         if json && self.events { Err(both.help("give one of them")) } else { Ok(()) }
     }
 

@@ -11,7 +11,7 @@ use super::exit::{Exit, Failure};
 use super::output;
 use super::project::store;
 use crate::pipeline::{self, Ejected, FOLDER};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 
 #[derive(Debug, Args)]
 pub struct EjectArgs {
@@ -33,13 +33,14 @@ pub fn eject(args: &EjectArgs, json: bool) -> Result<Exit, Failure> {
     let name = args.name.trim_start_matches("./").trim_start_matches(".runner/");
     let name = name.trim_end_matches(".yaml").trim_end_matches(".yml");
     if name.contains('/') {
-        let problem = Problem::error("usage", format!("`{}` is not the name of a pipeline in {FOLDER}/", args.name));
+        let problem =
+            Problem::error(Code::Usage, format!("`{}` is not the name of a pipeline in {FOLDER}/", args.name));
         return Err(problem.help("`runner list` shows the names").into());
     }
     let [usual, other] = ["yaml", "yml"].map(|extension| project.join(FOLDER).join(format!("{name}.{extension}")));
     let file = if !usual.exists() && other.exists() { other } else { usual };
     let ejected = pipeline::eject(name, &file, &project)?.ok_or_else(|| {
-        Problem::error("usage", format!("`{name}` extends and patches nothing, so it is a full copy already"))
+        Problem::error(Code::Usage, format!("`{name}` extends and patches nothing, so it is a full copy already"))
             .help("edit it as it is")
     })?;
 

@@ -33,7 +33,7 @@ pub fn host(args: HostArgs) -> Result<Exit, Failure> {
     if config.host.repositories.is_empty() {
         let file = Config::path().unwrap_or_default();
         let help = format!("list them in {}, as `host: {{repositories: [{{url: URL}}]}}`", file.display());
-        return Err(Problem::error("config", "this host is allowed no repositories").help(help).into());
+        return Err(Problem::error(Code::Config, "this host is allowed no repositories").help(help).into());
     }
     let name = args.name.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned());
     let greeting = format!("{name} serves the queue `{}`, {} jobs at once.", args.queue, args.jobs);

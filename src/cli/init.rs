@@ -24,7 +24,7 @@ use crate::data_format::Format;
 use crate::formats::detect::{LeftOut, Survey};
 use crate::git::Git;
 use crate::pipeline::{self, FOLDER};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::report::printable;
 use crate::store::Store;
 use crate::template::{self, Context};
@@ -75,7 +75,7 @@ pub fn init(args: InitArgs, json: bool) -> Result<Exit, Failure> {
 /// Writes `.runner/NAME.yaml`: at the top of the project, or in the package that the current folder belongs to.
 fn starter(store: &Store, InitArgs { name, check, .. }: InitArgs) -> Result<Written, Failure> {
     if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || slug::slugify(&name) != name.replace('_', "-") {
-        let problem = Problem::error("usage", format!("`{name}` cannot name a pipeline"));
+        let problem = Problem::error(Code::Usage, format!("`{name}` cannot name a pipeline"));
         return Err(problem.help("use small letters, digits, `-` and `_`, such as `runner init nightly`").into());
     }
     let tracked = Tracked::of(store)?;
@@ -84,7 +84,7 @@ fn starter(store: &Store, InitArgs { name, check, .. }: InitArgs) -> Result<Writ
     let file = format!("{folder}/{name}.yaml");
     let mut taken = [file.clone(), format!("{folder}/{name}.yml")].into_iter();
     if let Some(taken) = taken.find(|file| store.project.join(file).symlink_metadata().is_ok()) {
-        let problem = Problem::error("usage", format!("`{taken}` exists already, and is left as it is"));
+        let problem = Problem::error(Code::Usage, format!("`{taken}` exists already, and is left as it is"));
         return Err(problem.help("edit it, or give `runner init` another name").into());
     }
 

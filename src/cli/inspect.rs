@@ -11,7 +11,7 @@ use super::exit::{Exit, Failure};
 use super::{output, project};
 use crate::app::{DamagedRun, RunList, StoredRun};
 use crate::journal::{Reader, RunState};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::report::{self, Mode, Progress, text};
 use crate::store::{RunFolder, write_private};
 
@@ -83,7 +83,7 @@ pub fn report(args: ReportArgs, json: bool) -> Result<Exit, Failure> {
     let kept = stored.folder.report().with_extension(if args.html { "html" } else { "md" });
     match &args.output {
         Some(file) => std::fs::write(file, &text).map_err(|error| {
-            Problem::error("usage", format!("cannot write `{}`: {error}", file.display())).help("name another file")
+            Problem::error(Code::Usage, format!("cannot write `{}`: {error}", file.display())).help("name another file")
         })?,
         None if args.html => write_private(&kept, text.as_bytes())?,
         None => {}

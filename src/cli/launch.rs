@@ -7,7 +7,7 @@ use super::exit::{Exit, Failure};
 use super::plan::PlanArgs;
 use super::{detach, project, prompt};
 use crate::plan::Planned;
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::report::{diagnostics, preview};
 
 #[derive(Debug, Args)]
@@ -61,8 +61,8 @@ fn confirm(planned: &Planned, yes: bool) -> Result<(), Problem> {
     if !prompt::is_possible() {
         let help = "pass --yes, or review it with `runner plan`, which ends with the command that launches it by its \
                     fingerprint: `runner launch --expected-launch-fingerprint FINGERPRINT`";
-        return Err(Problem::error("not-launched", "there is no terminal to confirm the plan at").help(help));
+        return Err(Problem::error(Code::NotLaunched, "there is no terminal to confirm the plan at").help(help));
     }
     let question = format!("{}\nLaunch this plan?", preview::text(planned, preview::Depth::Short));
-    if prompt::confirm(&question) { Ok(()) } else { Err(Problem::error("not-launched", "nothing was launched")) }
+    if prompt::confirm(&question) { Ok(()) } else { Err(Problem::error(Code::NotLaunched, "nothing was launched")) }
 }

@@ -16,7 +16,7 @@ use super::project::store;
 use crate::ids::{Status, StepPath};
 use crate::job::{self, LOG_FILE, PROMPT_FILE};
 use crate::journal::{self, Reader, RunState};
-use crate::problem::{Problem, suggest};
+use crate::problem::{Code, Problem, suggest};
 use crate::report::printable;
 use crate::store::RunFolder;
 
@@ -104,7 +104,7 @@ fn known(name: &str, state: &RunState) -> Result<(), Problem> {
     }
     let ids: indexmap::IndexSet<_> = state.steps.keys().map(StepPath::id).collect();
     let message = format!("the run {} has not reached a step `{name}`", state.header.run);
-    Err(Problem::error("unknown-step", message).help(suggest(name, ids)))
+    Err(Problem::error(Code::UnknownStep, message).help(suggest(name, ids)))
 }
 
 impl LogsArgs {

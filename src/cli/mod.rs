@@ -32,7 +32,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory as _, Parser, Subcommand};
 
 use self::exit::{Exit, Failure};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 
 /// Runs YAML pipelines of coding agents: review a plan in the evening, find verified branches in the morning.
 #[derive(Debug, Parser)]
@@ -123,7 +123,7 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") => {
             let message = error.to_string();
-            return Failure::from(Problem::error("usage", message.trim().trim_start_matches("error: ")))
+            return Failure::from(Problem::error(Code::Usage, message.trim().trim_start_matches("error: ")))
                 .show(true)
                 .into();
         }

@@ -7,7 +7,7 @@ use super::exit::{Exit, Failure};
 use super::{host, output, project};
 use crate::app;
 use crate::plan::{Planned, Request};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::report::mermaid;
 use crate::report::preview::{self, Depth};
 
@@ -79,10 +79,11 @@ enum Layout {
 impl PlanArgs {
     pub fn request(&self, pipeline: String) -> Result<Request, Problem> {
         let inputs = self.inputs.iter().map(|input| {
-            let bad = || Problem::error("bad-input", format!("`-i {input}` has no `=`")).help("write `-i NAME=VALUE`");
+            let bad =
+                || Problem::error(Code::BadInput, format!("`-i {input}` has no `=`")).help("write `-i NAME=VALUE`");
             input.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.to_owned())).ok_or_else(bad)
         });
-        let lost = |error| Problem::error("bad-path", format!("cannot find the current folder: {error}"));
+        let lost = |error| Problem::error(Code::BadPath, format!("cannot find the current folder: {error}"));
         let on_fleet = self.executor == Some(ExecutorKind::Temporal);
         if on_fleet {
             app::require_fleet_support()?;

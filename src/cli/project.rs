@@ -2,7 +2,7 @@
 
 use super::exit::Failure;
 use crate::app::Project;
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::store::Store;
 
 pub fn current() -> Result<Project, Failure> {
@@ -16,6 +16,6 @@ pub fn store() -> Result<Store, Failure> {
 /// Makes the folder of `-C` the current one.
 pub fn enter(folder: Option<&std::path::Path>) -> Result<(), Failure> {
     let Some(folder) = folder else { return Ok(()) };
-    let refuse = |error| Problem::error("usage", format!("cannot work in `{}`: {error}", folder.display())).into();
+    let refuse = |error| Problem::error(Code::Usage, format!("cannot work in `{}`: {error}", folder.display())).into();
     std::env::set_current_dir(folder).map_err(refuse)
 }

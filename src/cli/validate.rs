@@ -11,7 +11,7 @@ use super::output;
 use crate::config::Config;
 use crate::data_format::Format;
 use crate::importers::ack;
-use crate::problem::{Problem, Problems, Severity, suggest};
+use crate::problem::{Code, Problem, Problems, Severity, suggest};
 use crate::report::diagnostics;
 use crate::report::text::count;
 use crate::scenario::Scenario;
@@ -101,8 +101,9 @@ pub fn schema(args: &SchemaArgs) -> Result<Exit, Failure> {
         output::text(&names().map(|name| format!("{name}\n")).collect::<String>())?;
         return Ok(Exit::Succeeded);
     }
-    let unknown =
-        || Problem::error("usage", format!("there is no schema `{}`", args.name)).help(suggest(&args.name, names()));
+    let unknown = || {
+        Problem::error(Code::Usage, format!("there is no schema `{}`", args.name)).help(suggest(&args.name, names()))
+    };
     let (_, schema) = SCHEMAS.iter().find(|(name, _)| *name == args.name).ok_or_else(unknown)?;
     output::text(&format!("{:#}\n", schema()))?;
     Ok(Exit::Succeeded)
@@ -140,7 +141,8 @@ impl Check<'_> {
         }
         if self.files == before {
             let shown = folder.strip_prefix(self.folder).ok().filter(|rest| *rest != Path::new("")).unwrap_or(folder);
-            let problem = Problem::error("unknown-pipeline", format!("there is no pipeline in `{}`", shown.display()));
+            let problem =
+                Problem::error(Code::UnknownPipeline, format!("there is no pipeline in `{}`", shown.display()));
             self.problems.push(problem.help("`runner init` writes one; or name a file"));
         }
     }

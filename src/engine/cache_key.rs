@@ -94,8 +94,8 @@ fn is_format_1_key(recorded: &str, scope: &Scope<'_>, wanted: &Step, inputs: &im
 
 /// In format 1, a gate's inputs also held its title and the command that approves it.
 fn format_1_gate_inputs(scope: &Scope<'_>, written: &pipeline::Step, mut inputs: Value) -> Flow<Value> {
-    let (title, steady) = scope.engine.view.and_steady(|| scope.render_optional(&written.name))?;
-    let title = steady.unwrap_or(Ok(title))?.unwrap_or_else(|| written.id.clone());
+    let (title, stable) = scope.engine.view.render_with_stable_copy(|| scope.render_optional(&written.name))?;
+    let title = stable.unwrap_or(Ok(title))?.unwrap_or_else(|| written.id.clone());
     if let Some(ask) = inputs.get_mut("ask") {
         let mut words = vec!["runner", "approve", scope.engine.folder.id.as_str(), scope.path.as_str()];
         if let Some(option) = ask["options"][0].as_str() {

@@ -60,7 +60,7 @@ pub async fn run(scope: &Scope<'_>, name: &str, anew: bool) -> Result<(), Halt> 
     let (records, newest) = (engine.ledger.state.read().records, engine.pass.newest_result());
     let inner = scope.nested().with(|it| it.policy.in_checkpoint = true).at(path, StepKind::Steps);
     // Phases still to come are seen as skipped, without hiding a step of the same id that has run.
-    engine.plan.root().steps().phases.iter().for_each(|phase| interpreter::pass_over(&inner, &scope.path, phase));
+    engine.plan.root().steps().phases.iter().for_each(|phase| interpreter::show_as_skipped(&inner, &scope.path, phase));
     inner.frame.absorb(&scope.frame);
     let walked = interpreter::sequence(&inner, steps).await;
     // At a gate, the walk has gone on meanwhile.

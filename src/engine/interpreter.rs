@@ -9,7 +9,7 @@ use futures::FutureExt as _;
 use futures::future::LocalBoxFuture;
 
 use super::context::scope::Scope;
-use super::context::visited::Seen;
+use super::context::visited::VisitedStep;
 use super::flow::{Break, Flow, Halt};
 use super::requests::acceptance;
 use super::steps::compound::{self, Body};
@@ -20,40 +20,41 @@ use crate::pipeline::compiled::{Action, Assert, Step};
 use crate::pipeline::{Language, OnFailure, OnInterrupt, OnWithheld, OptionalSetting as _, Parks};
 
 /// Walks one step inside `outer`, and makes it visible to those after it.
-pub fn step<'a>(outer: &'a Scope<'a>, step: &'a Step) -> LocalBoxFuture<'a, Result<Arc<Seen>, Halt>> {
+pub fn step<'a>(outer: &'a Scope<'a>, step: &'a Step) -> LocalBoxFuture<'a, Result<Arc<VisitedStep>, Halt>> {
     async move {
         let mut scope = outer.clone().at(outer.path.child(&step.id), step.kind()).defining(&step.r#let);
-        scope.engine.parking.stir();
+        scope.engine.parking.note_activity();
         let entered = enter(&mut scope, step).await;
-        pass_over_unreached(&scope, step);
-        let seen = match entered {
-            Ok(seen) => seen,
+        show_unreached_as_skipped(&scope, step);
+        let visited = match entered {
+            Ok(visited) => visited,
             Err(Break::Error(why)) => scope.finish("", StepResult::new(Status::Error, why)),
             Err(Break::Halt(halt)) => {
                 let status = suspend(&scope, halt);
                 let base = scope.state(|state| state.start.base.clone());
-                show(&scope, step, Seen::new(&scope.path, StepResult { status, base, ..StepResult::default() }));
+                show(&scope, step, VisitedStep::new(&scope.path, StepResult { status, base, ..StepResult::default() }));
                 return Err(halt);
             }
         };
-        let seen = show(&scope, step, seen);
+        let visited = show(&scope, step, visited);
         // In the current folder, nothing looks at what a command changes.
         let may_have_edited =
-            scope.workspace.is_here() && step.kind() == StepKind::Run && seen.status() != Status::Skipped;
-        if !scope.kind.is_compound() && (may_have_edited || !seen.result.changed_files.is_empty()) {
+            scope.workspace.is_here() && step.kind() == StepKind::Run && visited.status() != Status::Skipped;
+        if !scope.kind.is_compound() && (may_have_edited || !visited.result.changed_files.is_empty()) {
             scope.note_edit();
         }
-        if seen.status() == Status::Failed && on_failure(&scope, step).is_ok_and(|choice| choice == OnFailure::Stop) {
-            scope.engine.shutdown.stop_for(seen);
+        if visited.status() == Status::Failed && on_failure(&scope, step).is_ok_and(|choice| choice == OnFailure::Stop)
+        {
+            scope.engine.shutdown.stop_for(visited);
             return Err(Halt::Stopped);
         }
-        Ok(seen)
+        Ok(visited)
     }
     .boxed_local()
 }
 
 /// Applies the common keys, and runs the step if they let it.
-async fn enter(scope: &mut Scope<'_>, step: &Step) -> Flow<Seen> {
+async fn enter(scope: &mut Scope<'_>, step: &Step) -> Flow<VisitedStep> {
     if scope.cancel.is_cancelled() {
         return Err(Halt::Stopped.into());
     }
@@ -99,13 +100,17 @@ async fn enter(scope: &mut Scope<'_>, step: &Step) -> Flow<Seen> {
 }
 
 /// Runs a step that has steps inside it. `inside` runs those.
-async fn around(scope: &Scope<'_>, step: &Step, inside: impl AsyncFnOnce(&Scope<'_>) -> Flow<Body>) -> Flow<Seen> {
+async fn around(
+    scope: &Scope<'_>,
+    step: &Step,
+    inside: impl AsyncFnOnce(&Scope<'_>) -> Flow<Body>,
+) -> Flow<VisitedStep> {
     let inner = compound::open(scope, step).await?;
     let body = inside(&inner).await?;
     compound::close(&scope.clone().with(|it| it.commits.reverted_by = inner.commits.reverted_by), step, body).await
 }
 
-fn assert(scope: &Scope<'_>, step: &Step, assertion: &Assert) -> Flow<Seen> {
+fn assert(scope: &Scope<'_>, step: &Step, assertion: &Assert) -> Flow<VisitedStep> {
     let Assert { condition, message } = assertion;
     let name = scope.render_optional(&step.name)?;
     let Some(holds) = acceptance::condition(scope, condition, &scope.context)? else {
@@ -123,7 +128,7 @@ fn assert(scope: &Scope<'_>, step: &Step, assertion: &Assert) -> Flow<Seen> {
 }
 
 /// The step's result, if a grant that it needs was not given.
-fn withhold(scope: &Scope<'_>, step: &Step) -> Flow<Option<Seen>> {
+fn withhold(scope: &Scope<'_>, step: &Step) -> Flow<Option<VisitedStep>> {
     let missing = step.missing_grants(&scope.engine.ledger.state.read().header.grants);
     if missing.is_empty() {
         return Ok(None);
@@ -151,13 +156,13 @@ pub fn on_failure(scope: &Scope<'_>, step: &Step) -> Flow<OnFailure> {
 }
 
 /// Whether what comes after `step` may run, now that it has ended as `seen`.
-pub fn lets_through(scope: &Scope<'_>, step: &Step, seen: &Seen) -> bool {
-    match seen.status() {
+pub fn allows_next_step(scope: &Scope<'_>, step: &Step, visited: &VisitedStep) -> bool {
+    match visited.status() {
         Status::Failed => {
             on_failure(&scope.clone().defining(&step.r#let), step).is_ok_and(|choice| choice != OnFailure::Fail)
         }
         // A step that only had a withheld step inside it ended that one's sequence, not its own.
-        Status::Withheld => step.kind() == StepKind::Publish || !seen.inside.children.is_empty(),
+        Status::Withheld => step.kind() == StepKind::Publish || !visited.inside.children.is_empty(),
         status => status != Status::Error,
     }
 }
@@ -186,32 +191,33 @@ pub fn suspend(scope: &Scope<'_>, halt: Halt) -> Status {
     status
 }
 
-fn show(scope: &Scope<'_>, step: &Step, mut seen: Seen) -> Arc<Seen> {
-    if seen.result.outputs.is_null() {
+fn show(scope: &Scope<'_>, step: &Step, mut visited: VisitedStep) -> Arc<VisitedStep> {
+    if visited.result.outputs.is_null() {
         let used =
-            (step.kind() == StepKind::Use).then(|| scope.engine.plan.units.get(&seen.path.definition())).flatten();
+            (step.kind() == StepKind::Use).then(|| scope.engine.plan.units.get(&visited.path.definition())).flatten();
         let of_use = used.into_iter().flat_map(|unit| unit.pipeline.outputs.keys());
-        seen.declared = step.outputs().into_iter().flat_map(|fields| fields.keys()).chain(of_use).cloned().collect();
+        visited.declared = step.outputs().into_iter().flat_map(|fields| fields.keys()).chain(of_use).cloned().collect();
     }
-    let seen = Arc::new(seen);
-    scope.frame.insert(&step.id, Arc::clone(&seen));
-    seen
+    let visited = Arc::new(visited);
+    scope.frame.insert(&step.id, Arc::clone(&visited));
+    visited
 }
 
 /// Makes a step that is not reached, and all that can be seen of its inside, visible as skipped.
-pub fn pass_over(outer: &Scope<'_>, parent: &StepPath, step: &Step) {
+pub fn show_as_skipped(outer: &Scope<'_>, parent: &StepPath, step: &Step) {
     let path = parent.child(&step.id);
     if step.kind() != StepKind::ForEach {
-        step.children().for_each(|child| pass_over(outer, &path, child));
+        step.children().for_each(|child| show_as_skipped(outer, &path, child));
     }
-    show(outer, step, Seen { path, ..Seen::default() });
+    show(outer, step, VisitedStep { path, ..VisitedStep::default() });
 }
 
 /// Makes the steps inside `step` that the walk did not reach visible as skipped.
-fn pass_over_unreached(scope: &Scope<'_>, step: &Step) {
+fn show_unreached_as_skipped(scope: &Scope<'_>, step: &Step) {
     if step.kind() != StepKind::ForEach {
-        let reached = |child: &Step| scope.frame.get(&child.id).is_some_and(|seen| seen.path.is_within(&scope.path));
-        step.children().filter(|child| !reached(child)).for_each(|child| pass_over(scope, &scope.path, child));
+        let reached =
+            |child: &Step| scope.frame.get(&child.id).is_some_and(|visited| visited.path.is_within(&scope.path));
+        step.children().filter(|child| !reached(child)).for_each(|child| show_as_skipped(scope, &scope.path, child));
     }
 }
 
@@ -224,31 +230,31 @@ pub async fn sequence(scope: &Scope<'_>, steps: &[Step]) -> Result<Body, Halt> {
 pub async fn sequence_with(
     scope: &Scope<'_>,
     steps: &[Step],
-    between: impl AsyncFn(usize, &Seen) -> Result<(), Halt>,
+    between: impl AsyncFn(usize, &VisitedStep) -> Result<(), Halt>,
 ) -> Result<Body, Halt> {
     let mut body = Body::passed();
     for (index, current) in steps.iter().enumerate() {
         let rest = &steps[index + 1..];
-        let leave = || rest.iter().for_each(|later| pass_over(scope, &scope.path, later));
-        let seen = step(scope, current).await.inspect_err(|_| leave())?;
-        let goes_on = lets_through(scope, current, &seen);
-        body.inside.shortfall = body.inside.shortfall.max(seen.shortfall());
-        body.inside.children.push(Arc::clone(&seen));
+        let leave = || rest.iter().for_each(|later| show_as_skipped(scope, &scope.path, later));
+        let visited = step(scope, current).await.inspect_err(|_| leave())?;
+        let goes_on = allows_next_step(scope, current, &visited);
+        body.inside.shortfall = body.inside.shortfall.max(visited.shortfall());
+        body.inside.children.push(Arc::clone(&visited));
         if !goes_on {
             leave();
-            if seen.status() == Status::Withheld {
+            if visited.status() == Status::Withheld {
                 rest.iter().for_each(|later| drop(skip(scope, later, format!("`{}` was withheld", current.id))));
             }
-            return Ok(body.ended_by(&current.id, &seen.result));
+            return Ok(body.ended_by(&current.id, &visited.result));
         }
-        between(index, &seen).await.inspect_err(|_| leave())?;
+        between(index, &visited).await.inspect_err(|_| leave())?;
     }
     Ok(body)
 }
 
 /// Records that a step inside `outer` does not run.
-pub fn skip(outer: &Scope<'_>, step: &Step, why: String) -> Arc<Seen> {
-    pass_over(outer, &outer.path, step);
+pub fn skip(outer: &Scope<'_>, step: &Step, why: String) -> Arc<VisitedStep> {
+    show_as_skipped(outer, &outer.path, step);
     let scope = outer.clone().at(outer.path.child(&step.id), step.kind());
     show(&scope, step, scope.finish("", StepResult::new(Status::Skipped, why)))
 }

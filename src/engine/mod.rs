@@ -42,13 +42,13 @@ pub use self::ledger::Ledger;
 use self::limits::admission::Admission;
 use self::limits::parking::Parking;
 use self::pass::Pass;
-pub use self::recovery::{Steering, find_step};
+pub use self::recovery::{ResumeOptions, find_step};
 use self::shutdown::Shutdown;
 use crate::ids::{RunStatus, StepPath};
 use crate::job::{Executor, Progress, Secrets};
 use crate::journal::{Event, Record, RunState, Stop};
 use crate::plan::{Plan, Resources};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::store::{RunFolder, Store};
 use crate::template::{self, Context};
 
@@ -61,7 +61,7 @@ pub trait Observer {
 }
 
 /// What an engine is made from. The caller owns the run.
-pub struct Parts {
+pub struct EngineParts {
     pub plan: Arc<Plan>,
     pub store: Store,
     pub folder: RunFolder,
@@ -89,7 +89,7 @@ pub struct Engine {
     admission: Admission,
     parking: Parking,
     stoppable: requests::skip::Stoppable,
-    repeats: evidence::reuse::Repeats,
+    reuse: evidence::reuse::Reuse,
     stored_steps: cache_key::StoredSteps,
     view: Arc<RunView>,
     until: Option<String>,
@@ -120,9 +120,21 @@ pub enum Refusal {
 }
 
 impl Engine {
-    pub fn new(parts: Parts) -> Self {
-        let Parts { plan, store, folder, mut ledger, executor, secrets, observer, reporter, jobs, until, halt, abort } =
-            parts;
+    pub fn new(parts: EngineParts) -> Self {
+        let EngineParts {
+            plan,
+            store,
+            folder,
+            mut ledger,
+            executor,
+            secrets,
+            observer,
+            reporter,
+            jobs,
+            until,
+            halt,
+            abort,
+        } = parts;
         let admission = Admission::new(jobs, &ledger.state.read());
         ledger.mask_secrets(&secrets);
         ledger.set_observer(Rc::clone(&observer));
@@ -148,7 +160,7 @@ impl Engine {
             stoppable: requests::skip::Stoppable::default(),
 
             gate_opened: tokio::sync::Notify::new(),
-            repeats: evidence::reuse::Repeats::default(),
+            reuse: evidence::reuse::Reuse::default(),
             stored_steps: cache_key::StoredSteps::default(),
             view: Arc::new(view),
             until,
@@ -164,11 +176,11 @@ impl Engine {
     }
 
     /// Takes the run as far as it can go. With `steering` it is taken over from an earlier owner first.
-    pub async fn run(&self, steering: Option<Steering>) -> Result<RunStatus, Refusal> {
+    pub async fn run(&self, resume_options: Option<ResumeOptions>) -> Result<RunStatus, Refusal> {
         self.drive(async {
-            if let Some(steering) = steering {
-                self.admission.set_caps(steering.caps);
-                recovery::resume(self, steering).await?;
+            if let Some(resume_options) = resume_options {
+                self.admission.set_caps(resume_options.caps);
+                recovery::resume(self, resume_options).await?;
             }
             Ok(run_loop::run(self).await.status)
         })
@@ -180,7 +192,7 @@ impl Engine {
         self.drive(async {
             let earlier = self.ledger.state.read().stop.clone();
             if let Err(flow::Break::Error(why)) = recovery::salvage(self, |_, _| false).await {
-                return Err(Problem::error("recovery", format!("cannot save the run's edits: {why}")));
+                return Err(Problem::error(Code::Recovery, format!("cannot save the run's edits: {why}")));
             }
             let (status, unsettled) = (RunStatus::Cancelled, earlier.as_ref().is_none_or(|stop| stop.unsettled));
             run_loop::abandon(self, "cancelled", |_, step| {

@@ -11,11 +11,11 @@ use super::steps::answers;
 use super::{Engine, attempt};
 use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{Action, Caps, Decision, Event, Intervention, RunState, Start};
-use crate::problem::{Problem, suggest};
+use crate::problem::{Code, Problem, suggest};
 
 /// What a person asks for with a resume.
 #[derive(Debug, Clone)]
-pub struct Steering {
+pub struct ResumeOptions {
     pub grants: BTreeSet<String>,
     pub caps: Caps,
     pub redo: Vec<StepPath>,
@@ -38,18 +38,19 @@ pub fn find_step<'a>(
     let by_id: Vec<_> = among.clone().filter(|path| path.id() == name && path.index().is_none()).collect();
     match (by_path, &by_id[..]) {
         (Some(path), _) | (None, &[path]) => Ok(path.clone()),
-        (None, []) => Err(Problem::error("unknown-step", format!("the run has no {what} `{name}`"))
+        (None, []) => Err(Problem::error(Code::UnknownStep, format!("the run has no {what} `{name}`"))
             .help(suggest(name, among.map(StepPath::as_str)))),
-        (None, several) => Err(Problem::error("unknown-step", format!("`{name}` is ambiguous: give the path"))
+        (None, several) => Err(Problem::error(Code::UnknownStep, format!("`{name}` is ambiguous: give the path"))
             .help(suggest("", several.iter().map(|path| path.as_str())))),
     }
 }
 
 /// Makes the run ready for its next walk.
-pub async fn resume(engine: &Engine, steering: Steering) -> Result<(), Problem> {
-    let repairs = survey(engine, steering.adoption.clone()).await?;
+pub async fn resume(engine: &Engine, resume_options: ResumeOptions) -> Result<(), Problem> {
+    let repairs = survey(engine, resume_options.adoption.clone()).await?;
     let before = engine.ledger.state.read().stop.as_ref().and_then(|stop| stop.snapshot.clone());
-    let (fingerprint, grants, caps) = (engine.plan.fingerprint.clone(), steering.grants.clone(), steering.caps);
+    let (fingerprint, grants, caps) =
+        (engine.plan.fingerprint.clone(), resume_options.grants.clone(), resume_options.caps);
     let is_replanned = engine.ledger.state.read().header.fingerprint != fingerprint;
     // The repairs come first: once the run counts as resumed, a kill would make a parked run look cut short.
     let mut touched = BTreeSet::new();
@@ -77,17 +78,18 @@ pub async fn resume(engine: &Engine, steering: Steering) -> Result<(), Problem> 
         if engine.store.repo.is_some() {
             engine.repository.checked_out.replace(engine.git(|git| git.checked_out()).await?.into_iter().collect());
         }
-        let is_redone = |path: &StepPath| steering.redo.iter().chain(&steering.done).any(|named| path.is_within(named));
-        let is_changed = is_replanned || !steering.interventions.is_empty();
+        let is_redone =
+            |path: &StepPath| resume_options.redo.iter().chain(&resume_options.done).any(|named| path.is_within(named));
+        let is_changed = is_replanned || !resume_options.interventions.is_empty();
         salvage(engine, |path, start| !is_changed && !is_redone(path) && !touched.contains(&start.branch)).await?;
-        steering.remarks.iter().for_each(|text| engine.ledger.record(Event::Noted { text: text.clone() }));
+        resume_options.remarks.iter().for_each(|text| engine.ledger.record(Event::Noted { text: text.clone() }));
         answers::recover(engine).await;
-        steer(engine, steering);
+        steer(engine, resume_options);
         recheck::on_resume(engine, &touched).await
     };
     recovered.await.map_err(|error| match error {
-        Break::Error(why) => Problem::error("recovery", format!("cannot take the run over: {why}")),
-        Break::Halt(_) => Problem::error("recovery", "cannot take the run over"),
+        Break::Error(why) => Problem::error(Code::Recovery, format!("cannot take the run over: {why}")),
+        Break::Halt(_) => Problem::error(Code::Recovery, "cannot take the run over"),
     })
 }
 
@@ -109,9 +111,9 @@ pub async fn salvage(engine: &Engine, still_wanted: impl Fn(&StepPath, &Start) -
             engine.reattached.borrow_mut().insert(path);
             continue;
         }
-        let found = match (&start.lane, &start.base) {
-            (lane, _) if is_elsewhere => engine.executor.call_back(&path, attempt).await.filter(|_| lane.is_some()),
-            (Some(lane), _) => engine.salvage(lane, &path).await?,
+        let found = match (&start.lease, &start.base) {
+            (lease, _) if is_elsewhere => engine.executor.call_back(&path, attempt).await.filter(|_| lease.is_some()),
+            (Some(lease), _) => engine.salvage(lease, &path).await?,
             (None, Some(base)) if root.workspace.is_here() && start.kind == StepKind::Worker => {
                 let now = engine.snapshot().await?;
                 engine.differs(base, &now, None).await?.then_some(now)
@@ -123,8 +125,8 @@ pub async fn salvage(engine: &Engine, still_wanted: impl Fn(&StepPath, &Start) -
     Ok(())
 }
 
-fn steer(engine: &Engine, steering: Steering) {
-    let Steering { redo, done, word, interventions, .. } = steering;
+fn steer(engine: &Engine, resume_options: ResumeOptions) {
+    let ResumeOptions { redo, done, word, interventions, .. } = resume_options;
     let retried = retryable(&engine.ledger.state.read());
     let widened = redo.iter().map(|path| engine.ledger.state.read().outermost_reverted(path)).collect();
     for (paths, why) in [(retried, "it is tried again"), (widened, "a person asked for it again")] {

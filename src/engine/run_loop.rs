@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::branch::commits::Sealed;
+use super::branch::commits::CommitResult;
 use super::branch::{adoption, rebase};
 use super::context::scope::Scope;
-use super::context::visited::{Seen, Shortfall};
+use super::context::visited::{Shortfall, VisitedStep};
 use super::evidence::recheck;
 use super::evidence::sign_off;
 use super::flow::{Break, Flow, Halt};
@@ -23,12 +23,12 @@ const MOST_IDLE_WALKS: usize = 10;
 
 /// Takes the run as far as it can go, and records its stop.
 pub async fn run(engine: &Engine) -> Stop {
-    let (mut scope, mut stop) = settle(engine).await;
+    let (mut scope, mut stop) = repeat_passes(engine).await;
     engine.shutdown.begin_closing();
     let mut work = engine.rechecks.work();
     if squash(&scope, &mut stop).await {
         // A hook may have rewritten files.
-        (scope, stop) = settle_again(engine, scope, stop).await;
+        (scope, stop) = repeat_passes_if_stale(engine, scope, stop).await;
         work = engine.rechecks.work();
     }
     wait_for_branch(&scope, &mut stop);
@@ -45,7 +45,7 @@ pub async fn run(engine: &Engine) -> Stop {
     let _ = checkpoint::run(&Scope { cancel: engine.shutdown.immediate.clone(), ..scope.clone() }, &name, false).await;
     if engine.rechecks.work() != work {
         squash(&scope, &mut stop).await;
-        (scope, stop) = settle_again(engine, scope, stop).await;
+        (scope, stop) = repeat_passes_if_stale(engine, scope, stop).await;
         wait_for_branch(&scope, &mut stop);
         stop.verified = verified(engine, &stop).await;
         stop.changed_files = changed_files(&scope).await;
@@ -55,8 +55,8 @@ pub async fn run(engine: &Engine) -> Stop {
     }
     let is_over = matches!(stop.status, RunStatus::Succeeded | RunStatus::Partial | RunStatus::Failed);
     let own = scope.workspace.branch().filter(|_| is_over).map(str::to_owned);
-    for lane in engine.repository.side_lanes.take().into_iter().chain(own) {
-        engine.release(&lane).await;
+    for lease in engine.repository.side_leases.take().into_iter().chain(own) {
+        engine.release(&lease).await;
     }
     answers::let_go(engine).await;
     if let Some(reason) = engine.shutdown.take_fatal_error() {
@@ -98,7 +98,7 @@ fn failed(reason: String) -> Stop {
 }
 
 /// Walks until nothing calls for another walk: no evidence is stale, and no decision has come that nobody waited for.
-async fn settle(engine: &Engine) -> (Scope<'_>, Stop) {
+async fn repeat_passes(engine: &Engine) -> (Scope<'_>, Stop) {
     loop {
         let mut scope = Scope::root(engine);
         let pipeline = &engine.plan.root().pipeline;
@@ -106,7 +106,7 @@ async fn settle(engine: &Engine) -> (Scope<'_>, Stop) {
         engine.pass.begin();
         engine.pass.set_newest_result(engine.ledger.state.read().rebases.last().map_or(0, |(record, _)| *record));
         engine.admission.pauses.set(0);
-        if engine.repeats.begin_walk() > MOST_IDLE_WALKS {
+        if engine.reuse.begin_walk() > MOST_IDLE_WALKS {
             let why = "the checks never settle: each time that they run again, a later step changes what they cover; \
                        leave that step's files out of their `covers`";
             return (scope, failed(why.to_owned()));
@@ -148,9 +148,9 @@ async fn settle(engine: &Engine) -> (Scope<'_>, Stop) {
 }
 
 /// Settles once more if what happened after the last walk left evidence stale.
-async fn settle_again<'e>(engine: &'e Engine, scope: Scope<'e>, stop: Stop) -> (Scope<'e>, Stop) {
+async fn repeat_passes_if_stale<'e>(engine: &'e Engine, scope: Scope<'e>, stop: Stop) -> (Scope<'e>, Stop) {
     if delivers(&stop) && recheck::at_end(engine).await.unwrap_or_default() {
-        settle(engine).await
+        repeat_passes(engine).await
     } else {
         (scope, stop)
     }
@@ -164,8 +164,8 @@ async fn phases(scope: &Scope<'_>) -> Flow<Body> {
     rebase::run_branch(scope).await?;
     engine.view.stand(phases.first().map_or("", |first| &first.id), None);
     let work = std::cell::Cell::new(engine.rechecks.work());
-    let walked = interpreter::sequence_with(scope, phases, async |place, seen: &Seen| {
-        if seen.status() != Status::Skipped {
+    let walked = interpreter::sequence_with(scope, phases, async |place, visited: &VisitedStep| {
+        if visited.status() != Status::Skipped {
             checkpoint::run(scope, &phases[place].id, engine.rechecks.work() != work.get()).await?;
         }
         work.set(engine.rechecks.work());
@@ -211,13 +211,13 @@ fn conclude(scope: &Scope<'_>, walked: Flow<Body>) -> Stop {
         Err(Break::Halt(Halt::Stopped)) => return stopped(RunStatus::Interrupted, "interrupted"),
         Err(Break::Halt(_)) => return waiting(),
     };
-    let short = |seen: &&Arc<Seen>| seen.shortfall() == body.inside.shortfall;
+    let short = |visited: &&Arc<VisitedStep>| visited.shortfall() == body.inside.shortfall;
     let why_short = body
         .inside
         .children
         .iter()
         .find(short)
-        .map(|seen| format!("{}: {}", seen.path, innermost(seen).result.summary));
+        .map(|visited| format!("{}: {}", visited.path, innermost(visited).result.summary));
     let mut stop = match (body.result.status, body.inside.shortfall) {
         (_, Some(Shortfall::Waiting)) => waiting(),
         (Status::Failed | Status::Error, _) => failed(body.result.summary),
@@ -234,9 +234,9 @@ fn conclude(scope: &Scope<'_>, walked: Flow<Body>) -> Stop {
 }
 
 /// The list of items that a step's shortfall comes from.
-fn innermost(seen: &Seen) -> &Seen {
-    let inner = seen.inside.children.iter().find(|child| child.shortfall() == seen.shortfall());
-    inner.map_or(seen, |inner| innermost(inner))
+fn innermost(visited: &VisitedStep) -> &VisitedStep {
+    let inner = visited.inside.children.iter().find(|child| child.shortfall() == visited.shortfall());
+    inner.map_or(visited, |inner| innermost(inner))
 }
 
 /// Squashes the run's commits under the pipeline's `commit`, and says whether the branch moved.
@@ -253,8 +253,8 @@ async fn squash(scope: &Scope<'_>, stop: &mut Stop) -> bool {
         let own = scope.render_optional(&scope.engine.plan.root().pipeline.commit)?;
         let Some(message) = own.or(acceptance::commit_message(scope).await?) else { return Ok(false) };
         match scope.clone().with(|it| it.commits.squashed = false).squash(&message).await? {
-            Some(Sealed::Commit(commit)) => scope.advance(commit).await.map(|()| true),
-            Some(Sealed::Refused(refusal)) => {
+            Some(CommitResult::Commit(commit)) => scope.advance(commit).await.map(|()| true),
+            Some(CommitResult::Refused(refusal)) => {
                 let mut result = StepResult::default();
                 refusal.fail(&mut result);
                 Err(Break::Error(super::context::visited::feedback(&result)))

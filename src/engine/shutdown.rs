@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::context::visited::Seen;
+use super::context::visited::VisitedStep;
 
 #[derive(Default)]
 pub struct Shutdown {
@@ -14,7 +14,7 @@ pub struct Shutdown {
     /// Stops the checkpoint steps too.
     pub immediate: CancellationToken,
     is_cancelled: Cell<bool>,
-    failed_step: RefCell<Option<Arc<Seen>>>,
+    failed_step: RefCell<Option<Arc<VisitedStep>>>,
     fatal_error: RefCell<Option<String>>,
     is_closing: Cell<bool>,
 }
@@ -35,12 +35,12 @@ impl Shutdown {
     }
 
     /// Stops the run because a step with `on_failure: stop` failed. If several do, the first is the reason.
-    pub fn stop_for(&self, step: Arc<Seen>) {
+    pub fn stop_for(&self, step: Arc<VisitedStep>) {
         self.failed_step.borrow_mut().get_or_insert(step);
         self.graceful.cancel();
     }
 
-    pub fn failed_step(&self) -> Option<Arc<Seen>> {
+    pub fn failed_step(&self) -> Option<Arc<VisitedStep>> {
         self.failed_step.borrow().clone()
     }
 

@@ -23,7 +23,7 @@ use self::boundary::Workplace;
 use self::environment::CheckoutImports;
 pub use self::secrets::in_copied_files as secrets_in_copied_files;
 pub use self::worktree::files::find as find_files;
-use self::worktree::leases::Lanes;
+use self::worktree::leases::Leases;
 pub use self::worktree::pool::{Pool, Standing};
 use crate::config::Config;
 use crate::credentials;
@@ -55,7 +55,7 @@ pub struct Local {
     redactor: Redactor,
     supervisors: Supervisors,
     /// There are none without a repository.
-    lanes: Option<Lanes>,
+    leases: Option<Leases>,
     /// The user's checkout, once a job has worked there.
     checkout: tokio::sync::OnceCell<Workplace>,
     checkout_imports: OnceLock<CheckoutImports>,
@@ -83,7 +83,7 @@ impl Local {
         let mut masked = credentials::to_mask(&settings.secrets);
         masked.extend(crate::agent::credentials(&settings.config));
         let pool = |repo| Pool::new(repo, settings.project.clone(), settings.worktrees.clone()).guarding(&masked);
-        let lanes = settings.repo.clone().map(pool).map(Lanes::new);
+        let leases = settings.repo.clone().map(pool).map(Leases::new);
         for folder in settings.config.writable.iter().filter(|folder| !folder.exists()) {
             // A step could not make it. If it cannot be made at all, the step that needs it says so.
             _ = std::fs::create_dir_all(folder);
@@ -91,7 +91,7 @@ impl Local {
         Ok(Self {
             redactor: Redactor::new(&masked),
             supervisors: Supervisors::new(&presence, environment::withheld(&settings.secrets), masked)?,
-            lanes,
+            leases,
             checkout: Default::default(),
             checkout_imports: OnceLock::new(),
             shared_ports: Default::default(),
@@ -111,8 +111,8 @@ impl Local {
         self.checkout.get_or_try_init(prepare).await
     }
 
-    fn lanes(&self) -> Result<&Lanes, Broken> {
-        Ok(self.lanes.as_ref().ok_or("a worktree needs a git repository")?)
+    fn leases(&self) -> Result<&Leases, Broken> {
+        Ok(self.leases.as_ref().ok_or("a worktree needs a git repository")?)
     }
 }
 
@@ -129,15 +129,17 @@ impl Executor for Local {
         .boxed()
     }
 
-    fn salvage<'a>(&'a self, lane: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Salvage, String>> {
-        async move { self.lanes()?.salvage(lane, step).await }.map(|found| found.map_err(|why| why.to_string())).boxed()
+    fn salvage<'a>(&'a self, lease: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Salvage, String>> {
+        async move { self.leases()?.salvage(lease, step).await }
+            .map(|found| found.map_err(|why| why.to_string()))
+            .boxed()
     }
 
-    fn release<'a>(&'a self, lane: &'a str) -> BoxFuture<'a, ()> {
+    fn release<'a>(&'a self, lease: &'a str) -> BoxFuture<'a, ()> {
         async move {
-            if let Some(lanes) = &self.lanes {
-                // A worktree that could not be released stays its lane's, until `clean` removes it.
-                _ = lanes.release(lane).await;
+            if let Some(leases) = &self.leases {
+                // A worktree that could not be released stays its lease's, until `clean` removes it.
+                _ = leases.release(lease).await;
             }
         }
         .boxed()
@@ -152,7 +154,7 @@ impl Attempt<'_> {
                 self.sign(content, parents, message).await
             }
             Site::Here => Ok(self.in_folder(self.local.checkout().await?).await),
-            Site::Worktree(checkout) => self.local.lanes()?.run(self, checkout).await,
+            Site::Worktree(checkout) => self.local.leases()?.run(self, checkout).await,
         }
     }
 

@@ -7,10 +7,10 @@ use crate::git::{Git, Repo, Result};
 use crate::ids::Oid;
 use crate::store::write_private;
 
-/// The file of a parcel that holds the job or the outcome.
+/// The file of a bundle that holds the job or the outcome.
 pub const LETTER: &str = "letter.json";
 
-/// A repository, and the remote through which its parcels travel.
+/// A repository, and the remote through which its bundles travel.
 #[derive(Debug, Clone)]
 pub struct Post {
     pub repo: Repo,
@@ -29,11 +29,11 @@ impl Post {
             entries.extend([b"100644 ", blob.as_bytes(), b"\t", inside.as_os_str().as_encoded_bytes(), b"\0"].concat());
         }
         git(&["update-index", "-z", "--index-info"]).stdin(entries).text()?;
-        let parcel = self.repo.checkpoint(&Oid::new(git(&["write-tree"]).text()?), parents)?;
+        let bundle = self.repo.checkpoint(&Oid::new(git(&["write-tree"]).text()?), parents)?;
         self.to_remote(&["push", "--quiet", "--no-verify", "--no-signed", "--no-follow-tags"])
-            .arg(format!("{parcel}:{name}"))
+            .arg(format!("{bundle}:{name}"))
             .text()?;
-        Ok(parcel)
+        Ok(bundle)
     }
 
     /// Fetches the ref `name`. Keeping it as `keep` lets the next fetch leave out the history that came with this one.
@@ -49,23 +49,23 @@ impl Post {
         names.iter().fold(self.to_remote(&["push", "--quiet", "--no-verify", "--delete"]), Git::arg).text().map(drop)
     }
 
-    /// The parcel at the ref `name`, if one has arrived.
+    /// The bundle at the ref `name`, if one has arrived.
     pub fn look(&self, name: &str) -> Result<Option<Oid>> {
         Ok(self.to_remote(&["ls-remote"]).arg(name).text()?.split_once('\t').map(|(id, _)| Oid::new(id)))
     }
 
-    pub fn letter<T: serde::de::DeserializeOwned>(&self, parcel: &Oid) -> Result<T> {
-        let bytes = self.repo.file(parcel, LETTER)?.unwrap_or_default();
+    pub fn letter<T: serde::de::DeserializeOwned>(&self, bundle: &Oid) -> Result<T> {
+        let bytes = self.repo.file(bundle, LETTER)?.unwrap_or_default();
         Ok(serde_json::from_slice(&bytes).map_err(std::io::Error::from)?)
     }
 
-    /// Writes a parcel's files, less its letter, into `folder`. Another machine chose their names.
-    pub fn unpack(&self, parcel: &Oid, folder: &Path) -> Result<()> {
-        let names = self.repo.git(["ls-tree", "-r", "-z", "--name-only", parcel.as_str()]).fields()?;
+    /// Writes a bundle's files, less its letter, into `folder`. Another machine chose their names.
+    pub fn unpack(&self, bundle: &Oid, folder: &Path) -> Result<()> {
+        let names = self.repo.git(["ls-tree", "-r", "-z", "--name-only", bundle.as_str()]).fields()?;
         for name in names.iter().filter(|name| *name != LETTER && stays_inside(Path::new(name))) {
             write_private(
                 &folder.join(name),
-                &self.repo.git(["cat-file", "blob", &format!("{parcel}:{name}")]).bytes()?,
+                &self.repo.git(["cat-file", "blob", &format!("{bundle}:{name}")]).bytes()?,
             )?;
         }
         Ok(())

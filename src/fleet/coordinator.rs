@@ -100,9 +100,9 @@ impl Fleet {
                 (tempfile::tempdir()?, format!("{}/{}-{}", fleet_refs(&job.run), job.step.slug(), job.attempt));
             bundle::write_letter(scratch.path(), &job)?;
             let parents: Vec<_> = [&checkout.base].into_iter().chain(&checkout.carry).collect();
-            let parcel = post.send(scratch.path(), &parents, &format!("{refs}/job"))?;
+            let bundle = post.send(scratch.path(), &parents, &format!("{refs}/job"))?;
             let limit = job.timeout + checkout.setup.timeout + OVERHEAD;
-            let order = Order { runner: env!("CARGO_PKG_VERSION").to_owned(), remote: post.url, refs, parcel, limit };
+            let order = Order { runner: env!("CARGO_PKG_VERSION").to_owned(), remote: post.url, refs, bundle, limit };
             write_private(&folder.join(ORDER_FILE), &serde_json::to_vec(&order).map_err(std::io::Error::from)?)?;
             Ok(order)
         });
@@ -234,21 +234,21 @@ fn is_passing(code: temporalio_client::tonic::Code) -> bool {
 fn collect(post: &Post, order: &Order, report: Report, folder: &Path) -> Result<Outcome, Ending> {
     let name = format!("{}/result", order.refs);
     let arrived = std::fs::read_to_string(folder.join(ARRIVED_FILE)).ok().map(Oid::new);
-    let parcel = match report {
-        Report::Done(parcel) => parcel,
+    let bundle = match report {
+        Report::Done(bundle) => bundle,
         Report::Withdrawn => return Err(Ending::Cancelled),
         Report::Refused(why) => return Err(Ending::Broken(why)),
         Report::Lost(why) => arrived.clone().or_else(|| post.look(&name).ok().flatten()).ok_or(Ending::Lost(why))?,
     };
     let fetched = || {
-        if arrived.as_ref() != Some(&parcel) {
+        if arrived.as_ref() != Some(&bundle) {
             post.fetch(&name, None)?;
-            write_private(&folder.join(ARRIVED_FILE), parcel.as_str().as_bytes())?;
+            write_private(&folder.join(ARRIVED_FILE), bundle.as_str().as_bytes())?;
         }
         // What cannot be deleted now is left to `clean`.
         _ = post.delete(&[format!("{}/job", order.refs), name.clone()]);
-        post.unpack(&parcel, folder)?;
-        post.letter::<Outcome>(&parcel)
+        post.unpack(&bundle, folder)?;
+        post.letter::<Outcome>(&bundle)
     };
     let mut outcome =
         fetched().map_err(|error| Ending::Broken(format!("cannot fetch the outcome from {}: {error}", post.url)))?;
@@ -294,11 +294,11 @@ impl Executor for Fleet {
         .boxed()
     }
 
-    fn salvage<'a>(&'a self, lane: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Salvage, String>> {
-        self.local.salvage(lane, step)
+    fn salvage<'a>(&'a self, lease: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Salvage, String>> {
+        self.local.salvage(lease, step)
     }
 
-    fn release<'a>(&'a self, lane: &'a str) -> BoxFuture<'a, ()> {
-        self.local.release(lane)
+    fn release<'a>(&'a self, lease: &'a str) -> BoxFuture<'a, ()> {
+        self.local.release(lease)
     }
 }

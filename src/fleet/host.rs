@@ -175,19 +175,19 @@ impl Host {
             Ok(accepted) => accepted,
             Err(why) => return Report::Refused(format!("the host {} refused the job: {why:.2000}", self.name)),
         };
-        let lane = format!("{}-{}-{}", job.run, job.step.slug(), job.attempt);
+        let lease = format!("{}-{}-{}", job.run, job.step.slug(), job.attempt);
         let mut own = Job { slot, ..job.clone() };
-        // The lane's next job may go to any host, so nothing may depend on what this one leaves in a worktree.
+        // The lease's next job may go to any host, so nothing may depend on what this one leaves in a worktree.
         if let Site::Worktree(checkout) = &mut own.site {
-            checkout.lane.clone_from(&lane);
+            checkout.lease.clone_from(&lease);
         }
         let outcome = Outcome { host: Some(self.name.clone()), ..repository.local.run(own, cancel, progress).await };
         let sender = Arc::clone(&repository);
         let sent = tokio::task::spawn_blocking(move || sender.send_back(&order, &job, outcome)).await;
         match sent.map_err(|error| error.to_string()).and_then(|sent| sent.map_err(|error| error.to_string())) {
-            Ok(parcel) => {
-                repository.local.release(&lane).await;
-                Report::Done(parcel)
+            Ok(bundle) => {
+                repository.local.release(&lease).await;
+                Report::Done(bundle)
             }
             // Trying elsewhere would pay again for what may be refused again. The worktree keeps the edits.
             Err(why) => {
@@ -214,7 +214,7 @@ impl Host {
         let fetched = tokio::task::spawn_blocking(move || {
             let job = post
                 .fetch(&format!("{}/job", order.refs), Some(&keep))
-                .and_then(|()| post.letter::<Job>(&order.parcel));
+                .and_then(|()| post.letter::<Job>(&order.bundle));
             let job = job.map_err(|error| format!("cannot fetch it: {error}"))?;
             let Action::Agent(call) = &job.action else { return Ok(job) };
             let agent = crate::agent::find(&call.agent, &config)

@@ -35,7 +35,7 @@ pub struct Order {
     /// The refs of the attempt are this with `/job` and `/result`.
     refs: String,
     /// The commit that holds the job.
-    parcel: Oid,
+    bundle: Oid,
     /// After this long, Temporal gives the job up even if its host is alive.
     limit: Duration,
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{ForgeError, Result};
 use crate::git::REPOSITORY_VARIABLES;
-use crate::process::Ward;
+use crate::process::GuardedChild;
 
 /// How long one request may take.
 pub(super) const DEADLINE: Duration = Duration::from_secs(60);
@@ -118,7 +118,7 @@ impl Api<'_> {
             gh = gh.env(name, "1");
         }
         gh = body.map_or_else(|| gh.stdin_null(), |body| gh.stdin_bytes(body.to_string()));
-        let child = Ward::start(&gh.stdout_capture().stderr_capture().unchecked())?;
+        let child = GuardedChild::start(&gh.stdout_capture().stderr_capture().unchecked())?;
         let Some(output) = child.process.wait_timeout(DEADLINE)? else {
             child.stop()?;
             return Err(ForgeError::TimedOut);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::git::REPOSITORY_VARIABLES;
-use crate::process::Ward;
+use crate::process::GuardedChild;
 
 const DEADLINE: Duration = Duration::from_secs(120);
 
@@ -34,7 +34,7 @@ pub fn close(export: &Path, id: &str, reason: &str) -> Result<(), BeadsError> {
     for name in REPOSITORY_VARIABLES {
         bd = bd.env_remove(name);
     }
-    let child = Ward::start(&bd.stdin_null().stdout_null().stderr_capture().unchecked())?;
+    let child = GuardedChild::start(&bd.stdin_null().stdout_null().stderr_capture().unchecked())?;
     let Some(output) = child.process.wait_timeout(DEADLINE)? else {
         child.stop()?;
         return Err(BeadsError::TimedOut);

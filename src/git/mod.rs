@@ -26,7 +26,7 @@ pub use self::merge::Merged;
 pub use self::steps_folder::StepsGit;
 pub use self::target::Target;
 pub use self::worktree::{Status, Worktree};
-use crate::process::Ward;
+use crate::process::GuardedChild;
 
 /// Variables through which an enclosing hook or agent could redirect git. `git rev-parse --local-env-vars` lists them.
 pub const REPOSITORY_VARIABLES: &[&str] = &[
@@ -191,7 +191,7 @@ impl Git {
         }
         git = git.env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0").env("LC_ALL", "C");
         git = if self.stdin.is_empty() { git.stdin_null() } else { git.stdin_bytes(self.stdin) };
-        let child = Ward::start(&git.stdout_capture().stderr_capture().unchecked())?;
+        let child = GuardedChild::start(&git.stdout_capture().stderr_capture().unchecked())?;
         let command = || self.args.first().map(|arg| arg.to_string_lossy().into_owned()).unwrap_or_default();
         let (started, mut unwanted) = (Instant::now(), false);
         while child.process.wait_timeout(GRACE)?.is_none() {

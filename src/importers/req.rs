@@ -10,10 +10,10 @@ use serde_json::json;
 
 use crate::formats::{Edit, generic};
 use crate::ids::{Oid, Status};
-use crate::problem::{KeyPath, Place, Problem, Source};
+use crate::problem::{Code, KeyPath, Place, Problem, Source};
 use crate::yaml;
 
-const CODE: &str = "checkpoint";
+const CODE: Code = Code::Checkpoint;
 
 /// How far a requirement has come, and what proves it.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

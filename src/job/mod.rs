@@ -34,9 +34,9 @@ pub trait Executor {
     /// Runs `job` to its end. Cancelling stops it, and the outcome still carries its edits. Never drop the future.
     fn run(&self, job: Job, cancel: CancellationToken, progress: UnboundedSender<Progress>) -> BoxFuture<'_, Outcome>;
 
-    /// The edits that a killed job of `step` left in `lane`, as a commit on top of that job's base. It waits until
-    /// nothing of that job is alive. Asking twice gives the same edits, until the lane is used or released.
-    fn salvage<'a>(&'a self, lane: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Salvage, String>>;
+    /// The edits that a killed job of `step` left in `lease`, as a commit on top of that job's base. It waits until
+    /// nothing of that job is alive. Asking twice gives the same edits, until the lease is used or released.
+    fn salvage<'a>(&'a self, lease: &'a str, step: &'a StepPath) -> BoxFuture<'a, Result<Salvage, String>>;
 
     /// Whether this job went to another machine, where it goes on without an owner. Running it again takes it up.
     fn outlives_us(&self, _step: &StepPath, _attempt: u32) -> bool {
@@ -48,8 +48,8 @@ pub trait Executor {
         Box::pin(std::future::ready(None))
     }
 
-    /// Says that `lane` has no more jobs, so that its worktree can serve another.
-    fn release<'a>(&'a self, lane: &'a str) -> BoxFuture<'a, ()>;
+    /// Says that `lease` has no more jobs, so that its worktree can serve another.
+    fn release<'a>(&'a self, lease: &'a str) -> BoxFuture<'a, ()>;
 }
 
 /// One attempt at one command, agent call or commit. It holds the names of secrets, never their values.
@@ -89,22 +89,22 @@ pub enum Site {
 /// What a worktree must hold when the job starts, and what becomes of the job's edits.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Checkout {
-    /// Jobs of one lane follow one another in one worktree, so its ignored files last. Unique in the repository.
-    pub lane: String,
+    /// Jobs of one lease follow one another in one worktree, so its ignored files last. Unique in the repository.
+    pub lease: String,
     /// `HEAD`, always detached, so that branches stay free for people.
     pub base: Oid,
     /// A commit whose files are laid over `base` as uncommitted edits.
     pub carry: Option<Oid>,
     pub edits: Edits,
-    /// Prepares the worktree before the lane's first job.
+    /// Prepares the worktree before the lease's first job.
     pub setup: Preparation,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Edits {
-    /// The job has the lane alone, and its edits come back as a candidate commit.
+    /// The job has the lease alone, and its edits come back as a candidate commit.
     Keep,
-    /// The job may share the lane with others like it, all on one base. Edits are undone when the last one ends.
+    /// The job may share the lease with others like it, all on one base. Edits are undone when the last one ends.
     Undo,
 }
 
@@ -117,7 +117,7 @@ pub struct Preparation {
     pub inputs: Option<Globs>,
     /// Ignored files of the user's checkout to bring along. They never enter a commit.
     pub copy: Globs,
-    /// Ignored files that may stay when a worktree passes to another lane.
+    /// Ignored files that may stay when a worktree passes to another lease.
     pub cache: Globs,
     pub timeout: Duration,
     /// The secrets that its command receives.

@@ -19,7 +19,7 @@ pub struct Outcome {
     /// The last few kilobytes of both streams, for feedback and errors.
     pub tail: String,
     /// An unsigned commit of the worktree on top of the job's base, if they differ, however the job ended. With
-    /// [`Edits::Undo`](super::Edits::Undo) it is set only for an agent, and only if no command shared the lane with it.
+    /// [`Edits::Undo`](super::Edits::Undo) it is set only for an agent, and only if no command shared the lease with it.
     pub candidate: Option<Oid>,
     /// The worktree's `setup` ran and failed, so the job never started.
     #[serde(default)]

@@ -20,7 +20,7 @@ impl StepState {
     /// Whether it is a worker that is known to write.
     pub fn is_writer(&self) -> bool {
         let has_edited = self.edits.is_some() || self.result.as_ref().is_some_and(|it| !it.changed_files.is_empty());
-        self.start.kind == StepKind::Worker && (self.start.lane.is_some() || has_edited)
+        self.start.kind == StepKind::Worker && (self.start.lease.is_some() || has_edited)
     }
 }
 

@@ -171,8 +171,9 @@ pub struct Start {
     /// The commit that it starts from. In the current folder: a snapshot, for the steps that need one.
     pub base: Option<Oid>,
     pub branch: Option<String>,
-    /// The lane in which a kill would leave its edits.
-    pub lane: Option<String>,
+    /// The lease in which a kill would leave its edits.
+    #[serde(rename = "lane")]
+    pub lease: Option<String>,
     /// If it is interrupted, a person must say whether it had its effect.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reconcile: bool,

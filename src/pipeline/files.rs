@@ -10,7 +10,7 @@ use include_dir::{Dir, include_dir};
 
 use super::Pipeline;
 use crate::data_format::Format;
-use crate::problem::{Place, Problem, Source, suggest};
+use crate::problem::{Code, Place, Problem, Source, suggest};
 use crate::yaml;
 use crate::yaml::is_yaml;
 
@@ -111,7 +111,7 @@ impl Location {
             let what = if is_path { "file" } else { "pipeline" };
             let stem = Path::new(name).file_stem().and_then(|stem| stem.to_str()).unwrap_or(name);
             let help = suggest(stem, available(home(folder, project)).iter().map(|pipeline| pipeline.name.as_str()));
-            Problem::error("unknown-pipeline", format!("there is no {what} `{name}`")).help(help)
+            Problem::error(Code::UnknownPipeline, format!("there is no {what} `{name}`")).help(help)
         })
     }
 
@@ -130,7 +130,7 @@ impl Location {
                 Ok(_) => format!("for the file beside this one, write `{name}.yaml`"),
                 Err(_) => suggest(name, bundled_names()),
             };
-            Problem::error("unknown-pipeline", format!("there is no bundled pipeline `{name}`")).help(help)
+            Problem::error(Code::UnknownPipeline, format!("there is no bundled pipeline `{name}`")).help(help)
         })
     }
 
@@ -158,9 +158,9 @@ impl Location {
             }
             Ok(bytes) => Ok(Source::decode(name, &bytes)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                Err(Problem::error("missing-file", format!("there is no file `{name}`")).help(self.neighbours()))
+                Err(Problem::error(Code::MissingFile, format!("there is no file `{name}`")).help(self.neighbours()))
             }
-            Err(error) => Err(Problem::error("missing-file", format!("cannot read `{name}`: {error}"))
+            Err(error) => Err(Problem::error(Code::MissingFile, format!("cannot read `{name}`: {error}"))
                 .help("name a file that you may read")),
         }
     }

@@ -14,7 +14,7 @@ use super::structure::{self, Damage};
 use super::validate::Findings;
 use super::{Command, Pipeline, References, Step, Template, Text, rules, validate};
 use crate::ids::StepPath;
-use crate::problem::{KeyPath, Place, Problem, Problems, Source};
+use crate::problem::{Code, KeyPath, Place, Problem, Problems, Source};
 use crate::yaml;
 
 /// The longest chain of `extends` and `use`.
@@ -215,7 +215,7 @@ impl Loader<'_> {
         let base =
             match document["extends"].as_str() {
                 Some(name) => own.location.refer(name),
-                None => Err(Problem::error("wrong-type", "`extends` must be text")
+                None => Err(Problem::error(Code::WrongType, "`extends` must be text")
                     .help("name one bundled pipeline or one file")),
             };
         self.chain.push(own.location.clone());
@@ -243,7 +243,7 @@ impl Loader<'_> {
         }
         if self.patches.len() >= MOST_PATCHES {
             self.past_limit = true;
-            let problem = Problem::error("limit", "the pipeline has more patches than the limit of 1,000");
+            let problem = Problem::error(Code::Limit, "the pipeline has more patches than the limit of 1,000");
             return self.problems.push(change.locate(problem.help("`runner eject` makes a copy to edit instead")));
         }
         self.read_parts(draft);
@@ -279,7 +279,7 @@ impl Loader<'_> {
         let source = location.read(self.folder)?;
         self.names.insert(source.name.clone());
         if let Some(at) = source.text.find(char::REPLACEMENT_CHARACTER) {
-            let problem = Problem::warning("encoding", "some of this file's text is not UTF-8, and is lost");
+            let problem = Problem::warning(Code::Encoding, "some of this file's text is not UTF-8, and is lost");
             self.problems.push(problem.help("save it as UTF-8").at(&source, Place::Bytes(at..at)));
         }
         Ok(source)
@@ -289,12 +289,12 @@ impl Loader<'_> {
         if let Some(start) = self.chain.iter().position(|earlier| earlier == location) {
             let names: Vec<_> =
                 self.chain[start..].iter().chain([location]).map(|file| file.name(self.folder)).collect();
-            let problem = Problem::error("cycle", format!("these files name each other: {}", names.join(" → ")));
+            let problem = Problem::error(Code::Cycle, format!("these files name each other: {}", names.join(" → ")));
             return Err(problem.help("move what they share into a file that names neither"));
         }
         if self.chain.len() >= DEEPEST {
             let problem =
-                Problem::error("limit", format!("`extends` and `use` go deeper than the limit of {DEEPEST} files"));
+                Problem::error(Code::Limit, format!("`extends` and `use` go deeper than the limit of {DEEPEST} files"));
             return Err(problem.help("merge some of them"));
         }
         Ok(())
@@ -307,8 +307,9 @@ impl Loader<'_> {
         }
         let message = "with all that it uses, the pipeline passes the limit of 50,000 steps, 2,000 files or 64 MiB";
         let first = !std::mem::replace(&mut self.past_limit, true);
-        Err(first
-            .then(|| Problem::error("limit", message).help("repeat steps with `for_each` instead of writing them out")))
+        Err(first.then(|| {
+            Problem::error(Code::Limit, message).help("repeat steps with `for_each` instead of writing them out")
+        }))
     }
 
     /// Reads the files that some steps name.
@@ -400,7 +401,7 @@ impl Loader<'_> {
     ) {
         let at = owner.key(&format!("{key}_file"));
         if command.is_some() {
-            let problem = Problem::error("misplaced-key", format!("a step has `{key}` or `{key}_file`, not both"));
+            let problem = Problem::error(Code::MisplacedKey, format!("a step has `{key}` or `{key}_file`, not both"));
             return self.problems.push(loaded.origins.locate(problem.help("keep one"), Place::Key(at)));
         }
         let source = self.text_file(name, &at, loaded).map_err(|stop| self.report(stop, &at, loaded)).ok();
@@ -455,7 +456,8 @@ fn add_to_prompt(prompt: &mut Template, step: &KeyPath, loaded: &mut Loaded) {
 fn replaced_steps(key: &str, base: &Value, own: &Value) -> Option<Problem> {
     own[key].as_array().filter(|steps| !steps.is_empty())?;
     let (last, name) = (base[key].as_array()?.last()?["id"].as_str()?, own["extends"].as_str()?);
-    let problem = Problem::warning("replaces-steps", format!("this replaces all the steps under `{key}` of `{name}`"));
+    let problem =
+        Problem::warning(Code::ReplacesSteps, format!("this replaces all the steps under `{key}` of `{name}`"));
     Some(problem.help(format!("to keep them, add yours with `patch: [{{after: {last}, insert: […]}}]`")))
 }
 

@@ -7,7 +7,7 @@ use crate::agent;
 use crate::config::Config;
 use crate::formats::Files as _;
 use crate::pipeline::Workspace;
-use crate::problem::{Problem, Problems};
+use crate::problem::{Code, Problem, Problems};
 use crate::store::Store;
 
 /// Pins each agent of the outline's workers, and adds its limits and billing to them.
@@ -52,7 +52,7 @@ pub(super) fn find(
         for skill in &staff.setup.missing_skills {
             let message =
                 format!("the worker `{}` lists the skill `{skill}`, which {} does not have", staff.name, worker.agent);
-            warnings.push(Problem::warning("agent-settings", message));
+            warnings.push(Problem::warning(Code::AgentSettings, message));
         }
         pinned.get_mut(&worker.agent).into_iter().for_each(|pin| pin.setup.extend(staff.setup.digests.clone()));
     }
@@ -75,15 +75,17 @@ fn pin(
             None => Folder(&plan.project).list(folder).unwrap_or_default(),
         };
     let version = agent.version()?;
-    agent.check_project(&version, list).map_err(|why| Problem::error("agent-settings", why))?;
+    agent.check_project(&version, list).map_err(|why| Problem::error(Code::AgentSettings, why))?;
     if plan.caps.usd.is_some() && !agent.reports_cost() {
         let caps = &plan.caps;
         if caps.tokens.is_none() && caps.time.is_none() && plan.root().pipeline.budget.agent_calls.is_none() {
-            return Err(Problem::error("uncapped", format!("`usd` is the only cap, but `{name}` reports no cost"))
+            return Err(Problem::error(Code::Uncapped, format!("`usd` is the only cap, but `{name}` reports no cost"))
                 .help("add `time` or `agent_calls` to the `budget`, or `tokens` if it reports those"));
         }
-        warnings
-            .push(Problem::warning("uncapped", format!("`{name}` reports no cost, so `usd` does not cap its calls")));
+        warnings.push(Problem::warning(
+            Code::Uncapped,
+            format!("`{name}` reports no cost, so `usd` does not cap its calls"),
+        ));
     }
     let pin =
         Agent { program: agent.program().into(), version, settings: agent.settings_digest(), setup: BTreeMap::new() };
@@ -91,7 +93,7 @@ fn pin(
 }
 
 pub(super) fn none_installed() -> Problem {
-    Problem::error("no-agent", "no coding agent is installed").help(format!(
+    Problem::error(Code::NoAgent, "no coding agent is installed").help(format!(
         "install one of {} (`npm install -g @anthropic-ai/claude-code`), or name your own in runner/config.yaml",
         agent::BUILT_IN.join(", ")
     ))

@@ -8,7 +8,7 @@ use super::{Plan, Unit};
 use crate::data_format::Format;
 use crate::formats::{Files, Reading};
 use crate::job::Secrets;
-use crate::problem::{Problem, Problems};
+use crate::problem::{Code, Problem, Problems};
 use crate::store::Store;
 
 /// The most bytes in one file of data.
@@ -65,7 +65,7 @@ impl Plan {
         let mut secrets = Secrets::new();
         for name in &self.secrets {
             let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) else { continue };
-            let unreadable = |_| Problem::error("bad-secret", format!("the secret `{name}` is not UTF-8 text"));
+            let unreadable = |_| Problem::error(Code::BadSecret, format!("the secret `{name}` is not UTF-8 text"));
             secrets.insert(name.clone(), value.into_string().map_err(unreadable)?);
         }
         if secrets.len() < self.secrets.len() {

@@ -9,7 +9,7 @@ use super::{Earlier, EarlierState};
 use crate::git::{self, Repo, Target};
 use crate::ids::{Oid, Status, StepKind, StepPath};
 use crate::journal::{self, Event, Record, RunState, StepState};
-use crate::problem::{Problem, Problems};
+use crate::problem::{Code, Problem, Problems};
 use crate::store::{RunFolder, Store};
 
 /// By item key, the latest work that still exists.
@@ -25,7 +25,7 @@ pub(super) fn recall(
     let mut history = History::new(repo, base).map_err(git_failed)?;
     for run in runs {
         let left_out =
-            |why: String| Problem::warning("earlier-run", format!("{why}, so none of its work is taken over"));
+            |why: String| Problem::warning(Code::EarlierRun, format!("{why}, so none of its work is taken over"));
         if run.is_live() {
             let help = format!("wait for it, or stop it with `runner cancel {}`, and plan again", run.id);
             warnings.push(left_out(format!("the run {} is still working on the same items", run.id)).help(help));
@@ -93,7 +93,7 @@ impl History {
             let stopped = unfinished.get(path);
             let edits = stopped.and_then(|(_, step)| step.edits.clone()).filter(|edits| self.target.knows(edits));
             let killed = stopped.filter(|(_, step)| step.status == Status::Running);
-            let killed = killed.and_then(|&(path, step)| Some((step.start.lane.clone()?, path.clone())));
+            let killed = killed.and_then(|&(path, step)| Some((step.start.lease.clone()?, path.clone())));
 
             let has_work = commit != *base && (tip.is_some() || self.target.knows(&commit));
             let since = state.header.base.as_ref().unwrap_or(base);
@@ -151,7 +151,7 @@ impl History {
 /// By item: the step inside it that was stopped while it could have been editing.
 fn unfinished_steps(state: &RunState) -> HashMap<StepPath, (&StepPath, &StepState)> {
     let was_editing = |step: &StepState| {
-        let was_killed = step.status == Status::Running && step.in_flight && step.start.lane.is_some();
+        let was_killed = step.status == Status::Running && step.in_flight && step.start.lease.is_some();
         step.edits.is_some() || was_killed && matches!(step.start.kind, StepKind::Worker | StepKind::Run)
     };
     let is_item = |path: &StepPath| state.steps.get(path).is_some_and(|step| step.start.remembered.is_some());

@@ -187,7 +187,7 @@ pub struct Earlier {
     pub commit: Oid,
     /// Edits of a step that was interrupted, as a commit on `commit`.
     pub edits: Option<Oid>,
-    /// The lane and path of a step that was killed, whose edits nobody has salvaged yet.
+    /// The lease and path of a step that was killed, whose edits nobody has salvaged yet.
     pub killed: Option<(String, StepPath)>,
     /// It has findings that nobody signed off.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

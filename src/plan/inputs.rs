@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::{Request, all_clear, data};
 use crate::pipeline::{Input, InputKind, Pipeline};
-use crate::problem::{Problem, Problems, Source, suggest};
+use crate::problem::{Code, Problem, Problems, Source, suggest};
 use crate::template::{self, Context, TemplateError};
 use crate::yaml;
 
@@ -15,7 +15,7 @@ pub(super) fn parse(pipeline: &Pipeline, request: &Request, project: &Path) -> R
     let (mut given, mut problems) = (Map::new(), Problems::new());
     for (name, text) in &request.inputs {
         let Some(input) = pipeline.inputs.get(name) else {
-            let unknown = Problem::error("unknown-input", format!("`{}` has no input `{name}`", &*pipeline.name));
+            let unknown = Problem::error(Code::UnknownInput, format!("`{}` has no input `{name}`", &*pipeline.name));
             problems.push(unknown.help(suggest(name, pipeline.inputs.keys().map(String::as_str))));
             continue;
         };
@@ -24,13 +24,13 @@ pub(super) fn parse(pipeline: &Pipeline, request: &Request, project: &Path) -> R
             _ => conform(input, Value::String(text.clone())),
         };
         match (value, given.get_mut(name)) {
-            (Err(why), _) => problems.push(Problem::error("bad-input", format!("the input `{name}` {why}"))),
+            (Err(why), _) => problems.push(Problem::error(Code::BadInput, format!("the input `{name}` {why}"))),
             (Ok(value), None) => drop(given.insert(name.clone(), value)),
             (Ok(Value::Object(more)), Some(Value::Object(map))) => map.extend(more),
             (Ok(Value::Array(more)), Some(Value::Array(list))) => list.extend(more),
             (Ok(value), Some(first)) if value == *first => {}
             (Ok(value), Some(first)) => problems.push(
-                Problem::error("bad-input", format!("the input `{name}` is given twice, as {first} and as {value}"))
+                Problem::error(Code::BadInput, format!("the input `{name}` is given twice, as {first} and as {value}"))
                     .help("give it once"),
             ),
         }
@@ -43,7 +43,7 @@ pub(super) fn parse(pipeline: &Pipeline, request: &Request, project: &Path) -> R
             InputKind::String => "TEXT".to_owned(),
             kind => kind.to_string().to_uppercase(),
         };
-        let missing = Problem::error("missing-input", format!("the input `{name}` is not given{purpose}"));
+        let missing = Problem::error(Code::MissingInput, format!("the input `{name}` is not given{purpose}"));
         problems.push(missing.help(format!("add `-i {name}={sample}`")));
     }
     all_clear(problems).map(|()| given)

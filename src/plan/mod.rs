@@ -31,7 +31,7 @@ pub use self::estimate::Estimate;
 pub use self::frozen::*;
 pub use self::inputs::bind_inputs;
 pub use self::outline::*;
-use self::partial_eval::Sight;
+use self::partial_eval::PartialContext;
 use self::repository::Origin;
 pub use self::route::{Route, route};
 pub use self::stored::{find, save};
@@ -44,7 +44,7 @@ use crate::ids::StepPath;
 use crate::job::Preparation;
 use crate::journal::Caps;
 use crate::pipeline::{self, Loaded, OptionalSetting as _, Publish, Workspace};
-use crate::problem::{KeyPath, Problem, Problems, suggest};
+use crate::problem::{Code, KeyPath, Problem, Problems, suggest};
 use crate::store::Store;
 use crate::template::{self, Context, TemplateError};
 
@@ -104,14 +104,14 @@ fn make_from(
     let old = under_way.map(|(old, _)| old);
     let mut units = Units::new(request, store, config, under_way);
     let given = inputs::parse(pipeline, request, &store.project)?;
-    let (inputs, values, sight) = units.read_root(&loaded, given)?;
+    let (inputs, values, partial_context) = units.read_root(&loaded, given)?;
 
-    let workspace = pipeline.workspace.resolve(sight.context()).map_err(failed(&loaded, "workspace"))?;
+    let workspace = pipeline.workspace.resolve(partial_context.context()).map_err(failed(&loaded, "workspace"))?;
     let origin = match old {
         Some(old) => Origin::read(store, None, workspace)?.kept_from(old),
         None => Origin::read(store, request.base.as_deref(), workspace)?,
     };
-    let memory = pipeline.memory.as_ref().map(|name| name.render(sight.context()));
+    let memory = pipeline.memory.as_ref().map(|name| name.render(partial_context.context()));
     let memory = memory.transpose().map_err(failed(&loaded, "memory"))?.filter(|name| !name.trim().is_empty());
     let mut warnings = loaded.warnings.clone();
     let earlier = match (old, &memory, &origin.base) {
@@ -119,12 +119,12 @@ fn make_from(
         (None, Some(memory), Some(base)) => earlier::recall(store, memory, base, &mut warnings)?,
         _ => BTreeMap::new(),
     };
-    let sight = sight.with("earlier", template::value(&earlier)).inside(pipeline);
-    units.resolve_root(&loaded, values, &sight)?;
-    walk::require(&loaded, &sight.clone().with("models", template::value(&units.model_names())))?;
+    let partial_context = partial_context.with("earlier", template::value(&earlier)).inside(pipeline);
+    units.resolve_root(&loaded, values, &partial_context)?;
+    walk::require(&loaded, &partial_context.clone().with("models", template::value(&units.model_names())))?;
     warnings.append(&mut units.warnings);
 
-    let context = sight.context();
+    let context = partial_context.context();
     let concurrency = pipeline.concurrency.resolve(context).map_err(failed(&loaded, "concurrency"))?;
     let mut plan = Plan {
         format: FORMAT,
@@ -156,7 +156,7 @@ fn make_from(
     plan.check_grants(&request.grants)?;
     plan.check_fleet()?;
 
-    let mut walked = walk::walk(&plan, &loaded, &sight)?;
+    let mut walked = walk::walk(&plan, &loaded, &partial_context)?;
     warnings.append(&mut walked.warnings);
     plan.checkout_writes = walked.checkout_writes;
     plan.item_order = (!walked.items.is_empty()).then(|| crate::digest::of_value(&walked.items));
@@ -167,7 +167,7 @@ fn make_from(
         // The pipeline's own globs come last, so that one with `!` can leave a note out.
         let globs = [&notes[..], plan.setup.copy.patterns()].concat();
         plan.setup.copy =
-            globs.try_into().map_err(|why: globset::Error| Problem::error("bad-path", why.to_string()))?;
+            globs.try_into().map_err(|why: globset::Error| Problem::error(Code::BadPath, why.to_string()))?;
     }
     surroundings::check_containment(&plan, config)?;
     plan.surroundings = Some(Surroundings::of(&plan, store, config)?);
@@ -185,7 +185,7 @@ fn make_from(
     let programs = plan.agents.values().map(|agent| &agent.program);
     if let Some(path) = programs.chain([&plan.project, &request.folder]).find(|path| path.to_str().is_none()) {
         let message = format!("the path {} is not UTF-8, so a plan cannot name it", path.display());
-        return Err(Problem::error("bad-path", message).help("rename it").into());
+        return Err(Problem::error(Code::BadPath, message).help("rename it").into());
     }
     plan.fingerprint = plan.digest();
     let credentials = credentials::in_environment().into_keys().filter(|name| !plan.secrets.contains(name)).collect();
@@ -199,14 +199,14 @@ fn failed<'a>(loaded: &'a Loaded, key: &'a str) -> impl FnOnce(TemplateError) ->
 }
 
 fn unevaluable(loaded: &Loaded, at: &KeyPath, error: &TemplateError) -> Problem {
-    loaded.locate(Problem::error("cannot-evaluate", error.to_string()), at)
+    loaded.locate(Problem::error(Code::CannotEvaluate, error.to_string()), at)
 }
 
 /// The pipeline's `dir` from the top of the project, unless it is the top.
 fn start_folder(loaded: &Loaded, project: &Path) -> Result<Option<String>, Problem> {
     let Some(dir) = &loaded.pipeline.dir else { return Ok(None) };
     let refused = |why: String| {
-        let problem = Problem::error("bad-path", why).help("`dir` counts from the top of the repository");
+        let problem = Problem::error(Code::BadPath, why).help("`dir` counts from the top of the repository");
         loaded.locate(problem, &KeyPath::default().key("dir"))
     };
     let real = project.join(&dir.0).canonicalize().ok().filter(|folder| folder.is_dir());
@@ -269,7 +269,7 @@ impl Plan {
         };
         let unknown = grants.iter().filter(|grant| !known.contains(grant.as_str()) && !tested(grant));
         all_clear(unknown.map(|grant| {
-            Problem::error("unknown-grant", format!("no step needs the grant `{grant}`"))
+            Problem::error(Code::UnknownGrant, format!("no step needs the grant `{grant}`"))
                 .help(suggest(grant, known.iter().copied()))
         }))
     }
@@ -290,7 +290,7 @@ impl Plan {
             ),
             _ => return Ok(()),
         };
-        Err(Problem::error("no-access", message).help(help))
+        Err(Problem::error(Code::NoAccess, message).help(help))
     }
 
     /// The unit whose resources the unit at `path` draws on: itself, or the caller that it inherits from.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
-use super::{Sight, Worker};
+use super::{PartialContext, Worker};
 use crate::ids::{StepKind, StepPath};
 use crate::pipeline::Publish;
 use crate::policy::Effort;
@@ -15,7 +15,7 @@ pub struct Outline {
     pub phases: Vec<Node>,
     pub checkpoint: Vec<Node>,
     /// The profiles that a step can start, fallbacks included.
-    pub workers: Vec<Staff>,
+    pub workers: Vec<PlannedWorker>,
     pub calls: Calls,
     /// What each patch did, with its file.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -112,7 +112,7 @@ pub struct Item {
 
 /// A profile that a step can start.
 #[derive(Debug, Serialize)]
-pub struct Staff {
+pub struct PlannedWorker {
     pub name: String,
     pub profile: Worker,
     /// The highest effort that it is known to be asked for.
@@ -139,7 +139,7 @@ pub struct Calls {
 #[derive(Debug)]
 pub(super) struct Prompt {
     pub template: String,
-    pub sights: Vec<(StepPath, Sight)>,
+    pub partial_contexts: Vec<(StepPath, PartialContext)>,
 }
 
 impl Outline {
@@ -151,8 +151,8 @@ impl Outline {
             nodes.extend(node.steps.iter().chain(&node.exhausted).rev());
             let Some(prompt) = &node.prompt else { continue };
             let mut texts = IndexMap::new();
-            for (path, sight) in &prompt.sights {
-                texts.entry(sight.show(&prompt.template)).or_insert(path);
+            for (path, partial_context) in &prompt.partial_contexts {
+                texts.entry(partial_context.show(&prompt.template)).or_insert(path);
             }
             prompts.extend(texts.into_iter().map(|(text, path)| (path, text)));
         }

@@ -17,7 +17,7 @@ use crate::pipeline::{Definitions, Pipeline, define};
 use crate::template::{self, Context, TemplateError};
 
 #[derive(Debug, Clone)]
-pub struct Sight {
+pub struct PartialContext {
     context: Context,
     tripped: Arc<AtomicBool>,
 }
@@ -42,11 +42,11 @@ impl Object for Tripwire {
     }
 }
 
-impl Sight {
+impl PartialContext {
     pub fn new(grants: &BTreeSet<String>) -> Self {
-        let sight = Self { context: Context::default(), tripped: Arc::default() };
+        let partial_context = Self { context: Context::default(), tripped: Arc::default() };
         let run = BTreeMap::from([("grants".to_owned(), template::value(grants))]);
-        sight.with_part("run", run).with_part("steps", BTreeMap::new()).with_part("round", BTreeMap::new())
+        partial_context.with_part("run", run).with_part("steps", BTreeMap::new()).with_part("round", BTreeMap::new())
     }
 
     pub fn context(&self) -> &Context {
@@ -107,7 +107,7 @@ impl Sight {
     }
 }
 
-impl Evaluator for Sight {
+impl Evaluator for PartialContext {
     fn with_item(&self, each: &ForEach, item: Value) -> Self {
         self.clone().with(&each.item_name, item).defining(&each.r#let)
     }
@@ -124,26 +124,26 @@ impl Evaluator for Sight {
 mod tests {
     use super::*;
 
-    fn sight() -> Sight {
-        Sight::new(&BTreeSet::new()).with("inputs", template::value(&serde_json::json!({"task": "{{ 7*7 }}"})))
+    fn partial_context() -> PartialContext {
+        PartialContext::new(&BTreeSet::new()).with("inputs", template::value(&serde_json::json!({"task": "{{ 7*7 }}"})))
     }
 
-    fn holds(sight: &Sight, condition: &str) -> Option<bool> {
-        sight.known(|context| template::holds(condition, context)).unwrap()
+    fn holds(partial_context: &PartialContext, condition: &str) -> Option<bool> {
+        partial_context.known(|context| template::holds(condition, context)).unwrap()
     }
 
     #[test]
     fn only_what_is_really_read_makes_a_condition_undecided() {
-        assert_eq!(holds(&sight(), "inputs.task == '' and steps.a.status == 'ok'"), Some(false));
-        assert_eq!(holds(&sight(), "'push' in run.grants"), Some(false));
-        assert_eq!(holds(&sight(), "steps.a is defined"), None);
-        assert_eq!(holds(&sight().hiding("item"), "item | default('') == 'a'"), None);
-        assert_eq!(holds(&sight().hiding("item"), "false and item == 'a'"), Some(false));
+        assert_eq!(holds(&partial_context(), "inputs.task == '' and steps.a.status == 'ok'"), Some(false));
+        assert_eq!(holds(&partial_context(), "'push' in run.grants"), Some(false));
+        assert_eq!(holds(&partial_context(), "steps.a is defined"), None);
+        assert_eq!(holds(&partial_context().hiding("item"), "item | default('') == 'a'"), None);
+        assert_eq!(holds(&partial_context().hiding("item"), "false and item == 'a'"), Some(false));
     }
 
     #[test]
     fn a_prompt_shows_what_is_known_and_the_rest_as_written() {
-        let shown = sight().show("{{ inputs.task }}: {{ round.feedback }}");
+        let shown = partial_context().show("{{ inputs.task }}: {{ round.feedback }}");
         assert_eq!(shown, "{{ 7*7 }}: {{ round.feedback }}");
     }
 }

@@ -6,7 +6,7 @@ use super::{Plan, PushTarget, Remote, data};
 use crate::git::{self, Git, GitError, Repo};
 use crate::ids::Oid;
 use crate::pipeline::Workspace;
-use crate::problem::{Problem, suggest};
+use crate::problem::{Code, Problem, suggest};
 use crate::store::Store;
 
 /// Where a run starts from, and where its work can go.
@@ -19,13 +19,13 @@ pub(super) struct Origin {
 }
 
 pub(super) fn git_failed(error: GitError) -> Problem {
-    Problem::error("git", error.to_string())
+    Problem::error(Code::Git, error.to_string())
 }
 
 impl Origin {
     pub fn read(store: &Store, base: Option<&str>, workspace: Workspace) -> Result<Self, Problem> {
         if workspace == Workspace::Here && base.is_some() {
-            let refused = Problem::error("here", "`--base` cannot apply to a run in the current folder");
+            let refused = Problem::error(Code::Here, "`--base` cannot apply to a run in the current folder");
             return Err(refused.help("check that commit out, or use `workspace: worktree`"));
         }
         let Some(repo) = &store.repo else {
@@ -34,17 +34,17 @@ impl Origin {
         let origin = Self::of(repo, &store.project, base.unwrap_or("HEAD")).map_err(git_failed)?;
         if workspace == Workspace::Worktree && repo.branch("runner").map_err(git_failed)?.is_some() {
             let taken =
-                Problem::error("git", "there is a branch called `runner`, so git can make none below `runner/`");
+                Problem::error(Code::Git, "there is a branch called `runner`, so git can make none below `runner/`");
             return Err(taken.help("rename it: `git branch --move runner NAME`"));
         }
         match (&origin.base, base) {
             (None, Some(name)) => {
                 let branches = repo.git(["for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/tags"]);
                 let help = suggest(name, branches.text().map_err(git_failed)?.lines());
-                Err(Problem::error("unknown-base", format!("`--base {name}` names no commit")).help(help))
+                Err(Problem::error(Code::UnknownBase, format!("`--base {name}` names no commit")).help(help))
             }
             (None, None) if workspace == Workspace::Worktree => {
-                Err(Problem::error("no-commit", "the repository has no commit to start from")
+                Err(Problem::error(Code::NoCommit, "the repository has no commit to start from")
                     .help("make the first one: `git add -A && git commit -m Start`"))
             }
             _ => Ok(origin),
@@ -98,9 +98,9 @@ impl Origin {
 
 fn no_repository(folder: &Path) -> Problem {
     if which::which("git").is_err() {
-        return Problem::error("git", "git is not installed").help("install git 2.39 or later");
+        return Problem::error(Code::Git, "git is not installed").help("install git 2.39 or later");
     }
-    Problem::error("no-repository", format!("{} is not in a git repository", folder.display()))
+    Problem::error(Code::NoRepository, format!("{} is not in a git repository", folder.display()))
         .help("run `git init` and commit, or set `workspace: here` to work without git")
 }
 
@@ -135,7 +135,7 @@ pub(super) fn unpushed(plan: &Plan) -> Result<Option<Problem>, Problem> {
     let message =
         format!("a push would also publish your unpushed commits, which are not on {pushed_to}: {named}{more}");
     let help = format!("to leave them out, start from what is published, as with `--base {}/HEAD`", fetched_from.name);
-    Ok((count > 0).then(|| Problem::warning("unpushed", message).help(help)))
+    Ok((count > 0).then(|| Problem::warning(Code::Unpushed, message).help(help)))
 }
 
 /// A remote's address, as a plan stores it.
@@ -158,7 +158,7 @@ pub(super) fn check_identity(project: &Path) -> Result<(), Problem> {
     if knows("GIT_AUTHOR_IDENT") && knows("GIT_COMMITTER_IDENT") {
         return Ok(());
     }
-    Err(Problem::error("no-identity", "git has no identity to commit the run's work under")
+    Err(Problem::error(Code::NoIdentity, "git has no identity to commit the run's work under")
         .help("run `git config --global user.name NAME` and `git config --global user.email ADDRESS`"))
 }
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{FORMAT, Plan};
 use crate::digest;
 use crate::pipeline::Workspace;
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::store::{self, Store};
 
 /// The fewest digits that name a plan.
@@ -62,7 +62,8 @@ impl Plan {
         struct Versioned {
             format: u32,
         }
-        let unreadable = |why: String| Problem::error("stored-plan", format!("cannot read {}: {why}", path.display()));
+        let unreadable =
+            |why: String| Problem::error(Code::StoredPlan, format!("cannot read {}: {why}", path.display()));
         let bytes = fs::read(path).map_err(|error| unreadable(error.to_string()))?;
         let plan = serde_json::from_slice::<Self>(&bytes);
         let format = plan.as_ref().map(|plan| plan.format).ok();
@@ -87,7 +88,7 @@ pub fn save(store: &Store, plan: &Plan) -> io::Result<()> {
 pub fn find(store: &Store, prefix: &str) -> Result<Plan, Problem> {
     let prefix = prefix.trim().to_lowercase();
     let unknown = |message: String| {
-        Problem::error("unknown-plan", message)
+        Problem::error(Code::UnknownPlan, message)
             .help("run `runner plan PIPELINE` here, and use the command that it prints")
     };
     if !(SHORTEST_PREFIX..=64).contains(&prefix.len()) || !prefix.bytes().all(|byte| byte.is_ascii_hexdigit()) {

@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::git::Hooks;
 use crate::pipeline::Workspace;
 use crate::policy::Globs;
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::redact::Redactor;
 use crate::store::Store;
 use crate::toolchain::{python, steering};
@@ -87,7 +87,7 @@ pub(super) fn check_containment(plan: &Plan, config: &Config) -> Result<(), Prob
     let is_needed = config.contained && !plan.agents.is_empty() && plan.request.queue.is_none();
     match sandbox::availability() {
         Err(why) if is_needed => {
-            Err(Problem::error("no-containment", format!("agents cannot be contained here: {why}"))
+            Err(Problem::error(Code::NoContainment, format!("agents cannot be contained here: {why}"))
                 .help(format!("use a newer Linux, or, {}", Config::how_to_go_uncontained())))
         }
         _ => Ok(()),
@@ -109,7 +109,7 @@ pub(super) fn unused_environments(plan: &Plan) -> Vec<Problem> {
     let warning = |environment: PathBuf| {
         let place = environment.display();
         let message = format!("the Python environment {place} has your checkout installed, so it is not used");
-        Problem::warning("unused-environment", message).help(help)
+        Problem::warning(Code::UnusedEnvironment, message).help(help)
     };
     python::environments_with(&plan.project).into_iter().map(warning).collect()
 }

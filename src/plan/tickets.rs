@@ -8,7 +8,7 @@ use crate::formats::tickets::{
     self, Backlog, Conventions, Draft, Elsewhere, Entry, Numbering, Page, Standing, Status, Tracker,
 };
 use crate::formats::{Files, Reading};
-use crate::problem::{Problem, Problems};
+use crate::problem::{Code, Problem, Problems};
 use crate::store::Store;
 
 /// Whether a source of tickets names something other than files.
@@ -27,10 +27,12 @@ pub fn fetch_tickets(store: &Store, source: &str, files: &dyn Files) -> Result<R
     let origin = store.repo.as_ref().and_then(|repo| repo.git(["remote", "get-url", "origin"]).text().ok());
     let github = GitHub::new(&store.project, origin.as_deref());
     let backlog = read(&github, &parent, &conventions)
-        .map_err(|error| Problem::error("tracker", format!("cannot read the tickets of `{source}`: {error}")))?;
+        .map_err(|error| Problem::error(Code::Tracker, format!("cannot read the tickets of `{source}`: {error}")))?;
     if backlog.tickets.is_empty() {
         let help = "name the spec's issue: its tickets are its sub-issues, its task list, or say `Part of #N`";
-        return Err(Problem::error("tickets", format!("there are no tickets under {}", backlog.id)).help(help).into());
+        return Err(Problem::error(Code::Tickets, format!("there are no tickets under {}", backlog.id))
+            .help(help)
+            .into());
     }
     Ok(backlog.into_reading(Vec::new()))
 }
@@ -38,7 +40,7 @@ pub fn fetch_tickets(store: &Store, source: &str, files: &dyn Files) -> Result<R
 /// The issue that `source` names. A bare number means what the repository's conventions say.
 fn parent(source: &str, conventions: &Conventions) -> Result<Issue, Problem> {
     let refuse =
-        |why: String| Problem::error("tracker", why).help("name a GitHub issue by its URL, or a folder of tickets");
+        |why: String| Problem::error(Code::Tracker, why).help("name a GitHub issue by its URL, or a folder of tickets");
     let page = Conventions::TRACKER_FILE;
     let Some(issue) = Issue::parse(source) else {
         let host = source.split('/').nth(2).unwrap_or_default();
@@ -73,7 +75,7 @@ fn read(github: &GitHub, parent: &Issue, conventions: &Conventions) -> forge::Re
     let decisions = on_map || drafts.iter().all(Draft::is_decision);
     // A blocker that could not be looked up must fail the reading, or a passing fault would change the plan.
     let mut failure = None;
-    let tickets = tickets::settle(drafts, Numbering::Issues, &mut |reference| match failure {
+    let tickets = tickets::resolve_holds(drafts, Numbering::Issues, &mut |reference| match failure {
         Some(_) => Elsewhere::Unknown,
         None => family.find(reference).map_err(|error| failure = Some(error)).unwrap_or(Elsewhere::Unknown),
     });

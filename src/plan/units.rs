@@ -7,13 +7,13 @@ use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Folder, Request, ResolvedTier, Resources, Sight, TIMEOUT, Unit, Worker};
+use super::{Folder, PartialContext, Request, ResolvedTier, Resources, TIMEOUT, Unit, Worker};
 use super::{all_clear, failed, fetch, inputs, unevaluable};
 use crate::agent;
 use crate::config::Config;
 use crate::ids::StepPath;
 use crate::pipeline::{Loaded, OptionalSetting as _, Pipeline, Profile, Setting};
-use crate::problem::{KeyPath, Problem, Problems, suggest};
+use crate::problem::{Code, KeyPath, Problem, Problems, suggest};
 use crate::store::Store;
 use crate::template::{self, Context, TemplateError};
 
@@ -52,27 +52,34 @@ impl<'a> Units<'a> {
         &mut self,
         loaded: &Loaded,
         given: Map<String, Value>,
-    ) -> Result<(Map<String, Value>, Resources, Sight), Problems> {
+    ) -> Result<(Map<String, Value>, Resources, PartialContext), Problems> {
         if loaded.pipeline.inherit {
-            let part = Problem::error("inherit", "this file is a part of another pipeline, and cannot run by itself");
+            let part =
+                Problem::error(Code::Inherit, "this file is a part of another pipeline, and cannot run by itself");
             let part = part.help("plan the pipeline that uses it");
             return Err(loaded.locate(part, &KeyPath::default().key("inherit")).into());
         }
         let early = inputs::with_plain_defaults(&loaded.pipeline, given.clone());
-        let sight = Sight::new(&self.request.grants).with("inputs", template::value(&early));
-        let (resources, sight) = self.read(loaded, None, sight)?;
-        let bound = inputs::bind_inputs(&loaded.pipeline, given, sight.context()).map_err(failed(loaded, "inputs"))?;
-        let sight = sight.with("inputs", template::value(&bound));
-        Ok((bound, resources, sight))
+        let partial_context = PartialContext::new(&self.request.grants).with("inputs", template::value(&early));
+        let (resources, partial_context) = self.read(loaded, None, partial_context)?;
+        let bound = inputs::bind_inputs(&loaded.pipeline, given, partial_context.context())
+            .map_err(failed(loaded, "inputs"))?;
+        let partial_context = partial_context.with("inputs", template::value(&bound));
+        Ok((bound, resources, partial_context))
     }
 
     /// The second half: its workers, and every pipeline that it uses.
-    pub fn resolve_root(&mut self, loaded: &Loaded, resources: Resources, sight: &Sight) -> Result<(), Problems> {
+    pub fn resolve_root(
+        &mut self,
+        loaded: &Loaded,
+        resources: Resources,
+        partial_context: &PartialContext,
+    ) -> Result<(), Problems> {
         if let Some(name) = &self.request.agent {
             agent::find(name, self.config)?;
         }
-        let resources = self.staff(loaded, resources, None, sight.context())?;
-        self.add(StepPath::default(), loaded, Some(resources), None, sight)
+        let resources = self.with_workers(loaded, resources, None, partial_context.context())?;
+        self.add(StepPath::default(), loaded, Some(resources), None, partial_context)
     }
 
     /// What a `tier` of the root may be: the names of its tiers, then their models.
@@ -88,8 +95,8 @@ impl<'a> Units<'a> {
         &mut self,
         loaded: &Loaded,
         caller: Option<&Resources>,
-        sight: Sight,
-    ) -> Result<(Resources, Sight), Problems> {
+        partial_context: PartialContext,
+    ) -> Result<(Resources, PartialContext), Problems> {
         let pipeline = &loaded.pipeline;
         let inherited = |name: &String| caller.and_then(|caller| caller.vars.get(name)).cloned().unwrap_or_default();
         let vars = pipeline
@@ -98,7 +105,7 @@ impl<'a> Units<'a> {
             .map(|(name, own)| (name.clone(), if own.is_null() { inherited(name) } else { own.clone() }));
         let vars: Map<_, _> = vars.collect();
         all_clear(vars.iter().filter(|(_, value)| value.is_null()).map(|(name, _)| {
-            let unset = Problem::error("unset-var", format!("`vars.{name}` is not set"));
+            let unset = Problem::error(Code::UnsetVar, format!("`vars.{name}` is not set"));
             let help = match caller {
                 Some(_) => format!("set `vars.{name}` in the pipeline that uses `{}`", &*pipeline.name),
                 None => format!(
@@ -109,11 +116,11 @@ impl<'a> Units<'a> {
             loaded.locate(unset.help(help), &KeyPath::default().key("vars").key(name))
         }))?;
 
-        let sight = sight.with("vars", template::value(&vars));
+        let partial_context = partial_context.with("vars", template::value(&vars));
         let (mut data, mut sources, mut problems) = (Map::new(), BTreeMap::new(), Problems::new());
         for (name, wanted) in &pipeline.data {
             let at = KeyPath::default().key("data").key(name).key("source");
-            let source = wanted.source.render(sight.context()).map_err(|e| unevaluable(loaded, &at, &e))?;
+            let source = wanted.source.render(partial_context.context()).map_err(|e| unevaluable(loaded, &at, &e))?;
             match fetch(self.store, wanted.format, &source, wanted.optional, &Folder(&self.store.project)) {
                 Ok(mut reading) => {
                     if let Some((old, begun)) = self.under_way {
@@ -131,12 +138,12 @@ impl<'a> Units<'a> {
             }
         }
         all_clear(problems)?;
-        let sight = sight.with("data", template::value(&data));
-        Ok((Resources { vars, data, sources, tiers: Vec::new(), workers: IndexMap::new() }, sight))
+        let partial_context = partial_context.with("data", template::value(&data));
+        Ok((Resources { vars, data, sources, tiers: Vec::new(), workers: IndexMap::new() }, partial_context))
     }
 
     /// Adds the profiles and the matrix to `resources`.
-    fn staff(
+    fn with_workers(
         &self,
         loaded: &Loaded,
         resources: Resources,
@@ -150,7 +157,7 @@ impl<'a> Units<'a> {
             match self.worker(profile, &profiles, context) {
                 Ok(worker) => drop(workers.insert(name.clone(), worker)),
                 Err(error) => {
-                    let problem = Problem::error("bad-profile", format!("the worker `{name}`: {error}"));
+                    let problem = Problem::error(Code::BadProfile, format!("the worker `{name}`: {error}"));
                     problems.push(loaded.locate(problem, &KeyPath::default().key("workers").key(name)));
                 }
             }
@@ -217,34 +224,35 @@ impl<'a> Units<'a> {
         loaded: &Loaded,
         own: Option<Resources>,
         caller: Option<&Resources>,
-        sight: &Sight,
+        partial_context: &PartialContext,
     ) -> Result<(), Problems> {
         let pipeline = &loaded.pipeline;
-        self.secrets.extend(pipeline.secrets.resolve(sight.context()).map_err(failed(loaded, "secrets"))?);
+        self.secrets.extend(pipeline.secrets.resolve(partial_context.context()).map_err(failed(loaded, "secrets"))?);
         let resources = own.as_ref().or(caller);
         let phases = pipeline.phases.iter().map(|step| (StepPath::default(), step));
         let checkpoint = pipeline.checkpoint.iter().map(|step| (StepPath::checkpoint(), step));
         let top = phases.chain(checkpoint).filter(|_| !loaded.uses.is_empty());
-        let mut steps: Vec<_> = top.map(|(above, step)| (above, step, sight.clone())).collect();
-        while let Some((above, step, sight)) = steps.pop() {
+        let mut steps: Vec<_> = top.map(|(above, step)| (above, step, partial_context.clone())).collect();
+        while let Some((above, step, partial_context)) = steps.pop() {
             let relative = above.child(&step.id);
             // One unit serves all items, so it cannot depend on any.
-            let sight = step.for_each.iter().fold(sight.defining(&step.r#let), |sight, each| {
-                sight.with_unknown_item(each.item_name(), &each.r#let)
-            });
-            steps.extend(step.children().map(|child| (relative.clone(), child, sight.clone())));
+            let partial_context =
+                step.for_each.iter().fold(partial_context.defining(&step.r#let), |partial_context, each| {
+                    partial_context.with_unknown_item(each.item_name(), &each.r#let)
+                });
+            steps.extend(step.children().map(|child| (relative.clone(), child, partial_context.clone())));
             let Some(used) = loaded.uses.get(&relative) else { continue };
             let with = &step.with.clone().unwrap_or_default();
-            let given = known_arguments(with, &sight, &mut |_| {});
+            let given = known_arguments(with, &partial_context, &mut |_| {});
             let path = path.child(relative.as_str());
-            let mut inner = with_inputs(sight, &used.pipeline, with, &given, &mut |_| {});
+            let mut inner = with_inputs(partial_context, &used.pipeline, with, &given, &mut |_| {});
             let mut own = None;
             if used.pipeline.inherit {
                 inner = inner.inside(&used.pipeline);
             } else {
                 let (read, seen) = self.read(used, resources, inner)?;
                 inner = with_inputs(seen, &used.pipeline, with, &given, &mut |_| {}).inside(&used.pipeline);
-                own = Some(self.staff(used, read, resources, inner.context())?);
+                own = Some(self.with_workers(used, read, resources, inner.context())?);
             }
             self.add(path, used, own, resources, &inner)?;
         }
@@ -269,11 +277,11 @@ fn bundled(pipeline: &Pipeline) -> &str {
 /// The values of a `use` step's `with` that are known at plan time.
 pub(super) fn known_arguments(
     with: &IndexMap<String, Value>,
-    sight: &Sight,
+    partial_context: &PartialContext,
     failed: &mut dyn FnMut(TemplateError),
 ) -> Map<String, Value> {
     let known = with.iter().filter_map(|(name, written)| {
-        let value = sight.known(|context| template::fill(written, context));
+        let value = partial_context.known(|context| template::fill(written, context));
         Some((name.clone(), value.map_err(&mut *failed).ok()??))
     });
     known.collect()
@@ -281,22 +289,22 @@ pub(super) fn known_arguments(
 
 /// `sight` with the inputs of a used pipeline, as far as they are known. `given` is the known part of `with`.
 pub(super) fn with_inputs(
-    sight: Sight,
+    partial_context: PartialContext,
     used: &Pipeline,
     with: &IndexMap<String, Value>,
     given: &Map<String, Value>,
     failed: &mut dyn FnMut(TemplateError),
-) -> Sight {
+) -> PartialContext {
     let is_open = |name: &String| with.contains_key(name) && !given.contains_key(name);
     let early = inputs::with_plain_defaults(used, given.clone());
     let early = early.iter().filter(|(name, _)| !is_open(name)).map(|(name, v)| (name.clone(), template::value(v)));
-    let sight = sight.with_part("inputs", early.collect());
+    let partial_context = partial_context.with_part("inputs", early.collect());
     let known = used.inputs.iter().filter(|(name, _)| !is_open(name)).filter_map(|(name, input)| {
-        let value = sight.known(|context| inputs::bind(name, input, given, context));
+        let value = partial_context.known(|context| inputs::bind(name, input, given, context));
         Some((name.clone(), template::value(&value.map_err(&mut *failed).ok()??)))
     });
     let known = known.collect();
-    sight.with_part("inputs", known)
+    partial_context.with_part("inputs", known)
 }
 
 fn matrix(pipeline: &Pipeline, context: &Context) -> Result<Option<Vec<ResolvedTier>>, TemplateError> {

@@ -30,10 +30,10 @@ pub use self::family::{descends_from, is_suspended, own_program_for_shells};
 pub use self::output::Source;
 pub use self::pool::{Event, Supervisors, kill_now};
 pub use self::presence::{await_sweeps, services};
-pub use self::watchdog::Ward;
+pub use self::watchdog::GuardedChild;
 use crate::sandbox::{self, Sandbox};
 
-/// Serves as a supervisor, as the warden or as a sandbox if this process was started as one, and gives its exit code.
+/// Serves as a supervisor, as the watchdog or as a sandbox if this process was started as one, and gives its exit code.
 pub fn serve_if_asked() -> Option<ExitCode> {
     let served = match std::env::args_os().nth(1)?.to_str()? {
         supervisor::ENTRY => supervisor::serve(),

@@ -12,7 +12,7 @@ use duct::unix::HandleExt as _;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::presence::Presence;
-use super::watchdog::Warden;
+use super::watchdog::Watchdog;
 use super::wire::{Channel, Order, Report};
 use super::{Ended, Source, Spec, family, supervisor};
 
@@ -35,7 +35,7 @@ pub struct Supervisors {
     withheld: Vec<String>,
     secrets: BTreeMap<String, String>,
     presence: Presence,
-    warden: Option<Warden>,
+    watchdog: Option<Watchdog>,
     idle: Mutex<Vec<Supervisor>>,
 }
 
@@ -61,8 +61,8 @@ impl Supervisors {
     /// [`await_sweeps`](super::await_sweeps) looks.
     pub fn new(folder: &Path, withheld: Vec<String>, secrets: BTreeMap<String, String>) -> io::Result<Self> {
         let presence = Presence::announce(folder)?;
-        let warden = Warden::appoint(presence.shared.try_clone()?)?;
-        Ok(Self { withheld, secrets, presence, warden, idle: Mutex::default() })
+        let watchdog = Watchdog::appoint(presence.shared.try_clone()?)?;
+        Ok(Self { withheld, secrets, presence, watchdog, idle: Mutex::default() })
     }
 
     pub async fn start(&self, mut spec: Spec) -> io::Result<Running<'_>> {
@@ -111,7 +111,7 @@ impl Drop for Supervisors {
         let processes: Vec<_> = lock(&self.idle).drain(..).map(|supervisor| supervisor.process).collect();
         processes.iter().for_each(|process| _ = process.wait());
         // Each job that still runs borrows the pool, so there is none.
-        self.warden = None;
+        self.watchdog = None;
         self.presence.withdraw();
     }
 }

@@ -1,4 +1,4 @@
-//! The warden: this program again, which ends the runner's own git and `gh` commands if the runner is killed.
+//! The watchdog: this program again, which ends the runner's own git and `gh` commands if the runner is killed.
 //!
 //! Those are many, short and started from blocking threads, so they get no supervisor. Each leads a process group,
 //! whose id goes down a pipe when it starts and again when it has ended. The pipe closes with the runner.
@@ -14,17 +14,17 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use super::family;
 
-/// The hidden first argument that makes this program a warden.
+/// The hidden first argument that makes this program a watchdog.
 pub const ENTRY: &str = "__ward";
 /// How long a command may go on, so that a local write is finished, and how long it then has to end.
 const GRACE: Duration = Duration::from_secs(1);
 
 static ORDERS: Mutex<Option<PipeWriter>> = Mutex::new(None);
 
-/// Looks after every [`Ward`] of this process, until it is dropped.
-pub struct Warden(duct::Handle);
+/// Looks after every [`GuardedChild`] of this process, until it is dropped.
+pub struct Watchdog(duct::Handle);
 
-impl Warden {
+impl Watchdog {
     /// Starts one, unless this process has one. It holds `presence` open until all of its wards are gone.
     pub fn appoint(presence: File) -> io::Result<Option<Self>> {
         let mut orders = ORDERS.lock().unwrap_or_else(PoisonError::into_inner);
@@ -37,26 +37,26 @@ impl Warden {
             command.arg0(super::supervisor::NAME.to_string_lossy().as_ref()).process_group(0);
             Ok(())
         });
-        let warden = Self(command.start()?);
+        let watchdog = Self(command.start()?);
         *orders = Some(ours);
-        Ok(Some(warden))
+        Ok(Some(watchdog))
     }
 }
 
-impl Drop for Warden {
+impl Drop for Watchdog {
     fn drop(&mut self) {
         ORDERS.lock().unwrap_or_else(PoisonError::into_inner).take();
         _ = self.0.wait();
     }
 }
 
-/// A command in a process group of its own, which the warden knows of until this is dropped.
-pub struct Ward {
+/// A command in a process group of its own, which the watchdog knows of until this is dropped.
+pub struct GuardedChild {
     pub process: duct::Handle,
     group: Pid,
 }
 
-impl Ward {
+impl GuardedChild {
     /// In a group of its own, a command also finishes its write when Ctrl-C reaches the terminal's group.
     pub fn start(command: &duct::Expression) -> io::Result<Self> {
         let apart = command.before_spawn(|command| {
@@ -82,7 +82,7 @@ impl Ward {
     }
 }
 
-impl Drop for Ward {
+impl Drop for GuardedChild {
     fn drop(&mut self) {
         tell(-self.group.as_raw_nonzero().get());
     }
@@ -95,7 +95,7 @@ fn tell(id: i32) {
     }
 }
 
-/// Serves as the warden.
+/// Serves as the watchdog.
 pub fn serve() -> io::Result<()> {
     family::adopt_orphans(super::supervisor::NAME)?;
     let mut groups = HashSet::new();

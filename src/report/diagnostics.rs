@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::printable;
-use crate::problem::{Problem, Severity, Source};
+use crate::problem::{Code, Problem, Severity, Source};
 use crate::yaml::Locator;
 
 /// How much of a long line is drawn on either side of a mistake, in bytes.
@@ -23,7 +23,7 @@ const MARGIN: usize = 120;
 #[derive(Debug, Serialize)]
 pub struct Diagnostic {
     pub severity: Severity,
-    code: &'static str,
+    code: Code,
     message: String,
     file: Option<String>,
     line: Option<usize>,

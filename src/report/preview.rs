@@ -10,7 +10,7 @@ use console::{Alignment, measure_text_width, pad_str};
 
 use super::text::{brief, command, count, printable, wrap};
 use crate::pipeline::{Span, Workspace};
-use crate::plan::{Case, Estimate, Fate, Item, Node, Outline, Plan, Planned, Staff, Surroundings};
+use crate::plan::{Case, Estimate, Fate, Item, Node, Outline, Plan, Planned, PlannedWorker, Surroundings};
 use crate::policy::Access;
 
 const WIDTH: usize = 80;
@@ -279,42 +279,48 @@ impl Page {
     }
 
     /// On an abridged page, workers with the same rights share their lines, and long lists are cut.
-    fn workers(&mut self, workers: &[Staff], is_abridged: bool) {
-        let mut groups = indexmap::IndexMap::<_, (&Staff, Vec<&str>)>::new();
-        for staff in workers {
+    fn workers(&mut self, workers: &[PlannedWorker], is_abridged: bool) {
+        let mut groups = indexmap::IndexMap::<_, (&PlannedWorker, Vec<&str>)>::new();
+        for planned in workers {
             let mut alone = Self::default();
-            alone.worker("", staff, usize::MAX, &mut HashMap::new());
-            let key = (alone.text, (!is_abridged).then_some(&staff.name));
-            groups.entry(key).or_insert((staff, Vec::new())).1.push(&staff.name);
+            alone.worker("", planned, usize::MAX, &mut HashMap::new());
+            let key = (alone.text, (!is_abridged).then_some(&planned.name));
+            groups.entry(key).or_insert((planned, Vec::new())).1.push(&planned.name);
         }
         let mut said = HashMap::new();
-        for (staff, names) in groups.into_values() {
-            self.worker(&names.join(", "), staff, if is_abridged { CASES } else { usize::MAX }, &mut said);
+        for (planned, names) in groups.into_values() {
+            self.worker(&names.join(", "), planned, if is_abridged { CASES } else { usize::MAX }, &mut said);
         }
     }
 
     /// `most` is the most commands to list. `said` has the lines so far, each with its worker, so that a long one is not repeated.
-    fn worker<'a>(&mut self, names: &str, staff: &'a Staff, most: usize, said: &mut HashMap<String, &'a str>) {
-        let worker = &staff.profile;
+    fn worker<'a>(
+        &mut self,
+        names: &str,
+        planned: &'a PlannedWorker,
+        most: usize,
+        said: &mut HashMap<String, &'a str>,
+    ) {
+        let worker = &planned.profile;
         let access = if worker.access == Access::Write { "may write" } else { "read only" };
         let web = if worker.web { ", may use the web" } else { "" };
         self.wrapped("  ", &format!("{names}: {}, {access}{web}, {} a call", worker.agent, span(worker.timeout)));
-        let everyday = staff.setup.commands.iter().filter(|command| !worker.commands.iter().any(|it| it == *command));
+        let everyday = planned.setup.commands.iter().filter(|command| !worker.commands.iter().any(|it| it == *command));
         let everyday = listed(everyday.map(ToString::to_string).collect::<Vec<_>>().iter(), most);
         let has_none = worker.commands.is_empty() && everyday.is_empty();
         let commands = if has_none { "nothing".to_owned() } else { listed(worker.commands.iter(), most) };
         let lists = [
             ("may run", commands),
             ("may always run", everyday),
-            ("may use the MCP servers", staff.setup.mcp.join(", ")),
+            ("may use the MCP servers", planned.setup.mcp.join(", ")),
             ("may change only", worker.paths.as_ref().map(|paths| paths.patterns().join(", ")).unwrap_or_default()),
             ("may not change", worker.protect.patterns().join(", ")),
             ("gets", worker.pass_env.join(", ")),
         ];
         for (label, list) in lists.iter().filter(|(_, list)| !list.is_empty()) {
             let line = format!("{label} {list}");
-            match *said.entry(line.clone()).or_insert(&staff.name) {
-                first if first != staff.name && line.len() > WIDTH => {
+            match *said.entry(line.clone()).or_insert(&planned.name) {
+                first if first != planned.name && line.len() > WIDTH => {
                     self.wrapped("    · ", &format!("{label} the same as {first}"))
                 }
                 _ => self.wrapped("    · ", &line),
@@ -330,11 +336,11 @@ impl Page {
                 &format!("  {name}: "),
                 &format!("{} ({})", agent.program.display(), brief(&agent.version, 24)),
             );
-            let staff = planned.outline.workers.iter().filter(|staff| staff.profile.agent == *name);
+            let planned = planned.outline.workers.iter().filter(|planned| planned.profile.agent == *name);
             let mut remarks = indexmap::IndexMap::<_, Vec<_>>::new();
-            for staff in staff.clone() {
-                let limits = staff.unenforced.iter().map(|limit| format!("not enforced: {limit}"));
-                let setup = &staff.setup;
+            for planned in planned.clone() {
+                let limits = planned.unenforced.iter().map(|limit| format!("not enforced: {limit}"));
+                let setup = &planned.setup;
                 let lists = [
                     ("connection", &setup.connection),
                     ("denied by your settings", &setup.denied),
@@ -343,12 +349,12 @@ impl Page {
                 ];
                 let lists = lists.into_iter().filter(|(_, list)| !list.is_empty());
                 let lists = lists.map(|(label, list)| format!("{label}: {}", listed(list.iter(), ROWS)));
-                for remark in [format!("billing: {}", staff.billing)].into_iter().chain(lists).chain(limits) {
-                    remarks.entry(remark).or_default().push(staff.name.as_str());
+                for remark in [format!("billing: {}", planned.billing)].into_iter().chain(lists).chain(limits) {
+                    remarks.entry(remark).or_default().push(planned.name.as_str());
                 }
             }
             for (remark, names) in remarks {
-                let some = if names.len() < staff.clone().count() {
+                let some = if names.len() < planned.clone().count() {
                     format!(" ({})", names.join(", "))
                 } else {
                     String::new()

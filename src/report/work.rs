@@ -204,7 +204,7 @@ impl<'a> Facts<'a> {
             commit: None,
             landed: false,
             verdict,
-            summary: workers().rfind(|node| node.step.start.lane.is_some()).map_or("", |node| node.summary),
+            summary: workers().rfind(|node| node.step.start.lease.is_some()).map_or("", |node| node.summary),
             files: Vec::new(),
             tests: main.map(|audit| audit.tests.clone()).unwrap_or_default(),
             proof: main.and_then(|audit| audit.proof.as_ref()),

@@ -9,7 +9,7 @@ use super::find::DEMO;
 use super::play::{Played, command_line, show};
 use super::world::{shell_word, write_file};
 use super::{Found, Scenario};
-use crate::problem::{Problem, Problems, Source, suggest};
+use crate::problem::{Code, Problem, Problems, Source, suggest};
 
 static EXAMPLES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/examples");
 
@@ -35,7 +35,7 @@ pub fn all() -> Result<Vec<Demo>, Problems> {
 pub fn named(name: &str) -> Result<Demo, Problems> {
     let demos = all()?;
     let help = suggest(name, demos.iter().map(|demo| demo.name.as_str()));
-    let unknown = || Problem::error("unknown-demo", format!("there is no demo `{name}`")).help(help).into();
+    let unknown = || Problem::error(Code::UnknownDemo, format!("there is no demo `{name}`")).help(help).into();
     demos.into_iter().find(|demo| demo.name.eq_ignore_ascii_case(name)).ok_or_else(unknown)
 }
 

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::{Action, Request, Scenario};
-use crate::problem::{KeyPath, Place, Problem, Problems, Source};
+use crate::problem::{Code, KeyPath, Place, Problem, Problems, Source};
 use crate::yaml::is_yaml;
 use crate::{pipeline, yaml};
 
 pub const DEMO: &str = "demo.yaml";
 const FOLDER: &str = "scenarios";
-const CODE: &str = "scenario";
+const CODE: Code = Code::Scenario;
 const LONGEST_CHAIN: usize = 16;
 
 /// A scenario, with its paths resolved.
@@ -76,7 +76,7 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, Problem> {
         }
     }
     if files.is_empty() {
-        return Err(Problem::error("no-scenario", format!("there is no scenario in {}", path.display()))
+        return Err(Problem::error(Code::NoScenario, format!("there is no scenario in {}", path.display()))
             .help(format!("write one as `{FOLDER}/NAME.yaml` beside the pipeline")));
     }
     Ok(files)

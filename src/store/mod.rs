@@ -12,12 +12,12 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy as _;
 
-pub use self::run::{Message, Ownership, RunFolder};
+pub use self::run::{FileLock, Message, RunFolder};
 pub use self::staged::Staged;
 use crate::git::{GitError, Repo};
 use crate::ids::RunId;
 use crate::private::make_private;
-use crate::problem::{Problem, suggest};
+use crate::problem::{Code, Problem, suggest};
 
 /// The project that a command is about, and its state.
 #[derive(Debug, Clone)]
@@ -39,7 +39,7 @@ impl Store {
             }
             Ok(Some((repo, top))) => (Some(repo), top),
             Ok(None) | Err(GitError::Start(_)) => (None, folder.to_owned()),
-            Err(error) => return Err(Problem::error("git", error.to_string())),
+            Err(error) => return Err(Problem::error(Code::Git, error.to_string())),
         };
         let folder = home::folder_of(&state_home()?, repo.as_ref().map_or(&project, |repo| &repo.dir));
         Ok(Self { project, repo, folder })
@@ -71,7 +71,7 @@ impl Store {
     pub fn run(&self, name: Option<&str>) -> Result<RunFolder, Problem> {
         let mut runs = self.runs();
         let Some(name) = name.filter(|name| *name != "latest") else {
-            let none = Problem::error("unknown-run", "this project has no runs yet");
+            let none = Problem::error(Code::UnknownRun, "this project has no runs yet");
             return runs.pop().ok_or(none.help(
                 "start with `runner plan PIPELINE`; if the repository was moved to another disk, its runs are found once it is back",
             ));
@@ -80,8 +80,8 @@ impl Store {
         let fits: Vec<_> = ids().filter(|id| id.starts_with(name) || id.ends_with(name)).collect();
         match fits[..] {
             [id] => Ok(self.run_folder(RunId::new(id))),
-            [] => Err(Problem::error("unknown-run", format!("there is no run `{name}`")).help(suggest(name, ids()))),
-            _ => Err(Problem::error("unknown-run", format!("`{name}` fits several runs")).help(suggest("", fits))),
+            [] => Err(Problem::error(Code::UnknownRun, format!("there is no run `{name}`")).help(suggest(name, ids()))),
+            _ => Err(Problem::error(Code::UnknownRun, format!("`{name}` fits several runs")).help(suggest("", fits))),
         }
     }
 
@@ -93,7 +93,7 @@ impl Store {
 /// The folder that holds the state of all projects.
 pub fn state_home() -> Result<PathBuf, Problem> {
     let home = etcetera::base_strategy::Xdg::new().ok().and_then(|xdg| xdg.state_dir());
-    let missing = || Problem::error("state", "there is no home folder to keep state in").help("set HOME");
+    let missing = || Problem::error(Code::State, "there is no home folder to keep state in").help("set HOME");
     Ok(home.ok_or_else(missing)?.join("runner"))
 }
 

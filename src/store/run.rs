@@ -25,9 +25,9 @@ pub struct RunFolder {
 
 /// Holds a lock until it is dropped. The kernel lets go when the process dies, so nobody ever unlocks by hand.
 #[derive(Debug)]
-pub struct Ownership(#[expect(dead_code, reason = "closing the file is what releases the lock")] File);
+pub struct FileLock(#[expect(dead_code, reason = "closing the file is what releases the lock")] File);
 
-impl Ownership {
+impl FileLock {
     /// Takes the lock at `path`, unless another process has it.
     pub fn take(path: &Path) -> io::Result<Option<Self>> {
         path.parent().map_or(Ok(()), make_private)?;
@@ -97,8 +97,8 @@ impl RunFolder {
     }
 
     /// Becomes the run's owner, unless it has one.
-    pub fn own(&self) -> io::Result<Option<Ownership>> {
-        let ownership = Ownership::take(&self.path.join("lock"))?;
+    pub fn try_lock(&self) -> io::Result<Option<FileLock>> {
+        let ownership = FileLock::take(&self.path.join("lock"))?;
         if ownership.is_some() {
             fs::write(self.path.join("lock"), std::process::id().to_string())?;
         }

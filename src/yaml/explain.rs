@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::problem::{Place, Problem, Source};
+use crate::problem::{Code, Place, Problem, Source};
 
 /// The problem for the parser's `complaint` at byte `at`.
 pub fn explain(source: &Arc<Source>, complaint: &str, at: Option<usize>) -> Problem {
     let text = &source.text;
     let problem = |at: usize, message: &str, help: &str| {
-        Problem::error("yaml-syntax", message).help(help).at(source, Place::Bytes(at..at))
+        Problem::error(Code::YamlSyntax, message).help(help).at(source, Place::Bytes(at..at))
     };
     if complaint.contains("control characters") {
         let at = text.find(|c: char| c.is_control() && !c.is_whitespace()).unwrap_or_default();

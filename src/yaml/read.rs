@@ -9,7 +9,7 @@ use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, Visitor
 use serde_json::{Map, Number, Value};
 
 use super::explain::explain;
-use crate::problem::{Place, Problem, Problems, Source};
+use crate::problem::{Code, Place, Problem, Problems, Source};
 
 /// The largest file, in bytes.
 pub const LARGEST: usize = 4 << 20;
@@ -35,11 +35,11 @@ pub fn parse_past_duplicates(source: &Arc<Source>) -> Result<(Value, Problems), 
 }
 
 pub fn too_large() -> Problem {
-    Problem::error("limit", "the file is larger than the limit of 4 MiB").help("split it into several files")
+    Problem::error(Code::Limit, "the file is larger than the limit of 4 MiB").help("split it into several files")
 }
 
 fn too_many() -> Problem {
-    Problem::error("limit", "the file expands past the limit of 500,000 values or 32 MiB of text")
+    Problem::error(Code::Limit, "the file expands past the limit of 500,000 values or 32 MiB of text")
         .help("split it, or use fewer aliases: each one counts as a copy of its anchor")
 }
 
@@ -68,7 +68,7 @@ fn screen(source: &Arc<Source>) -> Result<(), Problem> {
         if depth > suspicious {
             // The brackets may be only text. What the parser makes of the file so far settles that.
             match read(source, &source.text[..at]) {
-                Err(problem) if problem.code == "limit" => return Err(problem),
+                Err(problem) if problem.code == Code::Limit => return Err(problem),
                 _ => suspicious *= 2,
             }
         }
@@ -124,7 +124,8 @@ struct Node<'a> {
 impl Node<'_> {
     fn inner<E: de::Error>(self) -> Result<Self, E> {
         if self.depth == DEEPEST {
-            let problem = Problem::error("limit", format!("this is nested deeper than the limit of {DEEPEST} levels"));
+            let problem =
+                Problem::error(Code::Limit, format!("this is nested deeper than the limit of {DEEPEST} levels"));
             return self.reader.stop(problem.help("flatten it, and see that no anchor holds an alias of itself"));
         }
         Ok(Self { depth: self.depth + 1, ..self })
@@ -166,7 +167,7 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<Value, E> {
-        let infinite = || Problem::error("yaml-syntax", "this number is not finite").help("quote it if it is text");
+        let infinite = || Problem::error(Code::YamlSyntax, "this number is not finite").help("quote it if it is text");
         Number::from_f64(value).map_or_else(|| self.reader.stop(infinite()), |number| Ok(number.into()))
     }
 
@@ -175,7 +176,7 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_enum<A: EnumAccess<'de>>(self, _: A) -> Result<Value, A::Error> {
-        let problem = Problem::error("yaml-syntax", "YAML reads a value that starts with `!` as a tag");
+        let problem = Problem::error(Code::YamlSyntax, "YAML reads a value that starts with `!` as a tag");
         self.reader.stop(problem.help("put the value in quotes; in a condition, write `not`"))
     }
 
@@ -196,7 +197,7 @@ impl<'de> Visitor<'de> for Node<'_> {
         merged(map).map_or_else(
             || {
                 self.reader.stop(
-                    Problem::error("yaml-syntax", "`<<` takes a map or a list of maps").help("write `<<: *anchor`"),
+                    Problem::error(Code::YamlSyntax, "`<<` takes a map or a list of maps").help("write `<<: *anchor`"),
                 )
             },
             |map| Ok(map.into()),
@@ -251,7 +252,7 @@ impl<'de> Visitor<'de> for Name<'_> {
         self.reader.count(1, key.len())?;
         if self.taken.contains_key(key) {
             let source = self.reader.source;
-            let problem = Problem::error("duplicate-key", format!("`{key}` is given twice"))
+            let problem = Problem::error(Code::DuplicateKey, format!("`{key}` is given twice"))
                 .help("keep one of them; if this starts the next item of a list, put `- ` before it");
             // A key without escapes is a slice of the file, which tells its place and lets the reading go on.
             match key.as_ptr().addr().checked_sub(source.text.as_ptr().addr()).filter(|at| *at < source.text.len()) {
@@ -307,7 +308,7 @@ mod tests {
     #[test]
     fn the_second_of_two_keys_is_pointed_at() {
         let problem = parsed("名: 1\nb: 2\n名: 3\n").unwrap_err();
-        assert_eq!((problem.code, problem.place), ("duplicate-key", Place::Bytes(12..15)));
+        assert_eq!((problem.code, problem.place), (Code::DuplicateKey, Place::Bytes(12..15)));
     }
 
     #[test]
@@ -325,7 +326,7 @@ mod tests {
             format!("[{}]", "a,".repeat(600_000)),
             "#".repeat(LARGEST + 1),
         ] {
-            assert_eq!(parsed(&text).unwrap_err().code, "limit", "{text:.40}");
+            assert_eq!(parsed(&text).unwrap_err().code, Code::Limit, "{text:.40}");
         }
     }
 

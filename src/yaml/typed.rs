@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::problem::{KeyPath, Place, Problem, Source, suggest};
+use crate::problem::{Code, KeyPath, Place, Problem, Source, suggest};
 
 /// Reads `document`, which was parsed from `source`. Serde's list of expected words becomes a suggestion.
-pub fn typed<T: DeserializeOwned>(document: Value, source: &Arc<Source>, code: &'static str) -> Result<T, Problem> {
+pub fn typed<T: DeserializeOwned>(document: Value, source: &Arc<Source>, code: Code) -> Result<T, Problem> {
     serde_path_to_error::deserialize(document).map_err(|error| {
         let path = KeyPath::of_error(error.path());
         let message = error.inner().to_string();

@@ -105,10 +105,8 @@ fn a_tool_that_is_missing_behind_a_wrapper_ends_the_run_before_an_agent_is_paid(
 #[test]
 fn the_plan_does_not_warn_about_what_setup_installs() {
     let sandbox = with_coder("true");
-    sandbox
-        .program("python3", "#!/bin/sh\n")
-        .write("requirements.txt", "pytest\n")
-        .write("test_a.py", "import pytest\n");
+    sandbox.program("python3", "#!/bin/sh\n");
+    sandbox.write("requirements.txt", "pytest\n").write("test_a.py", "import pytest\n");
     sandbox.commit("Add the project").runner(&["init"]).exits(0).says(".venv/bin/python");
     let plan = sandbox.runner(&["plan", "fix", "-i", "task=x"]).exits(0);
     assert!(!format!("{}{}", plan.stdout, plan.stderr).contains("no-program"), "{}", plan.stderr);

@@ -10,7 +10,7 @@ use crate::data_format::Format;
 use crate::formats::detect::{Survey, Toolchain};
 use crate::importers::autopilot::{FILE, can_measure_coverage};
 use crate::plan::Folder;
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::store::Store;
 use crate::template::{self, Context, value};
 
@@ -39,7 +39,7 @@ pub fn write(store: &Store, check: Option<String>) -> Result<Written, Failure> {
     let path = store.project.join(FILE);
     path.parent().map(fs::create_dir_all).transpose()?;
     if !create(&path, &text)? {
-        let problem = Problem::error("usage", format!("`{FILE}` exists already, and is left as it is"));
+        let problem = Problem::error(Code::Usage, format!("`{FILE}` exists already, and is left as it is"));
         return Err(problem.help("`runner plan autopilot -i request=…` uses it unchanged").into());
     }
     let advice = Format::Autopilot.read(FILE, &Folder(&store.project))?.warnings.into_iter();

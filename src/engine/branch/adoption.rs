@@ -6,7 +6,7 @@ use crate::engine::Engine;
 use crate::git::{self, Repo};
 use crate::ids::{Oid, StepPath};
 use crate::journal::{Move, Rebase, RebaseMethod, RunState};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 
 /// What has to happen to a branch before the run can go on.
 pub enum Repair {
@@ -123,7 +123,7 @@ pub async fn survey(engine: &Engine, adoption: Adoption) -> Result<Vec<Repair>, 
         }
         Ok(Ok(repairs))
     });
-    surveyed.await.map_err(|error| Problem::error("git", error.to_string()))?
+    surveyed.await.map_err(|error| Problem::error(Code::Git, error.to_string()))?
 }
 
 /// The newest commit of `found` that is no work of the branch's own.
@@ -143,7 +143,7 @@ fn rewritten(Recorded { name, head, .. }: &Recorded) -> Problem {
         "{name} does not have {}: its history was rewritten, or it was committed on while the run was live",
         head.short()
     );
-    Problem::error("rewritten-history", message).help(format!(
+    Problem::error(Code::RewrittenHistory, message).help(format!(
         "merge {head} into the branch, or drop what it has instead with `git branch --force {name} {head}`; if you \
          rewrote it on purpose, go on with `runner rebase`, `runner revise` or `runner accept`"
     ))

@@ -5,7 +5,7 @@
 use super::hooks::Refusal;
 use super::trailers;
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::Seen;
+use crate::engine::context::visited::VisitedStep;
 use crate::engine::flow::{Break, Flow};
 use crate::ids::{Oid, Status, StepKind, StepPath};
 use crate::job::REMOVED_SECRET;
@@ -14,7 +14,7 @@ use crate::pipeline::OnFailure;
 use crate::pipeline::compiled::Step;
 use crate::sanitize::printable;
 
-pub enum Sealed {
+pub enum CommitResult {
     Commit(Oid),
     Refused(Refusal),
 }
@@ -31,10 +31,10 @@ impl Scope<'_> {
     }
 
     /// Commits the files of `content` on `parent`. A commit that will be delivered honours hooks and signing.
-    pub async fn seal(&self, content: &Oid, parent: &Oid, message: &str) -> Flow<Sealed> {
+    pub async fn commit_for_delivery(&self, content: &Oid, parent: &Oid, message: &str) -> Flow<CommitResult> {
         let (parents, message) = (self.parents_for(content, parent).await?, self.safe_message(message));
         if self.commits.squashed {
-            return self.commit_unsigned(content.clone(), parents, message).await.map(Sealed::Commit);
+            return self.commit_unsigned(content.clone(), parents, message).await.map(CommitResult::Commit);
         }
         let judged = self.run_hooks(content, parent, Some(&message)).await?;
         let commit = match judged.refusal {
@@ -44,7 +44,7 @@ impl Scope<'_> {
                 self.commit_signed(judged.content, parents, message).await?
             }
         };
-        Ok(commit.map_or_else(Sealed::Refused, Sealed::Commit))
+        Ok(commit.map_or_else(CommitResult::Refused, CommitResult::Commit))
     }
 
     /// `parent`, and whatever was merged on the way from there to `content`, so that a merge stays one.
@@ -90,7 +90,7 @@ impl Scope<'_> {
 
     /// Records the outcome of a step that may write, and puts its edits on the branch or under a rescue ref. The
     /// caller holds the workspace alone.
-    pub async fn land(&self, step: &Step, key: &str, mut result: StepResult, edits: Option<Oid>) -> Flow<Seen> {
+    pub async fn land(&self, step: &Step, key: &str, mut result: StepResult, edits: Option<Oid>) -> Flow<VisitedStep> {
         (result.base, result.commit) = (self.head(), self.head());
         let (Some(head), Some(mut edits)) = (self.head(), edits) else { return Ok(self.finish(key, result)) };
         // A worker's edits were looked at when it could still be asked to mend them.
@@ -109,9 +109,9 @@ impl Scope<'_> {
         let is_delivered = result.status.passed()
             || (result.status == Status::Failed && keeps_failed_edits && self.commits.continues_on_failure);
         if is_delivered && !result.changed_files.is_empty() {
-            match self.seal(&edits, &head, &message).await {
-                Ok(Sealed::Commit(commit)) => to = Some(commit),
-                Ok(Sealed::Refused(refusal)) => refusal.fail(&mut result),
+            match self.commit_for_delivery(&edits, &head, &message).await {
+                Ok(CommitResult::Commit(commit)) => to = Some(commit),
+                Ok(CommitResult::Refused(refusal)) => refusal.fail(&mut result),
                 Err(Break::Error(why)) => (result.status, result.summary) = (Status::Error, why),
                 Err(halt) => return Err(halt),
             }
@@ -136,7 +136,7 @@ impl Scope<'_> {
         }
         let scope = self.nested();
         let declared = step.outputs().into_iter().flat_map(|fields| fields.keys()).cloned().collect();
-        scope.frame.insert(&step.id, Seen { declared, ..Seen::new(&self.path, result.clone()) }.into());
+        scope.frame.insert(&step.id, VisitedStep { declared, ..VisitedStep::new(&self.path, result.clone()) }.into());
         match scope.render_optional(&step.commit) {
             Err(_) if !result.status.passed() => Ok(None),
             message => message,
@@ -144,13 +144,13 @@ impl Scope<'_> {
     }
 
     /// Records the step's outcome, and then moves its branch to `to`.
-    pub async fn finish_at(&self, key: &str, result: StepResult, to: Option<Oid>) -> Flow<Seen> {
+    pub async fn finish_at(&self, key: &str, result: StepResult, to: Option<Oid>) -> Flow<VisitedStep> {
         let moved = self.move_to(to);
-        let seen = self.finish_moving(key, result, moved.clone());
+        let visited = self.finish_moving(key, result, moved.clone());
         if let Some(moved) = moved {
             self.engine.make_move(moved).await?;
         }
-        Ok(seen)
+        Ok(visited)
     }
 
     /// Moves the branch as part of this step, which goes on.
@@ -203,7 +203,7 @@ impl Scope<'_> {
 
     /// One commit for the step's own last commits. What a person committed, or what was pushed, is never rewritten,
     /// and nor is what another step committed in between.
-    pub async fn squash(&self, message: &str) -> Flow<Option<Sealed>> {
+    pub async fn squash(&self, message: &str) -> Flow<Option<CommitResult>> {
         let base = self.workspace.branch().and_then(|name| {
             let state = self.engine.ledger.state.read();
             // What an item took over from an earlier run is the start of the same work.
@@ -214,10 +214,10 @@ impl Scope<'_> {
         });
         let (Some(head), Some(base)) = (self.head(), base) else { return Ok(None) };
         if self.engine.changed_files(&base, &head).await?.is_empty() {
-            return Ok(Some(Sealed::Commit(base)));
+            return Ok(Some(CommitResult::Commit(base)));
         }
         let message = trailers::for_squash(self, message, &base, &head).await?;
-        self.seal(&head, &base, &message).await.map(Some)
+        self.commit_for_delivery(&head, &base, &message).await.map(Some)
     }
 
     /// The branch without the step's commits: its last ones dropped, and any earlier ones undone by a new commit.
@@ -243,9 +243,12 @@ impl Scope<'_> {
         if self.engine.changed_files(&head, &content).await?.is_empty() {
             return Ok(Some(head));
         }
-        match self.seal(&content, &head, &trailers::for_step(self, &format!("Revert {}", self.path))).await? {
-            Sealed::Commit(commit) => Ok(Some(commit)),
-            Sealed::Refused(refusal) => {
+        match self
+            .commit_for_delivery(&content, &head, &trailers::for_step(self, &format!("Revert {}", self.path)))
+            .await?
+        {
+            CommitResult::Commit(commit) => Ok(Some(commit)),
+            CommitResult::Refused(refusal) => {
                 Err(Break::Error(format!("cannot revert: {}: {}", refusal.why, refusal.output)))
             }
         }

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use super::commits::Sealed;
+use super::commits::CommitResult;
 use super::hooks::Refusal;
 use super::known_conflicts;
 use super::known_conflicts::RESOLVE;
@@ -17,11 +17,11 @@ use crate::engine::interpreter;
 use crate::git::{self, Merged, Repo};
 use crate::ids::{Oid, Status};
 use crate::journal::StepResult;
-use crate::pipeline::{Regenerate, Resolve, Settle, Step, Template};
+use crate::pipeline::{ConflictRules, Regenerate, Resolve, Step, Template};
 use crate::template::value;
 
 /// A commit, or why there is none.
-pub type Settled = Result<Oid, Box<StepResult>>;
+pub type MergeResult = Result<Oid, Box<StepResult>>;
 
 /// What follows a resolver's own prompt.
 const CONFLICTS: &str = "\n\nThese files conflict. Settle each so that the intent of both sides survives, and leave no \
@@ -29,17 +29,17 @@ const CONFLICTS: &str = "\n\nThese files conflict. Settle each so that the inten
                          {% for file in conflicts %}- {{ file }}\n{% endfor %}";
 
 /// The commits from `base` to `tip`, each made again on top of `onto`. Those that `onto` already has are left out.
-pub async fn pick(scope: &Scope<'_>, rules: &Settle, base: &Oid, tip: &Oid, onto: &Oid) -> Flow<Settled> {
+pub async fn pick(scope: &Scope<'_>, rules: &ConflictRules, base: &Oid, tip: &Oid, onto: &Oid) -> Flow<MergeResult> {
     pick_each(scope, rules, [base, tip, onto], &mut Vec::new()).await
 }
 
 /// Like [`pick`], and adds to `picked` each commit with the one that took its place.
 pub async fn pick_each(
     scope: &Scope<'_>,
-    rules: &Settle,
+    rules: &ConflictRules,
     [base, tip, onto]: [&Oid; 3],
     picked: &mut Vec<(Oid, Oid)>,
-) -> Flow<Settled> {
+) -> Flow<MergeResult> {
     if base == onto {
         return Ok(Ok(tip.clone()));
     }
@@ -52,7 +52,7 @@ pub async fn pick_each(
         let applied = scope.engine.git(move |git| Ok((git.apply(&sides.0, &sides.1, &sides.2)?, git.tree(&sides.2)?)));
         let (merged, unchanged) = applied.await?;
         if merged.tree != unchanged || !merged.conflicts.is_empty() {
-            let content = match settle(
+            let content = match resolve_conflicts(
                 scope,
                 rules,
                 merged,
@@ -65,9 +65,9 @@ pub async fn pick_each(
                 failure => return Ok(failure),
             };
             if !scope.engine.changed_files(&onto, &content).await?.is_empty() {
-                match aside(scope, &onto).seal(&content, &onto, &message).await? {
-                    Sealed::Commit(commit) => onto = commit,
-                    Sealed::Refused(refusal) => return Ok(Err(failure_of(refusal))),
+                match aside(scope, &onto).commit_for_delivery(&content, &onto, &message).await? {
+                    CommitResult::Commit(commit) => onto = commit,
+                    CommitResult::Refused(refusal) => return Ok(Err(failure_of(refusal))),
                 }
             }
         }
@@ -93,16 +93,22 @@ fn commits_to_pick(git: &Repo, base: &Oid, tip: &Oid) -> git::Result<Vec<(Oid, S
 }
 
 /// The rules without the check and the review of a resolution, for work that its own steps will check.
-pub fn unchecked(rules: &Settle) -> Settle {
+pub fn unchecked(rules: &ConflictRules) -> ConflictRules {
     let resolve = rules.resolve.clone().map(|resolve| Resolve { review: None, ..resolve });
-    Settle { check: None, resolve, ..rules.clone() }
+    ConflictRules { check: None, resolve, ..rules.clone() }
 }
 
 /// A merge commit of two branches.
-pub async fn merge(scope: &Scope<'_>, rules: &Settle, ours: &Oid, theirs: &Oid, message: &str) -> Flow<Settled> {
+pub async fn merge(
+    scope: &Scope<'_>,
+    rules: &ConflictRules,
+    ours: &Oid,
+    theirs: &Oid,
+    message: &str,
+) -> Flow<MergeResult> {
     let sides = (ours.clone(), theirs.clone());
     let merged = scope.engine.git(move |git| git.merge(&sides.0, &sides.1)).await?;
-    match settle(scope, rules, merged, ours, Incoming::Branch(theirs)).await? {
+    match resolve_conflicts(scope, rules, merged, ours, Incoming::Branch(theirs)).await? {
         Ok(content) => {
             let commit = scope.commit_signed(content, vec![ours.clone(), theirs.clone()], message.to_owned()).await?;
             Ok(commit.map_err(failure_of))
@@ -117,11 +123,11 @@ fn failure_of(refusal: Refusal) -> Box<StepResult> {
     failure
 }
 
-/// `scope`, working on `commit` in a lane that no branch uses.
+/// `scope`, working on `commit` in a lease that no branch uses.
 pub fn aside<'e>(scope: &Scope<'e>, commit: &Oid) -> Scope<'e> {
-    let lane = scope.side_lane();
-    scope.engine.repository.side_lanes.borrow_mut().insert(lane.clone());
-    Scope { workspace: Rc::new(Workspace::scratch(commit.clone(), lane)), ..scope.nested() }
+    let lease = scope.side_lease();
+    scope.engine.repository.side_leases.borrow_mut().insert(lease.clone());
+    Scope { workspace: Rc::new(Workspace::scratch(commit.clone(), lease)), ..scope.nested() }
 }
 
 /// What is merged into a commit.
@@ -137,13 +143,13 @@ enum Incoming<'a> {
 }
 
 /// The content of a merge with nothing left to settle.
-async fn settle(
+async fn resolve_conflicts(
     scope: &Scope<'_>,
-    rules: &Settle,
+    rules: &ConflictRules,
     merged: Merged,
     ours: &Oid,
     incoming: Incoming<'_>,
-) -> Flow<Settled> {
+) -> Flow<MergeResult> {
     let change = match incoming {
         Incoming::Commit { parent, commit, .. } => Some((parent, commit)),
         Incoming::Branch(_) => None,
@@ -197,7 +203,7 @@ async fn settle(
     });
     let (start, identity) = prepared.await?;
     let path = scope.path.child("merge").indexed(&identity[..8]);
-    let mut scope = aside(scope, &start).at(path, scope.kind).seeing("conflicts", value(&conflicts));
+    let mut scope = aside(scope, &start).at(path, scope.kind).with_variable("conflicts", value(&conflicts));
     (scope.commits.squashed, scope.commits.hooks_judge_from) = (true, None);
     let versions = match incoming {
         Incoming::Commit { parent, commit, .. } => vec![ours.clone(), commit.clone(), parent.clone()],
@@ -207,21 +213,21 @@ async fn settle(
     for step in &steps {
         let reused =
             if step.id == RESOLVE { known_conflicts::reuse(&scope, &conflict, &conflicts).await? } else { None };
-        let seen = match reused {
+        let visited = match reused {
             Some(reused) => reused,
             None => interpreter::step(&scope, step).await?,
         };
-        if !seen.status().passed() {
+        if !visited.status().passed() {
             let files = merged_conflicts.join(", ");
-            let summary = format!("its conflicts in {files} were not settled: {}: {}", step.id, seen.result.summary);
+            let summary = format!("its conflicts in {files} were not settled: {}: {}", step.id, visited.result.summary);
             return Ok(Err(Box::new(StepResult {
-                detail: seen.result.detail.clone(),
-                ..StepResult::new(seen.status(), summary)
+                detail: visited.result.detail.clone(),
+                ..StepResult::new(visited.status(), summary)
             })));
         }
-        scope.workspace.follow(&seen.result);
+        scope.workspace.follow(&visited.result);
     }
-    scope.engine.release(&scope.workspace.lane).await;
+    scope.engine.release(&scope.workspace.lease).await;
     let (content, files) = (scope.head().unwrap_or(start.clone()), conflicts.clone());
     let edited = scope.engine.changed_files(&start, &content).await?;
     let settled = content.clone();
@@ -242,7 +248,7 @@ async fn settle(
                     (scope.engine.git(move |git| git.merge_base(&sides.0, &sides.1)).await?, theirs.clone(), true)
                 }
             };
-            let summary = scope.frame.get("resolve").map(|seen| seen.result.summary.clone()).unwrap_or_default();
+            let summary = scope.frame.get("resolve").map(|visited| visited.result.summary.clone()).unwrap_or_default();
             let (sides, settled) = ([ours.clone(), theirs], content.clone());
             let resolution =
                 Resolution { base, sides, unsettled: start, settled, conflicts: conflicts.clone(), summary };

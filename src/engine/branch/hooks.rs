@@ -73,9 +73,9 @@ impl Scope<'_> {
         let (files, base) = (content.clone(), parent.clone());
         judged.content = self.engine.git(move |git| git.checkpoint(&files, &[&base])).await?;
         for _ in 0..MOST_RUNS {
-            let (lane, setup) = (self.workspace.lane.clone(), self.engine.plan.setup.clone());
+            let (lease, setup) = (self.workspace.lease.clone(), self.engine.plan.setup.clone());
             let carry = Some(judged.content.clone());
-            let site = Site::Worktree(Checkout { lane, base: parent.clone(), carry, edits: Edits::Keep, setup });
+            let site = Site::Worktree(Checkout { lease, base: parent.clone(), carry, edits: Edits::Keep, setup });
             let action = Action::CommitHooks { content: judged.content.clone(), message: message.map(str::to_owned) };
             let outcome = attempt::aside(self, Attempt::new(site, action, attempt::COMMIT_TIMEOUT)).await?;
             judged.refusal = Refusal::of("a git hook", &outcome)?;

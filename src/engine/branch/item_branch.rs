@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::conflicts::{self, Settled};
+use super::conflicts::{self, MergeResult};
 use super::rebase;
 use super::workspace::Workspace;
 use crate::engine::context::scope::Scope;
@@ -11,7 +11,7 @@ use crate::engine::context::visited::Item;
 use crate::engine::flow::Flow;
 use crate::ids::{Oid, Status, safe_name};
 use crate::journal::{Event, Move, Start, StepResult, StepState};
-use crate::pipeline::Settle;
+use crate::pipeline::ConflictRules;
 use crate::pipeline::compiled::ForEach;
 use crate::plan::{Earlier, EarlierState};
 
@@ -89,7 +89,7 @@ pub async fn enter(
 /// gives the item's failure if its work does not fit there.
 async fn follow(
     scope: &Scope<'_>,
-    rules: &Settle,
+    rules: &ConflictRules,
     base: &Oid,
     needed: &[Arc<Item>],
     start: &mut Start,
@@ -132,7 +132,7 @@ fn has_failed_by_itself(scope: &Scope<'_>) -> bool {
 /// Moves an item that has begun onto the base in `start`, because a new plan has given it another prerequisite.
 async fn move_to_new_base(
     scope: &Scope<'_>,
-    rules: &Settle,
+    rules: &ConflictRules,
     old_base: &Oid,
     start: &Start,
 ) -> Flow<Option<StepResult>> {
@@ -167,7 +167,7 @@ fn name(scope: &Scope<'_>, key: &str) -> String {
 }
 
 /// A commit that has the work of all the item's prerequisites.
-async fn merge_needs(scope: &Scope<'_>, rules: &Settle, outer: Oid, needed: &[Arc<Item>]) -> Flow<Settled> {
+async fn merge_needs(scope: &Scope<'_>, rules: &ConflictRules, outer: Oid, needed: &[Arc<Item>]) -> Flow<MergeResult> {
     let all = needed.iter().filter_map(|item| item.result.commit.clone()).collect();
     let mut left = scope.engine.git(move |git| git.independent(all)).await?;
     // In the order of the needs, whatever order git gave them in.
@@ -190,9 +190,9 @@ async fn merge_needs(scope: &Scope<'_>, rules: &Settle, outer: Oid, needed: &[Ar
 }
 
 /// The earlier item's commits on the new base, and after them any edits that it was interrupted with.
-async fn take_over(scope: &Scope<'_>, rules: &Settle, earlier: &Earlier, base: &Oid) -> Flow<Settled> {
+async fn take_over(scope: &Scope<'_>, rules: &ConflictRules, earlier: &Earlier, base: &Oid) -> Flow<MergeResult> {
     let salvaged = match &earlier.killed {
-        Some((lane, step)) => scope.engine.salvage(lane, step).await?,
+        Some((lease, step)) => scope.engine.salvage(lease, step).await?,
         None => None,
     };
     let mut tip = earlier.commit.clone();

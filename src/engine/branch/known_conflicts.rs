@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::digest;
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::Seen;
+use crate::engine::context::visited::VisitedStep;
 use crate::engine::flow::Flow;
 use crate::git;
 use crate::ids::{Oid, Status, StepKind};
@@ -29,17 +29,17 @@ pub async fn identify(scope: &Scope<'_>, files: &[String], commits: Vec<Oid>) ->
 
 /// Takes the place of the resolver, if the conflict in `files` was settled before and that resolution still fits.
 /// `merge` works on the commit with git's markers.
-pub async fn reuse(merge: &Scope<'_>, conflict: &str, files: &[String]) -> Flow<Option<Arc<Seen>>> {
+pub async fn reuse(merge: &Scope<'_>, conflict: &str, files: &[String]) -> Flow<Option<Arc<VisitedStep>>> {
     let scope = merge.clone().at(merge.path.child(RESOLVE), StepKind::Worker);
-    let seen = match scope.recall(REUSED) {
+    let visited = match scope.recall(REUSED) {
         Some(known) => Some(known),
         None if scope.state(|state| state.result.clone()).is_some() => None,
-        None => settle_as_before(&scope, conflict, files).await?.map(|result| scope.finish(REUSED, result)),
+        None => resolve_as_before(&scope, conflict, files).await?.map(|result| scope.finish(REUSED, result)),
     };
-    Ok(seen.map(Arc::new).inspect(|seen| merge.frame.insert(RESOLVE, Arc::clone(seen))))
+    Ok(visited.map(Arc::new).inspect(|visited| merge.frame.insert(RESOLVE, Arc::clone(visited))))
 }
 
-async fn settle_as_before(scope: &Scope<'_>, conflict: &str, files: &[String]) -> Flow<Option<StepResult>> {
+async fn resolve_as_before(scope: &Scope<'_>, conflict: &str, files: &[String]) -> Flow<Option<StepResult>> {
     let Some(known) = scope.engine.ledger.state.read().resolutions.get(conflict).cloned() else { return Ok(None) };
     // git may have pruned those commits, as no branch holds them.
     let Ok(edited) = scope.engine.changed_files(&known.unsettled, &known.settled).await else { return Ok(None) };

@@ -64,7 +64,7 @@ async fn run_hook(
     let aside = conflicts::aside(scope, commit);
     let job = Attempt::new(aside.site(Edits::Undo, None), Action::PushHook(push), attempt::DEFAULT_TIMEOUT);
     let outcome = attempt::make(&aside, permit, job).await?;
-    scope.engine.release(&aside.workspace.lane).await;
+    scope.engine.release(&aside.workspace.lease).await;
     match outcome.ending {
         Ending::Exited(0) => Ok(Ok(())),
         Ending::Cancelled if scope.cancel.is_cancelled() => Err(Halt::Stopped.into()),

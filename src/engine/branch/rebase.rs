@@ -4,8 +4,8 @@
 //! The journal then reads as if the work had been done there, so finished steps stay finished. Only the checks run
 //! again, and an agent is paid only for a conflict or for a check that now fails.
 
-use super::commits::Sealed;
-use super::conflicts::{self, Settled};
+use super::commits::CommitResult;
+use super::conflicts::{self, MergeResult};
 use crate::engine::Engine;
 use crate::engine::context::scope::Scope;
 use crate::engine::flow::{Break, Flow};
@@ -13,7 +13,7 @@ use crate::engine::steps::integrate;
 use crate::ids::{Oid, Status, StepKind, StepPath};
 use crate::journal::{Event, Move, Rebase, RebaseMethod, Start, StepResult};
 use crate::pipeline::compiled::Action;
-use crate::pipeline::{Resolve, Settle, Template};
+use crate::pipeline::{ConflictRules, Resolve, Template};
 use crate::policy::Access;
 
 /// What the implementer is asked in a pipeline that names no worker for conflicts.
@@ -43,7 +43,7 @@ pub async fn run_branch(root: &Scope<'_>) -> Flow<()> {
     }
     let scope = root.clone().at(path(), StepKind::Steps);
     scope.begin(Start { branch: Some(branch.to_owned()), ..Start::default() });
-    let _alone = scope.hold_alone().await.inspect_err(|_| engine.pass.note_parked(path()))?;
+    let _alone = scope.lock_exclusively().await.inspect_err(|_| engine.pass.note_parked(path()))?;
     // Landed items are landed again once they have moved, so that each conflict is settled once.
     let landings = engine.ledger.state.read().last_landings(branch);
     let head = landings.as_ref().map_or_else(|| scope.head_for("a rebase"), |(_, before)| Ok(before.clone()))?;
@@ -75,7 +75,7 @@ pub async fn run_branch(root: &Scope<'_>) -> Flow<()> {
 }
 
 /// Moves an item's branch from `base` onto `onto`, and gives its new head.
-pub async fn item_branch(scope: &Scope<'_>, rules: &Settle, base: &Oid, onto: &Oid) -> Flow<Settled> {
+pub async fn item_branch(scope: &Scope<'_>, rules: &ConflictRules, base: &Oid, onto: &Oid) -> Flow<MergeResult> {
     let head = scope.head_for("`worktree: true`")?;
     Ok(match prepare(scope, scope.path.clone(), rules, [base, &head, onto]).await? {
         Ok(rebase) => {
@@ -91,7 +91,7 @@ pub async fn item_branch(scope: &Scope<'_>, rules: &Settle, base: &Oid, onto: &O
 async fn prepare(
     scope: &Scope<'_>,
     path: StepPath,
-    rules: &Settle,
+    rules: &ConflictRules,
     [base, head, onto]: [&Oid; 3],
 ) -> Flow<Result<Rebase, Box<StepResult>>> {
     let branch = scope.workspace.branch().unwrap_or_default().to_owned();
@@ -100,7 +100,8 @@ async fn prepare(
         let has_passed = state.steps.get(&path).is_some_and(|item| item.status.passed());
         (state.branches.get(&branch).is_some_and(|it| it.is_pushed()), has_passed)
     };
-    let mut rules = Settle { resolve: rules.resolve.clone().or_else(|| own_resolver(scope, &path)), ..rules.clone() };
+    let mut rules =
+        ConflictRules { resolve: rules.resolve.clone().or_else(|| own_resolver(scope, &path)), ..rules.clone() };
     if !has_passed && !is_pushed {
         rules = conflicts::unchecked(&rules);
     }
@@ -130,11 +131,11 @@ async fn prepare(
         let message = format!("Merge commit '{}' into {branch}", onto.short());
         to = match conflicts::aside(scope, head)
             .with(|it| it.commits.squashed = false)
-            .seal(&merge, head, &message)
+            .commit_for_delivery(&merge, head, &message)
             .await?
         {
-            Sealed::Commit(commit) => commit,
-            Sealed::Refused(refusal) => {
+            CommitResult::Commit(commit) => commit,
+            CommitResult::Refused(refusal) => {
                 let mut failure = Box::<StepResult>::default();
                 refusal.fail(&mut failure);
                 return Ok(Err(failure));

@@ -21,8 +21,8 @@ pub struct Repository {
     pub checked_out: RefCell<HashMap<String, PathBuf>>,
     /// Those of them that the journal has moved and git has not, each with where git has it.
     pub unmoved: RefCell<BTreeMap<String, Oid>>,
-    /// The lanes of jobs that work on no branch. They are released when the run stops.
-    pub side_lanes: RefCell<BTreeSet<String>>,
+    /// The leases of jobs that work on no branch. They are released when the run stops.
+    pub side_leases: RefCell<BTreeSet<String>>,
     commit_rules: tokio::sync::OnceCell<CommitRules>,
     snapshots: tokio::sync::Mutex<()>,
 }
@@ -119,20 +119,20 @@ impl Engine {
         Ok(())
     }
 
-    pub(in crate::engine) async fn salvage(&self, lane: &str, step: &StepPath) -> Result<Option<Oid>, String> {
+    pub(in crate::engine) async fn salvage(&self, lease: &str, step: &StepPath) -> Result<Option<Oid>, String> {
         let _busy = self.parking.busy();
-        let Salvage { edits, stranded } = self.executor.salvage(lane, step).await?;
+        let Salvage { edits, stranded } = self.executor.salvage(lease, step).await?;
         if let Some(why) = stranded {
             self.ledger.record(Event::Noted { text: format!("{step} was interrupted, and {why}.") });
         }
         Ok(edits)
     }
 
-    /// Lets go of a lane, once the journal has whatever it held.
-    pub(in crate::engine) async fn release(&self, lane: &str) {
+    /// Lets go of a lease, once the journal has whatever it held.
+    pub(in crate::engine) async fn release(&self, lease: &str) {
         let _busy = self.parking.busy();
         if self.ledger.synced().await.is_ok() {
-            self.executor.release(lane).await;
+            self.executor.release(lease).await;
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::journal::{Ask, AskKind, NextAction, StepResult};
 pub struct Workspace {
     place: Place,
     /// Names its worktree to the executor.
-    pub lane: String,
+    pub lease: String,
     /// A step that writes holds it alone. Checks and reading workers share it.
     lock: RwLock<()>,
     /// In the current folder: how many commands have started and how many have ended.
@@ -28,8 +28,8 @@ enum Place {
 }
 
 impl Workspace {
-    fn new(place: Place, lane: String) -> Self {
-        Self { place, lane, lock: RwLock::default(), commands: Cell::default() }
+    fn new(place: Place, lease: String) -> Self {
+        Self { place, lease, lock: RwLock::default(), commands: Cell::default() }
     }
 
     pub fn here() -> Self {
@@ -40,13 +40,13 @@ impl Workspace {
         Self::new(Place::Branch(branch.clone()), branch)
     }
 
-    pub fn scratch(commit: Oid, lane: String) -> Self {
-        Self::new(Place::Scratch(RefCell::new(commit)), lane)
+    pub fn scratch(commit: Oid, lease: String) -> Self {
+        Self::new(Place::Scratch(RefCell::new(commit)), lease)
     }
 
     /// The same branch in another worktree.
-    pub fn in_lane(&self, lane: String) -> Self {
-        Self::new(self.branch().map_or(Place::Here, |branch| Place::Branch(branch.to_owned())), lane)
+    pub fn in_lease(&self, lease: String) -> Self {
+        Self::new(self.branch().map_or(Place::Here, |branch| Place::Branch(branch.to_owned())), lease)
     }
 
     pub fn is_here(&self) -> bool {
@@ -90,7 +90,7 @@ impl Scope<'_> {
 
     pub fn site(&self, edits: Edits, carry: Option<Oid>) -> Site {
         let checkout = |base| Checkout {
-            lane: self.workspace.lane.clone(),
+            lease: self.workspace.lease.clone(),
             base,
             carry,
             edits,
@@ -99,8 +99,8 @@ impl Scope<'_> {
         self.head().map_or(Site::Here, |base| Site::Worktree(checkout(base)))
     }
 
-    /// A lane for a side job of this step.
-    pub fn side_lane(&self) -> String {
+    /// A lease for a side job of this step.
+    pub fn side_lease(&self) -> String {
         format!("runner/{}-{}-side", self.engine.folder.id, self.path.slug())
     }
 
@@ -110,7 +110,7 @@ impl Scope<'_> {
 
     /// Takes the workspace in order to move its branch. That would change a person's checkout under them if they have
     /// the branch checked out, so the step then parks.
-    pub async fn hold_alone(&self) -> Flow<RwLockWriteGuard<'_, ()>> {
+    pub async fn lock_exclusively(&self) -> Flow<RwLockWriteGuard<'_, ()>> {
         if let Some(ask) = self.workspace.branch().and_then(|branch| self.in_use(branch)) {
             return self.park(ask);
         }

@@ -63,16 +63,19 @@ impl RunView {
     }
 
     /// What `render` gives. If that read something that changes during a run, also what it gives with those blank.
-    pub fn and_steady<T, E>(&self, render: impl Fn() -> Result<T, E>) -> Result<(T, Option<Result<T, E>>), E> {
+    pub fn render_with_stable_copy<T, E>(
+        &self,
+        render: impl Fn() -> Result<T, E>,
+    ) -> Result<(T, Option<Result<T, E>>), E> {
         self.touched.store(false, Ordering::Relaxed);
         let given = render()?;
-        let steady = self.touched.load(Ordering::Relaxed).then(|| {
+        let stable = self.touched.load(Ordering::Relaxed).then(|| {
             self.blank.store(true, Ordering::Relaxed);
-            let steady = render();
+            let stable = render();
             self.blank.store(false, Ordering::Relaxed);
-            steady
+            stable
         });
-        Ok((given, steady))
+        Ok((given, stable))
     }
 
     /// A value that changes during a run. While a cache key is rendered, `blank` stands in for it.
@@ -172,15 +175,15 @@ fn gates(state: &RunState, reporter: &dyn Reporter) -> Value {
 #[derive(Debug)]
 pub struct Inputs {
     pub given: Value,
-    pub steady: Value,
+    pub stable: Value,
     pub run: Arc<RunView>,
 }
 
 impl Object for Inputs {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        let (given, steady) = (self.given.get_item(key).ok()?, self.steady.get_item(key).ok()?);
-        self.run.touched.fetch_or(given != steady, Ordering::Relaxed);
-        Some(if self.run.blank.load(Ordering::Relaxed) { steady } else { given }).filter(|value| !value.is_undefined())
+        let (given, stable) = (self.given.get_item(key).ok()?, self.stable.get_item(key).ok()?);
+        self.run.touched.fetch_or(given != stable, Ordering::Relaxed);
+        Some(if self.run.blank.load(Ordering::Relaxed) { stable } else { given }).filter(|value| !value.is_undefined())
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use super::inherited::{Commits, Policy, Rounds, Schedule};
-use super::visited::{Frame, Seen};
+use super::visited::{Frame, VisitedStep};
 use crate::engine::branch::workspace::Workspace;
 use crate::engine::flow::{Flow, Halt};
 use crate::engine::{Engine, cache_key};
@@ -81,7 +81,7 @@ impl<'e> Scope<'e> {
         self.clone().in_frame(Frame::inside(&self.frame))
     }
 
-    pub fn seeing(mut self, name: &str, value: minijinja::Value) -> Self {
+    pub fn with_variable(mut self, name: &str, value: minijinja::Value) -> Self {
         self.context = self.context.with(name, value);
         self
     }
@@ -128,10 +128,10 @@ impl<'e> Scope<'e> {
     }
 
     /// Renders what a step is given, with the key under which its result is recalled.
-    pub fn keyed<T: Serialize>(&self, step: &Step, render: impl Fn() -> Flow<T>) -> Flow<(T, String)> {
-        let (given, steady) = self.engine.view.and_steady(render)?;
-        let key = match steady {
-            Some(steady) => cache_key::of(self, step, &steady.ok()),
+    pub fn render_with_key<T: Serialize>(&self, step: &Step, render: impl Fn() -> Flow<T>) -> Flow<(T, String)> {
+        let (given, stable) = self.engine.view.render_with_stable_copy(render)?;
+        let key = match stable {
+            Some(stable) => cache_key::of(self, step, &stable.ok()),
             None => cache_key::of(self, step, &given),
         };
         crate::engine::evidence::reuse::carry_over(self, &key);
@@ -157,13 +157,13 @@ impl<'e> Scope<'e> {
     }
 
     /// The step's recorded result, if it was recorded under `key`.
-    pub fn recall(&self, key: &str) -> Option<Seen> {
+    pub fn recall(&self, key: &str) -> Option<VisitedStep> {
         let state = self.engine.ledger.state.read();
         let step = state.steps.get(&self.path).filter(|step| step.start.key == key)?;
         let receipts = step.all_calls.iter().map(|&call| state.calls[call].clone()).collect();
-        let seen = Seen { receipts, ..Seen::new(&self.path, step.result.clone()?) };
+        let visited = VisitedStep { receipts, ..VisitedStep::new(&self.path, step.result.clone()?) };
         self.engine.pass.set_newest_result(self.engine.pass.newest_result().max(step.finished_at));
-        Some(seen)
+        Some(visited)
     }
 
     /// What every step's [`Start`] has.
@@ -187,11 +187,11 @@ impl<'e> Scope<'e> {
     }
 
     /// Records the step's outcome, unless that is exactly what is already recorded.
-    pub fn finish(&self, key: &str, result: StepResult) -> Seen {
+    pub fn finish(&self, key: &str, result: StepResult) -> VisitedStep {
         self.finish_moving(key, result, None)
     }
 
-    pub fn finish_moving(&self, key: &str, result: StepResult, moved: Option<Move>) -> Seen {
+    pub fn finish_moving(&self, key: &str, result: StepResult, moved: Option<Move>) -> VisitedStep {
         let (path, kind) = (self.path.clone(), self.kind);
         let mut event = Event::Finished { path, kind, key: key.to_owned(), result: Box::new(result), moved };
         self.engine.ledger.mask_event(&mut event);
@@ -203,7 +203,7 @@ impl<'e> Scope<'e> {
             (Event::Finished { result, moved: None, .. }, Some(known)) if **result == *known.result => known,
             _ => {
                 if matches!(&event, Event::Finished { result, .. } if result.status == Status::Failed) {
-                    self.engine.repeats.note_news();
+                    self.engine.reuse.note_new_work();
                 }
                 self.record(event);
                 self.recall(key).unwrap_or_default()

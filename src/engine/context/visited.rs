@@ -22,7 +22,7 @@ pub enum Shortfall {
 
 /// A step that the walk has passed.
 #[derive(Debug, Clone, Default)]
-pub struct Seen {
+pub struct VisitedStep {
     pub path: StepPath,
     pub result: Arc<StepResult>,
     /// The outputs that it declares, which are `none` until it has them.
@@ -43,13 +43,13 @@ pub struct EarlierRounds {
 /// What the steps inside a step came to.
 #[derive(Debug, Clone, Default)]
 pub struct Inside {
-    pub children: Vec<Arc<Seen>>,
+    pub children: Vec<Arc<VisitedStep>>,
     pub rounds: Vec<Value>,
     pub items: Vec<Arc<Item>>,
     pub shortfall: Option<Shortfall>,
 }
 
-impl Seen {
+impl VisitedStep {
     pub fn new(path: &StepPath, result: impl Into<Arc<StepResult>>) -> Self {
         Self { path: path.clone(), result: result.into(), ..Self::default() }
     }
@@ -82,7 +82,7 @@ pub fn feedback(result: &StepResult) -> String {
     }
 }
 
-impl Object for Seen {
+impl Object for VisitedStep {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let result = &self.result;
         if result.accepted_by.is_some() {
@@ -182,7 +182,7 @@ impl Object for Item {
 #[derive(Debug, Default)]
 pub struct Frame {
     outer: Option<Arc<Frame>>,
-    own: Mutex<IndexMap<String, Arc<Seen>>>,
+    own: Mutex<IndexMap<String, Arc<VisitedStep>>>,
 }
 
 impl Frame {
@@ -194,20 +194,20 @@ impl Frame {
         self.outer.as_deref()
     }
 
-    fn own(&self) -> MutexGuard<'_, IndexMap<String, Arc<Seen>>> {
+    fn own(&self) -> MutexGuard<'_, IndexMap<String, Arc<VisitedStep>>> {
         self.own.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn get(&self, id: &str) -> Option<Arc<Seen>> {
+    pub fn get(&self, id: &str) -> Option<Arc<VisitedStep>> {
         self.get_own(id).or_else(|| self.outer.as_ref()?.get(id))
     }
 
-    pub fn get_own(&self, id: &str) -> Option<Arc<Seen>> {
+    pub fn get_own(&self, id: &str) -> Option<Arc<VisitedStep>> {
         self.own().get(id).cloned()
     }
 
-    pub fn insert(&self, id: &str, seen: Arc<Seen>) {
-        self.own().insert(id.to_owned(), seen);
+    pub fn insert(&self, id: &str, visited: Arc<VisitedStep>) {
+        self.own().insert(id.to_owned(), visited);
     }
 
     /// Takes on the steps that are `other`'s own.
@@ -218,7 +218,9 @@ impl Frame {
 
     /// Its own steps as a map. It holds no frame, so a step may keep it without keeping itself alive.
     pub fn own_steps(&self) -> Value {
-        Value::from_pairs(self.own().iter().map(|(id, seen)| (id.as_str(), Value::from_dyn_object(Arc::clone(seen)))))
+        Value::from_pairs(
+            self.own().iter().map(|(id, visited)| (id.as_str(), Value::from_dyn_object(Arc::clone(visited)))),
+        )
     }
 }
 

@@ -59,7 +59,7 @@ pub async fn run<'a, 'e>(scope: &'a Scope<'e>, request: Request<'a, 'e>, result:
     }
     if is_fresh {
         // The check's own worktree can serve its cross-checks, with whatever `setup.cache` keeps.
-        scope.engine.release(&scope.workspace.lane).await;
+        scope.engine.release(&scope.workspace.lease).await;
     }
     let loaded = scope.engine.git(move |git| {
         let change = Change::load(git, &work.base, &head, &layout)?;
@@ -120,7 +120,7 @@ impl Work {
 }
 
 fn is_writer_on(step: &StepState, branch: &str) -> bool {
-    step.start.kind == StepKind::Worker && step.start.lane.is_some() && step.start.branch.as_deref() == Some(branch)
+    step.start.kind == StepKind::Worker && step.start.lease.is_some() && step.start.branch.as_deref() == Some(branch)
 }
 
 impl Auditor<'_, '_> {

@@ -9,7 +9,7 @@ use crate::digest;
 use crate::engine::branch::workspace::Workspace;
 use crate::engine::context::scope::Scope;
 use crate::engine::flow::{Break, Flow};
-use crate::engine::steps::command::{self, Given};
+use crate::engine::steps::command::{self, RenderedCommand};
 use crate::engine::{Engine, attempt};
 use crate::ids::{Oid, Status, StepKind};
 use crate::job::{Edits, Ending, Outcome, TestOutcome, TestRun};
@@ -116,14 +116,20 @@ fn names_file(engine: &Engine, name: &str) -> PathBuf {
 /// Runs one check's command in fresh worktrees.
 pub struct CrossChecker<'a, 'e> {
     scope: &'a Scope<'e>,
-    command: Given,
+    command: RenderedCommand,
     identity: String,
     reruns: u32,
 }
 
 impl<'a, 'e> CrossChecker<'a, 'e> {
     /// `took` is how long the check itself ran, if it has.
-    pub fn new(scope: &'a Scope<'e>, command: &Given, identity: String, reruns: u32, took: Option<Duration>) -> Self {
+    pub fn new(
+        scope: &'a Scope<'e>,
+        command: &RenderedCommand,
+        identity: String,
+        reruns: u32,
+        took: Option<Duration>,
+    ) -> Self {
         let mut command = command.clone();
         // On other content the command may well stop before it writes its reports and artifacts.
         (command.invocation.may_run_no_tests, command.invocation.coverage) = (true, None);
@@ -164,14 +170,14 @@ impl<'a, 'e> CrossChecker<'a, 'e> {
     pub async fn run(&self, purpose: Purpose, commit: Oid) -> Flow<Measured> {
         let (id, content, should_fail) = purpose.step();
         let scope = self.scope.clone().at(self.scope.path.child(id), StepKind::Check);
-        let scope = Scope { workspace: Rc::new(Workspace::scratch(commit.clone(), scope.side_lane())), ..scope };
+        let scope = Scope { workspace: Rc::new(Workspace::scratch(commit.clone(), scope.side_lease())), ..scope };
         let key = &digest::of_value(&(&self.identity, &commit))[..24];
         if attempt::next_number(&scope) > 1 {
             // What an interrupted attempt left there would not be fresh.
-            scope.engine.release(&scope.workspace.lane).await;
+            scope.engine.release(&scope.workspace.lease).await;
         }
         let outcome = self.execute(&scope, key, if should_fail { 0 } else { self.reruns }).await;
-        scope.engine.release(&scope.workspace.lane).await;
+        scope.engine.release(&scope.workspace.lease).await;
         let outcome = outcome?;
         let (passed, tests) = (outcome.ending == Ending::Exited(0), outcome.test_run.clone());
         if let Ending::Lost(why) = &outcome.ending {

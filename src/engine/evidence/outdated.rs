@@ -15,14 +15,14 @@ pub async fn withdraw_if_diff_changed(scope: &Scope<'_>, known: &StepResult) -> 
     if !is_overtaken(scope) {
         return Ok(false);
     }
-    let Some(seen) = known.commit.as_ref().or(known.base.as_ref()) else { return Ok(false) };
+    let Some(visited) = known.commit.as_ref().or(known.base.as_ref()) else { return Ok(false) };
     let was_edited_since = scope.workspace.branch().is_none_or(|name| {
         let (state, editors) = (scope.engine.ledger.state.read(), scope.engine.pass.editors());
         let moves = state.branches.get(name).into_iter().flat_map(|branch| branch.moves.iter().rev());
-        let mut later = moves.take_while(|(_, moved)| moved.to != *seen);
+        let mut later = moves.take_while(|(_, moved)| moved.to != *visited);
         later.any(|(by, _)| by.as_ref().is_some_and(|by| editors.contains(by)))
     });
-    if !was_edited_since || !scope.engine.differs(seen, &scope.content().await?, None).await? {
+    if !was_edited_since || !scope.engine.differs(visited, &scope.content().await?, None).await? {
         return Ok(false);
     }
     withdraw(scope);

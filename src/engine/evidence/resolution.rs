@@ -8,12 +8,12 @@ use crate::digest;
 use crate::engine::context::scope::Scope;
 use crate::engine::flow::Flow;
 use crate::engine::interpreter;
-use crate::engine::steps::command::Given;
+use crate::engine::steps::command::RenderedCommand;
 use crate::ids::{Oid, Status, StepKind};
 use crate::job;
 use crate::journal::{Audit, Finding, FindingKind, StepResult};
 use crate::pipeline::compiled::Step;
-use crate::pipeline::{self, Command, OptionalSetting as _, Settle, Template};
+use crate::pipeline::{self, Command, ConflictRules, OptionalSetting as _, Template};
 
 /// A merge whose conflicts a worker has settled.
 pub struct Resolution {
@@ -32,7 +32,7 @@ pub struct Resolution {
 /// check is left out unless the resolution `is_complete`, since half of a branch's commits need not pass it.
 pub async fn refusal(
     scope: &Scope<'_>,
-    rules: &Settle,
+    rules: &ConflictRules,
     resolution: Resolution,
     is_complete: bool,
 ) -> Flow<Option<StepResult>> {
@@ -52,10 +52,10 @@ pub async fn refusal(
         ..pipeline::Step::default()
     };
     let step = step.compile();
-    let seen = interpreter::step(scope, &step).await?;
-    scope.engine.release(&scope.workspace.lane).await;
-    let summary = format!("{}: {}", step.id, seen.result.summary);
-    Ok((!seen.status().passed()).then(|| StepResult { summary, ..StepResult::clone(&seen.result) }))
+    let visited = interpreter::step(scope, &step).await?;
+    scope.engine.release(&scope.workspace.lease).await;
+    let summary = format!("{}: {}", step.id, visited.result.summary);
+    Ok((!visited.status().passed()).then(|| StepResult { summary, ..StepResult::clone(&visited.result) }))
 }
 
 /// Audits the resolution as the step `tests`. It fails if a side's tests were lost. If they only had to change, since
@@ -68,7 +68,9 @@ async fn audit(outer: &Scope<'_>, resolution: Resolution, check: Option<&Command
     if let Some(known) = scope.recall(key) {
         return Ok(StepResult::clone(&known.result));
     }
-    let render = |check: &Command| Given::render(scope, &Step::default(), &check.clone().into(), job::Purpose::Measure);
+    let render = |check: &Command| {
+        RenderedCommand::render(scope, &Step::default(), &check.clone().into(), job::Purpose::Measure)
+    };
     let given = check.map(render).transpose()?;
     let checker = given.as_ref().map(|given| CrossChecker::new(outer, given, digest::of_value(given), 0, None));
     let layout = Layout {

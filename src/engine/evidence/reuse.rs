@@ -11,7 +11,7 @@ use crate::engine::context::scope::Scope;
 use crate::ids::{StepKind, StepPath};
 
 #[derive(Default)]
-pub struct Repeats {
+pub struct Reuse {
     /// The workers and `run` steps that this walk has reached.
     reached: RefCell<HashSet<StepPath>>,
     /// Those of the walk before, whose results were thus up to date. It is emptied when something new happens.
@@ -20,7 +20,7 @@ pub struct Repeats {
     idle_walks: Cell<usize>,
 }
 
-impl Repeats {
+impl Reuse {
     /// Begins a walk, and gives the number of those before it that met nothing new.
     pub fn begin_walk(&self) -> usize {
         self.current.replace(self.reached.take());
@@ -28,7 +28,7 @@ impl Repeats {
     }
 
     /// Notes a failure, or a step that has no result yet.
-    pub fn note_news(&self) {
+    pub fn note_new_work(&self) {
         self.current.take();
         self.idle_walks.set(0);
     }
@@ -36,19 +36,19 @@ impl Repeats {
 
 /// Records the step's result under its new `key`, if only a recheck can have changed that.
 pub fn carry_over(scope: &Scope<'_>, key: &str) {
-    let repeats = &scope.engine.repeats;
+    let reuse = &scope.engine.reuse;
     if matches!(scope.kind, StepKind::Worker | StepKind::Run) {
-        repeats.reached.borrow_mut().insert(scope.path.clone());
+        reuse.reached.borrow_mut().insert(scope.path.clone());
     }
     match scope.state(|state| Some((state.result.clone()?, state.start.key == key))) {
         Some((_, true)) => {}
         Some((known, false)) => {
             let is_costly = scope.kind == StepKind::Worker || !known.changed_files.is_empty();
-            if is_costly && known.status.passed() && repeats.current.borrow().contains(&scope.path) {
+            if is_costly && known.status.passed() && reuse.current.borrow().contains(&scope.path) {
                 scope.finish(key, (*known).clone());
             }
         }
         None if scope.engine.rechecks.has_repeated(&scope.path) && scope.kind == StepKind::Check => {}
-        None => repeats.note_news(),
+        None => reuse.note_new_work(),
     }
 }

@@ -117,7 +117,7 @@ pub async fn with_base_instructions<'e>(scope: &Scope<'e>) -> Flow<Option<Scope<
         }
         git.checkpoint(&git.with_files_from(&head, &base, instructs)?, &[&head]).map(Some)
     });
-    let aside = |commit| Scope { workspace: Rc::new(Workspace::scratch(commit, scope.side_lane())), ..scope.clone() };
+    let aside = |commit| Scope { workspace: Rc::new(Workspace::scratch(commit, scope.side_lease())), ..scope.clone() };
     Ok(restored.await?.map(aside))
 }
 

@@ -23,7 +23,7 @@ pub struct Admission {
     /// The running time of earlier owners, and when this one took over.
     clock: (Duration, Instant),
     /// What the calls that have ended used.
-    settled: Cell<Usage>,
+    used_by_ended_calls: Cell<Usage>,
     /// What each running call has used so far.
     running: RefCell<HashMap<StepPath, Usage>>,
     /// Cancelled once the dollars or tokens are gone, which stops running agents.
@@ -61,7 +61,7 @@ impl Admission {
             slots: RefCell::default(),
             caps: Cell::new(state.header.caps),
             clock: (state.elapsed, clock::now()),
-            settled: Cell::new(state.usage()),
+            used_by_ended_calls: Cell::new(state.usage()),
             running: RefCell::default(),
             spent: CancellationToken::new(),
             out_of_time: CancellationToken::new(),
@@ -86,10 +86,10 @@ impl Admission {
     }
 
     /// Notes that a call has ended, and gives what it used: its own figures, or else the last that it reported.
-    pub fn settle(&self, path: &StepPath, reported: Usage) -> Usage {
+    pub fn finish_call(&self, path: &StepPath, reported: Usage) -> Usage {
         let last = self.running.borrow_mut().remove(path).unwrap_or_default();
         let usage = if reported == Usage::default() { last } else { reported };
-        self.settled.set(self.settled.get() + usage);
+        self.used_by_ended_calls.set(self.used_by_ended_calls.get() + usage);
         if self.overspent().is_some() {
             self.spent.cancel();
         }
@@ -97,7 +97,7 @@ impl Admission {
     }
 
     fn used(&self) -> Usage {
-        self.running.borrow().values().fold(self.settled.get(), |sum, &usage| sum + usage)
+        self.running.borrow().values().fold(self.used_by_ended_calls.get(), |sum, &usage| sum + usage)
     }
 
     pub fn usd_left(&self) -> Option<f64> {

@@ -29,7 +29,7 @@ pub struct Busy<'a>(&'a Parking);
 impl Drop for Busy<'_> {
     fn drop(&mut self) {
         self.0.busy.set(self.0.busy.get() - 1);
-        self.0.stir();
+        self.0.note_activity();
     }
 }
 
@@ -39,7 +39,7 @@ impl Parking {
         Busy(self)
     }
 
-    pub fn stir(&self) {
+    pub fn note_activity(&self) {
         self.stirs.set(self.stirs.get() + 1);
         if self.rest().is_some() {
             self.resting.notify_one();
@@ -53,7 +53,7 @@ impl Parking {
 
     /// Has every waiter look again.
     pub fn wake(&self) {
-        self.stir();
+        self.note_activity();
         self.changed.notify_waiters();
     }
 
@@ -79,7 +79,7 @@ impl Scope<'_> {
                 return Err(Halt::Parked);
             }
             parking.waiting.set(parking.waiting.get() + 1);
-            parking.stir();
+            parking.note_activity();
             self.cancel.run_until_cancelled(parking.changed.notified()).await;
             parking.waiting.set(parking.waiting.get() - 1);
         }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::Seen;
+use crate::engine::context::visited::VisitedStep;
 use crate::engine::flow::Flow;
 use crate::ids::{Status, StepKind};
 use crate::journal::{Action, StepResult};
@@ -34,7 +34,7 @@ pub fn covers(scope: &Scope<'_>) -> bool {
 
 /// The result of a worker that an acceptance keeps from running. Those are the workers of the accepted loop, the
 /// reviewers, and any that had begun after the implementer. Edits that passed keep their own result.
-pub fn in_place_of_worker(scope: &Scope<'_>, reviews_a_diff: bool) -> Option<Seen> {
+pub fn in_place_of_worker(scope: &Scope<'_>, reviews_a_diff: bool) -> Option<VisitedStep> {
     let (key, result) = {
         let state = scope.engine.ledger.state.read();
         let acceptance = state.acceptance(&scope.path).filter(|_| state.stands(&scope.path))?;

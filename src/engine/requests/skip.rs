@@ -7,7 +7,7 @@ use minijinja::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::{Item, Seen};
+use crate::engine::context::visited::{Item, VisitedStep};
 use crate::engine::flow::Flow;
 use crate::engine::{Engine, run_loop};
 use crate::ids::{Status, StepPath};
@@ -72,7 +72,7 @@ pub fn reason(scope: &Scope<'_>, value: &Value) -> Option<String> {
 
 /// Ends a skipped item. `scope` works on the branch around the item. Any commits that the item has made there are
 /// unfinished, so they go to a rescue ref.
-pub async fn finish(scope: &Scope<'_>, why: String) -> Flow<Seen> {
+pub async fn finish(scope: &Scope<'_>, why: String) -> Flow<VisitedStep> {
     if let Some(known) =
         scope.recall("").filter(|known| known.status() == Status::Skipped && known.result.summary == why)
     {
@@ -88,7 +88,7 @@ pub async fn finish(scope: &Scope<'_>, why: String) -> Flow<Seen> {
     if scope.last_move().is_none() || is_off_already {
         return Ok(scope.finish("", result));
     }
-    let _alone = scope.hold_alone().await?;
+    let _alone = scope.lock_exclusively().await?;
     result.rescue = Some(scope.rescue(&scope.head_for("a skip")?).await?);
     let without = scope.without_own_commits().await?;
     scope.finish_at("", result, without).await

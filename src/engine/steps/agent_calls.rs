@@ -20,7 +20,7 @@ pub enum Called {
 }
 
 /// An answer that did not fit, which the agent gets one request to restate.
-struct Misfit {
+struct UnreadableAnswer {
     why: String,
     text: String,
 }
@@ -39,7 +39,7 @@ pub async fn until_answered(
     let candidates = provider::candidates(scope, keys, task);
     let mut start = Some(start);
     let base = start.as_ref().and_then(|start| start.base.clone()).unwrap_or_default();
-    let (mut misfit, mut faults, mut losses) = (None::<Misfit>, 0, 0);
+    let (mut unreadable, mut faults, mut losses) = (None::<UnreadableAnswer>, 0, 0);
     // The account whose last call the next one continues, and its conversation.
     let mut talk = None::<(String, String)>;
     // The conversation of an earlier step, which `continue_from` names.
@@ -51,8 +51,8 @@ pub async fn until_answered(
         start.take().into_iter().for_each(|start| scope.begin(start));
         let conversation = talk.clone().filter(|(account, _)| *account == candidate.account).map(|(_, id)| id);
         let prompt = match conversation {
-            Some(_) => misfit.as_ref().map_or(GO_ON.to_owned(), restate),
-            None => compose(scope, task, edits.is_some(), misfit.as_ref()),
+            Some(_) => unreadable.as_ref().map_or(GO_ON.to_owned(), restate),
+            None => compose(scope, task, edits.is_some(), unreadable.as_ref()),
         };
         let session = inherited.clone().filter(|session| session.agent == candidate.worker.agent);
         let conversation = conversation.or(session.map(|session| session.conversation));
@@ -97,7 +97,7 @@ pub async fn until_answered(
             scope.state(|state| Some(state.has_unheard_message)) == Some(true) && !scope.cancel.is_cancelled();
         match (&receipt.answer, &ending) {
             _ if was_told && !receipt.uncollected && (task.writes() || edits.is_none()) => {
-                (talk, misfit) = (None, None)
+                (talk, unreadable) = (None, None)
             }
             (Answer::Envelope(envelope), _) if !receipt.uncollected => {
                 provider::answered(scope, candidate);
@@ -117,9 +117,9 @@ pub async fn until_answered(
                 return failed(Status::Error, format!("the agent {agent} {}", attempt::describe(&ending)), tail);
             }
             _ if !task.writes() && edits.is_some() => return failed(Status::Failed, String::new(), tail),
-            (Answer::Unfit { why, text }, _) if misfit.is_none() => {
+            (Answer::Unfit { why, text }, _) if unreadable.is_none() => {
                 talk = receipt.conversation.clone().map(|id| (candidate.account.clone(), id));
-                misfit = Some(Misfit { why: why.clone(), text: text.clone() });
+                unreadable = Some(UnreadableAnswer { why: why.clone(), text: text.clone() });
             }
             (Answer::Unfit { why, text }, _) => {
                 return failed(
@@ -250,7 +250,7 @@ fn complete(scope: &Scope<'_>, mut receipt: Receipt, outcome: Outcome) -> Receip
     }
     Receipt {
         ended: (answered || !matches!(outcome.ending, Ending::Cancelled | Ending::Lost(_))).then(Timestamp::now),
-        usage: scope.engine.admission.settle(&scope.path, receipt.usage),
+        usage: scope.engine.admission.finish_call(&scope.path, receipt.usage),
         artifacts: outcome.artifacts,
         missing_artifacts: outcome.missing_artifacts,
         host: outcome.host,
@@ -259,7 +259,7 @@ fn complete(scope: &Scope<'_>, mut receipt: Receipt, outcome: Outcome) -> Receip
 }
 
 /// The step's prompt, and after it what only the engine knows.
-fn compose(scope: &Scope<'_>, task: &Task<'_>, has_edits: bool, misfit: Option<&Misfit>) -> String {
+fn compose(scope: &Scope<'_>, task: &Task<'_>, has_edits: bool, unreadable: Option<&UnreadableAnswer>) -> String {
     let mut parts = vec![task.prompt.clone()];
     parts.extend(scope.engine.plan.dir.iter().map(|dir| {
         format!(
@@ -270,8 +270,8 @@ fn compose(scope: &Scope<'_>, task: &Task<'_>, has_edits: bool, misfit: Option<&
     }));
     parts.extend(task.briefing.as_ref().map(Briefing::prompt));
     parts.extend(crate::engine::requests::notes::for_worker(scope, task.writes()));
-    if let Some(misfit) = misfit {
-        parts.push(format!("## Your last answer\n\n{}\n\n{}", misfit.text, restate(misfit)));
+    if let Some(unreadable) = unreadable {
+        parts.push(format!("## Your last answer\n\n{}\n\n{}", unreadable.text, restate(unreadable)));
     } else if let Some(why) = &task.sent_back {
         parts.push(why.clone());
     } else if has_edits {
@@ -280,9 +280,9 @@ fn compose(scope: &Scope<'_>, task: &Task<'_>, has_edits: bool, misfit: Option<&
     parts.join("\n\n")
 }
 
-fn restate(misfit: &Misfit) -> String {
+fn restate(unreadable: &UnreadableAnswer) -> String {
     format!(
         "Your answer could not be read: {}. Do no more work. Restate your final answer in the required form.",
-        misfit.why
+        unreadable.why
     )
 }

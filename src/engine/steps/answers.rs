@@ -47,14 +47,15 @@ pub async fn recover(engine: &Engine) {
             let (receipt, answered) = (&state.calls[*step.calls.last()?], step.answered.clone()?);
             let went_wrong = step.status == Status::Error || (receipt.uncollected && step.result.is_none());
             let is_wanted = went_wrong && matches!(receipt.answer, Answer::Envelope(_)) && state.stands(path);
-            is_wanted.then(|| (path.clone(), step.start.lane.clone(), receipt.uncollected, answered.edits))
+            is_wanted.then(|| (path.clone(), step.start.lease.clone(), receipt.uncollected, answered.edits))
         });
         steps.collect()
     };
-    for (path, lane, uncollected, mut edits) in answered {
+    for (path, lease, uncollected, mut edits) in answered {
         if uncollected {
-            let Some(lane) = lane else { continue };
-            let Ok(Salvage { edits: Some(found), stranded: None }) = engine.executor.salvage(&lane, &path).await else {
+            let Some(lease) = lease else { continue };
+            let Ok(Salvage { edits: Some(found), stranded: None }) = engine.executor.salvage(&lease, &path).await
+            else {
                 continue;
             };
             hold(engine, &path, found.clone()).await;

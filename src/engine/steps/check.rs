@@ -6,13 +6,13 @@ use std::time::Instant;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::command::{self, Given};
+use super::command::{self, RenderedCommand};
 use super::missing_tool;
 use crate::digest;
 use crate::engine::attempt;
 use crate::engine::branch::workspace::Workspace;
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::Seen;
+use crate::engine::context::visited::VisitedStep;
 use crate::engine::evidence::change::Layout;
 use crate::engine::evidence::cross_check::{self, CrossChecker, Measured};
 use crate::engine::evidence::recheck;
@@ -29,7 +29,7 @@ use crate::policy::Globs;
 /// A `check` with its values filled in.
 #[derive(Serialize)]
 struct Check {
-    command: Given,
+    command: RenderedCommand,
     expect: Expect,
     at: Option<(String, Globs)>,
     min_tests: Option<u64>,
@@ -53,7 +53,7 @@ impl Check {
         let context = &scope.context;
         let at = keys.at.as_ref().map(|at| Flow::Ok((scope.render(&at.commit)?, at.keep.resolve(context)?)));
         Ok(Self {
-            command: Given::of_check(scope, step, keys)?,
+            command: RenderedCommand::of_check(scope, step, keys)?,
             expect: keys.expect.resolve(context)?.unwrap_or_default(),
             at: at.transpose()?,
             min_tests: keys.min_tests.resolve(context)?,
@@ -121,8 +121,8 @@ impl Check {
     }
 }
 
-pub async fn run(scope: &Scope<'_>, step: &Step, keys: &compiled::Check) -> Flow<Seen> {
-    let (check, key) = scope.keyed(step, || Check::render(scope, step, keys))?;
+pub async fn run(scope: &Scope<'_>, step: &Step, keys: &compiled::Check) -> Flow<VisitedStep> {
+    let (check, key) = scope.render_with_key(step, || Check::render(scope, step, keys))?;
     if let Some(known) = scope.recall(&key)
         && !withdraw_if_outdated(scope, &check, &known.result).await?
     {
@@ -138,17 +138,17 @@ pub async fn run(scope: &Scope<'_>, step: &Step, keys: &compiled::Check) -> Flow
     attempt::require_secrets(scope)?;
     let _shared = scope.share().await;
     let elsewhere = match check.at.clone() {
-        Some((revision, keep)) => Workspace::scratch(overlay(scope, revision, keep).await?, scope.side_lane()),
-        None if check.fresh => scope.workspace.in_lane(scope.side_lane()),
+        Some((revision, keep)) => Workspace::scratch(overlay(scope, revision, keep).await?, scope.side_lease()),
+        None if check.fresh => scope.workspace.in_lease(scope.side_lease()),
         None => return measure(scope, step, &check, &key).await,
     };
     let scope = Scope { workspace: Rc::new(elsewhere), ..scope.clone() };
     if attempt::next_number(&scope) > 1 {
         // What an interrupted attempt left there would not be fresh.
-        scope.engine.release(&scope.workspace.lane).await;
+        scope.engine.release(&scope.workspace.lease).await;
     }
     let measured = measure(&scope, step, &check, &key).await;
-    scope.engine.release(&scope.workspace.lane).await;
+    scope.engine.release(&scope.workspace.lease).await;
     measured
 }
 
@@ -181,7 +181,7 @@ async fn overlay(scope: &Scope<'_>, revision: String, keep: Globs) -> Flow<Oid> 
     overlaid.await?.ok_or_else(|| Break::Error(format!("`at` names `{name}`, which is not a commit")))
 }
 
-async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Flow<Seen> {
+async fn measure(scope: &Scope<'_>, step: &Step, check: &Check, key: &str) -> Flow<VisitedStep> {
     let permit = scope.admit(false).await?;
     let command = check.command.as_shell();
     scope.begin(Start { command: Some(command.clone()), reconcile: scope.policy.reconcile, ..scope.start(step, key)? });

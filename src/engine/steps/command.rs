@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::engine::attempt::{self, Attempt};
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::Seen;
+use crate::engine::context::visited::VisitedStep;
 use crate::engine::evidence::outdated;
 use crate::engine::flow::{Break, Flow, Halt};
 use crate::engine::limits::admission::Permit;
@@ -25,7 +25,7 @@ const TRUNCATED: &str = "\n[truncated: see the step's log]\n";
 
 /// A command step with its values filled in.
 #[derive(Clone, Serialize)]
-pub struct Given {
+pub struct RenderedCommand {
     pub invocation: Invocation,
     pub artifacts: Globs,
     pub timeout: Option<Span>,
@@ -33,7 +33,7 @@ pub struct Given {
     contained: bool,
 }
 
-impl Given {
+impl RenderedCommand {
     pub fn render(scope: &Scope<'_>, step: &Step, process: &Process, purpose: Purpose) -> Flow<Self> {
         let env = process.env.iter().map(|(name, value)| Ok((name.clone(), scope.render(value)?)));
         let invocation = Invocation {
@@ -107,9 +107,9 @@ impl Given {
     }
 }
 
-pub async fn run(scope: &Scope<'_>, step: &Step, run: &Run) -> Flow<Seen> {
+pub async fn run(scope: &Scope<'_>, step: &Step, run: &Run) -> Flow<VisitedStep> {
     let purpose = if run.service { Purpose::Serve } else { Purpose::Act };
-    let (given, key) = scope.keyed(step, || Given::render(scope, step, &run.process, purpose))?;
+    let (given, key) = scope.render_with_key(step, || RenderedCommand::render(scope, step, &run.process, purpose))?;
     if let Some(known) = scope.recall(&key)
         && !(given.only_read_a_diff(scope, &known.result)
             && outdated::withdraw_if_diff_changed(scope, &known.result).await?)
@@ -120,7 +120,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, run: &Run) -> Flow<Seen> {
     let _hold = if scope.workspace.is_here() {
         (None, Some(scope.share().await))
     } else {
-        (Some(scope.hold_alone().await?), None)
+        (Some(scope.lock_exclusively().await?), None)
     };
     let carry = scope.carried_edits().await?;
     if let Some(decision) = done {
@@ -128,9 +128,9 @@ pub async fn run(scope: &Scope<'_>, step: &Step, run: &Run) -> Flow<Seen> {
     }
     attempt::require_secrets(scope)?;
     let permit = scope.admit(false).await?;
-    let lane = scope.head().map(|_| scope.workspace.lane.clone());
+    let lease = scope.head().map(|_| scope.workspace.lease.clone());
     scope.begin(Start {
-        lane,
+        lease,
         command: Some(given.as_shell()),
         reconcile: scope.policy.reconcile,
         ..scope.start(step, &key)?

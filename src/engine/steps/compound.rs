@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::command;
-use crate::engine::branch::commits::Sealed;
+use crate::engine::branch::commits::CommitResult;
 use crate::engine::context::inherited::Commits;
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::{Inside, Seen};
+use crate::engine::context::visited::{Inside, VisitedStep};
 use crate::engine::flow::Flow;
 use crate::engine::interpreter;
 use crate::ids::{Oid, Status, StepKind};
@@ -61,7 +61,7 @@ pub async fn open_as<'e>(scope: &Scope<'e>, step: &Step, mut start: Start) -> Fl
     if scope.kind != StepKind::Item {
         let base = scope.state(|state| state.start.base.clone());
         let running = StepResult { status: Status::Running, base, ..StepResult::default() };
-        scope.frame.insert(&step.id, Arc::new(Seen::new(&scope.path, running)));
+        scope.frame.insert(&step.id, Arc::new(VisitedStep::new(&scope.path, running)));
     }
     let squashed = scope.commits.squashed || will_squash(scope, &step.commit, step.children());
     let reverted_by = scope
@@ -124,7 +124,7 @@ pub fn will_squash<'a>(
 }
 
 /// Gives the step its result. If nothing inside it has run since it last had one, that one stands.
-pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
+pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<VisitedStep> {
     let Body { mut result, inside, commit } = body;
     // Only closing can fail a step whose steps passed, and that verdict is as final as any other.
     let stands = |known: &StepResult| {
@@ -132,7 +132,7 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
             || (known.refused && result.status != Status::Error)
     };
     if let Some(known) = scope.recall("").filter(|known| stands(&known.result) && scope.has_tip(&known.result)) {
-        return Ok(Seen { inside, ..known });
+        return Ok(VisitedStep { inside, ..known });
     }
     if scope.commits.reverted_by.is_some() && result.status != Status::Failed {
         return scope.start_over();
@@ -147,7 +147,7 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
         if result.status == Status::Failed && !result.changed_files.is_empty() {
             result.rescue = Some(scope.rescue(&scope.engine.snapshot().await?).await?);
         }
-        return Ok(Seen { inside, ..scope.finish("", result) });
+        return Ok(VisitedStep { inside, ..scope.finish("", result) });
     }
     let mut reverts = interpreter::on_failure(scope, step)? == OnFailure::Revert;
     let goes_on = result.status == Status::Withheld
@@ -161,7 +161,7 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
             // A later round need not have mended what was refused, so the hooks get to see the whole.
             None if step.kind() == StepKind::Loop
                 && !scope.commits.squashed
-                && inside.children.iter().any(|seen| was_refused(seen)) =>
+                && inside.children.iter().any(|visited| was_refused(visited)) =>
             {
                 let head = scope.head_for("a commit")?;
                 Some(scope.engine.git(move |git| git.message(&head)).await?)
@@ -174,12 +174,12 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
     } else {
         None
     };
-    let _alone = if message.is_some() || reverts { Some(scope.hold_alone().await?) } else { None };
+    let _alone = if message.is_some() || reverts { Some(scope.lock_exclusively().await?) } else { None };
     let mut to = None;
     if let Some(message) = message {
         match scope.squash(&message).await? {
-            Some(Sealed::Commit(commit)) => to = Some(commit),
-            Some(Sealed::Refused(refusal)) => {
+            Some(CommitResult::Commit(commit)) => to = Some(commit),
+            Some(CommitResult::Refused(refusal)) => {
                 refusal.fail(&mut result);
                 reverts |= scope.commits.continues_on_failure;
             }
@@ -193,11 +193,11 @@ pub async fn close(scope: &Scope<'_>, step: &Step, body: Body) -> Flow<Seen> {
     if let (Some(base), Some(commit), false) = (&result.base, &result.commit, result.reverted) {
         result.changed_files = scope.engine.changed_files(base, commit).await?;
     }
-    Ok(Seen { inside, ..scope.finish_at("", result, to).await? })
+    Ok(VisitedStep { inside, ..scope.finish_at("", result, to).await? })
 }
 
-fn was_refused(seen: &Seen) -> bool {
-    seen.result.refused || seen.inside.children.iter().any(|child| was_refused(child))
+fn was_refused(visited: &VisitedStep) -> bool {
+    visited.result.refused || visited.inside.children.iter().any(|child| was_refused(child))
 }
 
 /// Saves the step's commits under a rescue ref, and gives the commit that has the branch without them.

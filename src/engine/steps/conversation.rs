@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use crate::agent;
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::Seen;
+use crate::engine::context::visited::VisitedStep;
 use crate::ids::{StepKind, StepPath};
 use crate::pipeline::compiled::{Action, Step};
 
@@ -41,7 +41,7 @@ pub struct Session {
 impl Exchange {
     /// The latest exchange of the step `id`: in this round, or else in an earlier one, or else before the loop.
     pub fn find(scope: &Scope<'_>, id: &str) -> Option<Arc<Self>> {
-        let visible = scope.frame.get(id).and_then(|seen| seen.exchange.clone());
+        let visible = scope.frame.get(id).and_then(|visited| visited.exchange.clone());
         let Some(rounds) = &scope.rounds.earlier else { return visible };
         let of_this_round = visible.clone().filter(|found| found.path.is_within(&rounds.now));
         let of_earlier_round = || rounds.frames.iter().rev().find_map(|frame| frame.get_own(id)?.exchange.clone());
@@ -49,16 +49,25 @@ impl Exchange {
     }
 
     /// Lets later steps continue `seen`, if any step of the plan wants to.
-    pub fn keep(scope: &Scope<'_>, seen: Seen, key: String, prompt: String, before: Option<Arc<Self>>) -> Seen {
+    pub fn keep(
+        scope: &Scope<'_>,
+        visited: VisitedStep,
+        key: String,
+        prompt: String,
+        before: Option<Arc<Self>>,
+    ) -> VisitedStep {
         let mut steps = scope.engine.plan.units.values().flat_map(|unit| unit.steps().all());
         if !steps.any(|step| continues(step, scope.path.id())) {
-            return seen;
+            return visited;
         }
-        let answer = match &seen.result.outputs {
-            serde_json::Value::Null => seen.result.summary.clone(),
-            outputs => format!("{}\n\n{outputs:#}", seen.result.summary),
+        let answer = match &visited.result.outputs {
+            serde_json::Value::Null => visited.result.summary.clone(),
+            outputs => format!("{}\n\n{outputs:#}", visited.result.summary),
         };
-        Seen { exchange: Some(Arc::new(Self { path: scope.path.clone(), key, prompt, answer, before })), ..seen }
+        VisitedStep {
+            exchange: Some(Arc::new(Self { path: scope.path.clone(), key, prompt, answer, before })),
+            ..visited
+        }
     }
 
     /// The conversation as it now stands, unless steps that run side by side would all write into it.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::data_format::Format;
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::Seen;
+use crate::engine::context::visited::VisitedStep;
 use crate::engine::flow::{Break, Flow};
 use crate::formats::{Edit, Files};
 use crate::git::Repo;
@@ -49,9 +49,9 @@ impl Files for Committed<'_> {
     }
 }
 
-pub async fn read(scope: &Scope<'_>, step: &Step, read: &Read) -> Flow<Seen> {
+pub async fn read(scope: &Scope<'_>, step: &Step, read: &Read) -> Flow<VisitedStep> {
     let ((source, side), key) =
-        scope.keyed(step, || Ok((scope.render(&read.source)?, read.from.resolve(&scope.context)?)))?;
+        scope.render_with_key(step, || Ok((scope.render(&read.source)?, read.from.resolve(&scope.context)?)))?;
     // The file is among what the step is given, and a step before it may have been done again.
     if side == Side::Branch && scope.commits.reverted_by.is_none() && is_overtaken(scope, &source) {
         let why = "a step before it has changed the file since".to_owned();
@@ -92,9 +92,9 @@ fn is_overtaken(scope: &Scope<'_>, source: &str) -> bool {
     !since.is_empty() && scope.engine.pass.editors().iter().filter_map(|path| state.steps.get(path)).any(changed_it)
 }
 
-pub async fn write(scope: &Scope<'_>, step: &Step, write: &Write) -> Flow<Seen> {
+pub async fn write(scope: &Scope<'_>, step: &Step, write: &Write) -> Flow<VisitedStep> {
     let context = &scope.context;
-    let ((file, side, edit), key) = scope.keyed(step, || {
+    let ((file, side, edit), key) = scope.render_with_key(step, || {
         let set = write.set.iter().map(|(name, value)| Ok((name.clone(), template::fill(value, context)?)));
         let edit = Edit {
             select: scope.render_optional(&write.select)?,
@@ -120,11 +120,11 @@ pub async fn write(scope: &Scope<'_>, step: &Step, write: &Write) -> Flow<Seen> 
     scope.engine.rechecks.note_work();
     if side == Side::Checkout || scope.workspace.is_here() {
         // In the current folder, a worker that ran meanwhile would be blamed for the edit.
-        let _alone = if scope.workspace.is_here() { Some(scope.hold_alone().await?) } else { None };
+        let _alone = if scope.workspace.is_here() { Some(scope.lock_exclusively().await?) } else { None };
         edit_checkout(scope, scope.start(step, &key)?, &file, apply).await?;
         return Ok(scope.finish(&key, result));
     }
-    let _alone = scope.hold_alone().await?;
+    let _alone = scope.lock_exclusively().await?;
     let (head, path) = (scope.head_for("`write`")?, file.clone());
     let (base, name) = (head.clone(), path.clone());
     let (link, current) = scope.engine.git(move |git| Ok((git.link(&base, &name)?, git.file(&base, &name)?))).await?;

@@ -9,7 +9,7 @@ use super::compound::{self, Body};
 use super::gate;
 use crate::engine::branch::{item_branch, stacking};
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::{Item, Seen, Shortfall, feedback};
+use crate::engine::context::visited::{Item, Shortfall, VisitedStep, feedback};
 use crate::engine::flow::{Break, Flow, Halt};
 use crate::engine::interpreter;
 use crate::engine::limits::schedule::{self, History, Seat, Task};
@@ -22,7 +22,7 @@ use crate::pipeline::compiled::{ForEach, Step};
 use crate::plan::items::{self, ListItem};
 
 /// An item once it has ended, or parked.
-type Ended = (Arc<Item>, Arc<Seen>);
+type Ended = (Arc<Item>, Arc<VisitedStep>);
 
 pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
     let (entries, mut tasks) = list(scope, each)?;
@@ -56,7 +56,8 @@ pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
             .ledger
             .step(&scope.path.indexed(&entries[place].key), |state| state.start.base.clone())
             .is_some();
-        let has_passed = |other: usize| ended.borrow()[other].as_ref().is_some_and(|(_, seen)| seen.status().passed());
+        let has_passed =
+            |other: usize| ended.borrow()[other].as_ref().is_some_and(|(_, visited)| visited.status().passed());
         let after = if stacks { stacking::predecessors(&tasks, place, has_begun, has_passed) } else { Vec::new() };
         let needed = tasks[place].needs.iter().chain(&after).filter_map(|&need| ended.borrow()[need].clone()).collect();
         let own = scope.clone().apart();
@@ -125,7 +126,7 @@ fn item_scope<'e>(scope: &Scope<'e>, each: &ForEach, entry: &ListItem) -> Scope<
         .nested()
         .nested()
         .at(scope.path.indexed(&entry.key), StepKind::Item)
-        .seeing(&each.item_name, entry.value.clone())
+        .with_variable(&each.item_name, entry.value.clone())
         .defining(&each.r#let);
     item.schedule.needs = entry.needs.iter().map(|need| scope.path.indexed(need)).collect();
     item.rounds.earlier = None;
@@ -214,54 +215,57 @@ async fn run_item(
     {
         walked = skip::finish(&around, why).await;
     }
-    let (seen, halt) = match walked {
-        Ok(seen) => (seen, None),
+    let (visited, halt) = match walked {
+        Ok(visited) => (visited, None),
         Err(Break::Error(why)) => (scope.finish("", StepResult::new(Status::Error, why)), None),
         Err(Break::Halt(halt)) => {
             let (status, base) = (interpreter::suspend(&scope, halt), scope.state(|state| state.start.base.clone()));
             (
-                Seen::new(&scope.path, StepResult { status, base, commit: scope.head(), ..StepResult::default() }),
+                VisitedStep::new(
+                    &scope.path,
+                    StepResult { status, base, commit: scope.head(), ..StepResult::default() },
+                ),
                 Some(halt),
             )
         }
     };
-    if seen.inside.children.is_empty() && halt.is_none() {
-        each.steps.iter().for_each(|step| interpreter::pass_over(&scope, &scope.path, step));
+    if visited.inside.children.is_empty() && halt.is_none() {
+        each.steps.iter().for_each(|step| interpreter::show_as_skipped(&scope, &scope.path, step));
     }
     let branch = scope.workspace.branch().filter(|&branch| Some(branch) != outer.workspace.branch()).map(str::to_owned);
     // An item that will go on keeps its worktree, with its ignored files.
     if branch.is_some() && halt.is_none() {
-        scope.engine.release(&scope.workspace.lane).await;
+        scope.engine.release(&scope.workspace.lease).await;
     }
-    (as_item(&scope, entry, branch, seen), halt)
+    (as_item(&scope, entry, branch, visited), halt)
 }
 
-async fn walk_item(scope: &Scope<'_>, each: &ForEach, start: Start) -> Flow<Seen> {
+async fn walk_item(scope: &Scope<'_>, each: &ForEach, start: Start) -> Flow<VisitedStep> {
     let plain = Step::default();
     let inner = compound::open_as(scope, &plain, start).await?;
     // Seen from inside an item, the `for_each` starts where the item does.
     let base =
         scope.state(|state| state.start.base.clone()).or_else(|| scope.frame.get(scope.path.id())?.result.base.clone());
-    let running = Seen::new(&scope.path, StepResult { status: Status::Running, base, ..StepResult::default() });
+    let running = VisitedStep::new(&scope.path, StepResult { status: Status::Running, base, ..StepResult::default() });
     scope.frame.outer().inspect(|around| around.insert(scope.path.id(), Arc::new(running)));
     compound::close(scope, &plain, interpreter::sequence(&inner, &each.steps).await?).await
 }
 
-fn as_item(scope: &Scope<'_>, entry: &ListItem, branch: Option<String>, seen: Seen) -> Ended {
+fn as_item(scope: &Scope<'_>, entry: &ListItem, branch: Option<String>, visited: VisitedStep) -> Ended {
     let (key, item, needs) = (entry.key.clone(), entry.value.clone(), entry.needs.clone());
-    let (path, result) = (scope.path.clone(), Arc::clone(&seen.result));
+    let (path, result) = (scope.path.clone(), Arc::clone(&visited.result));
     let item = Item { path, key, item, needs, branch, result, steps: scope.frame.own_steps() };
-    (Arc::new(item), Arc::new(seen))
+    (Arc::new(item), Arc::new(visited))
 }
 
 /// Records an item that cannot start, because of `holder`.
 fn hold(outer: &Scope<'_>, each: &ForEach, entry: &ListItem, holder: &Item) -> Ended {
     let scope = item_scope(outer, each, entry);
-    each.steps.iter().for_each(|step| interpreter::pass_over(&scope, &scope.path, step));
+    each.steps.iter().for_each(|step| interpreter::show_as_skipped(&scope, &scope.path, step));
     if scope.state(|_| Some(())).is_none() {
         scope.begin(Start { base: None, branch: None, ..item_start(&scope, entry) });
     }
-    let seen = if holder.result.status.is_parked() {
+    let visited = if holder.result.status.is_parked() {
         let (status, summary) = (Status::Waiting, format!("it waits for {}", holder.key));
         scope.engine.pass.note_parked(scope.path.clone());
         let first = each.steps.first().map(|first| scope.path.child(&first.id));
@@ -274,11 +278,11 @@ fn hold(outer: &Scope<'_>, each: &ForEach, entry: &ListItem, holder: &Item) -> E
             let (path, kind, summary) = (scope.path.clone(), scope.kind, summary.clone());
             scope.record(Event::Suspended { path, kind, status, summary, edits: None, rescue: None });
         }
-        Seen::new(&scope.path, StepResult::new(status, summary))
+        VisitedStep::new(&scope.path, StepResult::new(status, summary))
     } else {
         scope.finish("", StepResult::new(Status::Skipped, format!("it needs {}, which did not pass", holder.key)))
     };
-    as_item(&scope, entry, None, seen)
+    as_item(&scope, entry, None, visited)
 }
 
 /// What a list of items came to. With `partial`, those that passed are enough to go on with.
@@ -305,7 +309,8 @@ pub fn sum_up(ended: Vec<Ended>, partial: bool, verb: &str) -> Body {
     if partial && own.is_some() {
         body.result.status = Status::Warning;
     }
-    body.inside.shortfall = ended.iter().filter_map(|(_, seen)| seen.shortfall()).chain(own.filter(|_| partial)).max();
+    body.inside.shortfall =
+        ended.iter().filter_map(|(_, visited)| visited.shortfall()).chain(own.filter(|_| partial)).max();
     (body.inside.items, body.inside.children) = ended.into_iter().unzip();
     body
 }

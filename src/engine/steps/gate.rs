@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::Seen;
+use crate::engine::context::visited::VisitedStep;
 use crate::engine::flow::{Flow, Halt};
 use crate::ids::Status;
 use crate::journal::{Ask, AskKind, Decision, Event, NextAction, StepResult, StepState};
@@ -62,8 +62,8 @@ impl Gate {
     }
 }
 
-pub async fn run(scope: &Scope<'_>, step: &Step, keys: &compiled::Gate) -> Flow<Seen> {
-    let (gate, key) = scope.keyed(step, || Gate::render(scope, step, keys))?;
+pub async fn run(scope: &Scope<'_>, step: &Step, keys: &compiled::Gate) -> Flow<VisitedStep> {
+    let (gate, key) = scope.render_with_key(step, || Gate::render(scope, step, keys))?;
     if let Some(known) = scope.recall(&key) {
         return Ok(known);
     }
@@ -105,7 +105,7 @@ pub fn open_early(scope: &Scope<'_>, step: &Step, prepare: impl FnOnce()) -> Flo
     {
         return Ok(false);
     }
-    let (gate, key) = scope.keyed(step, || Gate::render(scope, step, keys))?;
+    let (gate, key) = scope.render_with_key(step, || Gate::render(scope, step, keys))?;
     let is_early = gate.ask.kind == AskKind::Gate && gate.covers.as_ref().is_some_and(Globs::is_empty);
     if is_early {
         prepare();

@@ -11,7 +11,7 @@ use super::compound::Body;
 use super::for_each;
 use crate::engine::branch::conflicts;
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::{Item, Seen, Shortfall};
+use crate::engine::context::visited::{Item, Shortfall, VisitedStep};
 use crate::engine::evidence::recheck;
 use crate::engine::flow::{Break, Flow, Halt};
 use crate::engine::interpreter;
@@ -19,15 +19,15 @@ use crate::engine::requests::skip;
 use crate::ids::{Oid, Status, StepKind, StepPath};
 use crate::journal::{Event, Evidence, Move, RebaseMethod, StepResult};
 use crate::pipeline::compiled::{Integrate, Step};
-use crate::pipeline::{OnFailure, Settle};
+use crate::pipeline::{ConflictRules, OnFailure};
 use crate::{order, plan};
 
 struct Landing<'a, 'e> {
     scope: &'a Scope<'e>,
-    rules: &'a Settle,
+    rules: &'a ConflictRules,
     check: Option<&'a Step>,
     /// By key: each item's verdict so far.
-    verdicts: HashMap<String, Seen>,
+    verdicts: HashMap<String, VisitedStep>,
 }
 
 pub async fn run(scope: &Scope<'_>, step: &Step, integrate: &Integrate) -> Flow<Body> {
@@ -59,7 +59,7 @@ pub async fn run(scope: &Scope<'_>, step: &Step, integrate: &Integrate) -> Flow<
     }
     landing.take_off(&from.inside.items, &items).await?;
     if !unlanded.is_empty() {
-        let _alone = scope.hold_alone().await?;
+        let _alone = scope.lock_exclusively().await?;
         if let Some(failure) = landing.land(&items).await? {
             return Ok(Body::passed().ended_by("the branch fails the check before any item is added", &failure));
         }
@@ -67,8 +67,8 @@ pub async fn run(scope: &Scope<'_>, step: &Step, integrate: &Integrate) -> Flow<
     items.iter().for_each(|item| landing.scope_of(item).note_edit());
     let whole = landing.check_whole().await?;
     let ended = items.iter().filter_map(|item| {
-        let seen = landing.verdicts.remove(&item.key)?;
-        Some((Arc::new(Item { result: Arc::clone(&seen.result), ..Item::clone(item) }), Arc::new(seen)))
+        let visited = landing.verdicts.remove(&item.key)?;
+        Some((Arc::new(Item { result: Arc::clone(&visited.result), ..Item::clone(item) }), Arc::new(visited)))
     });
     let mut body = for_each::sum_up(ended.collect(), true, "landed");
     if body.inside.shortfall == Some(Shortfall::Failed) {
@@ -151,7 +151,7 @@ impl<'e> Landing<'_, 'e> {
                 _ => !engine.git(move |git| git.is_ancestor(&landed, &now)).await.unwrap_or_default(),
             };
             if is_rewritten {
-                let _alone = scope.hold_alone().await?;
+                let _alone = scope.lock_exclusively().await?;
                 return unland(scope, path, before).await;
             }
         }
@@ -174,7 +174,7 @@ impl<'e> Landing<'_, 'e> {
             fallen.map(|item| self.scope_of(item)).filter(|item| item.last_move().is_some() && !is_off(item)).collect();
         landed.sort_by_cached_key(Scope::last_move);
         for item in landed.iter().rev() {
-            let _alone = self.scope.hold_alone().await?;
+            let _alone = self.scope.lock_exclusively().await?;
             let result = StepResult::new(
                 Status::Skipped,
                 "it no longer passes or is no longer picked, and was taken off the branch again",
@@ -236,7 +236,7 @@ impl<'e> Landing<'_, 'e> {
     async fn pick_all<'i>(&self, items: &'i [Arc<Item>], head: &Oid) -> Flow<Vec<Picked<'i>>> {
         let (mut chain, mut onto) = (Vec::new(), head.clone());
         let mut left_out: Vec<_> =
-            self.verdicts.iter().filter(|(_, seen)| !seen.status().passed()).map(|(key, _)| key).collect();
+            self.verdicts.iter().filter(|(_, visited)| !visited.status().passed()).map(|(key, _)| key).collect();
         for item in items.iter().filter(|item| !self.verdicts.contains_key(&item.key)) {
             if self.scope.cancel.is_cancelled() {
                 return Err(Halt::Stopped.into());
@@ -314,20 +314,20 @@ impl<'e> Landing<'_, 'e> {
     async fn try_commit(&self, commit: &Oid) -> Flow<Option<Arc<StepResult>>> {
         let Some(check) = self.check else { return Ok(None) };
         let trial = self.trial(commit).await?;
-        let seen = interpreter::step(&trial, check).await?;
-        trial.engine.release(&trial.workspace.lane).await;
-        match seen.status() {
-            Status::Error => Err(Break::Error(format!("check: {}", seen.result.summary))),
-            status => Ok((!status.passed()).then(|| Arc::clone(&seen.result))),
+        let visited = interpreter::step(&trial, check).await?;
+        trial.engine.release(&trial.workspace.lease).await;
+        match visited.status() {
+            Status::Error => Err(Break::Error(format!("check: {}", visited.result.summary))),
+            status => Ok((!status.passed()).then(|| Arc::clone(&visited.result))),
         }
     }
 
     /// The evidence for the branch as it now stands. A try that passed on the same content is that evidence.
-    async fn check_whole(&self) -> Flow<Option<Arc<Seen>>> {
-        let Some(check) = self.check.filter(|_| self.verdicts.values().any(|seen| seen.status().passed())) else {
+    async fn check_whole(&self) -> Flow<Option<Arc<VisitedStep>>> {
+        let Some(check) = self.check.filter(|_| self.verdicts.values().any(|visited| visited.status().passed())) else {
             return Ok(None);
         };
-        let fresh = Rc::new(self.scope.workspace.in_lane(self.scope.side_lane()));
+        let fresh = Rc::new(self.scope.workspace.in_lease(self.scope.side_lease()));
         let scope = Scope { workspace: fresh, ..self.scope.nested() };
         let (head, own) =
             (scope.head_for("`integrate`")?, scope.clone().at(scope.path.child(&check.id), StepKind::Check));
@@ -349,8 +349,8 @@ impl<'e> Landing<'_, 'e> {
             );
         }
         let _shared = self.scope.share().await;
-        let seen = interpreter::step(&scope, check).await;
-        scope.engine.release(&scope.workspace.lane).await;
-        Ok(Some(seen?))
+        let visited = interpreter::step(&scope, check).await;
+        scope.engine.release(&scope.workspace.lease).await;
+        Ok(Some(visited?))
     }
 }

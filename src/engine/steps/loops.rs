@@ -8,7 +8,7 @@ use minijinja::Value;
 use super::compound::Body;
 use super::until;
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::{EarlierRounds, Seen, feedback};
+use crate::engine::context::visited::{EarlierRounds, VisitedStep, feedback};
 use crate::engine::flow::Flow;
 use crate::engine::interpreter;
 use crate::engine::requests::acceptance;
@@ -115,7 +115,7 @@ fn in_round<'e>(
     let mut round = scope.nested();
     round.commits.continues_on_failure = false;
     round.rounds.repeatable = (number < max).then(|| path.clone());
-    round.at(path, scope.kind).seeing("round", fields)
+    round.at(path, scope.kind).with_variable("round", fields)
 }
 
 /// What a round did, as far as that tells whether another could go differently.
@@ -135,7 +135,7 @@ impl Trace {
         trace
     }
 
-    fn add(&mut self, step: &Seen) {
+    fn add(&mut self, step: &VisitedStep) {
         let result = &step.result;
         self.course.push(format!("{} {} {} {:?}", step.path.id(), result.status, result.outputs, result.tests));
         for receipt in

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::compound::{self, Body};
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::{Frame, Seen};
+use crate::engine::context::visited::{Frame, VisitedStep};
 use crate::engine::flow::{Flow, Halt};
 use crate::engine::interpreter;
 use crate::engine::limits::schedule::{self, Task};
@@ -46,8 +46,9 @@ pub async fn run(scope: &Scope<'_>, parallel: &Parallel) -> Flow<Body> {
         edited.set(edited.get().max(branch.schedule.last_edit.get()));
         ended.absorb(&branch.frame);
         frames.borrow_mut()[place] = Some(Arc::clone(&branch.frame));
-        let passed = walked.as_ref().is_ok_and(|seen| interpreter::lets_through(&branch, &steps[place], seen));
-        (walked.map(|seen| (seen, passed)), passed)
+        let passed =
+            walked.as_ref().is_ok_and(|visited| interpreter::allows_next_step(&branch, &steps[place], visited));
+        (walked.map(|visited| (visited, passed)), passed)
     });
     let mut results = results.await;
     scope.schedule.last_edit.set(edited.get());
@@ -61,25 +62,25 @@ pub async fn run(scope: &Scope<'_>, parallel: &Parallel) -> Flow<Body> {
             results[place] = Some(why.map(|why| (interpreter::skip(scope, &steps[place], why), false)).ok_or(halt));
         }
     }
-    let results: Vec<Result<(Arc<Seen>, bool), Halt>> = results.into_iter().flatten().collect();
+    let results: Vec<Result<(Arc<VisitedStep>, bool), Halt>> = results.into_iter().flatten().collect();
     if let Some(halt) = results.iter().filter_map(|result| result.as_ref().err()).max() {
         return Err((*halt).into());
     }
     let ended: Vec<_> = results.into_iter().flatten().collect();
     let mut body = Body::passed();
-    let stoppers = ended.iter().filter(|(_, passed)| !passed).map(|(seen, _)| seen);
+    let stoppers = ended.iter().filter(|(_, passed)| !passed).map(|(visited, _)| visited);
     let worst = [Status::Error, Status::Failed, Status::Withheld]
         .into_iter()
-        .find_map(|status| stoppers.clone().find(|seen| seen.status() == status));
+        .find_map(|status| stoppers.clone().find(|visited| visited.status() == status));
     if let Some(worst) = worst {
         body = body.ended_by(worst.path.id(), &worst.result);
         // The next round should hear of every failure, not of one at a time.
-        for other in stoppers.filter(|seen| seen.status() == Status::Failed && seen.path != worst.path) {
+        for other in stoppers.filter(|visited| visited.status() == Status::Failed && visited.path != worst.path) {
             body.result.detail +=
                 &format!("\n\n{}: {}", other.path.id(), crate::engine::context::visited::feedback(&other.result));
         }
     }
-    body.inside.children = ended.into_iter().map(|(seen, _)| seen).collect();
-    body.inside.shortfall = body.inside.children.iter().filter_map(|seen| seen.shortfall()).max();
+    body.inside.children = ended.into_iter().map(|(visited, _)| visited).collect();
+    body.inside.shortfall = body.inside.children.iter().filter_map(|visited| visited.shortfall()).max();
     Ok(body)
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::tracker;
 use crate::engine::branch::push::{at_remote, push};
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::Seen;
+use crate::engine::context::visited::VisitedStep;
 use crate::engine::evidence::recheck;
 use crate::engine::evidence::sign_off;
 use crate::engine::flow::{Break, Flow, Halt};
@@ -68,8 +68,8 @@ impl Delivery {
     }
 }
 
-pub async fn run(scope: &Scope<'_>, step: &Step, publish: &Publish) -> Flow<Seen> {
-    let (mut delivery, key) = scope.keyed(step, || Delivery::render(scope, publish))?;
+pub async fn run(scope: &Scope<'_>, step: &Step, publish: &Publish) -> Flow<VisitedStep> {
+    let (mut delivery, key) = scope.render_with_key(step, || Delivery::render(scope, publish))?;
     let head_of = |branch: &str| {
         let head = scope.engine.ledger.state.read().branches.get(branch).map(|branch| branch.head.clone());
         head.ok_or_else(|| Break::Error(format!("`{branch}` is not one of this run's branches, so it is not pushed")))

@@ -11,7 +11,7 @@ use crate::formats::tickets::{self, Backlog, Tool};
 use crate::ids::Status;
 use crate::journal::{Start, StepResult};
 use crate::plan::{self, Folder};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 
 pub struct ToolBacklog {
     tool: Tool,
@@ -43,7 +43,7 @@ impl ToolBacklog {
             return Ok(closed.map(|()| done).map_err(|error| error.to_string()));
         }
         let edit = |current: Option<&[u8]>| {
-            let current = current.ok_or_else(|| Problem::error("data", format!("{file} no longer exists")))?;
+            let current = current.ok_or_else(|| Problem::error(Code::Data, format!("{file} no longer exists")))?;
             Ok(tickets::close_in_tool(tool, &backlog, ticket, current, &Folder(project))?)
         };
         data::edit_checkout(scope, start, &file, edit).await.map(|()| Ok(done))

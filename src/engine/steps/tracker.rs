@@ -11,6 +11,7 @@ use crate::formats::tickets::{self, Backlog};
 use crate::ids::Status;
 use crate::journal::{Start, StepResult};
 use crate::plan;
+use crate::problem::Code;
 
 #[derive(Clone, Serialize)]
 pub struct Remark {
@@ -51,7 +52,7 @@ pub async fn deliver(scope: &Scope<'_>, start: Start, remark: Remark) -> Flow<Re
     let Some(issue) = Issue::parse(&target) else {
         let file = plan::within_project(&scope.engine.plan.project, &target)?;
         let edit = |current: Option<&[u8]>| {
-            let gone = || crate::problem::Problem::error("data", format!("{file} no longer exists"));
+            let gone = || crate::problem::Problem::error(Code::Data, format!("{file} no longer exists"));
             let mut bytes = current.ok_or_else(gone)?.to_vec();
             if comments {
                 bytes = tickets::comment(&file, &bytes, &body, &marker)?;

@@ -7,7 +7,7 @@ use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
 
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::{Frame, Seen};
+use crate::engine::context::visited::{Frame, VisitedStep};
 use crate::engine::flow::Flow;
 use crate::engine::requests::acceptance;
 use crate::ids::{Status, StepPath};
@@ -21,14 +21,14 @@ const MOST_OUTPUT: usize = 4000;
 #[derive(Debug)]
 struct Watched {
     frame: Arc<Frame>,
-    read: Mutex<IndexMap<StepPath, Arc<Seen>>>,
+    read: Mutex<IndexMap<StepPath, Arc<VisitedStep>>>,
 }
 
 impl Object for Watched {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        let seen = self.frame.get(key.as_str()?)?;
-        self.read.lock().unwrap_or_else(PoisonError::into_inner).insert(seen.path.clone(), Arc::clone(&seen));
-        Some(Value::from_dyn_object(seen))
+        let visited = self.frame.get(key.as_str()?)?;
+        self.read.lock().unwrap_or_else(PoisonError::into_inner).insert(visited.path.clone(), Arc::clone(&visited));
+        Some(Value::from_dyn_object(visited))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
@@ -48,8 +48,9 @@ pub fn failure(round: &Scope<'_>, condition: &Expression) -> Flow<Option<StepRes
         return Ok(Some(StepResult::new(Status::Failed, format!("`{}` is not yet true", condition.trim()))));
     }
     let read = steps.read.lock().unwrap_or_else(PoisonError::into_inner);
-    let has_run = |seen: &&Arc<Seen>| seen.path.is_within(&round.path) && seen.status() != Status::Skipped;
-    let said: Vec<_> = read.values().filter(has_run).filter_map(|seen| words_of(seen)).collect();
+    let has_run =
+        |visited: &&Arc<VisitedStep>| visited.path.is_within(&round.path) && visited.status() != Status::Skipped;
+    let said: Vec<_> = read.values().filter(has_run).filter_map(|visited| words_of(visited)).collect();
     let said = said.join("\n\n");
     let (summary, detail) = said.split_once('\n').unwrap_or((said.as_str(), ""));
     let summary = if summary.is_empty() { "the work is not finished yet" } else { summary };
@@ -57,8 +58,8 @@ pub fn failure(round: &Scope<'_>, condition: &Expression) -> Flow<Option<StepRes
 }
 
 /// What a person decided, an agent answered or a command printed.
-fn words_of(seen: &Seen) -> Option<String> {
-    let result = &seen.result;
+fn words_of(visited: &VisitedStep) -> Option<String> {
+    let result = &visited.result;
     let decision: Vec<_> = result.choice.iter().chain(&result.note).map(String::as_str).collect();
     let mut lines = vec![if decision.is_empty() { result.summary.clone() } else { decision.join(": ") }];
     let outputs = result.outputs.as_object().into_iter().flatten();
@@ -71,5 +72,5 @@ fn words_of(seen: &Seen) -> Option<String> {
         lines.push(result.stdout[start..].to_owned());
     }
     let words = lines.join("\n");
-    (!words.trim().is_empty()).then(|| format!("{}: {}", seen.path.id(), words.trim()))
+    (!words.trim().is_empty()).then(|| format!("{}: {}", visited.path.id(), words.trim()))
 }

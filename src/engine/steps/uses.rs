@@ -17,14 +17,14 @@ pub async fn run(scope: &Scope<'_>, used: &Use) -> Flow<Body> {
     let unit = scope.engine.plan.units.get(&scope.path.definition());
     let unit = unit.ok_or_else(|| Break::Error("the plan did not expect this pipeline to be used".to_owned()))?;
     let (pipeline, resources) = (&unit.pipeline, unit.resources.as_ref().unwrap_or(scope.resources));
-    let (inputs, steady) = scope.engine.view.and_steady(|| {
+    let (inputs, stable) = scope.engine.view.render_with_stable_copy(|| {
         let given = used.with.iter().map(|(name, value)| Ok((name.clone(), template::fill(value, &scope.context)?)));
         Flow::Ok(plan::bind_inputs(pipeline, given.collect::<Flow<_>>()?, &scope.engine.constants(resources))?)
     })?;
     let mut inner = scope.in_pipeline(resources, &inputs);
-    if let Some(Ok(steady)) = steady {
-        let (given, steady) = (template::value(&inputs), template::value(&steady));
-        let inputs = Inputs { given, steady, run: Arc::clone(&scope.engine.view) };
+    if let Some(Ok(stable)) = stable {
+        let (given, stable) = (template::value(&inputs), template::value(&stable));
+        let inputs = Inputs { given, stable, run: Arc::clone(&scope.engine.view) };
         inner.context = inner.context.with_changing("inputs", minijinja::Value::from_object(inputs));
     }
     inner.context = pipeline.define(inner.context, &scope.context);

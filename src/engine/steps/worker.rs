@@ -12,7 +12,7 @@ use super::conversation::Exchange;
 use super::{command, gate};
 use crate::engine::attempt;
 use crate::engine::context::scope::Scope;
-use crate::engine::context::visited::Seen;
+use crate::engine::context::visited::VisitedStep;
 use crate::engine::evidence::review::{self, Briefing};
 use crate::engine::evidence::unfit_files::UnfitFiles;
 use crate::engine::evidence::{backlog, outdated};
@@ -82,7 +82,7 @@ impl<'a> Task<'a> {
 /// How a step's work came to an end.
 enum Verdict {
     Answered(Box<Receipt>, Envelope),
-    Settled(Box<StepResult>),
+    Decided(Box<StepResult>),
 }
 
 impl Verdict {
@@ -91,16 +91,22 @@ impl Verdict {
     }
 }
 
-pub async fn run(scope: &Scope<'_>, step: &Step, keys: &AgentCall) -> Flow<Seen> {
+pub async fn run(scope: &Scope<'_>, step: &Step, keys: &AgentCall) -> Flow<VisitedStep> {
     if let Some(accepted) = acceptance::in_place_of_worker(scope, keys.diff_from.is_some()) {
         return Ok(accepted);
     }
-    let (mut task, key) = scope.keyed(step, || Task::render(scope, step, keys))?;
-    let seen = perform(scope, step, keys, &mut task, key.clone()).await?;
-    Ok(Exchange::keep(scope, seen, key, task.prompt, task.continues))
+    let (mut task, key) = scope.render_with_key(step, || Task::render(scope, step, keys))?;
+    let visited = perform(scope, step, keys, &mut task, key.clone()).await?;
+    Ok(Exchange::keep(scope, visited, key, task.prompt, task.continues))
 }
 
-async fn perform(scope: &Scope<'_>, step: &Step, keys: &AgentCall, task: &mut Task<'_>, key: String) -> Flow<Seen> {
+async fn perform(
+    scope: &Scope<'_>,
+    step: &Step,
+    keys: &AgentCall,
+    task: &mut Task<'_>,
+    key: String,
+) -> Flow<VisitedStep> {
     let is_review = task.diff_from.is_some() && !task.writes();
     if let Some(known) = scope.recall(&key)
         && !(is_review && outdated::withdraw_if_diff_changed(scope, &known.result).await?)
@@ -109,7 +115,7 @@ async fn perform(scope: &Scope<'_>, step: &Step, keys: &AgentCall, task: &mut Ta
     }
     let done = attempt::reconcile(scope)?;
     let mut verdict = match done {
-        Some(decision) => Some(Verdict::Settled(Box::new(attempt::done_by(decision)))),
+        Some(decision) => Some(Verdict::Decided(Box::new(attempt::done_by(decision)))),
         None => recorded_answer(scope, &key),
     };
     loop {
@@ -120,10 +126,13 @@ async fn perform(scope: &Scope<'_>, step: &Step, keys: &AgentCall, task: &mut Ta
                 scope.ask(ask.clone());
             }
             let decision = gate::decided(scope).await?;
-            verdict = (!decision.approved).then(|| Verdict::Settled(Box::new(gate::outcome(&ask, decision))));
+            verdict = (!decision.approved).then(|| Verdict::Decided(Box::new(gate::outcome(&ask, decision))));
         }
-        let _hold =
-            if task.writes() { (Some(scope.hold_alone().await?), None) } else { (None, Some(scope.share().await)) };
+        let _hold = if task.writes() {
+            (Some(scope.lock_exclusively().await?), None)
+        } else {
+            (None, Some(scope.share().await))
+        };
         let (base, mut edits) = starting_point(scope, &key).await?;
         if let Some(from) = task.diff_from.clone() {
             task.briefing = Some(Briefing::new(scope, from, task.diff_exclude.as_ref(), is_review).await?);
@@ -132,10 +141,10 @@ async fn perform(scope: &Scope<'_>, step: &Step, keys: &AgentCall, task: &mut Ta
             Some(verdict) => verdict,
             None => {
                 attempt::require_secrets(scope)?;
-                let lane = (task.writes() && !scope.workspace.is_here()).then(|| scope.workspace.lane.clone());
+                let lease = (task.writes() && !scope.workspace.is_here()).then(|| scope.workspace.lease.clone());
                 let start = Start {
                     base: Some(base.clone()),
-                    lane,
+                    lease,
                     reconcile: scope.policy.reconcile,
                     ..scope.start(step, &key)?
                 };
@@ -144,11 +153,11 @@ async fn perform(scope: &Scope<'_>, step: &Step, keys: &AgentCall, task: &mut Ta
                     agent_calls::until_answered(elsewhere.as_ref().unwrap_or(scope), keys, task, start, &mut edits)
                         .await;
                 if let Some(elsewhere) = elsewhere {
-                    scope.engine.release(&elsewhere.workspace.lane).await;
+                    scope.engine.release(&elsewhere.workspace.lease).await;
                 }
                 match called? {
                     Called::Answered(receipt, envelope) => Verdict::Answered(receipt, envelope),
-                    Called::Failed(result) => Verdict::Settled(result),
+                    Called::Failed(result) => Verdict::Decided(result),
                 }
             }
         };
@@ -161,7 +170,7 @@ async fn perform(scope: &Scope<'_>, step: &Step, keys: &AgentCall, task: &mut Ta
                 continue;
             }
             if verdict.claims_success() {
-                verdict = Verdict::Settled(Box::new(unfit.failure()));
+                verdict = Verdict::Decided(Box::new(unfit.failure()));
             }
             edits = Some(unfit.remove_from(scope.engine, &base, &edited).await?);
         }
@@ -171,7 +180,7 @@ async fn perform(scope: &Scope<'_>, step: &Step, keys: &AgentCall, task: &mut Ta
         };
         let mut result = match (verdict, violation(scope, &task.rules, &changed)) {
             (_, Some(violation)) => violation,
-            (Verdict::Settled(result), None) => *result,
+            (Verdict::Decided(result), None) => *result,
             (Verdict::Answered(_, envelope), None) if envelope.status == Claim::Blocked => {
                 attempt::set_aside(scope, "blocked", edits).await?;
                 scope.ask(blocked(scope, step, task, envelope)?);

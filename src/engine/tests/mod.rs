@@ -15,7 +15,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use self::fake::{FakeExecutor, Log, Script, Scripted};
-use super::{Engine, Ledger, Observer, Parts, Reporter, Steering};
+use super::{Engine, EngineParts, Ledger, Observer, Reporter, ResumeOptions};
 use crate::config::Config;
 use crate::git::{Git, Repo};
 use crate::ids::{RunId, RunStatus, Status, StepPath};
@@ -90,9 +90,9 @@ impl TestRun {
     }
 
     /// Resumes with the request that `change` makes of a plain one.
-    fn resume_with(&mut self, change: impl FnOnce(&mut Steering)) -> RunStatus {
+    fn resume_with(&mut self, change: impl FnOnce(&mut ResumeOptions)) -> RunStatus {
         let (by, made) = ("Tester".to_owned(), jiff::Timestamp::now());
-        let mut steering = Steering {
+        let mut resume_options = ResumeOptions {
             interventions: Vec::new(),
             adoption: super::Adoption::default(),
             grants: self.state.header.grants.clone(),
@@ -102,17 +102,17 @@ impl TestRun {
             word: Decision { approved: true, note: None, choice: None, by, made, commit: None },
             remarks: Vec::new(),
         };
-        change(&mut steering);
-        self.drive(Some(steering))
+        change(&mut resume_options);
+        self.drive(Some(resume_options))
     }
 
     fn resume_with_caps(&mut self, change: impl FnOnce(&mut Caps)) -> RunStatus {
-        self.resume_with(|steering| change(&mut steering.caps))
+        self.resume_with(|resume_options| change(&mut resume_options.caps))
     }
 
-    fn drive(&mut self, steering: Option<Steering>) -> RunStatus {
+    fn drive(&mut self, resume_options: Option<ResumeOptions>) -> RunStatus {
         let executor = FakeExecutor::new(self.store.objects(), Arc::clone(&self.script), self.log.clone());
-        let engine = Engine::new(Parts {
+        let engine = Engine::new(EngineParts {
             plan: Arc::clone(&self.plan),
             store: self.store.clone(),
             folder: self.folder.clone(),
@@ -127,7 +127,7 @@ impl TestRun {
             abort: Default::default(),
         });
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let status = runtime.block_on(engine.run(steering)).unwrap();
+        let status = runtime.block_on(engine.run(resume_options)).unwrap();
         self.state = engine.into_state();
         status
     }

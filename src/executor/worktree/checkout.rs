@@ -1,6 +1,6 @@
 //! One worktree in use: laying out the files that a job starts with, and collecting what it made of them.
 //!
-//! Nothing is undone when a job ends. The next job's files are laid over whatever is there, unless a [`Stamp`] shows
+//! Nothing is undone when a job ends. The next job's files are laid over whatever is there, unless a [`StatSnapshot`] shows
 //! that they are right already. So a run of jobs that change nothing starts no git after its first.
 
 use std::collections::HashSet;
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::pool::{self, Claim, Pool, Standing, Writing};
 use super::prepared::{self, Prepared, SavedSetup};
-use super::stat_cache::{Moment, Stamp, fingerprint};
+use super::stat_cache::{Moment, StatSnapshot, fingerprint};
 use super::{files, ignored, setup_inputs};
 use crate::executor::boundary::Workplace;
 use crate::executor::secrets::{self, KnownSecrets};
@@ -20,13 +20,13 @@ use crate::policy::Globs;
 use crate::redact::Redactor;
 use crate::remove::remove_all;
 
-pub struct Desk {
+pub struct OpenWorktree {
     pub claim: Claim,
     prepared: Prepared,
     /// What was laid out last. Not set while the files are a stranger's, or half laid.
     layout: Option<Layout>,
     /// While it holds, the files are still as they were laid.
-    stamp: Option<Stamp>,
+    snapshot: Option<StatSnapshot>,
     /// When this process last finished laying them.
     laid_at: Option<Moment>,
     /// When the latest agent began to work here.
@@ -44,15 +44,15 @@ struct Layout {
     laid: Oid,
 }
 
-/// What stays of a worktree's untracked files when it passes to another lane.
+/// What stays of a worktree's untracked files when it passes to another lease.
 #[derive(Clone, Copy)]
 struct Handover<'a> {
     cache: &'a Globs,
     saved: Option<&'a SavedSetup>,
 }
 
-impl Desk {
-    /// A worktree as its lane left it, or a free one.
+impl OpenWorktree {
+    /// A worktree as its lease left it, or a free one.
     pub fn own(claim: Claim) -> Self {
         let prepared = Prepared::load(&claim.tree.path);
         let layout = claim
@@ -64,7 +64,7 @@ impl Desk {
             claim,
             prepared,
             layout,
-            stamp: None,
+            snapshot: None,
             laid_at: None,
             agent_came_at: None,
             steps_git: None,
@@ -85,20 +85,20 @@ impl Desk {
     pub fn lay(&mut self, pool: &Pool, job: &Job, checkout: &Checkout) -> Result<(), Broken> {
         let (base, target) = (&checkout.base, checkout.carry.as_ref().unwrap_or(&checkout.base));
         let writing = |laid| Writing { step: job.step.clone(), base: base.clone(), target: target.clone(), laid };
-        let (is_writing, is_new_lane) = (checkout.edits == Edits::Keep, self.claim.record.lane.is_none());
+        let (is_writing, is_new_lease) = (checkout.edits == Edits::Keep, self.claim.record.lease.is_none());
         let mut saved = None;
         if !(self.layout.as_ref().is_some_and(|it| (&it.base, &it.target) == (base, target)) && self.is_untouched()) {
-            (self.layout, self.stamp, self.steps_git) = (None, None, None);
+            (self.layout, self.snapshot, self.steps_git) = (None, None, None);
             self.claim.record.writing = is_writing.then(|| writing(None));
             self.claim.save()?;
             // What an agent may have touched is kept only for another agent.
             let keeps_cache = self.claim.record.agent_free || matches!(job.action, Action::Agent(_));
             let cache = if keeps_cache { checkout.setup.cache.clone() } else { Globs::default() };
-            if is_new_lane {
+            if is_new_lease {
                 saved = SavedSetup::find(self.path(), &job.run, &checkout.setup, &pool.repo, target);
                 saved.take_if(|saved| saved.relies_on_cache && !keeps_cache);
             }
-            let handover = is_new_lane.then_some(Handover { cache: &cache, saved: saved.as_ref() });
+            let handover = is_new_lease.then_some(Handover { cache: &cache, saved: saved.as_ref() });
             let over_old = self.claim.tree.exists().then(|| self.lay_over(pool, base, target, handover));
             match over_old {
                 Some(laid) if laid.is_ok() || !self.is_expendable() => laid?,
@@ -108,7 +108,7 @@ impl Desk {
                 }
             }
         }
-        if is_new_lane || !pool::tool_folders(self.path()).caches.exists() {
+        if is_new_lease || !pool::tool_folders(self.path()).caches.exists() {
             self.reset_tool_folders(pool, saved.as_ref())?;
         }
         if self.secrets.is_none() {
@@ -116,7 +116,7 @@ impl Desk {
         }
         let laid = self.layout.as_ref().map(|layout| layout.laid.clone());
         let record = &mut self.claim.record;
-        (record.lane, record.run) = (Some(checkout.lane.clone()), Some(job.run.clone()));
+        (record.lease, record.run) = (Some(checkout.lease.clone()), Some(job.run.clone()));
         record.writing = is_writing.then(|| writing(laid));
         record.clean_caches &= job.start.as_ref() == Some(target);
         Ok(self.claim.save()?)
@@ -170,7 +170,7 @@ impl Desk {
         let (tree, users, action) = (&self.claim.tree, pool.users_git()?, job.map(|job| &job.action));
         if let Some(Action::CommitHooks { content, .. }) = action {
             tree.set_index(content)?;
-            (self.stamp, self.steps_git) = (None, None);
+            (self.snapshot, self.steps_git) = (None, None);
         }
         let moves = git::branch_moves();
         if self.steps_git != Some((self.steps_git_fingerprint(), moves)) {
@@ -202,7 +202,7 @@ impl Desk {
         self.finish(base, target, target.clone(), &[], Moment::now(&self.claim.file)?)
     }
 
-    /// With a `handover`, the files are another lane's.
+    /// With a `handover`, the files are another lease's.
     fn lay_over(
         &mut self,
         pool: &Pool,
@@ -242,7 +242,7 @@ impl Desk {
             tree.remove_files(&status.untracked)?;
         }
         // Only a service can go on making files like this. They are the next job's edits.
-        self.finish(base, target, laid, &[], Moment::now(&self.claim.file)?).map(|()| self.stamp = None)
+        self.finish(base, target, laid, &[], Moment::now(&self.claim.file)?).map(|()| self.snapshot = None)
     }
 
     /// Sets `HEAD` to `base`, and the index and tracked files to `content`.
@@ -270,7 +270,7 @@ impl Desk {
         }
         // Most writers do change their fresh files. If this one does not, collecting its edits takes the stamp.
         let can_wait = self.claim.record.writing.is_some() && laid == *base;
-        self.stamp = if can_wait { None } else { Stamp::take(self.path(), ignored, at) };
+        self.snapshot = if can_wait { None } else { StatSnapshot::take(self.path(), ignored, at) };
         self.layout = Some(Layout { base: base.clone(), target: target.clone(), laid });
         self.laid_at = Some(at);
         Ok(())
@@ -341,7 +341,7 @@ impl Desk {
         Ok(self.claim.save()?)
     }
 
-    /// Saves what `setup` has just made, for the next lanes of the run that get this worktree.
+    /// Saves what `setup` has just made, for the next leases of the run that get this worktree.
     pub fn save_setup(&mut self, job: &Job, setup: &Preparation) -> Result<(), Broken> {
         let can_be_reused = setup.inputs.is_some() && setup.run.is_some() && self.claim.record.agent_free;
         let Some((layout, began)) = self.layout.as_ref().zip(self.laid_at).filter(|_| can_be_reused) else {
@@ -361,7 +361,7 @@ impl Desk {
             relies_on_cache: !untouched.is_empty(),
             has_clean_caches: self.claim.record.clean_caches,
         };
-        // Without the copy, the next lane only runs `setup` again.
+        // Without the copy, the next lease only runs `setup` again.
         if saved.save(&tree.path, &pool::tool_folders(&tree.path)).is_ok() {
             self.claim.record.restored = Some(Moment::now(&self.claim.file)?);
         }
@@ -387,7 +387,7 @@ impl Desk {
             stranded = self.claim.tree.edited_submodule()?.map(|edit| format!("{edit} cannot be committed"));
             now = self.files_now(pool, &layout, &secrets)?;
             merged = self.claim.tree.merged_by_step(base, is_command)?;
-            self.stamp.take_if(|_| stranded.is_some());
+            self.snapshot.take_if(|_| stranded.is_some());
         }
         let mut content = target.clone();
         if let Some(mut now) = now {
@@ -429,7 +429,7 @@ impl Desk {
 
     /// The tree of the files, or nothing if they are as they were laid.
     fn files_now(&mut self, pool: &Pool, layout: &Layout, secrets: &KnownSecrets) -> Result<Option<Oid>, Broken> {
-        self.stamp = None;
+        self.snapshot = None;
         if layout.laid != layout.base {
             self.claim.tree.set_index(&layout.laid)?;
         }
@@ -442,7 +442,7 @@ impl Desk {
             status.untracked.extend(self.claim.tree.force_added_by_step()?);
         }
         if layout.laid == layout.base && status.is_clean() {
-            self.stamp = Stamp::take(self.path(), &status.ignored, now);
+            self.snapshot = StatSnapshot::take(self.path(), &status.ignored, now);
             return Ok(None);
         }
         self.stage(pool, &self.claim.tree, status, layout, secrets).map(Some)
@@ -479,7 +479,7 @@ impl Desk {
     }
 
     fn is_untouched(&self) -> bool {
-        self.stamp.as_ref().is_some_and(Stamp::holds)
+        self.snapshot.as_ref().is_some_and(StatSnapshot::holds)
     }
 
     fn step_used_git(&self) -> bool {
@@ -493,19 +493,19 @@ impl Desk {
         found.fold(0, |sum, entry| fingerprint(&entry).wrapping_add(sum))
     }
 
-    /// Frees the worktree for another lane, or with a reason, sets it aside for a person.
+    /// Frees the worktree for another lease, or with a reason, sets it aside for a person.
     pub fn leave(mut self, kept: Option<String>) -> Result<(), Broken> {
         let record = &mut self.claim.record;
-        record.kept_from = record.lane.take().filter(|_| kept.is_some());
+        record.kept_from = record.lease.take().filter(|_| kept.is_some());
         record.writing.take_if(|_| kept.is_none());
         record.kept = kept;
         Ok(self.claim.save()?)
     }
 
-    /// Gives a worktree that was set aside back to its lane.
-    pub fn return_to(&mut self, lane: &str) -> Result<(), Broken> {
+    /// Gives a worktree that was set aside back to its lease.
+    pub fn return_to(&mut self, lease: &str) -> Result<(), Broken> {
         let record = &mut self.claim.record;
-        (record.lane, record.kept, record.kept_from) = (Some(lane.to_owned()), None, None);
+        (record.lease, record.kept, record.kept_from) = (Some(lease.to_owned()), None, None);
         Ok(self.claim.save()?)
     }
 
@@ -522,7 +522,7 @@ impl Desk {
             (None, Some((writing, layout))) if has_edits(layout).unwrap_or(true) => {
                 Standing::Edited(writing.step.clone())
             }
-            _ if record.lane.is_some() => Standing::Reserved,
+            _ if record.lease.is_some() => Standing::Reserved,
             _ => Standing::Free,
         }
     }

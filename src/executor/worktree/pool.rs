@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::checkout::Desk;
+use super::checkout::OpenWorktree;
 use super::prepared;
 use super::stat_cache::Moment;
 use crate::executor::Broken;
@@ -50,15 +50,16 @@ pub(in crate::executor) struct UsersGit {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
-    /// Without a lane the worktree is free for any.
-    pub lane: Option<String>,
+    /// Without a lease the worktree is free for any.
+    #[serde(rename = "lane")]
+    pub lease: Option<String>,
     /// The last run that used it.
     pub run: Option<RunId>,
-    /// The lane's last job, if that was one whose edits count.
+    /// The lease's last job, if that was one whose edits count.
     pub writing: Option<Writing>,
     /// Why it must stay as it is: it holds work that is in no commit.
     pub kept: Option<String>,
-    /// The lane that it was in when it was set aside.
+    /// The lease that it was in when it was set aside.
     pub kept_from: Option<String>,
     /// Whether none of its ignored files can be an agent's work.
     pub agent_free: bool,
@@ -94,9 +95,9 @@ pub enum Standing {
     Serving(Vec<String>),
     /// It was set aside, for this reason.
     Kept(String),
-    /// It has edits of this step, its lane's last.
+    /// It has edits of this step, its lease's last.
     Edited(StepPath),
-    /// A lane that was never released would find its ignored files there.
+    /// A lease that was never released would find its ignored files there.
     Reserved,
     Free,
 }
@@ -138,9 +139,9 @@ impl Pool {
         Ok(self.users_git.get_or_init(|| UsersGit { settings, hooks }))
     }
 
-    /// The worktree that `lane` had in an earlier process, once nothing of that process is alive.
-    pub(in crate::executor) fn take_over(&self, lane: &str) -> Result<Option<Claim>, Broken> {
-        let is_wanted = |record: &Record| record.lane.as_deref() == Some(lane);
+    /// The worktree that `lease` had in an earlier process, once nothing of that process is alive.
+    pub(in crate::executor) fn take_over(&self, lease: &str) -> Result<Option<Claim>, Broken> {
+        let is_wanted = |record: &Record| record.lease.as_deref() == Some(lease);
         let Some(path) = self.paths().into_iter().find(|path| is_wanted(&read(path))) else { return Ok(None) };
         let claim = retry::<_, Broken>(|| {
             self.claim(&path)?.ok_or_else(|| format!("another runner is using {}", path.display()).into())
@@ -149,10 +150,10 @@ impl Pool {
         Ok(Some(claim).filter(|claim| is_wanted(&claim.record)))
     }
 
-    /// The worktree that was last set aside with edits that `step` made in `lane`.
-    pub(in crate::executor) fn take_back(&self, lane: &str, step: &StepPath) -> Result<Option<Claim>, Broken> {
+    /// The worktree that was last set aside with edits that `step` made in `lease`.
+    pub(in crate::executor) fn take_back(&self, lease: &str, step: &StepPath) -> Result<Option<Claim>, Broken> {
         let is_wanted = |record: Record| {
-            record.kept_from.as_deref() == Some(lane) && record.writing.is_some_and(|it| it.step == *step)
+            record.kept_from.as_deref() == Some(lease) && record.writing.is_some_and(|it| it.step == *step)
         };
         let wanted = self.paths().into_iter().filter(|path| is_wanted(read(path)));
         let latest =
@@ -163,7 +164,7 @@ impl Pool {
     /// A free worktree, or else a claim on a new one that is yet to be made. Build output that an agent may have
     /// touched serves only another agent, so agents and checks each get the kind that keeps theirs.
     pub(in crate::executor) fn take_free(&self, for_agent: bool) -> Result<Claim, Broken> {
-        let is_free = |record: &Record| record.lane.is_none() && record.kept.is_none();
+        let is_free = |record: &Record| record.lease.is_none() && record.kept.is_none();
         loop {
             let mut free = self.paths();
             free.retain(|path| is_free(&read(path)) && !has_service(path));
@@ -223,15 +224,15 @@ impl Pool {
         process::await_sweeps(&presence_folder(&self.folder))?;
         let before = self.paths();
         for path in before.iter().cloned() {
-            let Some(desk) = self.claim(&path).map_err(io::Error::other)?.map(Desk::own) else {
+            let Some(worktree) = self.claim(&path).map_err(io::Error::other)?.map(OpenWorktree::own) else {
                 doomed(&path, read(&path).run.as_ref(), Standing::InUse);
                 continue;
             };
-            let (run, services) = (desk.claim.record.run.as_ref(), process::services(&service_markers(&path)));
+            let (run, services) = (worktree.claim.record.run.as_ref(), process::services(&service_markers(&path)));
             if !services.is_empty() {
                 doomed(&path, run, Standing::Serving(services));
-            } else if doomed(&path, run, desk.standing(self)) {
-                self.remove(&desk.claim)?;
+            } else if doomed(&path, run, worktree.standing(self)) {
+                self.remove(&worktree.claim)?;
             }
         }
         if !before.is_empty() && self.paths().is_empty() { self.caches.remove() } else { Ok(()) }

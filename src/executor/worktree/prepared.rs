@@ -1,4 +1,4 @@
-//! What `setup` did to a worktree, and a saved copy of that, which spares the next lane of the run a `setup` of its own.
+//! What `setup` did to a worktree, and a saved copy of that, which spares the next lease of the run a `setup` of its own.
 //!
 //! Each worktree has its own copy, because environments hold absolute paths. No step can write it.
 

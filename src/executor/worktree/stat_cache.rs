@@ -45,19 +45,19 @@ impl Moment {
 }
 
 #[derive(Debug)]
-pub struct Stamp {
+pub struct StatSnapshot {
     root: PathBuf,
     skipped: HashSet<PathBuf>,
     before: Moment,
     sum: u64,
 }
 
-impl Stamp {
+impl StatSnapshot {
     /// Stamps all under `root` but `.git` and the `ignored` folders, if none of it has changed since `before`.
     pub fn take(root: &Path, ignored: &[PathBuf], before: Moment) -> Option<Self> {
         let skipped = ignored.iter().map(|folder| root.join(folder)).chain([root.join(".git")]).collect();
-        let stamp = Self { root: root.to_owned(), skipped, before, sum: 0 };
-        Some(Self { sum: stamp.survey()?, ..stamp })
+        let snapshot = Self { root: root.to_owned(), skipped, before, sum: 0 };
+        Some(Self { sum: snapshot.survey()?, ..snapshot })
     }
 
     pub fn holds(&self) -> bool {
@@ -99,9 +99,9 @@ pub fn fingerprint(entry: &Metadata) -> u64 {
 mod tests {
     use super::*;
 
-    fn stamped(root: &Path) -> Stamp {
+    fn stamped(root: &Path) -> StatSnapshot {
         let clock = tempfile::tempfile().unwrap();
-        std::iter::repeat_with(|| Stamp::take(root, &["target/".into()], Moment::now(&clock).unwrap()))
+        std::iter::repeat_with(|| StatSnapshot::take(root, &["target/".into()], Moment::now(&clock).unwrap()))
             .flatten()
             .next()
             .unwrap()
@@ -114,16 +114,16 @@ mod tests {
         ["src/empty", "target"].iter().for_each(|name| fs::create_dir_all(root.join(name)).unwrap());
         fs::write(&file, "one").unwrap();
 
-        let stamp = stamped(root);
+        let snapshot = stamped(root);
         fs::write(root.join("target/out"), "").unwrap();
-        assert!(stamp.holds());
+        assert!(snapshot.holds());
         let modified = file.metadata().unwrap().modified().unwrap();
         fs::write(&file, "two").unwrap();
         File::open(&file).unwrap().set_modified(modified).unwrap();
-        assert!(!stamp.holds());
+        assert!(!snapshot.holds());
 
-        let stamp = stamped(root);
+        let snapshot = stamped(root);
         fs::write(root.join("src/empty/new"), "").unwrap();
-        assert!(!stamp.holds());
+        assert!(!snapshot.holds());
     }
 }

@@ -18,7 +18,7 @@ use serde::Serialize;
 
 use self::fields::{Field, ID};
 use super::{Edit, Reading};
-use crate::problem::{Place, Problem, Problems, Source, suggest};
+use crate::problem::{Code, Place, Problem, Problems, Source, suggest};
 use crate::shape::Shape;
 
 /// The most tasks in one list.
@@ -85,12 +85,12 @@ pub fn edit(source: &Arc<Source>, edit: &Edit) -> Result<String, Problem> {
     let (Some(id), Some(done), true) =
         (&edit.select, edit.set.get("done").and_then(|done| done.as_bool()), only_sets_done)
     else {
-        let problem = Problem::error("bad-edit", "a checklist can only have a task ticked or cleared");
+        let problem = Problem::error(Code::BadEdit, "a checklist can only have a task ticked or cleared");
         return Err(problem.help("`select` the task's id, and `set: {done: true}`"));
     };
     let tasks = scan(&source.text);
     let task = tasks.iter().find(|task| task.id == *id).ok_or_else(|| {
-        Problem::error("bad-edit", format!("{} has no task `{id}`", source.name))
+        Problem::error(Code::BadEdit, format!("{} has no task `{id}`", source.name))
             .help(suggest(id, tasks.iter().map(|task| task.id.as_str())))
     })?;
     let mut text = source.text.clone();
@@ -103,7 +103,7 @@ pub fn edit(source: &Arc<Source>, edit: &Edit) -> Result<String, Problem> {
 fn tasks(source: &Arc<Source>) -> Result<Vec<Task>, Problems> {
     let mut tasks = scan(&source.text);
     if tasks.len() > MOST {
-        return Err(Problem::error("bad-checklist", format!("{} has over {MOST} tasks", source.name)).into());
+        return Err(Problem::error(Code::BadChecklist, format!("{} has over {MOST} tasks", source.name)).into());
     }
     let (mut problems, mut earlier) = (Problems::new(), HashSet::new());
     for index in 0..tasks.len() {
@@ -111,7 +111,7 @@ fn tasks(source: &Arc<Source>) -> Result<Vec<Task>, Problems> {
         task.read_fields(before);
         let place = Place::Bytes(task.mark.clone());
         let mut refuse = |message: String, help: &str| {
-            problems.push(Problem::error("bad-checklist", message).help(help).at(source, place.clone()));
+            problems.push(Problem::error(Code::BadChecklist, message).help(help).at(source, place.clone()));
         };
         for unknown in task.depends_on.iter().filter(|id| !earlier.contains(*id)) {
             refuse(

@@ -10,7 +10,7 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use serde_json::{Map, Value};
 
 use super::{Edit, Files, pattern};
-use crate::problem::{Key, KeyPath, Place, Problem, Source, suggest};
+use crate::problem::{Code, Key, KeyPath, Place, Problem, Source, suggest};
 use crate::yaml;
 
 /// The text of a file.
@@ -20,10 +20,10 @@ pub fn source(path: &str, files: &dyn Files) -> Result<Arc<Source>, Problem> {
             let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
             let names = files.list(folder).unwrap_or_default();
             let near = crate::problem::nearest(name, names.iter().map(String::as_str));
-            Problem::error("missing-data", format!("there is no file `{path}`"))
+            Problem::error(Code::MissingData, format!("there is no file `{path}`"))
                 .help(near.map_or("paths count from the top of the project".to_owned(), |near| suggest(name, [near])))
         }
-        _ => Problem::error("missing-data", format!("cannot read `{path}`: {error}")),
+        _ => Problem::error(Code::MissingData, format!("cannot read `{path}`: {error}")),
     })
 }
 
@@ -32,7 +32,7 @@ pub fn json<T: serde::de::DeserializeOwned>(source: &Arc<Source>) -> Result<T, P
         let lines = source.text.split_inclusive('\n').take(error.line().saturating_sub(1));
         let at = source.text.floor_char_boundary(lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1));
         let why = if error.is_eof() { "it is cut off".to_owned() } else { error.to_string() };
-        Problem::error("json", format!("this is not valid JSON: {why}")).at(source, Place::Bytes(at..at))
+        Problem::error(Code::Json, format!("this is not valid JSON: {why}")).at(source, Place::Bytes(at..at))
     })
 }
 
@@ -55,7 +55,7 @@ pub fn rewrite(
     let source = Source::decode(file, current);
     if encode(&source.text) != current {
         let message = format!("`{file}` is not UTF-8 or UTF-16 text, so an edit would damage it");
-        return Err(Problem::error("cannot-edit", message).help("it was left as it is; save it as UTF-8"));
+        return Err(Problem::error(Code::CannotEdit, message).help("it was left as it is; save it as UTF-8"));
     }
     change(&source).map(|text| encode(&text))
 }
@@ -183,7 +183,7 @@ fn reach<'a>(document: &'a mut Value, path: &KeyPath) -> Result<&'a mut Value, S
 }
 
 pub fn refused(source: &Arc<Source>, why: impl ToString) -> Problem {
-    Problem::error("cannot-edit", why.to_string()).at(source, Place::File)
+    Problem::error(Code::CannotEdit, why.to_string()).at(source, Place::File)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use super::status::{Standing, UNTICKED, word};
 use super::words::essence;
 use super::{Conventions, State};
 use crate::formats::pattern;
-use crate::problem::{Problem, Source};
+use crate::problem::{Code, Problem, Source};
 
 /// How many statuses are rewritten, and how many places are tried for each. Every try reads the whole ticket.
 const MOST_PLACES: usize = 8;
@@ -48,7 +48,7 @@ pub fn comment(file: &str, current: &[u8], body: &str, marker: &str) -> Result<V
 
 /// The answer to a `write` step.
 pub fn not_written() -> Problem {
-    Problem::error("tickets", "`write` cannot edit tickets").help("use `publish` with `close` or `comment`")
+    Problem::error(Code::Tickets, "`write` cannot edit tickets").help("use `publish` with `close` or `comment`")
 }
 
 /// `text` with a status below its front matter and its title.
@@ -100,7 +100,7 @@ fn edit(
     current: &[u8],
     change: impl FnOnce(&Page) -> Result<String, &'static str>,
 ) -> Result<Vec<u8>, Problem> {
-    let refuse = |why| Problem::error("tickets", format!("cannot edit `{file}`: {why}"));
+    let refuse = |why| Problem::error(Code::Tickets, format!("cannot edit `{file}`: {why}"));
     let source = Source::decode(file, current);
     if source.text.contains('\u{FFFD}') {
         return Err(refuse("it is not UTF-8 text"));

@@ -7,10 +7,10 @@ use super::layout::{
     self, TICKET_FOLDERS, id, is_companion, is_doubtful, is_map, is_markdown, is_spec, is_ticket_folder,
 };
 use super::names::{Elsewhere, Numbering, number, stem};
-use super::{Backlog, Conventions, Draft, Page, State, Tracker, settle};
+use super::{Backlog, Conventions, Draft, Page, State, Tracker, resolve_holds};
 use crate::formats::pattern;
 use crate::formats::{Files, Reading};
-use crate::problem::{Problem, Problems, Source};
+use crate::problem::{Code, Problem, Problems, Source};
 
 /// A larger file is no ticket that fits in a prompt, and is not parsed.
 const LARGEST_TICKET: usize = 1 << 20;
@@ -28,9 +28,9 @@ pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
         )),
         _ => None,
     };
-    let mut warnings: Problems = unsupported.iter().map(|text| Problem::warning("tracker", text)).collect();
+    let mut warnings: Problems = unsupported.iter().map(|text| Problem::warning(Code::Tracker, text)).collect();
     let help = unsupported.unwrap_or("`runner tickets` lists the backlogs of this project".to_owned());
-    let refuse = |message: String| Problem::error("tickets", message).help(&help);
+    let refuse = |message: String| Problem::error(Code::Tickets, message).help(&help);
     let names = files.list(&normalised(source)).or_else(|_| files.read(&normalised(source)).map(|_| Vec::new()));
     let names = names.and_then(|_| files.list(&feature)).map_err(|error| match error.kind() {
         ErrorKind::NotFound => refuse(format!("the ticket folder `{source}` does not exist")),
@@ -59,7 +59,7 @@ pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
         tool: None,
         spec_file,
         spec: spec.text,
-        tickets: settle(drafts, Numbering::Files, &mut |reference| neighbours.find(reference)),
+        tickets: resolve_holds(drafts, Numbering::Files, &mut |reference| neighbours.find(reference)),
         id: feature.clone(),
     };
     Ok(backlog.into_reading(warnings))
@@ -67,14 +67,17 @@ pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
 
 fn feature_folder(source: &str) -> Result<String, Problem> {
     if source.trim().is_empty() {
-        return Err(Problem::error("tickets", "the source of the tickets is empty").help("name a folder or an issue"));
+        return Err(
+            Problem::error(Code::Tickets, "the source of the tickets is empty").help("name a folder or an issue")
+        );
     }
     let path = normalised(source);
     let (above, name) = split(&path);
     if is_ticket_folder(name) || is_spec(name) || is_map(name) {
         Ok(above.to_owned())
     } else if is_markdown(name) {
-        Err(Problem::error("tickets", format!("`{source}` is one file")).help(format!("name its folder, `{above}`")))
+        Err(Problem::error(Code::Tickets, format!("`{source}` is one file"))
+            .help(format!("name its folder, `{above}`")))
     } else {
         Ok(path)
     }
@@ -94,7 +97,7 @@ fn drafts(
     let mut drafts = Vec::new();
     let spec = layout::spec(&beside).filter(|_| inner.is_none());
     let mut skip =
-        |path: &str, why: &str| warnings.push(Problem::warning("tickets", format!("`{path}` is not read{why}")));
+        |path: &str, why: &str| warnings.push(Problem::warning(Code::Tickets, format!("`{path}` is not read{why}")));
     for file in list(&folder)? {
         let path = join(&folder, &file);
         if !is_markdown(&file) {
@@ -200,7 +203,7 @@ fn text(path: &str, files: &dyn Files) -> Result<String, Problem> {
 }
 
 fn unreadable(path: &str, error: &std::io::Error) -> Problem {
-    Problem::error("tickets", format!("cannot read `{path}`: {error}"))
+    Problem::error(Code::Tickets, format!("cannot read `{path}`: {error}"))
 }
 
 /// A path without `.`, doubled or trailing slashes, and with each `..` applied where it can be.

@@ -86,7 +86,11 @@ struct Links {
 }
 
 /// The tickets, in the order of their drafts. `elsewhere` looks up references that may lead out of the backlog.
-pub fn settle(drafts: Vec<Draft>, numbering: Numbering, elsewhere: &mut dyn FnMut(&str) -> Elsewhere) -> Vec<Ticket> {
+pub fn resolve_holds(
+    drafts: Vec<Draft>,
+    numbering: Numbering,
+    elsewhere: &mut dyn FnMut(&str) -> Elsewhere,
+) -> Vec<Ticket> {
     let links = link(&drafts, &mut Names::new(&drafts, numbering, elsewhere));
     let keys = keys(&drafts);
     let linked = |((draft, links), key): ((&Draft, Links), String)| {

@@ -24,7 +24,7 @@ use serde_json::json;
 
 pub use self::conventions::{Conventions, Tracker};
 pub use self::edit::{close, comment, not_written};
-pub use self::hold::{Draft, settle};
+pub use self::hold::{Draft, resolve_holds};
 pub use self::names::{Elsewhere, Numbering};
 pub use self::page::{Entry, Page};
 pub use self::status::{Standing, Status};

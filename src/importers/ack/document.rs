@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::placeholder;
-use crate::problem::{Key, KeyPath, Place, Problem, Problems, Source};
+use crate::problem::{Code, Key, KeyPath, Place, Problem, Problems, Source};
 use crate::yaml;
 
 /// Words that ask for more than a worker can have, in a key or a value of the routing.
@@ -47,7 +47,7 @@ impl Document {
     pub fn parse(source: Arc<Source>) -> Result<Self, Problem> {
         let mut value = yaml::parse(&source)?;
         if !value.is_object() {
-            let problem = Problem::error("ack-structure", "this file must be a map of keys");
+            let problem = Problem::error(Code::AckStructure, "this file must be a map of keys");
             return Err(problem.help("`runner init ack` in an empty folder shows a new one").at(&source, Place::File));
         }
         yaml::drop_keys(&mut value, |value| value.is_null() || value == "");
@@ -55,7 +55,7 @@ impl Document {
     }
 
     /// Warns of each key of the map at `at` that was `meant` to be another.
-    pub fn warn_of_slips(&mut self, at: &KeyPath, code: &'static str, meant: impl Fn(&str) -> Option<&'static str>) {
+    pub fn warn_of_slips(&mut self, at: &KeyPath, code: Code, meant: impl Fn(&str) -> Option<&'static str>) {
         let keys = at.find(&self.value).and_then(Value::as_object).into_iter().flat_map(|map| map.keys());
         let slips: Vec<_> =
             keys.filter_map(|key| Some((key.clone(), meant(key).filter(|meant| meant != key)?))).collect();
@@ -69,7 +69,7 @@ impl Document {
     pub fn typed<T: DeserializeOwned>(&mut self) -> Option<T> {
         let (mut value, mut removed, before) = (self.value.clone(), Vec::<KeyPath>::new(), self.problems.len());
         loop {
-            let mut problem = match yaml::typed(value.clone(), &self.source, "ack-structure") {
+            let mut problem = match yaml::typed(value.clone(), &self.source, Code::AckStructure) {
                 Ok(typed) => return Some(typed).filter(|_| self.problems.len() == before),
                 Err(problem) => problem,
             };
@@ -94,7 +94,9 @@ impl Document {
     }
 
     pub fn is_refused(&self, at: &KeyPath) -> bool {
-        self.problems.iter().any(|problem| problem.code == "ack-refused" && problem.place == Place::Value(at.clone()))
+        self.problems
+            .iter()
+            .any(|problem| problem.code == Code::AckRefused && problem.place == Place::Value(at.clone()))
     }
 
     /// Reports text that is nothing but `<…>`, and under `project` any that holds one. What runs recorded is exempt.
@@ -161,7 +163,7 @@ impl Document {
 }
 
 fn refusal(asked: &str) -> Problem {
-    Problem::error("ack-refused", format!("{asked} is refused: nothing in a project can widen what is started"))
+    Problem::error(Code::AckRefused, format!("{asked} is refused: nothing in a project can widen what is started"))
         .help("remove it; a profile has only `role`, `agent`, `model`, `effort` and `timeout`, and a verifier `path` and `args`")
 }
 

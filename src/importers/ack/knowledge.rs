@@ -9,7 +9,7 @@ use super::document::Document;
 use super::files::{Entry, Knowledge, Standing, Task};
 use crate::formats::generic::list;
 use crate::policy::Globs;
-use crate::problem::{Key, KeyPath, Problem, nearest, suggest};
+use crate::problem::{Code, Key, KeyPath, Problem, nearest, suggest};
 
 /// The keys of an entry whose misspelling would change what a task is given.
 const KEYS: [&str; 5] = ["scope", "trigger", "reason", "evidence", "verification"];
@@ -29,7 +29,7 @@ pub fn check(knowledge: &Knowledge, document: &mut Document, project: &Project) 
         } else {
             continue;
         };
-        let problem = Problem::error("ack-knowledge", format!("the verifier `{path}` {why}"));
+        let problem = Problem::error(Code::AckKnowledge, format!("the verifier `{path}` {why}"));
         document.add(
             &registry.key(id).key("path"),
             problem.help("name an executable file, and put its arguments in `args`"),
@@ -40,7 +40,7 @@ pub fn check(knowledge: &Knowledge, document: &mut Document, project: &Project) 
     for (index, entry) in knowledge.entries.iter().enumerate() {
         let at = KeyPath::default().key("entries").index(index);
         let mut add = |key: &str, problem: Problem| document.add(&at.key(key), problem);
-        let wrong = |message: String| Problem::error("ack-knowledge", message);
+        let wrong = |message: String| Problem::error(Code::AckKnowledge, message);
         let is_active = entry.status == Standing::Active;
         if !references.insert(entry.reference()) {
             add(
@@ -57,7 +57,7 @@ pub fn check(knowledge: &Knowledge, document: &mut Document, project: &Project) 
             add("scope", wrong(error.to_string()));
         } else if is_active && entry.scope.is_empty() {
             let unused =
-                Problem::warning("ack-knowledge", format!("`{}` has no scope, so no task is given it", entry.id.0));
+                Problem::warning(Code::AckKnowledge, format!("`{}` has no scope, so no task is given it", entry.id.0));
             add("id", unused.help("list its paths or topics; `**` fits every task"));
         }
         let ids = || knowledge.verification_registry.keys().map(String::as_str);
@@ -65,8 +65,8 @@ pub fn check(knowledge: &Knowledge, document: &mut Document, project: &Project) 
             add("verification", wrong(format!("`{id}` is not in `verificationRegistry`")).help(suggest(id, ids())));
         }
         document.refuse_free_launch(&at.key("verification"), |below| below == [Key::Name("ref".to_owned())]);
-        document.warn_of_slips(&at, "ack-knowledge", |key| nearest(key, KEYS));
-        document.warn_of_slips(&at.key("verification"), "ack-knowledge", |_| {
+        document.warn_of_slips(&at, Code::AckKnowledge, |key| nearest(key, KEYS));
+        document.warn_of_slips(&at.key("verification"), Code::AckKnowledge, |_| {
             entry.verification.id.is_none().then_some("ref")
         });
     }

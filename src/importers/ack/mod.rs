@@ -26,7 +26,7 @@ use self::overlay::Overlay;
 pub use self::record::edit;
 use self::view::{Assessed, Facts, Lesson, View};
 use crate::formats::{Files, Reading, generic};
-use crate::problem::{KeyPath, Problem, Problems};
+use crate::problem::{Code, KeyPath, Problem, Problems};
 use crate::shape::Shape;
 
 pub const FOLDER: &str = "docs/ack";
@@ -67,7 +67,7 @@ pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
     let names = files.list(folder).unwrap_or_default();
     let has = |name: &str| names.iter().any(|found| found == name);
     let missing =
-        |what: String| Problem::error("ack-missing", format!("there is no `{what}`")).help("run `runner init ack`");
+        |what: String| Problem::error(Code::AckMissing, format!("there is no `{what}`")).help("run `runner init ack`");
     if !has(OVERLAY) && !has(BOARD) {
         return Err(missing(folder.to_owned()).into());
     }
@@ -96,7 +96,7 @@ pub fn read(source: &str, files: &dyn Files) -> Result<Reading, Problems> {
         problems.extend(document.into_iter().flat_map(|document| document.problems));
         knowledge
     } else {
-        let old = Problem::warning("ack-missing", format!("there is no `{folder}/{KNOWLEDGE}`"));
+        let old = Problem::warning(Code::AckMissing, format!("there is no `{folder}/{KNOWLEDGE}`"));
         problems.push(old.help("`runner init ack` offers to add it"));
         Some(Knowledge::default())
     };
@@ -132,7 +132,7 @@ fn typed<T: DeserializeOwned>(document: &mut Option<Document>) -> Option<T> {
 fn check_time(written: Option<&str>, document: &mut Document) {
     let is_time = |text: &&str| text.parse::<jiff::Timestamp>().is_ok() || text.parse::<jiff::civil::Date>().is_ok();
     if let Some(text) = written.filter(|text| !is_time(text)) {
-        let problem = Problem::warning("ack-structure", format!("`{text}` is not a date or a time"));
+        let problem = Problem::warning(Code::AckStructure, format!("`{text}` is not a date or a time"));
         document.add(&KeyPath::default().key("updatedAt"), problem.help("write it like 2026-01-31T09:00:00Z"));
     }
 }

@@ -10,7 +10,7 @@ use super::fact::Fact;
 use super::statement::{self, Statement, indent};
 use super::{Project, placeholder};
 use crate::policy::Globs;
-use crate::problem::{Place, Problem, Problems, Source};
+use crate::problem::{Code, Place, Problem, Problems, Source};
 
 /// The facts without which set-up is partial.
 const REQUIRED: [Fact; 3] = [Fact::SourcePaths, Fact::WhiteBox, Fact::BlackBox];
@@ -76,7 +76,7 @@ impl Overlay {
             self.facts.entry(fact).or_insert((Vec::new(), at));
         } else if !self.facts.contains_key(&fact) {
             let unread = Problem::warning(
-                "ack-project",
+                Code::AckProject,
                 format!("this line gives `{}` no value, so it is not enforced", fact.label()),
             );
             self.add(at, unread.help(format!("write ``- {}: `…` ``, or `n/a`", fact.label())));
@@ -94,7 +94,7 @@ impl Overlay {
     fn set(&mut self, Statement { fact, values, unclear, .. }: Statement, at: Range<usize>) {
         if let Some(words) = unclear {
             let unclear = Problem::error(
-                "ack-project",
+                Code::AckProject,
                 format!("`{}` is a plain list, so “{words}” cannot be enforced", fact.label()),
             );
             let help =
@@ -102,11 +102,11 @@ impl Overlay {
             self.add(at.clone(), unclear.help(help));
         }
         if self.facts.get(&fact).is_some_and(|(first, _)| *first != values) {
-            let twice = Problem::error("ack-project", format!("`{}` is given twice, differently", fact.label()));
+            let twice = Problem::error(Code::AckProject, format!("`{}` is given twice, differently", fact.label()));
             return self.add(at, twice.help("keep one of the two lines"));
         }
         if fact.is_single() && values.len() > 1 {
-            let several = Problem::error("ack-project", format!("`{}` takes one value", fact.label()));
+            let several = Problem::error(Code::AckProject, format!("`{}` takes one value", fact.label()));
             self.add(at.clone(), several.help("put only the value between backticks; join commands with `&&`"));
         }
         self.facts.insert(fact, (values, at));
@@ -125,7 +125,7 @@ impl Overlay {
             if matches!(&place, Place::Bytes(at) if placeholder::find(&self.source.text[at.clone()]).is_some()) {
                 continue;
             }
-            let unset = Problem::warning("ack-unset", format!("`{}` is still to be set", fact.label()));
+            let unset = Problem::warning(Code::AckUnset, format!("`{}` is still to be set", fact.label()));
             self.problems
                 .push(unset.help(format!("write a line ``- {}: `…` ``", fact.label())).at(&self.source, place));
         }
@@ -138,7 +138,7 @@ impl Overlay {
 
 /// What is wrong with one value of a fact.
 fn judge(fact: Fact, value: &str, project: &Project) -> Option<Problem> {
-    let wrong = |why: &str| Some(Problem::error("ack-project", format!("`{value}` {why}")));
+    let wrong = |why: &str| Some(Problem::error(Code::AckProject, format!("`{value}` {why}")));
     match fact {
         Fact::BaseUrl => {
             let host = value.split_once("://").map(|(_, rest)| rest).filter(|rest| !rest.is_empty());
@@ -154,7 +154,8 @@ fn judge(fact: Fact, value: &str, project: &Project) -> Option<Problem> {
         _ if value.starts_with('/') || value.split('/').any(|name| name == "..") => wrong("lies outside the project"),
         _ if Globs::try_from(vec![value.to_owned()]).is_err() => wrong("is not a path or a glob"),
         Fact::SourcePaths | Fact::SpecPaths | Fact::TestPaths if !project.has(value) => Some(
-            Problem::warning("ack-project", format!("the project has no `{value}`")).help("correct it, or write `n/a`"),
+            Problem::warning(Code::AckProject, format!("the project has no `{value}`"))
+                .help("correct it, or write `n/a`"),
         ),
         _ => None,
     }

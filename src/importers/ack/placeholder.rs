@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::formats::pattern;
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 
 /// The tags that people use in Markdown.
 const TAGS: &str =
@@ -21,7 +21,7 @@ pub fn find(text: &str) -> Option<Range<usize>> {
 }
 
 pub fn problem(written: &str) -> Problem {
-    Problem::error("ack-placeholder", format!("the placeholder `{written}` is not filled in"))
+    Problem::error(Code::AckPlaceholder, format!("the placeholder `{written}` is not filled in"))
         .help("write the project's real value, or `n/a` where there is none")
 }
 

@@ -11,7 +11,7 @@ use super::view::Worker;
 use super::{FOLDER, KNOWLEDGE, OVERLAY, VERSION};
 use crate::agent::{BUILT_IN, bundled_model};
 use crate::policy::Access;
-use crate::problem::{Key, KeyPath, Problem, suggest};
+use crate::problem::{Code, Key, KeyPath, Problem, suggest};
 use crate::template;
 
 /// What no worker may change: ACK's own state, and the files that instruct agents.
@@ -43,7 +43,7 @@ pub fn check(board: &Board, document: &mut Document) {
     let parts =
         [("project.orchestration", orchestration.is_some()), ("workerReceipts", board.worker_receipts.is_some())];
     for (name, _) in parts.iter().filter(|(_, is_there)| is_current && !is_there) {
-        let missing = Problem::error("ack-version", format!("from 0.10.0 a board needs `{name}`"));
+        let missing = Problem::error(Code::AckVersion, format!("from 0.10.0 a board needs `{name}`"));
         document
             .add(&top.key("ackVersion"), missing.help("give it both `project.orchestration` and `workerReceipts: []`; a key without a value counts as left out"));
     }
@@ -52,7 +52,7 @@ pub fn check(board: &Board, document: &mut Document) {
         ("knowledgeFile", &board.project.knowledge_file, KNOWLEDGE),
     ] {
         if given.as_ref().is_some_and(|given| given.trim_start_matches("./") != format!("{FOLDER}/{name}")) {
-            let moved = Problem::error("ack-structure", format!("`{key}` must be {FOLDER}/{name}"));
+            let moved = Problem::error(Code::AckStructure, format!("`{key}` must be {FOLDER}/{name}"));
             document.add(&top.key("project").key(key), moved.help("a project keeps exactly three files there"));
         }
     }
@@ -61,8 +61,11 @@ pub fn check(board: &Board, document: &mut Document) {
         None if is_current => {}
         None => document.add(
             &top.key("project"),
-            Problem::warning("ack-manual", "this board has no `project.orchestration`, so it is for manual use only")
-                .help("no worker is started from it; docs/ack.md shows the block to add"),
+            Problem::warning(
+                Code::AckManual,
+                "this board has no `project.orchestration`, so it is for manual use only",
+            )
+            .help("no worker is started from it; docs/ack.md shows the block to add"),
         ),
     }
 }
@@ -72,18 +75,19 @@ fn version(board: &Board, document: &mut Document) -> Option<Version> {
     let Some(written) = &board.ack_version else {
         let help = format!("write `ackVersion: {VERSION}`, with `project.orchestration` and `workerReceipts: []`");
         let problem = match board.kit_version {
-            Some(_) => Problem::warning("ack-version", "`kitVersion` is the old name: migrate to `ackVersion`"),
-            None => Problem::error("ack-version", "the board has no `ackVersion`"),
+            Some(_) => Problem::warning(Code::AckVersion, "`kitVersion` is the old name: migrate to `ackVersion`"),
+            None => Problem::error(Code::AckVersion, "the board has no `ackVersion`"),
         };
         document.add(&at("kitVersion"), problem.help(help));
         return None;
     };
     let version = written.as_str().and_then(|text| Version::parse(text).ok());
     let problem = match &version {
-        None => Some(Problem::error("ack-version", format!("`ackVersion` is {written}, which is not SemVer"))),
-        Some(version) if (version.major, version.minor) > (0, 10) => {
-            Some(Problem::warning("ack-version", format!("the board follows ACK {version}, and is read as {VERSION}")))
-        }
+        None => Some(Problem::error(Code::AckVersion, format!("`ackVersion` is {written}, which is not SemVer"))),
+        Some(version) if (version.major, version.minor) > (0, 10) => Some(Problem::warning(
+            Code::AckVersion,
+            format!("the board follows ACK {version}, and is read as {VERSION}"),
+        )),
         Some(_) => None,
     };
     problem
@@ -98,11 +102,13 @@ fn check_profiles(orchestration: &Orchestration, document: &mut Document) {
         let at = routing().key("profiles").key(name);
         if !allowed().any(|model| model == profile.model) {
             let outside = format!("the model `{}` is not in `modelAllowlist`", profile.model);
-            document
-                .add(&at.key("model"), Problem::error("ack-profile", outside).help(suggest(&profile.model, allowed())));
+            document.add(
+                &at.key("model"),
+                Problem::error(Code::AckProfile, outside).help(suggest(&profile.model, allowed())),
+            );
         }
         if let Some(timeout) = profile.timeout.as_ref().filter(|text| humantime::parse_duration(text).is_err()) {
-            let wrong = Problem::error("ack-profile", format!("`{timeout}` is not a duration"));
+            let wrong = Problem::error(Code::AckProfile, format!("`{timeout}` is not a duration"));
             document.add(&at.key("timeout"), wrong.help("write it like 90s, 30m or 8h"));
         }
         for key in profile.unknown.keys().filter(|key| !["description", "note"].contains(&key.as_str())) {
@@ -110,7 +116,7 @@ fn check_profiles(orchestration: &Orchestration, document: &mut Document) {
                 let help = suggest(key, ["role", "agent", "model", "effort", "timeout"]);
                 document.add(
                     &at.key(key),
-                    Problem::warning("ack-profile", format!("`{key}` is kept, but has no effect")).help(help),
+                    Problem::warning(Code::AckProfile, format!("`{key}` is kept, but has no effect")).help(help),
                 );
             }
         }
@@ -119,12 +125,12 @@ fn check_profiles(orchestration: &Orchestration, document: &mut Document) {
         let at = routing().key("defaultProfiles").key(&role.to_string());
         let problem = match orchestration.default_profiles.get(&role) {
             Some(name) => misfit(orchestration, role, name),
-            None => Some(Problem::error("ack-profile", format!("`defaultProfiles` names no profile for `{role}`"))),
+            None => Some(Problem::error(Code::AckProfile, format!("`defaultProfiles` names no profile for `{role}`"))),
         };
         problem.into_iter().for_each(|problem| document.add(&at, problem));
     }
     if orchestration.allowed_worktrees.as_ref().is_some_and(Vec::is_empty) {
-        let nowhere = Problem::error("ack-profile", "`allowedWorktrees` leaves nowhere to work");
+        let nowhere = Problem::error(Code::AckProfile, "`allowedWorktrees` leaves nowhere to work");
         document.add(&routing().key("allowedWorktrees"), nowhere.help("list `here`, `worktree` or both"));
     }
 }
@@ -138,7 +144,7 @@ pub fn misfit(orchestration: &Orchestration, role: Role, name: &str) -> Option<P
         Some(profile) => format!("the profile `{name}` has the role `{}`, not `{role}`", profile.role),
         None => format!("there is no profile `{name}`"),
     };
-    Some(Problem::error("ack-profile", why).help(suggest(name, fitting)))
+    Some(Problem::error(Code::AckProfile, why).help(suggest(name, fitting)))
 }
 
 /// A tier for each allowed model. One named like a bundled tier is left empty, so that each agent gets its own.

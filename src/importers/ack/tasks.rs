@@ -6,7 +6,7 @@ use super::document::Document;
 use super::files::{Board, Dispatch, Knowledge, Receipt, Role, Standing, Task};
 use super::view::{Assessed, Brief, Lesson};
 use super::{knowledge, record, routing};
-use crate::problem::{KeyPath, Problem, nearest, suggest};
+use crate::problem::{Code, KeyPath, Problem, nearest, suggest};
 use crate::{digest, order};
 
 const STATUSES: [&str; 5] = ["proposed", "open", "done", "leftover", "cancelled"];
@@ -23,7 +23,7 @@ pub fn read(board: &Board, knowledge: &Knowledge, document: &mut Document) -> Ve
     let mut places = HashMap::new();
     for (index, task) in board.tasks.iter().enumerate() {
         if places.insert(task.id.0.as_str(), index).is_some() {
-            let twice = Problem::error("ack-task", format!("two tasks have the id `{}`", task.id.0));
+            let twice = Problem::error(Code::AckTask, format!("two tasks have the id `{}`", task.id.0));
             document.add(&at(index).key("id"), twice);
         }
     }
@@ -40,14 +40,14 @@ pub fn read(board: &Board, knowledge: &Knowledge, document: &mut Document) -> Ve
                 .into_iter()
                 .for_each(|problem| document.add(&at(index).key("dispatch").key(&role.to_string()), problem));
         }
-        document.warn_of_slips(&at(index), "ack-task", |key| nearest(key, KEYS));
+        document.warn_of_slips(&at(index), Code::AckTask, |key| nearest(key, KEYS));
         for place in 0..task.knowledge_refs.len() {
             let problem = check_reference(task, &task.knowledge_refs[place].0, knowledge);
             problem.into_iter().for_each(|problem| document.add(&at(index).key("knowledgeRefs").index(place), problem));
         }
         let flaw = flaw(task, &places, in_cycle.contains(&index));
         if let Some((key, why)) = &flaw {
-            let held = Problem::warning("ack-task", format!("`{}` cannot be dispatched: {why}", task.id.0));
+            let held = Problem::warning(Code::AckTask, format!("`{}` cannot be dispatched: {why}", task.id.0));
             document.add(&at(index).key(key), held);
         }
         flaws.push(flaw.map(|(_, why)| why));
@@ -131,8 +131,10 @@ fn check_receipts<'a>(
     for (index, receipt) in board.worker_receipts.iter().flatten().enumerate() {
         let (at, id) = (KeyPath::default().key("workerReceipts").index(index), receipt.receipt_id.0.as_str());
         if receipts.insert(id, receipt).is_some() {
-            document
-                .add(&at.key("receiptId"), Problem::error("ack-receipt", format!("two receipts have the id `{id}`")));
+            document.add(
+                &at.key("receiptId"),
+                Problem::error(Code::AckReceipt, format!("two receipts have the id `{id}`")),
+            );
         }
         let unbound = match &receipt.task_id {
             Some(task) => {
@@ -141,13 +143,13 @@ fn check_receipts<'a>(
             None => (receipt.role != Role::Coordinator).then(|| "no task".to_owned()),
         };
         if let Some(task) = unbound {
-            let problem = Problem::error("ack-receipt", format!("this receipt is bound to {task}"));
+            let problem = Problem::error(Code::AckReceipt, format!("this receipt is bound to {task}"));
             document.add(
                 &at.key("taskId"),
                 problem.help("keep a task with `status: cancelled`, or remove its receipts too"),
             );
         } else if at.find(&document.value).is_some_and(record::was_edited) {
-            let problem = Problem::warning("ack-receipt", "this receipt no longer matches its `receiptHash`");
+            let problem = Problem::warning(Code::AckReceipt, "this receipt no longer matches its `receiptHash`");
             document.add(&at.key("receiptHash"), problem.help("it was edited; the run's journal has the original"));
         }
     }
@@ -169,7 +171,10 @@ fn check_dispatch(
         return Some(misfit);
     }
     let wrong = |message: String| {
-        Some(Problem::error("ack-receipt", message).help("to dispatch afresh, clear both `receiptId` and `attemptId`"))
+        Some(
+            Problem::error(Code::AckReceipt, message)
+                .help("to dispatch afresh, clear both `receiptId` and `attemptId`"),
+        )
     };
     let (id, attempt) = match (&dispatch.receipt_id, &dispatch.attempt_id) {
         (None, None) => return None,
@@ -191,7 +196,7 @@ fn check_dispatch(
 }
 
 fn check_reference(task: &Task, reference: &str, knowledge: &Knowledge) -> Option<Problem> {
-    let wrong = |why: &str| Problem::error("ack-knowledge", format!("`{reference}` {why}"));
+    let wrong = |why: &str| Problem::error(Code::AckKnowledge, format!("`{reference}` {why}"));
     let Some(entry) = knowledge.entries.iter().find(|entry| entry.reference() == reference) else {
         let known: Vec<_> = knowledge.entries.iter().map(|entry| entry.reference()).collect();
         let is_pinned = reference.rsplit_once('@').is_some_and(|(_, revision)| revision.parse::<u32>().is_ok());
@@ -206,8 +211,10 @@ fn check_reference(task: &Task, reference: &str, knowledge: &Knowledge) -> Optio
                 .help("remove it from this task"),
         )
     } else if knowledge::select(knowledge, task).iter().all(|given| given.reference() != reference) {
-        let unfit =
-            Problem::warning("ack-knowledge", format!("`{reference}` is not given: its scope does not fit the task"));
+        let unfit = Problem::warning(
+            Code::AckKnowledge,
+            format!("`{reference}` is not given: its scope does not fit the task"),
+        );
         Some(unfit.help("add the path or topic to the task's `scope`"))
     } else {
         None

@@ -10,7 +10,7 @@ use super::config::{Allure, Config};
 use super::phases::ReportFormat;
 use super::suites::{Kind, Suite};
 use super::{coverage, is_placeholder, path};
-use crate::problem::{KeyPath, Place, Problem, Problems, Source};
+use crate::problem::{Code, KeyPath, Place, Problem, Problems, Source};
 
 /// Keys that `runner` accepts and does not act on, each with the reason.
 const WITHOUT_EFFECT: &[(&str, &str)] = &[
@@ -75,7 +75,7 @@ pub struct Advice<'a> {
 }
 
 impl Advice<'_> {
-    pub fn warn(&mut self, code: &'static str, at: KeyPath, message: impl Into<String>, help: &str) {
+    pub fn warn(&mut self, code: Code, at: KeyPath, message: impl Into<String>, help: &str) {
         self.problems.push(Problem::warning(code, message).help(help).at(self.source, Place::Key(at)));
     }
 
@@ -156,15 +156,15 @@ impl Advice<'_> {
         for suite in suites.iter().filter(is_unmet) {
             let message = format!("`runner` knows no way to turn on the coverage of `{}`", suite.id);
             let help = "have its command write LCOV or Cobertura, and name that file under `coverage`";
-            self.warn("unmeasured", path("test_suites").key(&suite.id).key("coverage"), message, help);
+            self.warn(Code::Unmeasured, path("test_suites").key(&suite.id).key("coverage"), message, help);
         }
         for (_, key, message, help) in found.into_iter().filter(|(holds, ..)| *holds) {
-            self.warn("contradiction", path(key), message, help);
+            self.warn(Code::Contradiction, path(key), message, help);
         }
         if asking.research.web_search.is_some() {
             let at = path("phases.requirements.research.web_search");
             self.warn(
-                "obsolete-key",
+                Code::ObsoleteKey,
                 at,
                 "`web_search` is obsolete",
                 "replace it with `web_search_subtask: {enabled: true}`",
@@ -177,10 +177,10 @@ impl Advice<'_> {
             let (url, at) = (service.health_url.to_lowercase(), path("services").key(id).key("health_url"));
             if is_placeholder(&url) {
                 let help = "fill it in, or remove the service: a run stops at a service that does not answer";
-                self.warn("unusable-service", at, format!("the address of `{id}` still has a placeholder"), help);
+                self.warn(Code::UnusableService, at, format!("the address of `{id}` still has a placeholder"), help);
             } else if !url.starts_with("http://") && !url.starts_with("https://") {
                 let help = "write it like http://localhost:8080/health";
-                self.warn("unusable-service", at, format!("the address of `{id}` is not http or https"), help);
+                self.warn(Code::UnusableService, at, format!("the address of `{id}` is not http or https"), help);
             }
         }
     }
@@ -189,7 +189,7 @@ impl Advice<'_> {
     pub fn unmeasured(&mut self, config: &Config, suites: &[Suite], kinds: &[Kind]) {
         if !suites.iter().any(|suite| suite.has_tests) {
             let help = "add one with a `command` that is not empty, and a `type`: without it a run stops in phase 0";
-            return self.warn("unmeasured", path("test_suites"), "there is no test suite", help);
+            return self.warn(Code::Unmeasured, path("test_suites"), "there is no test suite", help);
         }
         for suite in suites.iter().filter(|suite| suite.has_tests && !suite.may_be_counted()) {
             let help = "have it write JUnit XML, and name the file under `junit` in `test_suites`. Until then its exit \
@@ -198,18 +198,23 @@ impl Advice<'_> {
                 true => path("test_suites").key(&suite.id),
                 false => path("phases.implementation.tdd_test_command"),
             };
-            self.warn("unmeasured", at, format!("the tests of `{}` cannot be counted", suite.id), help);
+            self.warn(Code::Unmeasured, at, format!("the tests of `{}` cannot be counted", suite.id), help);
         }
         let lacks_a_suite = |kind: &&Kind| !suites.iter().any(|suite| suite.kind == kind.name);
         for kind in kinds.iter().filter(lacks_a_suite) {
             let at = path("phases.testing.gate.required_test_types");
             let help = "add a suite of that type or name, or drop the type. Until then such tests are never run";
-            self.warn("unmeasured", at, format!("no suite runs the required `{}` tests", kind.name), help);
+            self.warn(Code::Unmeasured, at, format!("no suite runs the required `{}` tests", kind.name), help);
         }
         for (id, suite) in &config.test_suites {
             if !suite.allure_post.is_empty() && suite.allure != Allure::JunitXml {
                 let at = path("test_suites").key(id).key("allure_post");
-                self.warn("contradiction", at, "`allure_post` is for `allure: junit_xml`", "set that, or remove it");
+                self.warn(
+                    Code::Contradiction,
+                    at,
+                    "`allure_post` is for `allure: junit_xml`",
+                    "set that, or remove it",
+                );
             }
         }
     }

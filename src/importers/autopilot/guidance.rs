@@ -9,7 +9,7 @@ use super::advice::{Advice, Ignored};
 use super::config::{Config, Constraints};
 use super::{is_placeholder, path};
 use crate::formats::Files;
-use crate::problem::{KeyPath, Source};
+use crate::problem::{Code, KeyPath, Source};
 
 /// Agents that Claude Code brings itself. They have no role beyond the task.
 const BUILT_IN: [&str; 3] = ["general-purpose", "plan", "explore"];
@@ -121,7 +121,9 @@ impl Gatherer<'_, '_> {
             let text = if is_outside { Err("it lies outside the project".to_owned()) } else { self.text(name) };
             let help = "give a path from the top of the project. Until then the prompts go without it";
             text.map(|text| format!("\n## {title}: {name}\n\n{}\n", text.trim()))
-                .map_err(|why| self.advice.warn("unreadable-guidance", at, format!("cannot use `{name}`: {why}"), help))
+                .map_err(|why| {
+                    self.advice.warn(Code::UnreadableGuidance, at, format!("cannot use `{name}`: {why}"), help)
+                })
                 .ok()
         };
         names.iter().enumerate().filter_map(document).collect()

@@ -62,7 +62,7 @@ use self::suites::{Kind, Scan, Suite};
 use crate::formats::detect::Survey;
 use crate::formats::{Files, Reading};
 use crate::job::Secrets;
-use crate::problem::{KeyPath, Problem, Problems, Source};
+use crate::problem::{Code, KeyPath, Problem, Problems, Source};
 use crate::shape::Shape;
 use crate::yaml;
 
@@ -105,9 +105,9 @@ pub fn shape() -> Shape {
 
 pub fn read(file: &str, files: &dyn Files) -> Result<Reading, Problems> {
     let bytes = files.read(file).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => Problem::error("no-configuration", format!("there is no {file}"))
+        io::ErrorKind::NotFound => Problem::error(Code::NoConfiguration, format!("there is no {file}"))
             .help("`runner init autopilot` writes one from the project's own commands"),
-        _ => Problem::error("unreadable-file", format!("cannot read {file}: {error}")),
+        _ => Problem::error(Code::UnreadableFile, format!("cannot read {file}: {error}")),
     })?;
     let source = Source::decode(file, &bytes);
     let shown = without_credentials(&source);
@@ -116,8 +116,8 @@ pub fn read(file: &str, files: &dyn Files) -> Result<Reading, Problems> {
     if problems.iter().any(Problem::is_error) {
         return Err(problems);
     }
-    let mut config: Config = yaml::typed(document.clone(), &shown, "bad-value")?;
-    config.phases.requirements.settle_clarity();
+    let mut config: Config = yaml::typed(document.clone(), &shown, Code::BadValue)?;
+    config.phases.requirements.fill_in_clarity();
 
     let suites = suites::suites(&config, files);
     let test_types = suites::kinds(&config, &suites);

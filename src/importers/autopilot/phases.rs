@@ -297,7 +297,7 @@ impl Research {
 
 impl Requirements {
     /// Gives each complexity its threshold: its own, else the common one, else the default.
-    pub fn settle_clarity(&mut self) {
+    pub fn fill_in_clarity(&mut self) {
         let Clarity { small, medium, large } = &mut self.clarity_threshold_overrides;
         for (threshold, default) in [(small, 0.7), (medium, 0.8), (large, 0.85)] {
             *threshold = threshold.or(self.clarity_threshold).or(Some(default));

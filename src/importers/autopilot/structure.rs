@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::config::Config;
-use crate::problem::{Key, KeyPath, Place, Problem, Problems, Source, nearest, suggest};
+use crate::problem::{Code, Key, KeyPath, Place, Problem, Problems, Source, nearest, suggest};
 use crate::schema::{Mismatch, MismatchKind, Rules};
 
 /// Reports every mistake in `document`, and leaves it without blank, unknown or out-of-range values.
@@ -26,7 +26,7 @@ pub fn check(document: &mut Value, source: &Arc<Source>) -> Problems {
             }
             MismatchKind::MissingKey(key) => {
                 if path.find_mut(&mut written).is_none_or(|map| map.get(key).is_none()) {
-                    let problem = Problem::error("missing-key", format!("`{}` is missing", path.key(key)))
+                    let problem = Problem::error(Code::MissingKey, format!("`{}` is missing", path.key(key)))
                         .help("`runner schema autopilot` describes every key");
                     problems.push(problem.at(source, Place::Key(path)));
                 }
@@ -34,7 +34,7 @@ pub fn check(document: &mut Value, source: &Arc<Source>) -> Problems {
             MismatchKind::Minimum(limit) | MismatchKind::Maximum(limit) => {
                 let side = if matches!(kind, MismatchKind::Minimum(_)) { "least" } else { "most" };
                 let problem =
-                    Problem::warning("out-of-range", format!("`{path}` is {value}, and can be at {side} {limit}"));
+                    Problem::warning(Code::OutOfRange, format!("`{path}` is {value}, and can be at {side} {limit}"));
                 problems.push(problem.help(format!("{limit} is used instead")).at(source, Place::Value(path)));
                 value.clone_from(limit);
             }
@@ -60,17 +60,17 @@ fn unknown_key(path: &KeyPath, key: &str, rule: &Value) -> Problem {
     let message = format!("unknown key `{}`", path.key(key));
     // A slip here would silently spend on another model.
     if matches!(path.0.first(), Some(Key::Name(top)) if top == "model_routing") {
-        return Problem::error("unknown-key", message).help(suggest(key, choices()));
+        return Problem::error(Code::UnknownKey, message).help(suggest(key, choices()));
     }
     let help = nearest(key, choices()).map_or_else(|| "it has no effect".to_owned(), |_| suggest(key, choices()));
-    Problem::warning("unknown-key", message).help(help)
+    Problem::warning(Code::UnknownKey, message).help(help)
 }
 
 fn bad_value(path: &KeyPath, found: &Value, rule: &Value) -> Problem {
     let name = if path.0.is_empty() { "the configuration".to_owned() } else { format!("`{path}`") };
     if let Some(words) = rule["enum"].as_array() {
         let word = found.as_str().map_or_else(|| found.to_string(), str::to_owned);
-        return Problem::error("bad-value", format!("{name} cannot be `{word:.60}`"))
+        return Problem::error(Code::BadValue, format!("{name} cannot be `{word:.60}`"))
             .help(suggest(&word, words.iter().filter_map(Value::as_str)));
     }
     let (wanted, help) = match rule["type"].as_str() {
@@ -83,5 +83,5 @@ fn bad_value(path: &KeyPath, found: &Value, rule: &Value) -> Problem {
         Some("object") => ("a map of keys", "write `key: value` lines, with a space after each colon"),
         _ => ("text or a number", "write one value"),
     };
-    Problem::error("bad-value", format!("{name} must be {wanted}")).help(help)
+    Problem::error(Code::BadValue, format!("{name} must be {wanted}")).help(help)
 }

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::Step;
 use crate::pipeline::{
-    At, Command, Definitions, Env, Expect, Expression, GateKind, ProofRule, Setting, Settle, Span, Template, TierChoice,
+    At, Command, ConflictRules, Definitions, Env, Expect, Expression, GateKind, ProofRule, Setting, Span, Template,
+    TierChoice,
 };
 use crate::policy::{Effort, Globs};
 use crate::shape::Fields;
@@ -115,7 +116,7 @@ pub struct ForEach {
     pub conflicts: Option<Expression>,
     pub concurrency: Option<Setting<NonZeroUsize>>,
     pub worktree: Setting<bool>,
-    pub merge: Option<Settle>,
+    pub merge: Option<ConflictRules>,
     pub take_over: Option<Expression>,
     pub partial: bool,
     pub alternatives: bool,
@@ -128,7 +129,7 @@ pub struct Integrate {
     pub from: String,
     pub pick: Option<Expression>,
     /// How conflicts are resolved, as in a `for_each`.
-    pub merge: Settle,
+    pub merge: ConflictRules,
     /// The step that tests the whole.
     pub check: Option<Step>,
 }

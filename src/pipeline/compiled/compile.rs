@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{
     Action, AgentCall, Assert, Check, ForEach, Gate, Integrate, Loop, Parallel, Process, Run, Step, Steps, Use,
 };
-use crate::pipeline::{self as written, Command, Definitions, Kind, Pipeline, Settle, TierChoice};
+use crate::pipeline::{self as written, Command, ConflictRules, Definitions, Kind, Pipeline, TierChoice};
 
 pub(super) fn pipeline(pipeline: &Pipeline) -> Steps {
     Steps { phases: steps(&pipeline.phases), checkpoint: steps(&pipeline.checkpoint) }
@@ -258,5 +258,5 @@ fn integrate(integrate: &written::Integrate) -> Integrate {
         let step = written::Step { id: "check".to_owned(), check: Some(command), ..written::Step::default() };
         written::Step { secrets: secrets.clone(), ..step }.compile()
     });
-    Integrate { from, pick, merge: Settle { regenerate, resolve, check, secrets }, check: check_step }
+    Integrate { from, pick, merge: ConflictRules { regenerate, resolve, check, secrets }, check: check_step }
 }

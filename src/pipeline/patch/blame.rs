@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Applied;
-use crate::problem::{Place, Problem, Problems};
+use crate::problem::{Code, Place, Problem, Problems};
 use crate::yaml::Locator;
 
 /// The most problems whose cause is looked for.
@@ -45,7 +45,7 @@ pub fn blame(problems: &mut Problems, patches: &[Applied], load: impl Fn(usize) 
         let line = span.map(|span| format!(":{}", file.text[..span.start].matches('\n').count() + 1));
         let (patch, place) = (&patches[without], format!("{}{}", file.name, line.unwrap_or_default()));
         problem.message = format!("after this patch, {} ({place})", problem.message);
-        if problem.code == "unknown-step" {
+        if problem.code == Code::UnknownStep {
             problem.help =
                 Some("patch the step that reads it too, or keep this one and skip it with `when`".to_owned());
         }

@@ -8,7 +8,7 @@ use super::targets::Target;
 use crate::pipeline::load::Draft;
 use crate::pipeline::origins::{Addition, Layer, Origins};
 use crate::pipeline::rules;
-use crate::problem::{Key, KeyPath, Problem, Source};
+use crate::problem::{Code, Key, KeyPath, Problem, Source};
 
 /// Keys of which a step has only one, so that setting one takes the other away.
 const EITHER: [[&str; 2]; 3] = [["prompt", "prompt_file"], ["run", "run_file"], ["check", "check_file"]];
@@ -131,8 +131,11 @@ pub(super) fn append_prompt(
     written: KeyPath,
 ) -> Result<(), Problem> {
     if target.at.find(&draft.document).is_none_or(|step| step.get("worker").is_none()) {
-        return Err(Problem::error("bad-patch", format!("`{}` is no `worker` step, so it has no prompt", target.path))
-            .help("name a step that starts an agent; `runner plan --prompts` shows them"));
+        return Err(Problem::error(
+            Code::BadPatch,
+            format!("`{}` is no `worker` step, so it has no prompt", target.path),
+        )
+        .help("name a step that starts an agent; `runner plan --prompts` shows them"));
     }
     let addition = Addition { text: text.to_owned(), source: Arc::clone(source), written, start: 0 };
     draft.origins.additions.entry(target.at.clone()).or_default().push(addition);

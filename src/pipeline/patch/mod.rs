@@ -19,7 +19,7 @@ pub use self::targets::steps_of;
 use super::load::Draft;
 use super::origins::{Layer, Origins};
 use super::{Step, Template, structure};
-use crate::problem::{KeyPath, Place, Problem, Problems, Source};
+use crate::problem::{Code, KeyPath, Place, Problem, Problems, Source};
 
 /// One change to one step. A step is named by its id, after as many of the steps around it as it takes: `attempt/test`.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -93,7 +93,7 @@ pub fn read(mut list: Value, layer: &Layer, problems: &mut Problems) -> Vec<Chan
 impl Patch {
     fn into_change(self, layer: &Layer, at: KeyPath) -> Result<Change, Problem> {
         let refuse = |place: KeyPath, message: String, help: &str| {
-            Err(Problem::error("bad-patch", message).help(help).at(&layer.source, Place::Key(place)))
+            Err(Problem::error(Code::BadPatch, message).help(help).at(&layer.source, Place::Key(place)))
         };
         let Self { at: edited, set, append_prompt, after, before, insert, remove, all } = self;
         let selectors = [("at", edited), ("after", after), ("before", before), ("remove", remove)];

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::ids::StepPath;
 use crate::pipeline::load::Draft;
-use crate::problem::{KeyPath, Problem, nearest};
+use crate::problem::{Code, KeyPath, Problem, nearest};
 use crate::selector::Selector;
 
 /// The most selectors in one help line.
@@ -71,14 +71,14 @@ fn all_steps(draft: &Draft) -> Vec<Target> {
 pub(super) fn select(draft: &Draft, written: &str, allows_several: bool) -> Result<Vec<Target>, Problem> {
     let all = all_steps(draft);
     let found = matching(&all, written).map_err(|_| {
-        Problem::error("bad-patch", format!("`{written:.80}` is not the name of a step"))
+        Problem::error(Code::BadPatch, format!("`{written:.80}` is not the name of a step"))
             .help("write its id, after as many of the steps around it as it takes, as in `attempt/test`")
     })?;
     match found[..] {
         [_, ..] if found.len() == 1 || allows_several => Ok(found.into_iter().cloned().collect()),
-        [] => Err(Problem::error("unknown-step", format!("there is no step `{written:.80}` to patch"))
+        [] => Err(Problem::error(Code::UnknownStep, format!("there is no step `{written:.80}` to patch"))
             .help(help_for_unknown(&all, written))),
-        _ => Err(Problem::error("bad-patch", format!("`{written}` names {} steps", found.len()))
+        _ => Err(Problem::error(Code::BadPatch, format!("`{written}` names {} steps", found.len()))
             .help(format!("write {}, or add `all: true` to change each", selectors(&all, &found)))),
     }
 }

@@ -15,7 +15,7 @@ use self::spelling::OddSpellings;
 pub use self::wording::{asks_for_too_much, forbidden};
 use super::origins::Origins;
 use super::{Pipeline, rules};
-use crate::problem::{Key, KeyPath, Place, Problem, Problems, Source};
+use crate::problem::{Code, Key, KeyPath, Place, Problem, Problems, Source};
 
 /// Mending one mistake can uncover the next, such as the keys that a stand-in map lacks.
 const PASSES: usize = 40;
@@ -104,7 +104,7 @@ pub fn read(document: &mut Value, origins: &mut Origins, problems: &mut Problems
         Err(error) => {
             let path = KeyPath::of_error(error.path());
             let problem =
-                Problem::error("bad-value", error.inner().to_string()).help("`runner schema` describes every key");
+                Problem::error(Code::BadValue, error.inner().to_string()).help("`runner schema` describes every key");
             problems.push(origins.locate(problem, Place::Value(path)));
             None
         }
@@ -194,7 +194,7 @@ pub fn not_a_pipeline(source: &Arc<Source>, document: &Value) -> Problem {
         true => "write `: ` after each key, not a full-width `：`",
         false => "a pipeline starts with `version: 1`, `name` and `phases`; `runner init` writes one",
     };
-    Problem::error("wrong-type", format!("the file is {found}")).help(help).at(source, Place::File)
+    Problem::error(Code::WrongType, format!("the file is {found}")).help(help).at(source, Place::File)
 }
 
 /// The last key of a path, as messages name it.

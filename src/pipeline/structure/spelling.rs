@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::pipeline::origins::Origins;
 use crate::pipeline::{INPUT_FORMAT, rules};
-use crate::problem::{Key, KeyPath, Place, Problem, Problems};
+use crate::problem::{Code, Key, KeyPath, Place, Problem, Problems};
 use crate::schema::{allows_anything, types};
 use crate::yaml::Locator;
 
@@ -92,7 +92,7 @@ pub fn restore(document: &mut Value, origins: &Origins) -> Problems {
                 let is_suspect = |text: &String| *text != printed && text.ends_with('0') && !text.starts_with("0.");
                 if let Some(written) = written().filter(is_suspect) {
                     let problem =
-                        Problem::warning("number-spelling", format!("`{written}` is read as the number {printed}"))
+                        Problem::warning(Code::NumberSpelling, format!("`{written}` is read as the number {printed}"))
                             .help(format!("if it is text, write \"{written}\"; if not, write {printed}"));
                     warnings.push(origins.locate(problem, Place::Value(path.clone())));
                 }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::mistakes::Expected;
 use super::subject;
 use crate::policy::Globs;
-use crate::problem::{Key, KeyPath, Problem, nearest, suggest};
+use crate::problem::{Code, Key, KeyPath, Problem, nearest, suggest};
 use crate::shape::Shape;
 
 /// What other tools call our keys.
@@ -109,7 +109,7 @@ pub fn forbidden(what: &str) -> Problem {
              `pass_env` names variables for it",
         )
     };
-    Problem::error("forbidden-setting", format!("`{what}` is refused: {message}")).help(help)
+    Problem::error(Code::ForbiddenSetting, format!("`{what}` is refused: {message}")).help(help)
 }
 
 fn is_profile(path: &[Key]) -> bool {
@@ -129,7 +129,7 @@ pub fn unknown_key(
         return (forbidden(key), None);
     }
     let problem = Problem::error(
-        "unknown-key",
+        Code::UnknownKey,
         format!("{} has no key `{key}`", if is_step { "a step".into() } else { subject(path) }),
     );
     if let Some((_, help)) = OTHER_FORMS.iter().find(|(names, _)| is_step && is_among(names, key)) {
@@ -183,11 +183,11 @@ pub fn missing_key(path: &KeyPath, key: &str) -> Problem {
         }
         key => format!("add `{key}: …`"),
     };
-    Problem::error("missing-key", format!("{} needs `{key}`", subject(path))).help(help)
+    Problem::error(Code::MissingKey, format!("{} needs `{key}`", subject(path))).help(help)
 }
 
 pub fn outdented_steps(body: &KeyPath) -> Problem {
-    Problem::error("misplaced-key", format!("these `steps` stand beside {}, not in it", subject(body)))
+    Problem::error(Code::MisplacedKey, format!("these `steps` stand beside {}, not in it", subject(body)))
         .help("indent them")
 }
 
@@ -213,10 +213,10 @@ fn example(path: &KeyPath) -> Option<&'static str> {
 
 pub fn bad_value(path: &KeyPath, value: &Value, expected: &Expected) -> Problem {
     let (name, text) = (subject(path), value.as_str().map_or_else(|| value.to_string(), str::to_owned));
-    let bad = |message: String, help: &str| Problem::error("bad-value", message).help(help);
+    let bad = |message: String, help: &str| Problem::error(Code::BadValue, message).help(help);
     if value.is_null() {
         let help = "give it one, or leave the key out; text that starts with `#` needs quotes";
-        return Problem::error("wrong-type", format!("{name} has no value")).help(example(path).unwrap_or(help));
+        return Problem::error(Code::WrongType, format!("{name} has no value")).help(example(path).unwrap_or(help));
     }
     match expected {
         Expected::Word(_)
@@ -281,7 +281,7 @@ fn wrong_type(name: &str, value: &Value, types: &[String]) -> Problem {
         (Some("object"), _) => "write it as `key: value` lines".to_owned(),
         _ => format!("write {expected}"),
     };
-    Problem::error("wrong-type", format!("{name} must be {expected}, not {}", kind_of(value))).help(help)
+    Problem::error(Code::WrongType, format!("{name} must be {expected}, not {}", kind_of(value))).help(help)
 }
 
 pub fn kind_of(value: &Value) -> &'static str {

@@ -67,7 +67,7 @@ pub struct ForEach {
     pub worktree: Setting<bool>,
     /// How conflicts between an item's prerequisites, or with what it takes over, are settled.
     #[serde(default)]
-    pub merge: Option<Settle>,
+    pub merge: Option<ConflictRules>,
     /// An expression that gives the item's version, such as a hash of its text. The item starts with what an earlier
     /// run with the same `memory` made of the same key, and later runs see the version as `earlier.KEY.version`.
     #[serde(default)]
@@ -92,7 +92,7 @@ impl ForEach {
 /// How conflicts are settled.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settle {
+pub struct ConflictRules {
     /// Generated files, which are made again and never merged.
     pub regenerate: Setting<Vec<Regenerate>>,
     /// A worker for the conflicts that remain.

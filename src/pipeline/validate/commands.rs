@@ -3,7 +3,7 @@
 use super::scope::RESERVED;
 use super::{Checker, Want};
 use crate::pipeline::{Command, Regenerate, Setting, Step, Template};
-use crate::problem::{KeyPath, Place, Problem, nearest};
+use crate::problem::{Code, KeyPath, Place, Problem, nearest};
 use crate::template::analysis::{Kind, Origin, Type, stray_template};
 use crate::template::is_template;
 
@@ -52,7 +52,7 @@ impl Checker<'_> {
             _ => Some(depth + 1),
         };
         if step.dir.as_deref().is_some_and(|dir| !is_template(dir) && dir.split('/').try_fold(0, deeper).is_none()) {
-            let outside = Problem::error("bad-value", "`dir` leads out of the workspace");
+            let outside = Problem::error(Code::BadValue, "`dir` leads out of the workspace");
             self.at_value(&at.key("dir"), outside.help("name a folder from the top of the project"));
         }
         let words: Vec<&str> = match command {
@@ -64,14 +64,15 @@ impl Checker<'_> {
             among(SHELLS, program) && rest.iter().all(|word| word.starts_with('-') && !word.contains('c'))
         });
         if runs_its_input && step.stdin.as_deref().is_some_and(is_template) {
-            let problem = Problem::error("unsafe-command", "the shell would run this template as its script");
+            let problem = Problem::error(Code::UnsafeCommand, "the shell would run this template as its script");
             self.at_value(&at.key("stdin"), problem.help(SHELL_HELP));
         }
     }
 
     pub(super) fn command(&mut self, command: &Command, at: &KeyPath) {
         let empty = || {
-            Problem::error("bad-value", "the command is empty").help("write shell text, or a program and its arguments")
+            Problem::error(Code::BadValue, "the command is empty")
+                .help("write shell text, or a program and its arguments")
         };
         match command {
             Command::Shell(text) if text.trim().is_empty() => self.at_value(at, empty()),
@@ -79,7 +80,7 @@ impl Checker<'_> {
                 if text.strip_prefix("vars.").is_some_and(|name| self.loaded.pipeline.vars.contains_key(name)) =>
             {
                 let problem =
-                    Problem::error("bad-value", format!("the shell would look for a program called `{}`", text.0));
+                    Problem::error(Code::BadValue, format!("the shell would look for a program called `{}`", text.0));
                 self.at_value(at, problem.help(format!("write `{{from: {}}}`", text.0)));
             }
             Command::Shell(text) => {
@@ -93,7 +94,7 @@ impl Checker<'_> {
                     self.within(
                         at,
                         bytes,
-                        Problem::error("unsafe-command", "shell text is never a template").help(help),
+                        Problem::error(Code::UnsafeCommand, "shell text is never a template").help(help),
                     );
                 }
             }
@@ -104,7 +105,7 @@ impl Checker<'_> {
                 if let Kind::Number | Kind::Map(_) | Kind::Record(_) = gives.kind {
                     let noun = gives.kind.noun().unwrap_or_default();
                     let problem =
-                        Problem::error("wrong-type", format!("a command is text or a list, but this gives {noun}"));
+                        Problem::error(Code::WrongType, format!("a command is text or a list, but this gives {noun}"));
                     self.at_value(&at.key("from"), problem.help("name one command"));
                 } else {
                     self.trusted(&gives, &at.key("from"));
@@ -121,13 +122,13 @@ impl Checker<'_> {
             items.first().filter(|first| first.contains([' ', '，']) && !first.contains('/') && !is_template(first));
         if let Some(program) = program {
             let problem =
-                Problem::error("bad-value", format!("all of `{:.60}` would be the program's name", program.0));
+                Problem::error(Code::BadValue, format!("all of `{:.60}` would be the program's name", program.0));
             self.at_value(
                 &at.index(0),
                 problem.help("put a plain comma between the words, or write shell text without brackets"),
             );
         }
-        let mut code = Code::Program;
+        let mut code = CodePosition::Program;
         for (index, item) in items.iter().enumerate() {
             let (at, place) = (at.index(index), code);
             code = code.after(item);
@@ -135,17 +136,17 @@ impl Checker<'_> {
                 continue;
             }
             let (message, help) = match place {
-                Code::Program => (
+                CodePosition::Program => (
                     "the program's name is never a template",
                     "keep the command in `vars`, and write `{from: vars.NAME}`",
                 ),
-                Code::Script => {
+                CodePosition::Script => {
                     ("a script is never a template", "pass the value in `env`, or as an argument after the script")
                 }
                 _ => {
                     let origin = self.template(item, &at).trust.origin;
                     let is_setting = item.split("{{").next().is_some_and(|fixed| fixed.contains('='));
-                    if !matches!(place, Code::Launched | Code::Interpreted(_))
+                    if !matches!(place, CodePosition::Launched | CodePosition::Interpreted(_))
                         || origin == Origin::Configuration
                         || is_setting
                     {
@@ -157,7 +158,7 @@ impl Checker<'_> {
                     )
                 }
             };
-            self.at_value(&at, Problem::error("unsafe-command", message).help(help));
+            self.at_value(&at, Problem::error(Code::UnsafeCommand, message).help(help));
         }
     }
 
@@ -169,7 +170,10 @@ impl Checker<'_> {
             Origin::Run => "what a step gave",
         };
         let help = "keep commands in `vars` or a configuration file under `data`; other values may choose one, as in `vars.commands[inputs.name]`";
-        self.at_value(at, Problem::error("unsafe-command", format!("this command could come from {from}")).help(help));
+        self.at_value(
+            at,
+            Problem::error(Code::UnsafeCommand, format!("this command could come from {from}")).help(help),
+        );
     }
 
     /// The `regenerate` of the map at `at`.
@@ -180,7 +184,7 @@ impl Checker<'_> {
         for (index, rule) in super::fixed(rules).into_iter().flatten().enumerate() {
             self.command(&rule.run, &at.index(index).key("run"));
             if let Some(glob) = rule.paths.patterns().iter().position(|glob| is_template(glob)) {
-                let problem = Problem::error("never-rendered", "these globs are not templates");
+                let problem = Problem::error(Code::NeverRendered, "these globs are not templates");
                 self.at_value(
                     &at.index(index).key("paths").index(glob),
                     problem.help("make all of `regenerate` one template"),
@@ -192,7 +196,7 @@ impl Checker<'_> {
 
 /// What the next item of an argv list is to the programs before it.
 #[derive(Clone, Copy)]
-enum Code {
+enum CodePosition {
     /// The first item.
     Program,
     /// A launcher's option, or the program that it starts.
@@ -208,7 +212,7 @@ enum Code {
     Data,
 }
 
-impl Code {
+impl CodePosition {
     fn after(self, word: &str) -> Self {
         let interpreter = || INTERPRETERS.iter().find(|(names, _)| among(names, word)).map(|(_, options)| *options);
         let is_option = word.starts_with(['-', '+']) || ["pipefail", "errexit", "nounset"].contains(&word);

@@ -8,7 +8,7 @@ use super::{Checker, Want, fixed, is_identifier};
 use crate::ids::StepPath;
 use crate::order;
 use crate::pipeline::{ForEach, Integrate, Loop, Step, StepId};
-use crate::problem::{KeyPath, Problem, suggest};
+use crate::problem::{Code, KeyPath, Problem, suggest};
 use crate::template::analysis::{Kind, Names as _, Type};
 
 impl<'a> Checker<'a> {
@@ -16,7 +16,7 @@ impl<'a> Checker<'a> {
         if steps.is_empty() {
             self.at_key(
                 at,
-                Problem::error("bad-value", "there are no steps in this list").help("add one, or remove the step"),
+                Problem::error(Code::BadValue, "there are no steps in this list").help("add one, or remove the step"),
             );
         }
     }
@@ -28,7 +28,8 @@ impl<'a> Checker<'a> {
         for group in order::cycles(&needs) {
             let names: Vec<_> =
                 shortest_cycle(&needs, &group).into_iter().map(|index| steps[index].id.as_str()).collect();
-            let problem = Problem::error("cycle", format!("these steps wait for each other: {}", names.join(" → ")));
+            let problem =
+                Problem::error(Code::Cycle, format!("these steps wait for each other: {}", names.join(" → ")));
             self.at_key(&at.index(group[0]).key("needs"), problem.help("remove one of these `needs`"));
         }
         let sorted = order::sorted(&needs);
@@ -62,7 +63,8 @@ impl<'a> Checker<'a> {
                         None => suggest(id, siblings()),
                     };
                     if !places.contains_key("") {
-                        let problem = Problem::error("unknown-step", format!("`{id}` is no sibling of `{}`", step.id));
+                        let problem =
+                            Problem::error(Code::UnknownStep, format!("`{id}` is no sibling of `{}`", step.id));
                         self.at_value(&at.index(index).key("needs").index(position), problem.help(help));
                     }
                     places.get(crate::problem::nearest(id, siblings())?)
@@ -142,7 +144,7 @@ impl<'a> Checker<'a> {
         let name = each.item_name();
         let is_taken = RESERVED.contains(&name) || ["loop", "true", "false", "none"].contains(&name);
         if is_taken || !is_identifier(name) {
-            let problem = Problem::error("bad-name", format!("an item cannot be called `{name:.60}`"));
+            let problem = Problem::error(Code::BadName, format!("an item cannot be called `{name:.60}`"));
             self.at_value(
                 &at.key("as"),
                 problem.help("use letters, digits and `_`, and no name that templates already have"),
@@ -191,7 +193,7 @@ impl<'a> Checker<'a> {
 
         integrate.pick.iter().for_each(|pick| drop(self.expression(pick, &at.key("pick"))));
         let has_alternatives = |each: &ForEach| each.alternatives;
-        let source = self.scope.find(&integrate.from).and_then(|seen| seen.step.for_each.as_deref());
+        let source = self.scope.find(&integrate.from).and_then(|earlier| earlier.step.for_each.as_deref());
         if integrate.pick.is_none() && source.is_some_and(has_alternatives) {
             let message = format!("the items of `{}` are alternatives, so `integrate` needs `pick`", integrate.from);
             self.missing(
@@ -203,22 +205,24 @@ impl<'a> Checker<'a> {
         }
 
         let (from, unknown) = (&integrate.from, Type::list(of_run(Kind::Any)));
-        let problem = match self.scope.find(from).filter(|seen| !is_enclosing(seen)) {
-            Some(seen) => match (&seen.step.for_each, &seen.shape.kind) {
+        let problem = match self.scope.find(from).filter(|earlier| !is_enclosing(earlier)) {
+            Some(earlier) => match (&earlier.step.for_each, &earlier.shape.kind) {
                 (Some(each), Kind::Record(fields)) if fixed(&each.worktree) != Some(&false) || self.resources.here => {
                     return fields.get("items").cloned().unwrap_or(unknown);
                 }
                 (Some(_), _) => {
-                    Problem::error("bad-value", format!("the items of `{from}` have no branches to integrate"))
+                    Problem::error(Code::BadValue, format!("the items of `{from}` have no branches to integrate"))
                         .help(format!("add `worktree: true` to `{from}`"))
                 }
-                (None, _) => Problem::error("bad-value", format!("`{from}` is not a `for_each`"))
+                (None, _) => Problem::error(Code::BadValue, format!("`{from}` is not a `for_each`"))
                     .help("name one with `worktree: true`"),
             },
             None => match self.scope.step(from) {
                 Err(problem) => problem,
                 Ok(_) if self.scope.find(from).is_none() => return unknown,
-                Ok(_) => Problem::error("bad-value", format!("`{from}` has not ended here")).help("integrate after it"),
+                Ok(_) => {
+                    Problem::error(Code::BadValue, format!("`{from}` has not ended here")).help("integrate after it")
+                }
             },
         };
         self.at_value(&at.key("from"), problem);
@@ -240,7 +244,7 @@ impl<'a> Checker<'a> {
                 Some(input) => self.fits_input(input, value, &with.key(name)),
                 None => {
                     misspelt = true;
-                    let problem = Problem::error("unknown-input", format!("`{file}` has no input `{name}`"));
+                    let problem = Problem::error(Code::UnknownInput, format!("`{file}` has no input `{name}`"));
                     self.at_key(&with.key(name), problem.help(suggest(name, inputs.keys().map(String::as_str))));
                 }
             }
@@ -248,7 +252,7 @@ impl<'a> Checker<'a> {
         let required =
             inputs.iter().filter(|(name, input)| input.default.is_none() && !given.contains_key(name.as_str()));
         for (name, _) in required.filter(|_| !misspelt) {
-            let problem = Problem::error("missing-input", format!("`{file}` needs the input `{name}`"));
+            let problem = Problem::error(Code::MissingInput, format!("`{file}` needs the input `{name}`"));
             self.at_value(&at.key("use"), problem.help(format!("add `with: {{{name}: …}}`")));
         }
 

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use super::scope::{RESERVED, Scope, Stage};
 use super::{Checker, is_identifier};
 use crate::pipeline::{Comprehension, Definition, Definitions, Loaded};
-use crate::problem::{KeyPath, Place, Problem, Problems, nearest};
+use crate::problem::{Code, KeyPath, Place, Problem, Problems, nearest};
 use crate::template::analysis::{self, Analysis, Guard, Kind, Names, Type};
 
 /// The longest chain of names that are defined by one another.
@@ -26,12 +26,12 @@ pub struct Locals<'a>(Option<Rc<Level<'a>>>);
 
 /// A place in one of the pipelines. A part reads names that its caller's file defines.
 #[derive(Clone)]
-struct Spot<'a> {
+struct Cursor<'a> {
     file: &'a Loaded,
     at: KeyPath,
 }
 
-impl Spot<'_> {
+impl Cursor<'_> {
     fn key(&self, name: &str) -> Self {
         Self { file: self.file, at: self.at.key(name) }
     }
@@ -45,7 +45,7 @@ struct Level<'a> {
 enum Given<'a> {
     Value(String, Type),
     /// With the place of the `let`, and for each of its names whether anything has read it.
-    Let(&'a Definitions, Spot<'a>, Vec<Cell<bool>>),
+    Let(&'a Definitions, Cursor<'a>, Vec<Cell<bool>>),
 }
 
 /// What checking one template has found out about the names that it reads.
@@ -62,7 +62,7 @@ impl<'a> Locals<'a> {
         self.with(Given::Value(name.to_owned(), value))
     }
 
-    fn with_let(&self, definitions: &'a Definitions, at: &Spot<'a>) -> Self {
+    fn with_let(&self, definitions: &'a Definitions, at: &Cursor<'a>) -> Self {
         self.with(Given::Let(definitions, at.clone(), vec![Cell::new(false); definitions.len()]))
     }
 
@@ -147,7 +147,7 @@ impl<'a> Scope<'a> {
         &self,
         name: &str,
         definition: &'a Definition,
-        at: &Spot<'a>,
+        at: &Cursor<'a>,
         locals: Locals<'a>,
     ) -> Result<Type, Problem> {
         if self.stage < Stage::Plan {
@@ -172,21 +172,21 @@ impl<'a> Scope<'a> {
         let chain = self.lookups.chain.borrow();
         if let Some(start) = chain.iter().position(|(known, _)| *known == id) {
             let names: Vec<_> = chain[start..].iter().map(|(_, name)| name.as_str()).chain([name]).collect();
-            let problem = Problem::error("cycle", format!("`{name}` is defined by itself: {}", names.join(" → ")));
+            let problem = Problem::error(Code::Cycle, format!("`{name}` is defined by itself: {}", names.join(" → ")));
             return Err(problem.help("give the new value a name of its own"));
         }
         if chain.len() >= DEEPEST {
             let message = format!("names are defined by one another deeper than the limit of {DEEPEST}");
-            return Err(Problem::error("limit", message).help("write some of them out"));
+            return Err(Problem::error(Code::Limit, message).help("write some of them out"));
         }
         Ok(())
     }
 
-    fn comprehension(&self, list: &'a Comprehension, at: &Spot<'a>, outer: &Locals<'a>) -> Type {
+    fn comprehension(&self, list: &'a Comprehension, at: &Cursor<'a>, outer: &Locals<'a>) -> Type {
         let source = self.analyse(analysis::expression, &list.r#in, &at.key("in"), outer, &[]).gives;
         let is_scalar = matches!(source.kind, Kind::Bool | Kind::Number | Kind::Text | Kind::Choice(_));
         if let Some(noun) = source.kind.noun().filter(|_| is_scalar) {
-            let problem = Problem::error("wrong-type", format!("`in` must be a list, but this gives {noun}"));
+            let problem = Problem::error(Code::WrongType, format!("`in` must be a list, but this gives {noun}"));
             let problem = problem.help("put it in brackets, or split it with `| split` or `| lines`");
             self.lookups.problems.borrow_mut().push(at.file.locate(problem, &at.at.key("in")));
         }
@@ -208,7 +208,7 @@ impl<'a> Scope<'a> {
         &self,
         analyse: fn(&str, &dyn Names) -> Analysis,
         text: &str,
-        Spot { file, at }: &Spot<'a>,
+        Cursor { file, at }: &Cursor<'a>,
         locals: &Locals<'a>,
         guards: &[Guard],
     ) -> Analysis {
@@ -227,7 +227,7 @@ impl<'a> Checker<'a> {
     pub(super) fn begin_let(&mut self, definitions: &'a Definitions, owner: &KeyPath) {
         let at = owner.key("let");
         self.check_names(definitions, &at);
-        self.scope.locals = self.scope.locals.with_let(definitions, &Spot { file: self.loaded, at });
+        self.scope.locals = self.scope.locals.with_let(definitions, &Cursor { file: self.loaded, at });
     }
 
     /// Ends the innermost `let`. The names that nothing has used are checked now.
@@ -271,14 +271,14 @@ impl<'a> Checker<'a> {
 }
 
 pub fn too_early(name: &str) -> Problem {
-    Problem::error("plan-time", format!("`{name}` is not known yet"))
+    Problem::error(Code::PlanTime, format!("`{name}` is not known yet"))
         .help("this is settled before the names of `let`; write the expression out here")
 }
 
 fn bad_name(name: &str) -> Option<Problem> {
     let is_taken = RESERVED.contains(&name) || KEYWORDS.contains(&name) || name == "models" || name == "conflicts";
     (is_taken || !is_identifier(name)).then(|| {
-        Problem::error("bad-name", format!("a value cannot be called `{name:.60}`"))
+        Problem::error(Code::BadName, format!("a value cannot be called `{name:.60}`"))
             .help("use letters, digits and `_`, and no name that templates already have")
     })
 }

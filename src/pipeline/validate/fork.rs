@@ -68,8 +68,9 @@ mod tests {
                 (0..8).map(|_| (0..random.usize(..3)).map(|_| random.usize(..8)).collect()).collect();
             let mut fork = Fork::new(needs.clone());
             for current in 0..8 {
-                let further =
-                    |seen: HashSet<usize>, _| seen.iter().flat_map(|&one| &needs[one]).chain(&seen).copied().collect();
+                let further = |earlier: HashSet<usize>, _| {
+                    earlier.iter().flat_map(|&one| &needs[one]).chain(&earlier).copied().collect()
+                };
                 let reached = (0..8).fold(HashSet::from([current]), further);
                 fork.enter(current);
                 assert_eq!(

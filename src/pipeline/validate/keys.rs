@@ -3,7 +3,7 @@
 use super::{Checker, fixed};
 use crate::ids::StepKind::{self, *};
 use crate::pipeline::{Expect, GateKind, Side, Step};
-use crate::problem::{KeyPath, Problem};
+use crate::problem::{Code, KeyPath, Problem};
 
 const COMMANDS: &[StepKind] = &[Run, Check];
 const WORK: &[StepKind] = &[Run, Check, Worker, Steps, Parallel, Loop, ForEach, Integrate, Use];
@@ -50,12 +50,12 @@ impl Checker<'_> {
                 };
                 return self.at_key(
                     at,
-                    Problem::error("step-kind", format!("the step `{}` does nothing", step.id)).help(help),
+                    Problem::error(Code::StepKind, format!("the step `{}` does nothing", step.id)).help(help),
                 );
             }
             [first, second, ..] => {
                 let problem =
-                    Problem::error("step-kind", format!("the step `{}` is both `{first}` and `{second}`", step.id));
+                    Problem::error(Code::StepKind, format!("the step `{}` is both `{first}` and `{second}`", step.id));
                 return self.at_key(&at.key(&second.to_string()), problem.help("make two steps of it"));
             }
         };
@@ -65,7 +65,7 @@ impl Checker<'_> {
                 _ => {
                     let names: Vec<_> = kinds.iter().take(3).map(|kind| format!("`{kind}`")).collect();
                     let more = if kinds.len() > 3 { ", and on steps with steps inside" } else { "" };
-                    Problem::error("misplaced-key", format!("`{key}` has no effect on this `{kind}` step"))
+                    Problem::error(Code::MisplacedKey, format!("`{key}` has no effect on this `{kind}` step"))
                         .help(format!("it belongs on {}{more}", names.join(" or ")))
                 }
             };
@@ -136,7 +136,7 @@ impl Checker<'_> {
             ("artifacts", step.artifacts.is_some() && own_branches),
         ];
         for (key, _) in elsewhere.into_iter().filter(|(_, is_elsewhere)| *is_elsewhere) {
-            let problem = Problem::warning("no-effect", format!("`{key}` does not apply to what this step changes"));
+            let problem = Problem::warning(Code::NoEffect, format!("`{key}` does not apply to what this step changes"));
             self.at_key(&at.key(key), problem.help(help));
         }
     }
@@ -146,7 +146,7 @@ impl Checker<'_> {
         if !self.loaded.damage.explains_missing(at, "") {
             self.at_key(
                 &at.key(key),
-                Problem::error("misplaced-key", format!("`{key}` has no effect here")).help(help),
+                Problem::error(Code::MisplacedKey, format!("`{key}` has no effect here")).help(help),
             );
         }
     }

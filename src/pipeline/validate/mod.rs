@@ -26,7 +26,7 @@ use self::shapes::Shapes;
 use self::top::Resources;
 use super::{Loaded, Loop, References, Setting, Template};
 use crate::ids::StepPath;
-use crate::problem::{KeyPath, Place, Problem, Problems};
+use crate::problem::{Code, KeyPath, Place, Problem, Problems};
 use crate::template::analysis::{self, Analysis, Kind, Type};
 
 #[derive(Default)]
@@ -49,9 +49,9 @@ pub fn check(loaded: &Loaded, is_whole: bool) -> Findings {
     // A part that is used twice is checked twice, and a warning adds nothing to an error at the same place.
     let place = |problem: &Problem| (problem.source.as_ref().map(|source| source.name.clone()), problem.place.clone());
     let errors: HashSet<_> = problems.iter().filter(|problem| problem.is_error()).map(place).collect();
-    let mut seen = HashSet::new();
+    let mut earlier = HashSet::new();
     problems.retain(|one| {
-        (one.is_error() || !errors.contains(&place(one))) && seen.insert((place(one), one.code, one.message.clone()))
+        (one.is_error() || !errors.contains(&place(one))) && earlier.insert((place(one), one.code, one.message.clone()))
     });
     findings
 }
@@ -122,7 +122,7 @@ impl<'a> Checker<'a> {
     fn missing(&mut self, at: &KeyPath, key: &str, message: &str, help: &str) {
         let damage = &self.loaded.damage;
         if !damage.explains_missing(at, key) && !damage.covers(&at.key(key)) {
-            self.at_key(at, Problem::error("missing-key", message).help(help));
+            self.at_key(at, Problem::error(Code::MissingKey, message).help(help));
         }
     }
 
@@ -191,7 +191,8 @@ impl<'a> Checker<'a> {
             Want::Text => "a duration needs its unit, as in \"{{ minutes }}m\"",
             _ => "a template keeps its type only if it is exactly \"{{ expr }}\"; `| int` and `| bool` convert",
         };
-        let problem = Problem::error("wrong-type", format!("`{key}` must be {}, but this gives {noun}", want.noun()));
+        let problem =
+            Problem::error(Code::WrongType, format!("`{key}` must be {}, but this gives {noun}", want.noun()));
         self.at_value(at, problem.help(help));
     }
 }

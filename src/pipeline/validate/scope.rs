@@ -8,7 +8,7 @@ use super::definitions::{Locals, Lookups, too_early};
 use super::fork::Fork;
 use super::unused::Usage;
 use crate::pipeline::{Loaded, Step};
-use crate::problem::{KeyPath, Problem, nearest, suggest};
+use crate::problem::{Code, KeyPath, Problem, nearest, suggest};
 use crate::template::analysis::{Guard, Kind, Names, Type};
 
 /// The names that the language gives meaning to.
@@ -26,7 +26,7 @@ pub enum Stage {
 }
 
 /// A step that later ones can refer to.
-pub struct Seen<'a> {
+pub struct EarlierStep<'a> {
     pub step: &'a Step,
     pub shape: Type,
     /// The branch that it is in of each `parallel` around it.
@@ -53,7 +53,7 @@ pub struct Scope<'a> {
     pub sees_all_steps: bool,
     /// It is a part that is checked by itself, so its caller may define any name.
     pub lacks_caller: bool,
-    seen: Vec<Seen<'a>>,
+    earlier: Vec<EarlierStep<'a>>,
     by_id: HashMap<&'a str, Vec<usize>>,
     forks: Vec<Fork>,
     /// Every id of the pipeline, with the `for_each` that hides it. Only a mistake needs this.
@@ -62,7 +62,7 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(loaded: &'a Loaded, planned_run: Type) -> Self {
-        let (names, guards, seen, by_id, forks, everywhere) = Default::default();
+        let (names, guards, earlier, by_id, forks, everywhere) = Default::default();
         let (locals, lookups, usage, open, sees_all_steps, lacks_caller) = Default::default();
         let stage = Stage::Plan;
         Self {
@@ -77,7 +77,7 @@ impl<'a> Scope<'a> {
             open,
             sees_all_steps,
             lacks_caller,
-            seen,
+            earlier,
             by_id,
             forks,
             everywhere,
@@ -85,30 +85,30 @@ impl<'a> Scope<'a> {
     }
 
     pub fn show(&mut self, step: &'a Step, at: &KeyPath, shape: Type) {
-        self.by_id.entry(&step.id).or_default().push(self.seen.len());
+        self.by_id.entry(&step.id).or_default().push(self.earlier.len());
         let branches = self.forks.iter().map(|fork| fork.current()).collect();
         let list_at = (step.for_each.is_some() || step.integrate.is_some()).then(|| at.clone());
-        self.seen.push(Seen { step, shape, branches, list_at, is_uncertain: !self.forks.is_empty() });
+        self.earlier.push(EarlierStep { step, shape, branches, list_at, is_uncertain: !self.forks.is_empty() });
     }
 
     /// A mark for [`Scope::since`] and [`Scope::hide`].
     pub fn mark(&self) -> usize {
-        self.seen.len()
+        self.earlier.len()
     }
 
     /// The steps shown since `mark`, as a map by their ids.
     pub fn since(&self, mark: usize) -> Type {
-        Type::record(self.seen[mark..].iter().map(|seen| (seen.step.id.as_str(), seen.shape.clone())))
+        Type::record(self.earlier[mark..].iter().map(|earlier| (earlier.step.id.as_str(), earlier.shape.clone())))
     }
 
     /// Notes that the steps shown since `mark` need not be reached.
     pub fn make_uncertain(&mut self, mark: usize) {
-        self.seen[mark..].iter_mut().for_each(|seen| seen.is_uncertain = true);
+        self.earlier[mark..].iter_mut().for_each(|earlier| earlier.is_uncertain = true);
     }
 
     pub fn hide(&mut self, mark: usize) {
-        for seen in self.seen.drain(mark..) {
-            self.by_id.get_mut(seen.step.id.as_str()).map(Vec::pop);
+        for earlier in self.earlier.drain(mark..) {
+            self.by_id.get_mut(earlier.step.id.as_str()).map(Vec::pop);
         }
     }
 
@@ -123,20 +123,20 @@ impl<'a> Scope<'a> {
     /// Ends the innermost `parallel`, which began at `mark`. What follows sees all its branches.
     pub fn join(&mut self, mark: usize) {
         self.forks.pop();
-        self.seen[mark..].iter_mut().for_each(|seen| seen.branches.truncate(self.forks.len()));
+        self.earlier[mark..].iter_mut().for_each(|earlier| earlier.branches.truncate(self.forks.len()));
     }
 
     /// The nearest earlier step with this id.
-    pub fn find(&self, id: &str) -> Option<&Seen<'a>> {
+    pub fn find(&self, id: &str) -> Option<&EarlierStep<'a>> {
         self.visible(id).next()
     }
 
     /// The places of the steps that `steps.ID.items` can mean here.
     pub fn lists_called(&self, id: &str) -> Vec<KeyPath> {
         let mut places = Vec::new();
-        for seen in self.visible(id).filter(|seen| !is_enclosing(seen)) {
-            places.extend(seen.list_at.clone());
-            if !seen.is_uncertain {
+        for earlier in self.visible(id).filter(|earlier| !is_enclosing(earlier)) {
+            places.extend(earlier.list_at.clone());
+            if !earlier.is_uncertain {
                 break;
             }
         }
@@ -144,10 +144,11 @@ impl<'a> Scope<'a> {
     }
 
     /// The earlier steps with this id, nearest first.
-    fn visible<'s>(&'s self, id: &str) -> impl Iterator<Item = &'s Seen<'a>> + use<'s, 'a> {
-        let is_visible =
-            |seen: &&Seen| self.forks.iter().zip(&seen.branches).all(|(fork, &branch)| fork.has_waited_for(branch));
-        self.by_id.get(id).into_iter().flatten().rev().map(|&index| &self.seen[index]).filter(is_visible)
+    fn visible<'s>(&'s self, id: &str) -> impl Iterator<Item = &'s EarlierStep<'a>> + use<'s, 'a> {
+        let is_visible = |earlier: &&EarlierStep| {
+            self.forks.iter().zip(&earlier.branches).all(|(fork, &branch)| fork.has_waited_for(branch))
+        };
+        self.by_id.get(id).into_iter().flatten().rev().map(|&index| &self.earlier[index]).filter(is_visible)
     }
 
     fn everywhere(&self) -> &HashMap<&'a str, Option<&'a str>> {
@@ -183,7 +184,7 @@ impl<'a> Scope<'a> {
             _ => (Stage::Sources, ""),
         };
         if self.stage < known_from {
-            return Err(Problem::error("plan-time", format!("`{name}` is not known yet")).help(why));
+            return Err(Problem::error(Code::PlanTime, format!("`{name}` is not known yet")).help(why));
         }
         // A name that a part has from its caller sees the caller's inputs.
         if name == "inputs"
@@ -222,7 +223,7 @@ impl<'a> Scope<'a> {
             _ if nearest(name, names()).is_some() => suggest(name, names()),
             _ => format!("{}; text needs quotes", suggest(name, names())),
         };
-        Err(Problem::error("unknown-name", format!("there is no `{name}` here")).help(help))
+        Err(Problem::error(Code::UnknownName, format!("there is no `{name}` here")).help(help))
     }
 }
 
@@ -238,8 +239,8 @@ impl Names for Scope<'_> {
     }
 
     fn step(&self, id: &str) -> Result<Type, Problem> {
-        if let Some(seen) = self.find(id) {
-            return Ok(seen.shape.clone());
+        if let Some(earlier) = self.find(id) {
+            return Ok(earlier.shape.clone());
         }
         let may_be_visible = self.open || self.sees_all_steps && self.has_step(id);
         if may_be_visible || self.loaded.damage.lost_step(id) || self.everywhere().contains_key("") {
@@ -247,13 +248,13 @@ impl Names for Scope<'_> {
         }
         let help = match self.everywhere().get(id) {
             None => {
-                let recent = self.seen.iter().rev().take(300).map(|seen| seen.step.id.as_str());
+                let recent = self.earlier.iter().rev().take(300).map(|earlier| earlier.step.id.as_str());
                 let visible: indexmap::IndexSet<_> = recent.collect();
                 return Err(
-                    Problem::error("unknown-step", format!("there is no step `{id}`")).help(suggest(id, visible))
+                    Problem::error(Code::UnknownStep, format!("there is no step `{id}`")).help(suggest(id, visible))
                 );
             }
-            Some(Some(each)) if self.find(each).is_some_and(|seen| !is_enclosing(seen)) => {
+            Some(Some(each)) if self.find(each).is_some_and(|earlier| !is_enclosing(earlier)) => {
                 format!("it runs for each item of `{each}`; read `steps.{each}.items[0].steps.{id}`")
             }
             _ if !self.forks.is_empty() => {
@@ -264,7 +265,7 @@ impl Names for Scope<'_> {
             }
             _ => "a step sees only those before it; move one of them".to_owned(),
         };
-        Err(Problem::error("unknown-step", format!("the step `{id}` cannot be seen from here")).help(help))
+        Err(Problem::error(Code::UnknownStep, format!("the step `{id}` cannot be seen from here")).help(help))
     }
 
     fn is_guarded(&self, guard: &Guard) -> bool {
@@ -273,6 +274,6 @@ impl Names for Scope<'_> {
 }
 
 /// Whether the step is still running where it is seen.
-pub fn is_enclosing(seen: &Seen) -> bool {
-    matches!(&seen.shape.kind, Kind::Record(fields) if fields.get("summary").is_none())
+pub fn is_enclosing(earlier: &EarlierStep) -> bool {
+    matches!(&earlier.shape.kind, Kind::Record(fields) if fields.get("summary").is_none())
 }

@@ -7,7 +7,7 @@ use super::{Checker, Want, fixed, is_identifier, literals};
 use crate::data_format::Format;
 use crate::ids::StepPath;
 use crate::pipeline::{Kind, MOST_RERUNS, OnFailure, Publish, Side, Step, Write};
-use crate::problem::{KeyPath, Problem, suggest};
+use crate::problem::{Code, KeyPath, Problem, suggest};
 use crate::shape::Shape;
 use crate::template::analysis::{self, Names as _, Origin, Type};
 use crate::template::is_template;
@@ -28,7 +28,7 @@ impl<'a> Checker<'a> {
             let failed = step.when.as_deref().and_then(awaited_failure).and_then(|id| earlier.get(id));
             if let Some(failed) = failed.filter(|failed| ends_on_failure(failed)) {
                 let problem = Problem::warning(
-                    "never-runs",
+                    Code::NeverRuns,
                     format!("`{}` never runs: a failure of `{}` ends the sequence", step.id, failed.id),
                 );
                 self.at_value(&at.key("when"), problem.help(format!("add `on_failure: continue` to `{}`", failed.id)));
@@ -37,8 +37,10 @@ impl<'a> Checker<'a> {
                 before.when.is_none() && ends_on_failure(before) && before.assert.as_deref() == Some("false")
             };
             if let Some(before) = steps[..index].last().filter(always_fails) {
-                let problem =
-                    Problem::warning("never-runs", format!("`{}` never runs: `{}` always fails", step.id, before.id));
+                let problem = Problem::warning(
+                    Code::NeverRuns,
+                    format!("`{}` never runs: `{}` always fails", step.id, before.id),
+                );
                 self.at_key(&at, problem.help(format!("give `{}` a `when`", before.id)));
             }
             self.step(step, &at, parent, false);
@@ -52,10 +54,10 @@ impl<'a> Checker<'a> {
             let problem = if !is_identifier(id) {
                 let plain = slug::slugify(id).replace('-', "_");
                 let plain = if is_identifier(&plain) { plain } else { format!("step_{plain}") };
-                Problem::error("bad-name", format!("`{id:.60}` is not an id"))
+                Problem::error(Code::BadName, format!("`{id:.60}` is not an id"))
                     .help(format!("use letters, digits and `_`, as in `{plain:.60}`; a title goes in `name`"))
             } else if !taken.insert(id) {
-                Problem::error("duplicate-id", format!("an earlier sibling is called `{id}` too"))
+                Problem::error(Code::DuplicateId, format!("an earlier sibling is called `{id}` too"))
                     .help("rename one of them")
             } else {
                 continue;
@@ -70,7 +72,7 @@ impl<'a> Checker<'a> {
         let when = step.when.as_ref().map(|when| self.condition(when, &at.key("when"))).unwrap_or_default();
         if when.always == Some(false) {
             let problem =
-                Problem::warning("never-runs", format!("`{}` never runs: its condition is always false", step.id));
+                Problem::warning(Code::NeverRuns, format!("`{}` never runs: its condition is always false", step.id));
             self.at_value(
                 &at.key("when"),
                 problem.help("remove the step, or make the condition depend on `inputs` or `vars`"),
@@ -120,11 +122,11 @@ impl<'a> Checker<'a> {
             };
             self.at_value(
                 &at.key("secrets").index(index),
-                Problem::error("unknown-secret", format!("there is no secret `{name}`")).help(help),
+                Problem::error(Code::UnknownSecret, format!("there is no secret `{name}`")).help(help),
             );
         }
         if let Some(grant) = step.grant.as_ref().filter(|grant| !is_identifier(&grant.replace(['-', '.', ':'], "_"))) {
-            let problem = Problem::error("bad-name", format!("`{grant:.60}` is not the name of a grant"));
+            let problem = Problem::error(Code::BadName, format!("`{grant:.60}` is not the name of a grant"));
             self.at_value(&at.key("grant"), problem.help("write one word, which people give to `--allow`"));
         }
     }
@@ -211,7 +213,7 @@ impl<'a> Checker<'a> {
         self.setting(at, "expect", &step.expect, Want::Text);
         self.setting(at, "reruns", &step.reruns, Want::Number);
         if fixed(&step.reruns).is_some_and(|reruns| *reruns > MOST_RERUNS) {
-            let problem = Problem::error("bad-value", format!("a check is run again at most {MOST_RERUNS} times"));
+            let problem = Problem::error(Code::BadValue, format!("a check is run again at most {MOST_RERUNS} times"));
             self.at_value(&at.key("reruns"), problem.help("to wait for something, use a `loop`"));
         }
         self.setting(at, "proof", &step.proof, Want::Text);
@@ -237,7 +239,7 @@ impl<'a> Checker<'a> {
         write.append.iter().for_each(|value| drop(self.value(value, &at.key("append"))));
 
         if fixed(&write.to) == Some(&Side::Checkout) && file.trust.origin == Origin::Run {
-            let problem = Problem::error("plan-time", "the plan must list a file that is written in the checkout");
+            let problem = Problem::error(Code::PlanTime, "the plan must list a file that is written in the checkout");
             self.at_value(
                 &at.key("file"),
                 problem.help("name it from `inputs`, `vars` and `data`, or write it `to: branch`"),
@@ -294,7 +296,7 @@ impl<'a> Checker<'a> {
                         };
                         self.at_value(
                             &at.key("data"),
-                            Problem::error("unknown-field", format!("`data` has no `{name}`")).help(help),
+                            Problem::error(Code::UnknownField, format!("`data` has no `{name}`")).help(help),
                         );
                     }
                     None if remark.id.is_none() => self.missing(

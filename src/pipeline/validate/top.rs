@@ -7,11 +7,11 @@ use indexmap::IndexMap;
 use super::definitions::Locals;
 use super::scope::Stage;
 use super::values::input_type;
-use super::workers::Staff;
+use super::workers::Roster;
 use super::{Checker, Want, fixed, is_identifier, literals};
 use crate::ids::StepPath;
 use crate::pipeline::{Setting, Workspace};
-use crate::problem::{KeyPath, Place, Problem};
+use crate::problem::{Code, KeyPath, Place, Problem};
 use crate::template::analysis::{Kind, Origin, Trust, Type};
 
 /// What a pipeline's steps draw on. A used pipeline starts from its caller's.
@@ -21,7 +21,7 @@ pub struct Resources<'a> {
     pub data: Type,
     /// Those of the top-level `let`.
     pub names: Locals<'a>,
-    pub staff: Staff<'a>,
+    pub roster: Roster<'a>,
     /// `None` where not all of them are known before a plan is made.
     pub secrets: Option<HashSet<&'a str>>,
     /// The run works in the current folder.
@@ -41,7 +41,7 @@ impl<'a> Checker<'a> {
             self.declarations(&|_| Type::default());
         } else {
             self.resources.secrets = Some(HashSet::new());
-            self.resources.staff = Staff::bundled();
+            self.resources.roster = Roster::bundled();
             self.resources.here = fixed(&pipeline.workspace) == Some(&Workspace::Here);
             self.resources.forgets = pipeline.memory.is_none();
             self.declarations(&|_| Type::new(Kind::Any, Origin::Plan));
@@ -100,7 +100,7 @@ impl<'a> Checker<'a> {
 
         self.scope.stage = Stage::Plan;
         self.secrets();
-        self.staff();
+        self.roster();
         self.scope.names.push(("models".to_owned(), Type::list(Type::new(Kind::Text, Origin::Plan))));
         for (index, required) in pipeline.plan.require.iter().enumerate() {
             let at = top.key("plan").key("require").index(index);
@@ -140,7 +140,7 @@ impl<'a> Checker<'a> {
             1 => {}
             0 => self.missing(&top, "version", "the pipeline needs `version: 1`", "add it as the first line"),
             other => {
-                let problem = Problem::error("bad-value", format!("there is no version {other} of the language"));
+                let problem = Problem::error(Code::BadValue, format!("there is no version {other} of the language"));
                 self.at_value(&top.key("version"), problem.help("write `version: 1`"));
             }
         }
@@ -168,7 +168,7 @@ impl<'a> Checker<'a> {
         ];
         for key in callers.into_iter().filter(|key| pipeline.inherit && self.loaded.origins.has(key)) {
             let problem =
-                Problem::error("misplaced-key", format!("a part with `inherit: true` has no `{key}` of its own"));
+                Problem::error(Code::MisplacedKey, format!("a part with `inherit: true` has no `{key}` of its own"));
             self.at_key(&top.key(key), problem.help("move it to the pipeline that uses this one"));
         }
     }
@@ -190,7 +190,7 @@ impl<'a> Checker<'a> {
         if fixed(&budget.usd).is_some_and(|usd| *usd < 0.0) {
             self.at_value(
                 &at.key("usd"),
-                Problem::error("bad-value", "a budget cannot be negative").help("for no cap, leave `usd` out"),
+                Problem::error(Code::BadValue, "a budget cannot be negative").help("for no cap, leave `usd` out"),
             );
         }
         if let Some(setup) = &pipeline.setup {
@@ -210,7 +210,7 @@ impl<'a> Checker<'a> {
 
     pub(super) fn refuse_here(&mut self, asked: bool, at: &KeyPath, never: &str) {
         if asked && self.resources.here {
-            let problem = Problem::error("needs-worktree", format!("a run in the current folder never {never}"));
+            let problem = Problem::error(Code::NeedsWorktree, format!("a run in the current folder never {never}"));
             self.at_key(at, problem.help("leave this out, or leave out `workspace: here`"));
         }
     }
@@ -244,7 +244,7 @@ impl<'a> Checker<'a> {
     pub(super) fn variable_name(&mut self, name: &str, place: Place) {
         if !is_identifier(name) {
             let problem = Problem::error(
-                "bad-name",
+                Code::BadName,
                 format!("`{:.40}` is not the name of a variable", name.split('=').next().unwrap_or(name)),
             );
             self.report(problem.help("give only the name, in letters, digits and `_`"), place);

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 
 use super::{Checker, fixed};
-use crate::problem::{KeyPath, Place, Problem, nearest};
+use crate::problem::{Code, KeyPath, Place, Problem, nearest};
 
 /// Which of a pipeline's vars and workers have been used so far, by it or by its parts.
 #[derive(Default)]
@@ -54,7 +54,7 @@ impl Checker<'_> {
             return;
         }
         let help = meant.map_or("remove it".to_owned(), |meant| format!("did you mean `{meant}`?"));
-        let problem = Problem::warning("unused", format!("nothing uses {what}")).help(help);
+        let problem = Problem::warning(Code::Unused, format!("nothing uses {what}")).help(help);
         self.findings.unused.push(origins.locate(problem, Place::Key(at.clone())));
     }
 }

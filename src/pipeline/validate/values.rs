@@ -8,7 +8,7 @@ use super::commands::{SHELL_HELP, names_ours};
 use super::{Checker, Want, fixed};
 use crate::pipeline::{Input, InputKind, Setting};
 use crate::policy::Globs;
-use crate::problem::{KeyPath, Place, Problem, suggest};
+use crate::problem::{Code, KeyPath, Place, Problem, suggest};
 use crate::template::analysis::{Kind, Origin, Trust, Type, stray_template};
 use crate::template::is_template;
 
@@ -41,10 +41,10 @@ impl Checker<'_> {
                     return Type::new(Kind::Text, Trust::default());
                 };
                 let problem =
-                    Problem::error("unsafe-command", "a command in `vars` is never a template").help(SHELL_HELP);
+                    Problem::error(Code::UnsafeCommand, "a command in `vars` is never a template").help(SHELL_HELP);
                 let text = flawed(Kind::Text, problem, Place::Within(at.clone(), bytes.clone()));
                 let problem =
-                    Problem::warning("never-rendered", "`vars` are constants, so this stays as it is written");
+                    Problem::warning(Code::NeverRendered, "`vars` are constants, so this stays as it is written");
                 self.within(at, bytes, problem.help("write the template where the value is used"));
                 return text;
             }
@@ -53,7 +53,8 @@ impl Checker<'_> {
                 return Type::list(Type::any_of(items).unwrap_or_default());
             }
             Value::Object(map) if map.get("run").is_some_and(|run| run.get("from").is_some()) => {
-                let problem = Problem::error("unsafe-command", "a command in `vars` cannot have a `from` of its own");
+                let problem =
+                    Problem::error(Code::UnsafeCommand, "a command in `vars` cannot have a `from` of its own");
                 return flawed(Kind::Any, problem.help("write the command out"), Place::Value(at.key("run")));
             }
             Value::Object(map) if map.is_empty() => Kind::Map(Rc::default()),
@@ -71,12 +72,14 @@ impl Checker<'_> {
         let (Some(globs), at) = (fixed(setting), at.key(key)) else { return };
         for (index, glob) in globs.patterns().iter().enumerate() {
             if glob.split('/').any(|part| part == "..") {
-                let problem = Problem::warning("no-effect", format!("`{glob}` matches nothing, because of its `..`"));
+                let problem =
+                    Problem::warning(Code::NoEffect, format!("`{glob}` matches nothing, because of its `..`"));
                 self.at_value(&at.index(index), problem.help("write the path from the top of the workspace"));
             }
         }
         if !globs.is_empty() && globs.patterns().iter().all(|glob| glob.starts_with('!')) {
-            let problem = Problem::warning("no-effect", format!("`{key}` matches nothing: `!` only takes matches out"));
+            let problem =
+                Problem::warning(Code::NoEffect, format!("`{key}` matches nothing: `!` only takes matches out"));
             self.at_value(&at.index(0), problem.help("for all other files, put \"**\" first"));
         }
     }
@@ -89,7 +92,7 @@ impl Checker<'_> {
         } else if input.kind != InputKind::Choice && !input.options.is_empty() && sure_of_kind {
             self.at_key(
                 &at.key("options"),
-                Problem::error("misplaced-key", "only a `choice` has `options`").help("add `type: choice`"),
+                Problem::error(Code::MisplacedKey, "only a `choice` has `options`").help("add `type: choice`"),
             );
         }
         let Some(default) = &input.default else { return Trust::default() };
@@ -126,7 +129,7 @@ impl Checker<'_> {
                 "change the value, or the input's `type`".to_owned()
             };
             let problem =
-                Problem::error("bad-value", format!("`{text:.60}` does not fit an input of type `{}`", input.kind));
+                Problem::error(Code::BadValue, format!("`{text:.60}` does not fit an input of type `{}`", input.kind));
             self.at_value(at, problem.help(help));
         }
     }

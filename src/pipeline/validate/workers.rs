@@ -10,13 +10,13 @@ use crate::agent;
 use crate::pipeline::structure::{asks_for_too_much, forbidden};
 use crate::pipeline::{Loaded, Matrix, Profile, Resolve, Step, Template, Text, TierChoice};
 use crate::policy::Access;
-use crate::problem::{KeyPath, Place, Problem, nearest, suggest};
+use crate::problem::{Code, KeyPath, Place, Problem, nearest, suggest};
 use crate::template::analysis::Names as _;
 use crate::template::is_template;
 
 /// The workers and tiers that steps can name. Either is `None` where only a plan will tell.
 #[derive(Clone, Default)]
-pub struct Staff<'a> {
+pub struct Roster<'a> {
     /// The pipeline that declares the workers.
     owner: Option<&'a Loaded>,
     tiers: Option<Rc<Tiers<'a>>>,
@@ -28,7 +28,7 @@ struct Tiers<'a> {
     models: Option<IndexSet<&'a str>>,
 }
 
-impl Staff<'_> {
+impl Roster<'_> {
     pub fn bundled() -> Self {
         Self { owner: None, tiers: Some(Rc::new(Tiers::new(agent::TIERS.into(), Some(IndexSet::new())))) }
     }
@@ -51,7 +51,7 @@ impl<'a> Tiers<'a> {
 
 impl<'a> Checker<'a> {
     /// Checks `models` and `workers`.
-    pub(super) fn staff(&mut self) {
+    pub(super) fn roster(&mut self) {
         let (loaded, top) = (self.loaded, KeyPath::default());
         let pipeline = &loaded.pipeline;
         if pipeline.inherit {
@@ -59,17 +59,17 @@ impl<'a> Checker<'a> {
         }
         self.setting(&top, "models", &pipeline.models, Want::Map);
         match fixed(&pipeline.models) {
-            Some(matrix) if !matrix.is_empty() => self.resources.staff.tiers = Some(Rc::new(self.matrix(matrix))),
-            None if pipeline.models.is_some() => self.resources.staff.tiers = None,
+            Some(matrix) if !matrix.is_empty() => self.resources.roster.tiers = Some(Rc::new(self.matrix(matrix))),
+            None if pipeline.models.is_some() => self.resources.roster.tiers = None,
             _ => {}
         }
         if loaded.damage.touches(&top.key("models")) {
-            self.resources.staff.tiers = None;
+            self.resources.roster.tiers = None;
         }
         self.setting(&top, "workers", &pipeline.workers, Want::Map);
         let profiles = fixed(&pipeline.workers);
         let lost = loaded.damage.covers(&top.key("workers")) || loaded.damage.explains_missing(&top, "workers");
-        self.resources.staff.owner = profiles.filter(|profiles| !(lost && profiles.is_empty())).map(|_| loaded);
+        self.resources.roster.owner = profiles.filter(|profiles| !(lost && profiles.is_empty())).map(|_| loaded);
         for (name, profile) in profiles.into_iter().flatten() {
             self.profile(name, profile, &top.key("workers").key(name));
         }
@@ -90,7 +90,7 @@ impl<'a> Checker<'a> {
                 {
                     self.at_value(&at.key(key), forbidden(model));
                 } else if let Some(meant) = nearest(key, known).filter(|meant| meant != key) {
-                    let problem = Problem::warning("unknown-agent", format!("`{key}` is taken for a custom agent"));
+                    let problem = Problem::warning(Code::UnknownAgent, format!("`{key}` is taken for a custom agent"));
                     self.at_key(&at.key(key), problem.help(format!("did you mean `{meant}`?")));
                 }
                 match fixed(model) {
@@ -125,20 +125,20 @@ impl<'a> Checker<'a> {
             if agent.contains(['/', ' ']) {
                 self.at_value(&at.key("agent"), forbidden(&format!("agent: {agent}")));
             } else if let Some(meant) = nearest(agent, agent::BUILT_IN.iter().copied()).filter(|meant| meant != agent) {
-                let problem = Problem::warning("unknown-agent", format!("`{agent}` is taken for a custom agent"));
+                let problem = Problem::warning(Code::UnknownAgent, format!("`{agent}` is taken for a custom agent"));
                 self.at_value(&at.key("agent"), problem.help(format!("did you mean `{meant}`?")));
             }
         }
         for (index, pattern) in literals(Some(&profile.commands)) {
             if let Err(why) = agent::check_command(pattern) {
-                let problem = Problem::error("bad-value", why).help("write one command, exact or ending in `*`");
+                let problem = Problem::error(Code::BadValue, why).help("write one command, exact or ending in `*`");
                 self.at_value(&at.key("commands").index(index), problem);
             }
         }
         for (index, entry) in literals(profile.mcp.as_ref()) {
             if let Err(why) = agent::parse_mcp_entry(entry) {
                 let problem =
-                    Problem::error("bad-value", why).help("servers are defined under `mcp` in your own config.yaml");
+                    Problem::error(Code::BadValue, why).help("servers are defined under `mcp` in your own config.yaml");
                 self.at_value(&at.key("mcp").index(index), problem);
             }
         }
@@ -154,7 +154,7 @@ impl<'a> Checker<'a> {
             if other == name {
                 self.at_value(
                     &at,
-                    Problem::error("cycle", format!("`{name}` falls back to itself"))
+                    Problem::error(Code::Cycle, format!("`{name}` falls back to itself"))
                         .help("name a worker with another agent, model or key"),
                 );
             }
@@ -163,8 +163,10 @@ impl<'a> Checker<'a> {
         let damage = &self.loaded.damage;
         let is_unsure = damage.touches(at) || damage.explains_missing(at, "access");
         if profile.paths.is_some() && fixed(&profile.access) == Some(&Access::Read) && !is_unsure {
-            let problem =
-                Problem::warning("no-effect", format!("`{name}` may only read, so it can change none of its `paths`"));
+            let problem = Problem::warning(
+                Code::NoEffect,
+                format!("`{name}` may only read, so it can change none of its `paths`"),
+            );
             self.at_key(&at.key("paths"), problem.help("add `access: write`"));
         }
         // The tier is chosen where a step stands. Here it is checked for what is wrong with it anywhere.
@@ -175,7 +177,7 @@ impl<'a> Checker<'a> {
 
     fn find_profile(&mut self, name: &str, at: &KeyPath) -> Option<(&'a Loaded, &'a Profile)> {
         self.scope.usage.workers.note(Some(name));
-        let owner = self.resources.staff.owner?;
+        let owner = self.resources.roster.owner?;
         let profiles = fixed(&owner.pipeline.workers)?;
         if !profiles.contains_key(name) {
             let help = match agent::BUILT_IN.contains(&name) || profiles.is_empty() {
@@ -184,7 +186,7 @@ impl<'a> Checker<'a> {
                 }
                 false => suggest(name, profiles.keys().take(300).map(String::as_str)),
             };
-            self.at_value(at, Problem::error("unknown-worker", format!("there is no worker `{name}`")).help(help));
+            self.at_value(at, Problem::error(Code::UnknownWorker, format!("there is no worker `{name}`")).help(help));
         }
         Some((owner, profiles.get(name)?))
     }
@@ -206,19 +208,19 @@ impl<'a> Checker<'a> {
         let last = rules.iter().position(|rule| rule.when.is_none()).filter(|last| last + 1 < rules.len());
         if let Some(last) = last.filter(|&last| !self.loaded.damage.explains_missing(&at.index(last), "when")) {
             let problem =
-                Problem::warning("never-runs", "this rule never applies, because the one before it always does");
+                Problem::warning(Code::NeverRuns, "this rule never applies, because the one before it always does");
             self.at_value(&at.index(last + 1), problem.help("put the rule without `when` last"));
         }
     }
 
     fn tier_name(&mut self, name: &str, at: &KeyPath) {
         self.template(name, at);
-        let tiers = self.resources.staff.tiers.clone();
+        let tiers = self.resources.roster.tiers.clone();
         if let Some(tiers) =
             tiers.filter(|tiers| !is_template(name) && !name.trim().is_empty() && tiers.lacks(name.trim()))
         {
             let problem =
-                Problem::error("unknown-tier", format!("`{name}` is neither a tier nor a model of the matrix"));
+                Problem::error(Code::UnknownTier, format!("`{name}` is neither a tier nor a model of the matrix"));
             self.at_value(at, problem.help(suggest(name, tiers.names.iter().copied())));
         }
     }
@@ -233,13 +235,13 @@ impl<'a> Checker<'a> {
     ) {
         match prompt {
             (Some(_), Some(_)) => {
-                let problem = Problem::error("misplaced-key", "a worker has `prompt` or `prompt_file`, not both");
+                let problem = Problem::error(Code::MisplacedKey, "a worker has `prompt` or `prompt_file`, not both");
                 self.at_key(&at.key("prompt_file"), problem.help("keep one"));
             }
             (Some(text), None) if text.trim().is_empty() => {
                 self.at_value(
                     &at.key("prompt"),
-                    Problem::error("bad-value", "the prompt is empty").help("say what the worker is to do"),
+                    Problem::error(Code::BadValue, "the prompt is empty").help("say what the worker is to do"),
                 );
             }
             _ => {}
@@ -254,12 +256,12 @@ impl<'a> Checker<'a> {
         // What is wrong now is wrong in the profile, which may be in the file of a caller.
         let (own, at) =
             (std::mem::replace(&mut self.loaded, owner), KeyPath::default().key("workers").key(name.trim()));
-        let lacks_default = self.resources.staff.tiers.as_ref().is_some_and(|tiers| tiers.lacks("standard"));
+        let lacks_default = self.resources.roster.tiers.as_ref().is_some_and(|tiers| tiers.lacks("standard"));
         match &profile.tier {
             Some(choice) => self.tier(choice, &at.key("tier")),
             None if tier.is_none() && lacks_default && !owner.damage.explains_missing(&at, "tier") => {
                 let problem = Problem::error(
-                    "unknown-tier",
+                    Code::UnknownTier,
                     format!("`{}` has no `tier`, and `models` has no `standard`", name.trim()),
                 );
                 self.at_key(&at, problem.help("give the worker a `tier`"));
@@ -276,10 +278,10 @@ impl<'a> Checker<'a> {
             if step.id == id { Some(step) } else { inside.find_map(|child| find(child, id)) }
         }
         let in_loop = self.nearest_loop.and_then(|rounds| rounds.steps.iter().find_map(|step| find(step, id)));
-        let problem = match in_loop.or(self.scope.find(id).map(|seen| seen.step)) {
+        let problem = match in_loop.or(self.scope.find(id).map(|earlier| earlier.step)) {
             Some(step) if step.worker.is_some() => return,
             Some(_) => Some(
-                Problem::error("bad-value", format!("`{id}` is no `worker` step, so it has no conversation"))
+                Problem::error(Code::BadValue, format!("`{id}` is no `worker` step, so it has no conversation"))
                     .help("name a step that starts an agent"),
             ),
             None => self.scope.step(id).err(),

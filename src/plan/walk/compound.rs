@@ -1,17 +1,17 @@
 //! The steps that hold other steps, `for_each` aside.
 
-use super::{Spot, Tally, Walker, require, shown};
+use super::{Cursor, Tally, Walker, require, shown};
 use crate::ids::StepPath;
 use crate::order;
 use crate::pipeline::compiled::{Loop, Parallel, Use};
 use crate::plan::{Case, Node, units};
-use crate::problem::{KeyPath, Problem};
+use crate::problem::{Code, KeyPath, Problem};
 use crate::template;
 
 impl Walker<'_> {
-    pub(super) fn parallel(&mut self, parallel: &Parallel, spot: &Spot, node: &mut Node) -> Tally {
+    pub(super) fn parallel(&mut self, parallel: &Parallel, cursor: &Cursor, node: &mut Node) -> Tally {
         let Parallel { steps, needs } = parallel;
-        let (list, mut sum) = (spot.under("parallel"), Tally::default());
+        let (list, mut sum) = (cursor.under("parallel"), Tally::default());
         let mut exclusive = Vec::new();
         for (index, step) in steps.iter().enumerate() {
             let tally = self.step(step, &list, index, &mut node.steps);
@@ -19,44 +19,57 @@ impl Walker<'_> {
             sum = sum.plus(tally);
         }
         if let Some(&index) = first_unordered(needs, &exclusive) {
-            let (id, holder) = (spot.path.id(), &steps[index].id);
+            let (id, holder) = (cursor.path.id(), &steps[index].id);
             let message = format!("`{id}` does not run all at once, because `{holder}` holds the workspace alone");
             let help = "a `run` or a writing worker does; checks and reading workers share it";
-            self.report(spot, "parallel", Problem::warning("serialised", message).help(help));
+            self.report(cursor, "parallel", Problem::warning(Code::Serialised, message).help(help));
         }
         sum
     }
 
-    pub(super) fn rounds(&mut self, rounds: &Loop, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
-        let max = self.setting(spot, "max", &rounds.max).map(|max| max.get());
+    pub(super) fn rounds(&mut self, rounds: &Loop, cursor: &Cursor, case: &mut Case, node: &mut Node) -> Tally {
+        let max = self.setting(cursor, "max", &rounds.max).map(|max| max.get());
         case.headline = format!("up to {} round{}", shown(max, &rounds.max), if max == Some(1) { "" } else { "s" });
         case.details.extend(rounds.until.as_ref().map(|until| format!("until {}", until.trim())));
-        let round = Spot { rounds: max.unwrap_or(u32::MAX), ..spot.under("steps") };
+        let round = Cursor { rounds: max.unwrap_or(u32::MAX), ..cursor.under("steps") };
         let once = self.sequence(&rounds.steps, &round, &mut node.steps);
-        let after = Spot { path: spot.path.indexed("exhausted"), certain: false, ..spot.under("exhausted") };
+        let after = Cursor { path: cursor.path.indexed("exhausted"), certain: false, ..cursor.under("exhausted") };
         once.times(max.map(u64::from)).plus(self.sequence(&rounds.exhausted, &after, &mut node.exhausted))
     }
 
-    pub(super) fn used(&mut self, used: &Use, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
+    pub(super) fn used(&mut self, used: &Use, cursor: &Cursor, case: &mut Case, node: &mut Node) -> Tally {
         case.headline = used.pipeline.clone();
         let plan = self.plan;
-        let found = spot.loaded.uses.get(&spot.relative).zip(plan.resources(&spot.path.definition()));
+        let found = cursor.loaded.uses.get(&cursor.relative).zip(plan.resources(&cursor.path.definition()));
         let Some((loaded, resources)) = found else { return Tally::default() };
         let mut errors = Vec::new();
-        let given = units::known_arguments(&used.with, &spot.sight, &mut |error| errors.push(error));
-        let mut sight = spot.sight.clone();
+        let given = units::known_arguments(&used.with, &cursor.partial_context, &mut |error| errors.push(error));
+        let mut partial_context = cursor.partial_context.clone();
         if !loaded.pipeline.inherit {
-            sight = sight.with("vars", template::value(&resources.vars)).with("data", template::value(&resources.data));
+            partial_context = partial_context
+                .with("vars", template::value(&resources.vars))
+                .with("data", template::value(&resources.data));
         }
-        let sight = units::with_inputs(sight, &loaded.pipeline, &used.with, &given, &mut |error| errors.push(error));
-        let sight = sight.inside(&loaded.pipeline);
-        errors.iter().for_each(|error| self.would_fail(spot, if used.with.is_empty() { "use" } else { "with" }, error));
-        if let Err(unmet) = require(loaded, &sight) {
-            unmet.into_iter().for_each(|problem| self.report(spot, "use", problem));
+        let partial_context =
+            units::with_inputs(partial_context, &loaded.pipeline, &used.with, &given, &mut |error| errors.push(error));
+        let partial_context = partial_context.inside(&loaded.pipeline);
+        errors
+            .iter()
+            .for_each(|error| self.would_fail(cursor, if used.with.is_empty() { "use" } else { "with" }, error));
+        if let Err(unmet) = require(loaded, &partial_context) {
+            unmet.into_iter().for_each(|problem| self.report(cursor, "use", problem));
         }
         let (at, relative) = (KeyPath::default(), StepPath::default());
         self.pipeline(
-            &Spot { loaded, resources, sight, unit: spot.path.definition(), at, relative, ..spot.clone() },
+            &Cursor {
+                loaded,
+                resources,
+                partial_context,
+                unit: cursor.path.definition(),
+                at,
+                relative,
+                ..cursor.clone()
+            },
             &mut node.steps,
         )
     }

@@ -2,13 +2,13 @@
 
 use minijinja::Value;
 
-use super::{Spot, Tally, Walker, shown};
+use super::{Cursor, Tally, Walker, shown};
 use crate::ids::StepPath;
 use crate::pipeline::compiled::{AgentCall, ForEach, Integrate, Step};
-use crate::pipeline::{Settle, StepId, Template};
+use crate::pipeline::{ConflictRules, StepId, Template};
 use crate::plan::items::{self, Evaluator as _, Expansion, ListItem};
 use crate::plan::{Calls, Case, Item, Node};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::{digest, order};
 
 /// The most steps of a plan, counting each once for every item that is known.
@@ -26,42 +26,44 @@ impl Walker<'_> {
         &mut self,
         step: &Step,
         each: &ForEach,
-        spot: &Spot,
+        cursor: &Cursor,
         case: &mut Case,
         node: &mut Node,
     ) -> Tally {
-        let id = spot.step_id();
-        let spot = &spot.under("for_each");
-        let expansion = items::expand(each, &spot.sight).map_err(|error| self.would_fail(spot, "items", &error));
+        let id = cursor.step_id();
+        let cursor = &cursor.under("for_each");
+        let expansion =
+            items::expand(each, &cursor.partial_context).map_err(|error| self.would_fail(cursor, "items", &error));
         let expansion = expansion.ok().flatten();
         let count = match &expansion {
             Some(expansion) => Some(expansion.items.len() as u64),
-            None => self.inherited_count(&id, spot),
+            None => self.inherited_count(&id, cursor),
         };
-        self.note_count(id, count, spot);
+        self.note_count(id, count, cursor);
         let most_merges = most_merges(each, expansion.as_ref(), count);
-        let worktree = self.setting(spot, "worktree", &each.worktree);
-        let at_once = self.optional(spot, "concurrency", &each.concurrency).map_or(self.plan.concurrency, usize::from);
+        let worktree = self.setting(cursor, "worktree", &each.worktree);
+        let at_once =
+            self.optional(cursor, "concurrency", &each.concurrency).map_or(self.plan.concurrency, usize::from);
 
         let mut sum = Tally::default();
         match expansion {
             Some(expansion) => {
                 let count = expansion.items.len();
                 case.headline = format!("{count} item{}", if count == 1 { "" } else { "s" });
-                for inner in self.item_spots(each, expansion, spot, node) {
+                for inner in self.item_cursors(each, expansion, cursor, node) {
                     sum = sum.plus(self.sequence(&each.steps, &inner, &mut node.steps));
                     if self.visits > MOST_VISITS {
                         let message = format!("the items make over {MOST_VISITS} steps, which is the limit");
-                        self.report(spot, "items", Problem::error("too-large", message));
+                        self.report(cursor, "items", Problem::error(Code::TooLarge, message));
                         break;
                     }
                 }
             }
             None => {
-                let inner = Spot {
-                    sight: spot.sight.with_unknown_item(&each.item_name, &each.r#let),
+                let inner = Cursor {
+                    partial_context: cursor.partial_context.with_unknown_item(&each.item_name, &each.r#let),
                     certain: false,
-                    ..spot.under("steps")
+                    ..cursor.under("steps")
                 };
                 let once = self.sequence(&each.steps, &inner, &mut node.steps);
                 case.headline = "items decided at run time".to_owned();
@@ -80,10 +82,10 @@ impl Walker<'_> {
         if worktree == Some(false) && sum.exclusive && several && at_once > 1 {
             let message = format!("the items of `{}` take turns wherever one of their steps writes", step.id);
             let help = "give each its own with `worktree: true`, or say `concurrency: 1`";
-            self.report(spot, "items", Problem::warning("serialised", message).help(help));
+            self.report(cursor, "items", Problem::warning(Code::Serialised, message).help(help));
         }
         if worktree != Some(false) {
-            self.refuse_here(spot, "worktree", "gives each item a branch");
+            self.refuse_here(cursor, "worktree", "gives each item a branch");
             case.headline += &match worktree {
                 Some(_) => ", each on its own branch".to_owned(),
                 None => format!(", on their own branches if {}", shown(worktree, &each.worktree)),
@@ -94,11 +96,13 @@ impl Walker<'_> {
         case.details
             .extend(each.alternatives.then(|| "the items are alternatives: one that passes is enough".to_owned()));
         if let Some(merge) = &each.merge {
-            let spot =
-                Spot { sight: spot.sight.with_unknown_item(&each.item_name, &each.r#let), ..spot.under("merge") };
-            let settled = self.conflict_rules(merge, &spot, case, node);
+            let cursor = Cursor {
+                partial_context: cursor.partial_context.with_unknown_item(&each.item_name, &each.r#let),
+                ..cursor.under("merge")
+            };
+            let settled = self.conflict_rules(merge, &cursor, case, node);
             if let Some(check) = &merge.check {
-                case.details.push(format!("checks a resolution: {}", self.program(check, &spot, "check")));
+                case.details.push(format!("checks a resolution: {}", self.program(check, &cursor, "check")));
             }
             let take_overs = if each.take_over.is_some() { self.plan.earlier.len() } else { 0 };
             let merges = most_merges.map(|merges| merges + take_overs as u64);
@@ -109,26 +113,26 @@ impl Walker<'_> {
 
     /// The most items of a step that goes through the items of an earlier one. They are not known yet, but their
     /// number may be.
-    fn inherited_count(&self, step: &StepId, spot: &Spot) -> Option<u64> {
-        let count_of = |source| self.item_counts.get(source).filter(|count| spot.path.is_within(&count.within))?.most;
+    fn inherited_count(&self, step: &StepId, cursor: &Cursor) -> Option<u64> {
+        let count_of = |source| self.item_counts.get(source).filter(|count| cursor.path.is_within(&count.within))?.most;
         let counts: Option<Vec<u64>> = self.references.item_sources(step)?.iter().map(count_of).collect();
         counts?.into_iter().max()
     }
 
-    fn note_count(&mut self, step: StepId, most: Option<u64>, spot: &Spot) {
-        self.item_counts.insert(step, ItemCount { most, within: spot.item_path.clone() });
+    fn note_count(&mut self, step: StepId, most: Option<u64>, cursor: &Cursor) {
+        self.item_counts.insert(step, ItemCount { most, within: cursor.item_path.clone() });
     }
 
     /// A spot for each item, in dependency order. The items are added to `node`, and their mistakes are reported.
-    fn item_spots<'a>(
+    fn item_cursors<'a>(
         &mut self,
         each: &ForEach,
         expansion: Expansion,
-        spot: &Spot<'a>,
+        cursor: &Cursor<'a>,
         node: &mut Node,
-    ) -> Vec<Spot<'a>> {
+    ) -> Vec<Cursor<'a>> {
         for mistake in &expansion.mistakes {
-            self.would_fail(spot, mistake.field, &mistake.error);
+            self.would_fail(cursor, mistake.field, &mistake.error);
         }
         for item in &expansion.items {
             // An item that has no name of its own is known only by what it holds.
@@ -136,66 +140,72 @@ impl Walker<'_> {
                 true => digest::of_value(&serde_json::to_value(&item.value).ok()),
                 false => item.key.clone(),
             };
-            self.found.items.push((spot.path.clone(), name));
+            self.found.items.push((cursor.path.clone(), name));
         }
         let mut depths = vec![0; expansion.items.len()];
-        let (mut spots, mut listed) = (Vec::new(), Vec::new());
+        let (mut cursors, mut listed) = (Vec::new(), Vec::new());
         for index in order::sorted(&expansion.graph()) {
             let ListItem { value, key, needs, need_indexes, .. } = &expansion.items[index];
             depths[index] = need_indexes.iter().map(|&need| depths[need] + 1).max().unwrap_or(0);
             listed.push(Item { key: key.clone(), title: title(value), needs: needs.clone(), depth: depths[index] });
-            let inner = Spot {
-                sight: spot.sight.with_item(each, value.clone()),
-                path: spot.path.indexed(key),
-                item_path: spot.path.indexed(key),
-                item: Some(spot.item.as_ref().map_or(key.clone(), |outer| format!("{outer}/{key}"))),
-                ..spot.clone()
+            let inner = Cursor {
+                partial_context: cursor.partial_context.with_item(each, value.clone()),
+                path: cursor.path.indexed(key),
+                item_path: cursor.path.indexed(key),
+                item: Some(cursor.item.as_ref().map_or(key.clone(), |outer| format!("{outer}/{key}"))),
+                ..cursor.clone()
             };
             if let Some(version) = &each.take_over {
                 self.known(&inner, "take_over", |context| version.evaluate_shared(context));
             }
-            spots.push(Spot { at: inner.at.key("steps"), ..inner });
+            cursors.push(Cursor { at: inner.at.key("steps"), ..inner });
         }
         // A list inside another's items differs from one to the next, so only the outer one is listed.
-        if spot.item.is_none() {
+        if cursor.item.is_none() {
             node.items = listed;
         }
-        spots
+        cursors
     }
 
-    pub(super) fn integrate(&mut self, integrate: &Integrate, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
-        self.refuse_here(spot, "integrate", "lands branches");
+    pub(super) fn integrate(
+        &mut self,
+        integrate: &Integrate,
+        cursor: &Cursor,
+        case: &mut Case,
+        node: &mut Node,
+    ) -> Tally {
+        self.refuse_here(cursor, "integrate", "lands branches");
         self.found.commits = true;
-        let count = self.inherited_count(&spot.step_id(), spot);
-        self.note_count(spot.step_id(), count, spot);
-        let spot = spot.under("integrate");
+        let count = self.inherited_count(&cursor.step_id(), cursor);
+        self.note_count(cursor.step_id(), count, cursor);
+        let cursor = cursor.under("integrate");
         case.headline = match &integrate.pick {
-            Some(pick) => match self.known(&spot, "pick", |context| items::names(&integrate.pick, context)) {
+            Some(pick) => match self.known(&cursor, "pick", |context| items::names(&integrate.pick, context)) {
                 Some(keys) => format!("only {} of the branches of {}", keys.join(", "), integrate.from),
                 None => format!("the branch of {} that {} names", integrate.from, pick.trim()),
             },
             None => format!("the branches of {}, in dependency order", integrate.from),
         };
-        let calls = self.conflict_rules(&integrate.merge, &spot, case, node);
+        let calls = self.conflict_rules(&integrate.merge, &cursor, case, node);
         if let Some(check) = &integrate.merge.check {
-            case.add_conflict_rule(format!("checks the whole: {}", self.program(check, &spot, "check")));
+            case.add_conflict_rule(format!("checks the whole: {}", self.program(check, &cursor, "check")));
         }
         Tally { calls: calls.times(count), exclusive: true, ..Tally::default() }
     }
 
     /// Describes how conflicts are settled, and gives the calls for one conflict.
-    fn conflict_rules(&mut self, rules: &Settle, spot: &Spot, case: &mut Case, node: &mut Node) -> Calls {
-        self.optional(spot, "secrets", &rules.secrets);
-        for rule in self.setting(spot, "regenerate", &rules.regenerate).unwrap_or_default() {
-            let command = self.program(&rule.run, spot, "regenerate");
+    fn conflict_rules(&mut self, rules: &ConflictRules, cursor: &Cursor, case: &mut Case, node: &mut Node) -> Calls {
+        self.optional(cursor, "secrets", &rules.secrets);
+        for rule in self.setting(cursor, "regenerate", &rules.regenerate).unwrap_or_default() {
+            let command = self.program(&rule.run, cursor, "regenerate");
             case.add_conflict_rule(format!("regenerates {}: {command}", rule.paths.patterns().join(", ")));
         }
         let Some(resolve) = &rules.resolve else { return Calls::default() };
-        let spot = spot.under("resolve");
-        let (calls, resolver) = self.conflict_worker(&resolve.worker, &resolve.prompt, &spot, node);
+        let cursor = cursor.under("resolve");
+        let (calls, resolver) = self.conflict_worker(&resolve.worker, &resolve.prompt, &cursor, node);
         case.add_conflict_rule(format!("conflicts go to {resolver}"));
         let Some(review) = &resolve.review else { return calls };
-        let (reviews, reviewer) = self.conflict_worker(&review.worker, &review.prompt, &spot.under("review"), node);
+        let (reviews, reviewer) = self.conflict_worker(&review.worker, &review.prompt, &cursor.under("review"), node);
         case.add_conflict_rule(format!("their resolution is reviewed by {reviewer}"));
         calls.plus(reviews)
     }
@@ -205,12 +215,12 @@ impl Walker<'_> {
         &mut self,
         worker: &Template,
         prompt: &Option<Template>,
-        spot: &Spot,
+        cursor: &Cursor,
         node: &mut Node,
     ) -> (Calls, String) {
         let (worker, prompt) = (worker.clone(), prompt.clone().unwrap_or_default());
         let (call, mut case) = (AgentCall { worker, prompt, ..AgentCall::default() }, Case::default());
-        let calls = self.worker(&call, &Spot { rounds: 1, ..spot.clone() }, &mut case, node).calls;
+        let calls = self.worker(&call, &Cursor { rounds: 1, ..cursor.clone() }, &mut case, node).calls;
         (calls, case.headline)
     }
 }

@@ -1,11 +1,11 @@
 //! The steps that hold no others, workers aside: commands, assertions, gates, and reads and writes.
 
-use super::{Spot, Tally, Walker, shown};
+use super::{Cursor, Tally, Walker, shown};
 use crate::job::Program;
 use crate::pipeline::compiled::{Assert, Check, Gate, Process, Run};
 use crate::pipeline::{Command, Expect, GateKind, Publish, Read, Side, Template, Workspace, Write};
 use crate::plan::{Case, normalised, within_project};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 
 /// Words that a shell understands without a program.
 const BUILT_INS: &str = ". : [ alias break case cd command continue echo eval exec exit export false for getopts hash \
@@ -15,15 +15,15 @@ const BUILT_INS: &str = ". : [ alias break case cd command continue echo eval ex
 const INSTALLED_INTO: [&str; 5] = [".venv", "venv", "env", "node_modules", "vendor"];
 
 impl Walker<'_> {
-    pub(super) fn run(&mut self, run: &Run, spot: &Spot, case: &mut Case) -> Tally {
+    pub(super) fn run(&mut self, run: &Run, cursor: &Cursor, case: &mut Case) -> Tally {
         let Run { process, service } = run;
-        self.process(process, "run", spot, case);
+        self.process(process, "run", cursor, case);
         case.details.extend(service.then(|| "what it starts stays running".to_owned()));
         self.found.commits = true;
         Tally { exclusive: self.plan.workspace == Workspace::Worktree, ..Tally::default() }
     }
 
-    pub(super) fn check(&mut self, check: &Check, spot: &Spot, case: &mut Case) -> Tally {
+    pub(super) fn check(&mut self, check: &Check, cursor: &Cursor, case: &mut Case) -> Tally {
         let Check {
             process,
             junit,
@@ -40,71 +40,71 @@ impl Walker<'_> {
             covers,
             expires,
         } = check;
-        self.process(process, "check", spot, case);
-        self.evaluate_templates(spot, [("junit", junit.as_ref()), ("coverage", coverage.as_ref())]);
-        self.evaluate_templates(spot, [("compare_with", compare_with.as_ref())]);
-        self.optional(spot, "min_tests", min_tests);
-        self.optional(spot, "reruns", reruns);
-        self.optional(spot, "proof", proof);
-        self.optional(spot, "test_paths", test_paths);
-        self.optional(spot, "criteria", criteria);
-        self.optional(spot, "covers", covers);
-        self.optional(spot, "expires", expires);
-        if self.optional(spot, "expect", expect) == Some(Expect::Fail) {
+        self.process(process, "check", cursor, case);
+        self.evaluate_templates(cursor, [("junit", junit.as_ref()), ("coverage", coverage.as_ref())]);
+        self.evaluate_templates(cursor, [("compare_with", compare_with.as_ref())]);
+        self.optional(cursor, "min_tests", min_tests);
+        self.optional(cursor, "reruns", reruns);
+        self.optional(cursor, "proof", proof);
+        self.optional(cursor, "test_paths", test_paths);
+        self.optional(cursor, "criteria", criteria);
+        self.optional(cursor, "covers", covers);
+        self.optional(cursor, "expires", expires);
+        if self.optional(cursor, "expect", expect) == Some(Expect::Fail) {
             case.details.push("must fail".to_owned());
         }
         if *fresh {
-            self.refuse_here(spot, "fresh", "makes a worktree");
+            self.refuse_here(cursor, "fresh", "makes a worktree");
             case.details.push("in a fresh worktree".to_owned());
         }
         if proof.is_some() {
-            self.refuse_here(spot, "proof", "checks another commit out");
+            self.refuse_here(cursor, "proof", "checks another commit out");
             case.details.push("and again on the old source, where its tests should fail".to_owned());
         }
         if let Some(at) = at {
-            self.refuse_here(spot, "at", "checks another commit out");
-            let keep = self.setting(spot, "at", &at.keep).map(|globs| globs.patterns().join(", "));
+            self.refuse_here(cursor, "at", "checks another commit out");
+            let keep = self.setting(cursor, "at", &at.keep).map(|globs| globs.patterns().join(", "));
             let keep = Some(shown(keep, &at.keep)).filter(|keep| !keep.is_empty());
             let keep = keep.map(|keep| format!(", with the current {keep}")).unwrap_or_default();
-            case.details.push(format!("on the commit {}{keep}", self.text(spot, "at", &at.commit)));
+            case.details.push(format!("on the commit {}{keep}", self.text(cursor, "at", &at.commit)));
         }
         Tally::default()
     }
 
     /// Describes the command under `key`, which is `run` or `check`.
-    fn process(&mut self, process: &Process, key: &str, spot: &Spot, case: &mut Case) {
+    fn process(&mut self, process: &Process, key: &str, cursor: &Cursor, case: &mut Case) {
         let Process { command, env, stdin, dir, contained, outputs: _ } = process;
         if dir.is_some() || env.contains_key("PATH") {
             // With a folder or a PATH of its own, nothing can be said about its program.
-            self.reported.insert((spot.path.definition().indexed("warning"), spot.at.key(key)));
+            self.reported.insert((cursor.path.definition().indexed("warning"), cursor.at.key(key)));
         }
-        case.headline = self.program(command, spot, key);
-        case.script = spot.loaded.script_files.get(&spot.relative).cloned();
+        case.headline = self.program(command, cursor, key);
+        case.script = cursor.loaded.script_files.get(&cursor.relative).cloned();
         for (name, value) in env {
-            case.details.push(format!("{name}={}", self.text(spot, "env", value)));
+            case.details.push(format!("{name}={}", self.text(cursor, "env", value)));
         }
         for (key, label, value) in [("dir", "in", dir), ("stdin", "reads", stdin)] {
-            let value = value.as_ref().map(|value| self.text(spot, key, value)).filter(|value| !value.is_empty());
+            let value = value.as_ref().map(|value| self.text(cursor, key, value)).filter(|value| !value.is_empty());
             case.details.extend(value.map(|value| format!("{label} {value}")));
         }
         case.details.extend((*contained == Some(false)).then(|| "not contained: it has all your rights".to_owned()));
     }
 
     /// A command as shell text, with what is decided at run time left as written.
-    pub(super) fn program(&mut self, command: &Command, spot: &Spot, key: &str) -> String {
+    pub(super) fn program(&mut self, command: &Command, cursor: &Cursor, key: &str) -> String {
         let resolved = match command {
             Command::Shell(text) => Some(Program::Shell(text.0.clone())),
-            _ => self.known(spot, key, |context| command.resolve(context)),
+            _ => self.known(cursor, key, |context| command.resolve(context)),
         };
         if let Some(program) = resolved {
-            self.look_for(&program, spot, key);
+            self.look_for(&program, cursor, key);
             return program.to_string();
         }
-        let words = |items: &[Template]| items.iter().map(|item| spot.sight.show(item)).collect::<Vec<_>>();
+        let words = |items: &[Template]| items.iter().map(|item| cursor.partial_context.show(item)).collect::<Vec<_>>();
         match command {
             Command::From { from, args } => {
                 let bare = Command::From { from: from.clone(), args: Vec::new() };
-                let held = spot.sight.known(|context| bare.resolve(context)).ok().flatten();
+                let held = cursor.partial_context.known(|context| bare.resolve(context)).ok().flatten();
                 let held = held.map_or_else(|| format!("the command in {}", from.trim()), |held| held.to_string());
                 format!("{held} {}", Program::Argv(words(args))).trim_end().to_owned()
             }
@@ -114,7 +114,7 @@ impl Walker<'_> {
     }
 
     /// Warns of a program that is not there. Of shell text, only the `&&` chain on its first line is sure to run.
-    pub(super) fn look_for(&mut self, program: &Program, spot: &Spot, key: &str) {
+    pub(super) fn look_for(&mut self, program: &Program, cursor: &Cursor, key: &str) {
         let commands: Vec<Vec<String>> = match program {
             Program::Argv(argv) => vec![argv.iter().take(1).cloned().collect()],
             Program::Shell(text) => {
@@ -129,8 +129,8 @@ impl Walker<'_> {
         };
         let is_plain =
             |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_.+/".contains(c));
-        let at = spot.at.key(key);
-        if self.reported.contains(&(spot.path.definition().indexed("warning"), at.clone())) {
+        let at = cursor.at.key(key);
+        if self.reported.contains(&(cursor.path.definition().indexed("warning"), at.clone())) {
             return;
         }
         // The items of one step may each need another program, and each program is named once.
@@ -168,73 +168,77 @@ impl Walker<'_> {
                 [] => continue,
             };
             let warning = |message| {
-                Problem::warning("no-program", message)
+                Problem::warning(Code::NoProgram, message)
                     .help("install it before you launch, unless an earlier step does")
             };
-            self.found.warnings.extend(missing.map(|message| spot.loaded.locate(warning(message), &at)));
+            self.found.warnings.extend(missing.map(|message| cursor.loaded.locate(warning(message), &at)));
         }
     }
 
-    pub(super) fn assert(&mut self, assert: &Assert, spot: &Spot, case: &mut Case) -> Tally {
+    pub(super) fn assert(&mut self, assert: &Assert, cursor: &Cursor, case: &mut Case) -> Tally {
         let Assert { condition, message } = assert;
         case.headline = condition.trim().to_owned();
-        let fails = self.known(spot, "assert", |context| condition.holds(context)) == Some(false);
+        let fails = self.known(cursor, "assert", |context| condition.holds(context)) == Some(false);
         if fails {
-            let message = message.as_ref().map(|message| format!(": {}", spot.sight.show(message).trim()));
+            let message = message.as_ref().map(|message| format!(": {}", cursor.partial_context.show(message).trim()));
             case.details.push(format!("is false{}", message.clone().unwrap_or_default()));
-            if spot.certain {
-                let message = format!("`{}` will fail{}", spot.path, message.unwrap_or_default());
-                self.report(spot, "assert", Problem::warning("will-fail", message));
+            if cursor.certain {
+                let message = format!("`{}` will fail{}", cursor.path, message.unwrap_or_default());
+                self.report(cursor, "assert", Problem::warning(Code::WillFail, message));
             }
         }
         Tally { fails, ..Tally::default() }
     }
 
-    pub(super) fn gate(&mut self, gate: &Gate, spot: &Spot, case: &mut Case) -> Tally {
+    pub(super) fn gate(&mut self, gate: &Gate, cursor: &Cursor, case: &mut Case) -> Tally {
         let Gate { kind, reason, who, options, needs_note: _, covers, expires } = gate;
-        self.optional(spot, "covers", covers);
-        self.optional(spot, "expires", expires);
-        let known = self.setting(spot, "gate", kind);
-        let who = who.as_ref().map_or("a person".to_owned(), |who| self.text(spot, "who", who));
+        self.optional(cursor, "covers", covers);
+        self.optional(cursor, "expires", expires);
+        let known = self.setting(cursor, "gate", kind);
+        let who = who.as_ref().map_or("a person".to_owned(), |who| self.text(cursor, "who", who));
         case.parks = known != Some(GateKind::Soft);
         case.headline = match known {
             Some(GateKind::Hard) => format!("hard: waits for {who}"),
             Some(GateKind::Soft) => format!("soft: {who} signs off later"),
             None => format!("{}: {who} decides", shown(None::<&str>, kind)),
         };
-        case.details.extend(reason.as_ref().map(|reason| self.text(spot, "reason", reason)));
-        let options = self.optional(spot, "options", options).filter(|options| !options.is_empty());
+        case.details.extend(reason.as_ref().map(|reason| self.text(cursor, "reason", reason)));
+        let options = self.optional(cursor, "options", options).filter(|options| !options.is_empty());
         case.details.extend(options.map(|options| format!("options: {}", options.join(", "))));
         Tally::default()
     }
 
-    pub(super) fn read(&mut self, read: &Read, spot: &Spot, case: &mut Case) -> Tally {
-        case.headline = format!("{} as {}", self.text(spot, "source", &read.source), read.format);
+    pub(super) fn read(&mut self, read: &Read, cursor: &Cursor, case: &mut Case) -> Tally {
+        case.headline = format!("{} as {}", self.text(cursor, "source", &read.source), read.format);
         Tally::default()
     }
 
-    pub(super) fn write(&mut self, write: &Write, spot: &Spot, case: &mut Case) -> Tally {
-        let to = self.setting(spot, "to", &write.to);
+    pub(super) fn write(&mut self, write: &Write, cursor: &Cursor, case: &mut Case) -> Tally {
+        let to = self.setting(cursor, "to", &write.to);
         let in_checkout = to != Some(Side::Branch);
         let exclusive = to != Some(Side::Checkout) && self.plan.workspace == Workspace::Worktree;
         self.found.commits |= exclusive;
-        match spot.sight.render(&write.file).map(|file| file.map(|file| within_project(&self.plan.project, &file))) {
+        match cursor
+            .partial_context
+            .render(&write.file)
+            .map(|file| file.map(|file| within_project(&self.plan.project, &file)))
+        {
             Ok(Some(Ok(file))) => {
                 self.found.checkout_writes.extend(in_checkout.then(|| file.clone()));
                 case.headline = file;
             }
-            Ok(Some(Err(why))) => self.report(spot, "file", Problem::error("bad-path", why)),
+            Ok(Some(Err(why))) => self.report(cursor, "file", Problem::error(Code::BadPath, why)),
             Ok(None) if in_checkout => {
                 let unknown =
-                    Problem::error("bad-path", "a file of the checkout must be known at plan time to be written");
+                    Problem::error(Code::BadPath, "a file of the checkout must be known at plan time to be written");
                 self.report(
-                    spot,
+                    cursor,
                     "file",
                     unknown.help("name it from `inputs`, `vars` or `data`, or write to the branch"),
                 );
             }
-            Ok(None) => case.headline = spot.sight.show(&write.file),
-            Err(error) => self.would_fail(spot, "file", &error),
+            Ok(None) => case.headline = cursor.partial_context.show(&write.file),
+            Err(error) => self.would_fail(cursor, "file", &error),
         }
         if in_checkout {
             case.headline += ", in your checkout";
@@ -242,9 +246,9 @@ impl Walker<'_> {
         Tally { exclusive, ..Tally::default() }
     }
 
-    pub(super) fn publish(&mut self, publish: &Publish, spot: &Spot, case: &mut Case) -> Tally {
+    pub(super) fn publish(&mut self, publish: &Publish, cursor: &Cursor, case: &mut Case) -> Tally {
         let mut text = |text: &Option<Template>, otherwise: &str| {
-            text.as_ref().map_or(otherwise.to_owned(), |text| self.text(spot, "publish", text))
+            text.as_ref().map_or(otherwise.to_owned(), |text| self.text(cursor, "publish", text))
         };
         case.headline = match publish {
             Publish::Push(push) if push.into.is_none() => format!("push {}", text(&push.branch, "the branch")),
@@ -255,18 +259,18 @@ impl Walker<'_> {
         };
         let granted = publish.grants().iter().all(|grant| self.plan.request.grants.contains(*grant));
         if matches!(publish, Publish::Push(_) | Publish::Pr(_)) {
-            self.refuse_here(spot, "publish", "pushes a branch");
-            if self.plan.remote.is_none() && !spot.withheld && granted {
-                let problem = Problem::error("no-remote", "the repository has no remote to push to");
+            self.refuse_here(cursor, "publish", "pushes a branch");
+            if self.plan.remote.is_none() && !cursor.withheld && granted {
+                let problem = Problem::error(Code::NoRemote, "the repository has no remote to push to");
                 self.report(
-                    spot,
+                    cursor,
                     "publish",
                     problem.help("add one with `git remote add origin URL`, or leave out the grant"),
                 );
             }
         }
         let publishes = &mut self.found.outline.needs.publishes;
-        if granted && !spot.withheld && !publishes.contains(publish) {
+        if granted && !cursor.withheld && !publishes.contains(publish) {
             publishes.push(publish.clone());
         }
         Tally::default()

@@ -15,14 +15,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::items::ItemCount;
-use super::{Calls, Case, Fate, Node, Outline, Plan, Resources, Sight, all_clear, unevaluable};
+use super::{Calls, Case, Fate, Node, Outline, PartialContext, Plan, Resources, all_clear, unevaluable};
 use crate::ids::{StepKind, StepPath};
 use crate::job::Preparation;
 use crate::pipeline::compiled::{Action, Step};
 use crate::pipeline::{
     Loaded, OnFailure, OnWithheld, OptionalSetting as _, References, Setting, StepId, Template, Workspace,
 };
-use crate::problem::{KeyPath, Problem, Problems, Severity};
+use crate::problem::{Code, KeyPath, Problem, Problems, Severity};
 use crate::template::{Context, TemplateError};
 
 /// What the walk found.
@@ -52,10 +52,10 @@ struct Walker<'a> {
 
 /// Where the walk stands.
 #[derive(Clone)]
-struct Spot<'a> {
+struct Cursor<'a> {
     loaded: &'a Loaded,
     resources: &'a Resources,
-    sight: Sight,
+    partial_context: PartialContext,
     /// The definition path of the `use` step that `loaded` belongs to.
     unit: StepPath,
     /// The step in its file.
@@ -101,11 +101,11 @@ impl Tally {
     }
 }
 
-pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked, Problems> {
-    let spot = Spot {
+pub(super) fn walk(plan: &Plan, loaded: &Loaded, partial_context: &PartialContext) -> Result<Walked, Problems> {
+    let cursor = Cursor {
         loaded,
         resources: plan.root().resources.as_ref().expect("the root never inherits"),
-        sight: sight.clone(),
+        partial_context: partial_context.clone(),
         unit: StepPath::default(),
         at: KeyPath::default(),
         path: StepPath::default(),
@@ -122,15 +122,15 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked
     let mut walker =
         Walker { plan, references: &loaded.references, found, problems, reported, programs, item_counts, visits: 0 };
     if plan.setup != (Preparation { timeout: plan.setup.timeout, ..Preparation::default() }) {
-        walker.refuse_here(&spot, "setup", "prepares a worktree");
+        walker.refuse_here(&cursor, "setup", "prepares a worktree");
     }
-    plan.setup.run.iter().for_each(|program| walker.look_for(program, &spot, "setup"));
+    plan.setup.run.iter().for_each(|program| walker.look_for(program, &cursor, "setup"));
 
     let (mut phases, mut checkpoint) = (Vec::new(), Vec::new());
-    let mut calls = walker.pipeline(&spot, &mut phases).calls;
+    let mut calls = walker.pipeline(&cursor, &mut phases).calls;
     let path = StepPath::checkpoint();
-    let spot = Spot { path: path.clone(), relative: path, ..spot };
-    let once = walker.sequence(&plan.root().steps().checkpoint, &spot.under("checkpoint"), &mut checkpoint);
+    let cursor = Cursor { path: path.clone(), relative: path, ..cursor };
+    let once = walker.sequence(&plan.root().steps().checkpoint, &cursor.under("checkpoint"), &mut checkpoint);
     calls = calls.plus(once.calls.times(Some(phases.len() as u64 + 1)));
 
     let Walker { mut found, problems, .. } = walker;
@@ -142,11 +142,11 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, sight: &Sight) -> Result<Walked
 }
 
 /// Holds a pipeline's `plan.require` against what is known.
-pub(super) fn require(loaded: &Loaded, sight: &Sight) -> Result<(), Problems> {
+pub(super) fn require(loaded: &Loaded, partial_context: &PartialContext) -> Result<(), Problems> {
     all_clear(loaded.pipeline.plan.require.iter().enumerate().filter_map(|(index, rule)| {
-        match sight.known(|context| rule.assert.holds(context)) {
+        match partial_context.known(|context| rule.assert.holds(context)) {
             Ok(Some(true)) => None,
-            Ok(Some(false)) => Some(Problem::error("required", sight.show(&rule.message).trim())),
+            Ok(Some(false)) => Some(Problem::error(Code::Required, partial_context.show(&rule.message).trim())),
             undecided => {
                 let error = undecided.err().unwrap_or_else(|| TemplateError::new("this is not known at plan time"));
                 let at = KeyPath::default().key("plan").key("require").index(index).key("assert");
@@ -156,7 +156,7 @@ pub(super) fn require(loaded: &Loaded, sight: &Sight) -> Result<(), Problems> {
     }))
 }
 
-impl Spot<'_> {
+impl Cursor<'_> {
     fn step_id(&self) -> StepId {
         StepId { unit: self.unit.clone(), at: self.at.clone() }
     }
@@ -169,22 +169,22 @@ impl Spot<'_> {
 
 impl Walker<'_> {
     /// The notes and phases of the pipeline at `spot`.
-    fn pipeline(&mut self, spot: &Spot, nodes: &mut Vec<Node>) -> Tally {
-        let pipeline = &spot.loaded.pipeline;
+    fn pipeline(&mut self, cursor: &Cursor, nodes: &mut Vec<Node>) -> Tally {
+        let pipeline = &cursor.loaded.pipeline;
         for (index, note) in pipeline.plan.notes.iter().enumerate() {
-            let spot = Spot { at: KeyPath::default().key("plan").key("notes").index(index), ..spot.clone() };
-            let note = (self.text(&spot, "title", &note.title), self.text(&spot, "text", &note.text));
+            let cursor = Cursor { at: KeyPath::default().key("plan").key("notes").index(index), ..cursor.clone() };
+            let note = (self.text(&cursor, "title", &note.title), self.text(&cursor, "text", &note.text));
             if !note.1.trim().is_empty() && !self.found.outline.notes.contains(&note) {
                 self.found.outline.notes.push(note);
             }
         }
-        self.commit(spot, pipeline.commit.as_ref());
+        self.commit(cursor, pipeline.commit.as_ref());
         let plan = self.plan;
-        self.sequence(&plan.units[&spot.unit].steps().phases, &spot.under("phases"), nodes)
+        self.sequence(&plan.units[&cursor.unit].steps().phases, &cursor.under("phases"), nodes)
     }
 
     /// `list` is the spot of the list that holds `steps`.
-    fn sequence(&mut self, steps: &[Step], list: &Spot, nodes: &mut Vec<Node>) -> Tally {
+    fn sequence(&mut self, steps: &[Step], list: &Cursor, nodes: &mut Vec<Node>) -> Tally {
         let (mut list, mut sum) = (list.clone(), Tally::default());
         for (index, step) in steps.iter().enumerate() {
             let tally = self.step(step, &list, index, nodes);
@@ -196,71 +196,71 @@ impl Walker<'_> {
         sum
     }
 
-    fn step(&mut self, step: &Step, list: &Spot, index: usize, nodes: &mut Vec<Node>) -> Tally {
+    fn step(&mut self, step: &Step, list: &Cursor, index: usize, nodes: &mut Vec<Node>) -> Tally {
         self.visits += 1;
         if nodes.len() == index {
             let needs = step.needs.clone();
             nodes.push(Node { id: step.id.clone(), kind: step.kind(), needs, ..Node::default() });
         }
         let (at, path, relative) = (list.at.index(index), list.path.child(&step.id), list.relative.child(&step.id));
-        let mut spot = Spot { at, path, relative, cut_by: None, ..list.clone() };
-        spot.sight = spot.sight.defining(&step.r#let);
+        let mut cursor = Cursor { at, path, relative, cut_by: None, ..list.clone() };
+        cursor.partial_context = cursor.partial_context.defining(&step.r#let);
         let mut case = Case::default();
         if let Some(condition) = &step.when {
             let written = condition.trim().to_owned();
-            match self.known(&spot, "when", |context| condition.holds(context)) {
+            match self.known(&cursor, "when", |context| condition.holds(context)) {
                 Some(true) => {}
                 Some(false) => case.fate = Fate::Skipped(written),
-                None => (case.fate, spot.certain) = (Fate::RunsIf(written), false),
+                None => (case.fate, cursor.certain) = (Fate::RunsIf(written), false),
             }
         }
         let node = &mut nodes[index];
         let mut tally = Tally::default();
         if !matches!(case.fate, Fate::Skipped(_)) {
             let unconditional = case.fate == Fate::Runs;
-            let withheld = self.grants(step, &mut spot, &mut case);
-            let secrets = self.optional(&spot, "secrets", &step.secrets).unwrap_or_default();
-            spot.secrets.extend_from_slice(&secrets);
-            tally = self.action(step, &spot, &mut case, node);
-            case.title = step.name.as_ref().map(|name| self.text(&spot, "name", name));
+            let withheld = self.grants(step, &mut cursor, &mut case);
+            let secrets = self.optional(&cursor, "secrets", &step.secrets).unwrap_or_default();
+            cursor.secrets.extend_from_slice(&secrets);
+            tally = self.action(step, &cursor, &mut case, node);
+            case.title = step.name.as_ref().map(|name| self.text(&cursor, "name", name));
             match case.title.clone() {
                 Some(name) if case.headline.is_empty() || step.kind() == StepKind::Assert => case.headline = name,
                 Some(name) => case.details.insert(0, name),
                 None => {}
             }
-            self.evaluate_unshown_keys(step, &spot);
-            self.common_keys(step, secrets, &spot, &mut case);
+            self.evaluate_unshown_keys(step, &cursor);
+            self.common_keys(step, secrets, &cursor, &mut case);
             if let Some(id) = &list.cut_by {
                 case.details.insert(0, format!("skipped, because `{id}` is withheld"));
             }
             tally.cuts = withheld && unconditional && step.kind() != StepKind::Publish;
             tally.fails &= unconditional && step.on_failure.is_none();
         }
-        node.cases.entry(case).or_default().extend(spot.item);
+        node.cases.entry(case).or_default().extend(cursor.item);
         tally
     }
 
-    fn action(&mut self, step: &Step, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
+    fn action(&mut self, step: &Step, cursor: &Cursor, case: &mut Case, node: &mut Node) -> Tally {
         match &step.action {
-            Action::Run(run) => self.run(run, spot, case),
-            Action::Check(check) => self.check(check, spot, case),
-            Action::Worker(call) => self.worker(call, spot, case, node),
-            Action::Assert(assert) => self.assert(assert, spot, case),
-            Action::Gate(gate) => self.gate(gate, spot, case),
-            Action::Sequence(steps) => self.sequence(steps, &spot.under("steps"), &mut node.steps),
-            Action::Parallel(parallel) => self.parallel(parallel, spot, node),
-            Action::Loop(rounds) => self.rounds(rounds, &spot.under("loop"), case, node),
-            Action::ForEach(each) => self.for_each(step, each, spot, case, node),
-            Action::Integrate(integrate) => self.integrate(integrate, spot, case, node),
-            Action::Read(read) => self.read(read, &spot.under("read"), case),
-            Action::Write(write) => self.write(write, &spot.under("write"), case),
-            Action::Use(used) => self.used(used, spot, case, node),
-            Action::Publish(publish) => self.publish(publish, spot, case),
+            Action::Run(run) => self.run(run, cursor, case),
+            Action::Check(check) => self.check(check, cursor, case),
+            Action::Worker(call) => self.worker(call, cursor, case, node),
+            Action::Assert(assert) => self.assert(assert, cursor, case),
+            Action::Gate(gate) => self.gate(gate, cursor, case),
+            Action::Sequence(steps) => self.sequence(steps, &cursor.under("steps"), &mut node.steps),
+            Action::Parallel(parallel) => self.parallel(parallel, cursor, node),
+            Action::Loop(rounds) => self.rounds(rounds, &cursor.under("loop"), case, node),
+            Action::ForEach(each) => self.for_each(step, each, cursor, case, node),
+            Action::Integrate(integrate) => self.integrate(integrate, cursor, case, node),
+            Action::Read(read) => self.read(read, &cursor.under("read"), case),
+            Action::Write(write) => self.write(write, &cursor.under("write"), case),
+            Action::Use(used) => self.used(used, cursor, case, node),
+            Action::Publish(publish) => self.publish(publish, cursor, case),
         }
     }
 
     /// Whether the step is withheld without waiting for its grant.
-    fn grants(&mut self, step: &Step, spot: &mut Spot, case: &mut Case) -> bool {
+    fn grants(&mut self, step: &Step, cursor: &mut Cursor, case: &mut Case) -> bool {
         self.found.outline.needs.grants.extend(step.grants.iter().cloned());
         let grants = step.missing_grants(&self.plan.request.grants);
         if grants.is_empty() {
@@ -268,88 +268,94 @@ impl Walker<'_> {
             return false;
         }
         let waits = step.on_withheld == Some(OnWithheld::Wait);
-        self.found.outline.withheld.insert(spot.path.definition(), grants.clone());
+        self.found.outline.withheld.insert(cursor.path.definition(), grants.clone());
         if let Fate::RunsIf(condition) = &case.fate {
             case.details.push(format!("if {condition}"));
         }
         (case.fate, case.parks) = (Fate::Withheld { grants, waits }, waits);
-        (spot.withheld, spot.certain) = (spot.withheld || !waits, false);
+        (cursor.withheld, cursor.certain) = (cursor.withheld || !waits, false);
         !waits
     }
 
-    fn common_keys(&mut self, step: &Step, secrets: Vec<String>, spot: &Spot, case: &mut Case) {
-        self.commit(spot, step.commit.as_ref());
-        match self.optional(spot, "on_failure", &step.on_failure) {
+    fn common_keys(&mut self, step: &Step, secrets: Vec<String>, cursor: &Cursor, case: &mut Case) {
+        self.commit(cursor, step.commit.as_ref());
+        match self.optional(cursor, "on_failure", &step.on_failure) {
             Some(OnFailure::Continue) => case.details.push("the next step runs even if this fails".to_owned()),
             Some(OnFailure::Revert) => {
-                self.refuse_here(spot, "on_failure", "undoes edits");
+                self.refuse_here(cursor, "on_failure", "undoes edits");
                 case.details.push("a failure is undone, and its edits are kept under a rescue ref".to_owned());
             }
             Some(OnFailure::Stop) => case.details.push("a failure ends the whole run".to_owned()),
             Some(OnFailure::Fail) | None => {}
         }
         case.details.extend((!secrets.is_empty()).then(|| format!("gets the secrets {}", secrets.join(", "))));
-        if !spot.withheld && step.on_withheld != Some(OnWithheld::Wait) {
+        if !cursor.withheld && step.on_withheld != Some(OnWithheld::Wait) {
             self.found.outline.needs.secrets.extend(secrets);
         }
     }
 
-    fn commit(&mut self, spot: &Spot, message: Option<&Template>) {
-        if message.is_some_and(|message| !self.text(spot, "commit", message).trim().is_empty()) {
-            self.refuse_here(spot, "commit", "makes a commit");
+    fn commit(&mut self, cursor: &Cursor, message: Option<&Template>) {
+        if message.is_some_and(|message| !self.text(cursor, "commit", message).trim().is_empty()) {
+            self.refuse_here(cursor, "commit", "makes a commit");
         }
     }
 
-    fn refuse_here(&mut self, spot: &Spot, key: &str, does: &str) {
+    fn refuse_here(&mut self, cursor: &Cursor, key: &str, does: &str) {
         if self.plan.workspace == Workspace::Here {
             let problem =
-                Problem::error("here", format!("`{key}` {does}, which a run in the current folder never does"));
-            self.report(spot, key, problem.help("use `workspace: worktree`, or leave it out there with `when`"));
+                Problem::error(Code::Here, format!("`{key}` {does}, which a run in the current folder never does"));
+            self.report(cursor, key, problem.help("use `workspace: worktree`, or leave it out there with `when`"));
         }
     }
 
     /// What `evaluate` gives, unless that is decided at run time or is a mistake, which is reported.
     fn known<T>(
         &mut self,
-        spot: &Spot,
+        cursor: &Cursor,
         key: &str,
         evaluate: impl FnOnce(&Context) -> Result<T, TemplateError>,
     ) -> Option<T> {
-        spot.sight.known(evaluate).map_err(|error| self.would_fail(spot, key, &error)).ok()?
+        cursor.partial_context.known(evaluate).map_err(|error| self.would_fail(cursor, key, &error)).ok()?
     }
 
-    fn setting<T: DeserializeOwned + Clone>(&mut self, spot: &Spot, key: &str, of: &Setting<T>) -> Option<T> {
-        self.known(spot, key, |context| of.resolve(context))
+    fn setting<T: DeserializeOwned + Clone>(&mut self, cursor: &Cursor, key: &str, of: &Setting<T>) -> Option<T> {
+        self.known(cursor, key, |context| of.resolve(context))
     }
 
-    fn optional<T: DeserializeOwned + Clone>(&mut self, spot: &Spot, key: &str, of: &Option<Setting<T>>) -> Option<T> {
-        self.known(spot, key, |context| of.resolve(context))?
+    fn optional<T: DeserializeOwned + Clone>(
+        &mut self,
+        cursor: &Cursor,
+        key: &str,
+        of: &Option<Setting<T>>,
+    ) -> Option<T> {
+        self.known(cursor, key, |context| of.resolve(context))?
     }
 
-    fn rendered(&mut self, spot: &Spot, key: &str, text: &Template) -> Option<String> {
-        spot.sight.render(text).map_err(|error| self.would_fail(spot, key, &error)).ok()?
+    fn rendered(&mut self, cursor: &Cursor, key: &str, text: &Template) -> Option<String> {
+        cursor.partial_context.render(text).map_err(|error| self.would_fail(cursor, key, &error)).ok()?
     }
 
     /// A template for the page: filled in where it is known, and otherwise as written.
-    fn text(&mut self, spot: &Spot, key: &str, text: &Template) -> String {
-        self.rendered(spot, key, text).unwrap_or_else(|| spot.sight.show(text))
+    fn text(&mut self, cursor: &Cursor, key: &str, text: &Template) -> String {
+        self.rendered(cursor, key, text).unwrap_or_else(|| cursor.partial_context.show(text))
     }
 
-    fn would_fail(&mut self, spot: &Spot, key: &str, error: &TemplateError) {
-        let item = spot.item.as_ref().map(|key| format!("for the item `{key}`: ")).unwrap_or_default();
-        let mut problem = Problem::error("cannot-evaluate", format!("{item}{error}"));
-        if !spot.certain {
+    fn would_fail(&mut self, cursor: &Cursor, key: &str, error: &TemplateError) {
+        let item = cursor.item.as_ref().map(|key| format!("for the item `{key}`: ")).unwrap_or_default();
+        let mut problem = Problem::error(Code::CannotEvaluate, format!("{item}{error}"));
+        if !cursor.certain {
             problem = Problem { severity: Severity::Warning, ..problem.help("the run fails here if it gets this far") };
         }
-        self.report(spot, key, problem);
+        self.report(cursor, key, problem);
     }
 
-    fn report(&mut self, spot: &Spot, key: &str, problem: Problem) {
-        let at = spot.at.key(key);
-        let place = if problem.is_error() { spot.path.definition() } else { spot.path.definition().indexed("warning") };
+    fn report(&mut self, cursor: &Cursor, key: &str, problem: Problem) {
+        let at = cursor.at.key(key);
+        let place =
+            if problem.is_error() { cursor.path.definition() } else { cursor.path.definition().indexed("warning") };
         if self.reported.insert((place, at.clone())) {
             let list = if problem.is_error() { &mut self.problems } else { &mut self.found.warnings };
-            list.push(spot.loaded.locate(problem, &at));
+            list.push(cursor.loaded.locate(problem, &at));
         }
     }
 }

@@ -3,29 +3,29 @@
 
 use serde_json::Value;
 
-use super::{Spot, Walker};
+use super::{Cursor, Walker};
 use crate::pipeline::compiled::{Action, Step};
 use crate::pipeline::{Publish, Template};
 use crate::template;
 
 impl Walker<'_> {
-    pub(super) fn evaluate_unshown_keys(&mut self, step: &Step, spot: &Spot) {
-        self.optional(spot, "timeout", &step.timeout);
-        self.optional(spot, "artifacts", &step.artifacts);
+    pub(super) fn evaluate_unshown_keys(&mut self, step: &Step, cursor: &Cursor) {
+        self.optional(cursor, "timeout", &step.timeout);
+        self.optional(cursor, "artifacts", &step.artifacts);
         match &step.action {
             Action::Loop(rounds) => {
                 if let Some(until) = &rounds.until {
-                    self.known(&spot.under("loop"), "until", |context| until.holds(context));
+                    self.known(&cursor.under("loop"), "until", |context| until.holds(context));
                 }
             }
-            Action::Read(read) => drop(self.setting(&spot.under("read"), "from", &read.from)),
+            Action::Read(read) => drop(self.setting(&cursor.under("read"), "from", &read.from)),
             Action::Write(write) => {
-                let spot = spot.under("write");
-                self.evaluate_templates(&spot, [("select", write.select.as_ref()), ("text", write.text.as_ref())]);
-                write.set.values().for_each(|value| self.evaluate_value(&spot, "set", value));
-                write.append.iter().for_each(|value| self.evaluate_value(&spot, "append", value));
+                let cursor = cursor.under("write");
+                self.evaluate_templates(&cursor, [("select", write.select.as_ref()), ("text", write.text.as_ref())]);
+                write.set.values().for_each(|value| self.evaluate_value(&cursor, "set", value));
+                write.append.iter().for_each(|value| self.evaluate_value(&cursor, "append", value));
             }
-            Action::Publish(publish) => self.evaluate_publish(publish, &spot.under("publish")),
+            Action::Publish(publish) => self.evaluate_publish(publish, &cursor.under("publish")),
             // The functions that describe these evaluate all their keys.
             Action::Run(_)
             | Action::Check(_)
@@ -40,30 +40,30 @@ impl Walker<'_> {
         }
     }
 
-    fn evaluate_publish(&mut self, publish: &Publish, spot: &Spot) {
+    fn evaluate_publish(&mut self, publish: &Publish, cursor: &Cursor) {
         match publish {
             Publish::Push(_) => {}
             Publish::Pr(request) => {
-                let spot = spot.under("pr");
+                let cursor = cursor.under("pr");
                 let (branch, base) = (request.branch.as_ref(), request.base.as_ref());
-                self.evaluate_templates(&spot, [("body", Some(&request.body)), ("branch", branch), ("base", base)]);
-                self.setting(&spot, "draft", &request.draft);
+                self.evaluate_templates(&cursor, [("body", Some(&request.body)), ("branch", branch), ("base", base)]);
+                self.setting(&cursor, "draft", &request.draft);
             }
             Publish::Comment(remark) | Publish::Close(remark) => {
-                self.evaluate_templates(&spot.under(publish.grants()[0]), [("body", Some(&remark.body))]);
+                self.evaluate_templates(&cursor.under(publish.grants()[0]), [("body", Some(&remark.body))]);
             }
         }
     }
 
-    pub(super) fn evaluate_templates<const N: usize>(&mut self, spot: &Spot, keys: [(&str, Option<&Template>); N]) {
+    pub(super) fn evaluate_templates<const N: usize>(&mut self, cursor: &Cursor, keys: [(&str, Option<&Template>); N]) {
         for (key, text) in keys {
             if let Some(text) = text {
-                self.rendered(spot, key, text);
+                self.rendered(cursor, key, text);
             }
         }
     }
 
-    fn evaluate_value(&mut self, spot: &Spot, key: &str, value: &Value) {
-        self.known(spot, key, |context| template::fill(value, context));
+    fn evaluate_value(&mut self, cursor: &Cursor, key: &str, value: &Value) {
+        self.known(cursor, key, |context| template::fill(value, context));
     }
 }

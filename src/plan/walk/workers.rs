@@ -1,14 +1,15 @@
 //! Worker steps: who is started, on which model, and why.
 
-use super::{Spot, Tally, Walker};
+use super::{Cursor, Tally, Walker};
 use crate::pipeline::TierChoice;
 use crate::pipeline::compiled::AgentCall;
 use crate::plan::outline::Prompt;
-use crate::plan::{Calls, Case, Node, Route, Staff, Worker, agents, route};
+use crate::plan::{Calls, Case, Node, PlannedWorker, Route, Worker, agents, route};
 use crate::policy::{Access, Effort};
+use crate::problem::Code;
 
 impl Walker<'_> {
-    pub(super) fn worker(&mut self, call: &AgentCall, spot: &Spot, case: &mut Case, node: &mut Node) -> Tally {
+    pub(super) fn worker(&mut self, call: &AgentCall, cursor: &Cursor, case: &mut Case, node: &mut Node) -> Tally {
         let AgentCall {
             worker: name,
             prompt: template,
@@ -21,45 +22,47 @@ impl Walker<'_> {
             protect,
             outputs: _,
         } = call;
-        self.evaluate_templates(spot, [("diff_from", diff_from.as_ref())]);
-        self.optional(spot, "diff_exclude", diff_exclude);
+        self.evaluate_templates(cursor, [("diff_from", diff_from.as_ref())]);
+        self.optional(cursor, "diff_exclude", diff_exclude);
         if !template.is_empty() {
-            self.rendered(spot, "prompt", template);
-            let prompt = node.prompt.get_or_insert_with(|| Prompt { template: template.0.clone(), sights: Vec::new() });
-            prompt.sights.push((spot.path.clone(), spot.sight.clone()));
+            self.rendered(cursor, "prompt", template);
+            let prompt = node
+                .prompt
+                .get_or_insert_with(|| Prompt { template: template.0.clone(), partial_contexts: Vec::new() });
+            prompt.partial_contexts.push((cursor.path.clone(), cursor.partial_context.clone()));
         }
-        let profiles = &spot.resources.workers;
-        let effort = self.optional(spot, "effort", effort);
-        let possible: Vec<_> = match self.rendered(spot, "worker", name) {
+        let profiles = &cursor.resources.workers;
+        let effort = self.optional(cursor, "effort", effort);
+        let possible: Vec<_> = match self.rendered(cursor, "worker", name) {
             None => {
                 case.headline = format!("{}, decided at run time", name.trim());
                 profiles.iter().map(|(name, worker)| (name.as_str(), worker)).collect()
             }
-            Some(name) => match spot.resources.worker(&name) {
+            Some(name) => match cursor.resources.worker(&name) {
                 Ok((name, worker)) => {
-                    self.describe(call, (name, worker), effort, spot, case);
+                    self.describe(call, (name, worker), effort, cursor, case);
                     vec![(name, worker)]
                 }
                 Err(unknown) => {
-                    self.would_fail(spot, "worker", &unknown);
+                    self.would_fail(cursor, "worker", &unknown);
                     Vec::new()
                 }
             },
         };
         for (key, label, globs) in [("paths", "may change only", paths), ("protect", "may not change", protect)] {
-            let globs = self.optional(spot, key, globs).filter(|globs| !globs.is_empty());
+            let globs = self.optional(cursor, key, globs).filter(|globs| !globs.is_empty());
             case.details.extend(globs.map(|globs| format!("{label} {}", globs.patterns().join(", "))));
         }
         case.details.extend(continue_from.as_ref().map(|id| format!("continues the conversation of {id}")));
         for (name, worker) in &possible {
-            self.enlist(name, worker, effort, spot);
+            self.enlist(name, worker, effort, cursor);
             for (name, fallback) in worker.fallback.iter().filter_map(|name| profiles.get_key_value(name)) {
-                self.enlist(name, fallback, effort, spot);
+                self.enlist(name, fallback, effort, cursor);
             }
         }
         let exclusive = possible.iter().any(|(_, worker)| worker.access == Access::Write);
         self.found.commits |= exclusive;
-        Tally { calls: Calls::ONE.times(Some((!spot.withheld).into())), exclusive, ..Tally::default() }
+        Tally { calls: Calls::ONE.times(Some((!cursor.withheld).into())), exclusive, ..Tally::default() }
     }
 
     fn describe(
@@ -67,30 +70,30 @@ impl Walker<'_> {
         call: &AgentCall,
         (name, worker): (&str, &Worker),
         effort: Option<Effort>,
-        spot: &Spot,
+        cursor: &Cursor,
         case: &mut Case,
     ) {
-        let Some(first) = self.route(worker, call.tier.as_ref(), effort, 0, spot) else {
+        let Some(first) = self.route(worker, call.tier.as_ref(), effort, 0, cursor) else {
             case.headline = format!("{name}: {}, tier decided at run time", worker.agent);
             case.details.extend(call.tier.iter().chain(&worker.tier).take(1).flat_map(rules));
             case.details
-                .extend((worker.escalate && spot.rounds > 1).then(|| "one tier up after each failed round".into()));
+                .extend((worker.escalate && cursor.rounds > 1).then(|| "one tier up after each failed round".into()));
             return;
         };
-        self.enlist(name, worker, first.effort, spot);
+        self.enlist(name, worker, first.effort, cursor);
         case.headline = format!("{name}: {} {}", worker.agent, model(&first));
         case.tier = Some(format!("tier {}: {}", first.tier, first.reason));
         case.details.extend(case.tier.clone());
         let mut tier = first.tier;
-        let climbs = if worker.escalate { spot.rounds.min(spot.resources.tiers.len() as u32) } else { 0 };
+        let climbs = if worker.escalate { cursor.rounds.min(cursor.resources.tiers.len() as u32) } else { 0 };
         for failed in 1..climbs {
-            let next = self.route(worker, call.tier.as_ref(), effort, failed, spot);
+            let next = self.route(worker, call.tier.as_ref(), effort, failed, cursor);
             let Some(next) = next.filter(|next| next.tier != tier) else { break };
             case.details.push(format!("escalates in round {} to {}: {}", failed + 1, next.tier, model(&next)));
             tier = next.tier;
         }
-        for (name, fallback) in worker.fallback.iter().filter_map(|name| spot.resources.workers.get_key_value(name)) {
-            let chosen = self.route(fallback, call.tier.as_ref(), effort, 0, spot);
+        for (name, fallback) in worker.fallback.iter().filter_map(|name| cursor.resources.workers.get_key_value(name)) {
+            let chosen = self.route(fallback, call.tier.as_ref(), effort, 0, cursor);
             let chosen = chosen.map_or("(tier decided at run time)".to_owned(), |route| model(&route));
             case.details.push(format!("falls back to {name}: {} {chosen}", fallback.agent));
         }
@@ -102,19 +105,19 @@ impl Walker<'_> {
         tier: Option<&TierChoice>,
         effort: Option<Effort>,
         failed: u32,
-        spot: &Spot,
+        cursor: &Cursor,
     ) -> Option<Route> {
         if worker.agent.is_empty() {
             return None;
         }
         let key = if tier.is_some() { "tier" } else { "worker" };
-        self.known(spot, key, |context| route(&spot.resources.tiers, worker, tier, effort, failed, context))
+        self.known(cursor, key, |context| route(&cursor.resources.tiers, worker, tier, effort, failed, context))
     }
 
     /// Notes that a profile can be started.
-    fn enlist(&mut self, name: &str, worker: &Worker, effort: Option<Effort>, spot: &Spot) {
+    fn enlist(&mut self, name: &str, worker: &Worker, effort: Option<Effort>, cursor: &Cursor) {
         if worker.agent.is_empty() {
-            if !self.problems.iter().any(|problem| problem.code == "no-agent") {
+            if !self.problems.iter().any(|problem| problem.code == Code::NoAgent) {
                 self.problems.push(agents::none_installed());
             }
             return;
@@ -123,7 +126,7 @@ impl Walker<'_> {
         let index =
             workers.iter().position(|staff| staff.name == name && staff.profile == *worker).unwrap_or_else(|| {
                 let (unenforced, billing, setup) = Default::default();
-                workers.push(Staff {
+                workers.push(PlannedWorker {
                     name: name.to_owned(),
                     profile: worker.clone(),
                     effort: None,
@@ -135,9 +138,9 @@ impl Walker<'_> {
                 workers.len() - 1
             });
         let variables = &mut workers[index].variables;
-        variables.retain(|name| !spot.secrets.contains(name));
-        variables.extend_from_slice(&spot.secrets);
-        let of_any_tier = || spot.resources.tiers.iter().filter_map(|tier| tier.effort).max();
+        variables.retain(|name| !cursor.secrets.contains(name));
+        variables.extend_from_slice(&cursor.secrets);
+        let of_any_tier = || cursor.resources.tiers.iter().filter_map(|tier| tier.effort).max();
         workers[index].effort = workers[index].effort.max(effort.or(worker.effort).or_else(of_any_tier));
     }
 }

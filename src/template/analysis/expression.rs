@@ -6,7 +6,7 @@ use minijinja::machinery::ast::{BinOpKind, Call, CallArg, CompareOpKind, Expr, U
 use minijinja::value::ValueKind;
 
 use super::{Analyser, Guard, Kind, Origin, Trust, Type, bytes, extent, path_of};
-use crate::problem::{Problem, nearest, suggest};
+use crate::problem::{Code, Problem, nearest, suggest};
 
 const FUNCTIONS: [&str; 3] = ["range", "dict", "namespace"];
 
@@ -157,7 +157,7 @@ impl Analyser<'_> {
             Kind::Record(record) => match record.get(name) {
                 Some(field) => return field.clone(),
                 None => {
-                    let problem = Problem::error("unknown-field", format!("{} has no `{name}`", subject()));
+                    let problem = Problem::error(Code::UnknownField, format!("{} has no `{name}`", subject()));
                     match (&path, record.get(hyphenated)) {
                         (Some(path), Some(_)) => problem.help(format!("`-` subtracts; write `{path}['{hyphenated}']`")),
                         (_, _) if record.names().next().is_none() => {
@@ -178,7 +178,7 @@ impl Analyser<'_> {
                     _ => format!("leave out `.{name}`"),
                 };
                 let noun = other.noun().unwrap_or_default();
-                Problem::error("unknown-field", format!("{} is {noun}, and has no `{name}`", subject())).help(help)
+                Problem::error(Code::UnknownField, format!("{} is {noun}, and has no `{name}`", subject())).help(help)
             }
         };
         self.missing(excuses, at, problem)
@@ -267,7 +267,7 @@ impl Analyser<'_> {
         };
         let message = format!("the value can never be {}", self.text.get(at.clone()).unwrap_or(&text));
         let problem =
-            if sure { Problem::error("never-equal", message) } else { Problem::warning("never-equal", message) };
+            if sure { Problem::error(Code::NeverEqual, message) } else { Problem::warning(Code::NeverEqual, message) };
         self.report(at, problem.help(help));
     }
 
@@ -289,7 +289,7 @@ impl Analyser<'_> {
                 };
                 let end = bytes(method.span()).end;
                 let problem =
-                    Problem::error("unknown-filter", format!("values have no methods such as `.{}()`", method.name));
+                    Problem::error(Code::UnknownFilter, format!("values have no methods such as `.{}()`", method.name));
                 self.report(end.saturating_sub(method.name.len())..end, problem.help(format!("write `{instead}`")))
             }
             function => Type::new(Kind::Any, self.expression(function).trust.and(&trust)),

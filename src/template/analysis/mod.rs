@@ -17,7 +17,7 @@ use minijinja::machinery::{Span, parse, parse_expr};
 
 pub use self::types::{Kind, Origin, Trust, Type};
 use super::{ENGINE, is_template, sole_expression};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 
 /// What a template can see.
 pub trait Names {
@@ -194,7 +194,7 @@ impl<'a> Analyser<'a> {
                 };
                 self.report(
                     at,
-                    Problem::error("not-boolean", format!("a condition must be true or false, but this is {noun}"))
+                    Problem::error(Code::NotBoolean, format!("a condition must be true or false, but this is {noun}"))
                         .help(help),
                 );
             }

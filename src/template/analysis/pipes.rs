@@ -4,7 +4,7 @@ use minijinja::machinery::ast::{CallArg, Expr, Filter, Spanned, Test};
 
 use super::{Analyser, Guard, Kind, Origin, Type, bytes, extent, path_of, signatures};
 use crate::policy::Globs;
-use crate::problem::{Problem, nearest};
+use crate::problem::{Code, Problem, nearest};
 
 #[derive(Clone, Copy)]
 enum Gives {
@@ -56,7 +56,7 @@ impl Analyser<'_> {
         if let Some((wanted, noun)) =
             signatures::needs(name, &subject.kind).zip(subject.kind.noun()).filter(|_| is_sure)
         {
-            let problem = Problem::error("wrong-type", format!("`{name}` needs {wanted}, but this is {noun}"));
+            let problem = Problem::error(Code::WrongType, format!("`{name}` needs {wanted}, but this is {noun}"));
             return self.report(start..start + name.len(), problem.help("convert it first, or leave the filter out"));
         }
         let (first, attribute) = (positional(&filter.args, 0), named(&filter.args, "attribute"));
@@ -121,7 +121,7 @@ impl Analyser<'_> {
         };
         let (bound, plural) = (if least == most { "" } else { bound }, if count == 1 { "" } else { "s" });
         let problem =
-            Problem::error("argument-count", format!("`{name}` takes {bound}{count} argument{plural}, not {given}"));
+            Problem::error(Code::ArgumentCount, format!("`{name}` takes {bound}{count} argument{plural}, not {given}"));
         self.report(start..start + name.len(), problem.help(help));
     }
 
@@ -138,7 +138,7 @@ impl Analyser<'_> {
                 (_, Some(meant)) => format!("did you mean `{meant}`?"),
                 _ => "docs/language.md lists the filters".to_owned(),
             };
-            self.report(at, Problem::error("unknown-filter", format!("there is no filter `{name}`")).help(help));
+            self.report(at, Problem::error(Code::UnknownFilter, format!("there is no filter `{name}`")).help(help));
         }
         found.map(|(_, gives)| *gives)
     }
@@ -159,7 +159,7 @@ impl Analyser<'_> {
                     (_, Some(meant)) => format!("did you mean `{meant}`?"),
                     _ => "docs/language.md lists the tests".to_owned(),
                 };
-                self.report(at, Problem::error("unknown-filter", format!("there is no test `{name}`")).help(help));
+                self.report(at, Problem::error(Code::UnknownFilter, format!("there is no test `{name}`")).help(help));
             }
             ("eq" | "equalto" | "==" | "ne" | "!=", Some(literal)) => self.compared(subject, literal),
             ("in", Some(list)) => self.compared_with_each(subject, list),
@@ -185,7 +185,7 @@ impl Analyser<'_> {
         };
         if let Some((what, why)) = wrong {
             let why = why.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            self.report(at, Problem::error("bad-value", format!("this is not a {what}")).help(why));
+            self.report(at, Problem::error(Code::BadValue, format!("this is not a {what}")).help(why));
         }
     }
 }

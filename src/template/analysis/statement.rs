@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use minijinja::machinery::ast::{Expr, Macro, Stmt};
 
 use super::{Analyser, Kind, Trust, Type, bytes, extent};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 
 impl Analyser<'_> {
     pub(super) fn statement(&mut self, tree: &Stmt) {
@@ -27,7 +27,7 @@ impl Analyser<'_> {
             Stmt::ForLoop(each) => {
                 let over = self.printable(&each.iter);
                 if let Some(noun) = over.kind.noun().filter(|_| matches!(over.kind, Kind::Bool | Kind::Number)) {
-                    let problem = Problem::error("wrong-type", format!("`for` needs a list, but this is {noun}"));
+                    let problem = Problem::error(Code::WrongType, format!("`for` needs a list, but this is {noun}"));
                     self.report(extent(&each.iter), problem.help("to count, write `range(n)`"));
                 }
                 self.scoped(|inner| {
@@ -105,7 +105,7 @@ impl Analyser<'_> {
     }
 
     fn other_file(&mut self, tag: minijinja::machinery::Span) {
-        let problem = Problem::error("template-syntax", "a template cannot include, import or extend another");
+        let problem = Problem::error(Code::TemplateSyntax, "a template cannot include, import or extend another");
         self.report(bytes(tag), problem.help("keep shared text in `vars`, or in `data` with `format: text`"));
     }
 

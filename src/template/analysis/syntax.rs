@@ -6,7 +6,7 @@ use minijinja::Error;
 use minijinja::machinery::{Token, tokenize};
 
 use super::{ENGINE, bytes};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::template::{is_template, sole_expression};
 
 /// The most words and signs in one expression, and the most `elif`s in one template. Each is a level of the syntax
@@ -32,7 +32,7 @@ pub fn too_long(text: &str, bare: bool) -> Option<Found> {
                 "this passes the limit of 500 names and operators in an expression, or 100 `elif`s in a template";
             return Some((
                 bytes(span),
-                Problem::error("limit", message).help("split it with `{% set %}`, or look values up in a map"),
+                Problem::error(Code::Limit, message).help("split it with `{% set %}`, or look values up in a map"),
             ));
         }
     }
@@ -43,7 +43,7 @@ pub fn explain_bare(error: &Error, text: &str) -> Found {
     if text.trim().is_empty() {
         return (
             0..0,
-            Problem::error("template-syntax", "the expression is empty").help("write one, or leave the key out"),
+            Problem::error(Code::TemplateSyntax, "the expression is empty").help("write one, or leave the key out"),
         );
     }
     if !is_template(text) {
@@ -54,7 +54,7 @@ pub fn explain_bare(error: &Error, text: &str) -> Found {
         None => "leave out the braces; `~` joins texts".to_owned(),
     };
     let start = text.find("{{").or(text.find("{%")).unwrap_or_default();
-    (start..text.len(), Problem::error("braces", "this key takes a bare expression, without `{{ }}`").help(help))
+    (start..text.len(), Problem::error(Code::Braces, "this key takes a bare expression, without `{{ }}`").help(help))
 }
 
 pub fn explain(error: &Error, text: &str) -> Found {
@@ -86,7 +86,7 @@ pub fn explain(error: &Error, text: &str) -> Found {
         }
         _ => "put text in quotes, and literal braces inside `{% raw %}…{% endraw %}`",
     };
-    (at, Problem::error("template-syntax", format!("this does not parse: {detail}")).help(help))
+    (at, Problem::error(Code::TemplateSyntax, format!("this does not parse: {detail}")).help(help))
 }
 
 /// Where the tag or block starts that is still open at the end of `text`.

@@ -16,7 +16,7 @@ use yaml_edit::{AnchorRegistry, Mapping, MappingEntry, YamlFile, YamlNode};
 use self::lists::origins;
 use super::emit::{Style, inline};
 use super::parse;
-use crate::problem::{Place, Problem, Source};
+use crate::problem::{Code, Place, Problem, Source};
 
 /// The text of `source`, changed so that it holds `wanted`.
 pub fn edit(source: &Arc<Source>, wanted: &Value) -> Result<String, Problem> {
@@ -34,7 +34,7 @@ pub fn edit(source: &Arc<Source>, wanted: &Value) -> Result<String, Problem> {
     });
     let verified = attempts.map(Arc::new).find(|edited| parse(edited).is_ok_and(|value| value == *wanted));
     verified.map(|edited| edited.text.clone()).ok_or_else(|| {
-        Problem::error("cannot-edit", "the file cannot be edited in place without changing something else in it")
+        Problem::error(Code::CannotEdit, "the file cannot be edited in place without changing something else in it")
             .help("it was left as it is; write out any anchor that the value shares, and give each item of a list with comments a line")
             .at(source, Place::File)
     })
@@ -226,7 +226,7 @@ mod tests {
     #[test]
     fn an_edit_that_would_reach_through_an_anchor_is_refused() {
         let shared = "a: &x {n: 1}\nb: *x\nc:\n  <<: *x\n";
-        assert_eq!(edited(shared, |value| value["a"]["n"] = json!(2)).unwrap_err().code, "cannot-edit");
+        assert_eq!(edited(shared, |value| value["a"]["n"] = json!(2)).unwrap_err().code, Code::CannotEdit);
         assert_eq!(edited(shared, |value| value["c"]["n"] = json!(2)).unwrap(), format!("{shared}  n: 2\n"));
     }
 

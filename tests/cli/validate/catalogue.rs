@@ -131,25 +131,27 @@ fn each_code_of_another_format_comes_from_its_bad_fixture_alone() {
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
+fn kebab_case(variant: String) -> String {
+    regex::Regex::new(r"\B[A-Z]").unwrap().replace_all(&variant, "-$0").to_lowercase()
+}
+
 #[test]
 fn every_code_is_in_the_manual_and_those_of_validate_have_fixtures() {
     let codes = |folders: &[&str]| -> BTreeSet<_> {
         let sources =
             folders.iter().flat_map(|folder| files(folder, ".rs")).map(|path| fs::read_to_string(path).unwrap());
         sources
-            .flat_map(|text| captures(r#"(?:Problem::error|Problem::warning|\.warn)\(\s*"([a-z-]+)""#, &text))
+            .flat_map(|text| captures(r"(?:Problem::error|Problem::warning|\.warn)\(\s*Code::(\w+)", &text))
+            .map(kebab_case)
             .collect()
     };
     let manual =
         captures(r"(?m)^\| `([a-z][a-z-]*)` \|", &fs::read_to_string(top().join("docs/diagnostics.md")).unwrap());
-    let (all, nothing) = (codes(&["src"]), Vec::<&String>::new());
+    // The compiler warns of a variant that nothing gives.
+    let variants = captures(r"(?m)^    ([A-Z]\w+),", &fs::read_to_string(top().join("src/problem/code.rs")).unwrap());
+    let (all, nothing): (BTreeSet<_>, _) = (variants.into_iter().map(kebab_case).collect(), Vec::<&String>::new());
     assert_eq!(Vec::from_iter(all.difference(&manual)), nothing, "add these to docs/diagnostics.md");
-    let source: String = files("src", ".rs").iter().map(|path| fs::read_to_string(path).unwrap()).collect();
-    assert_eq!(
-        Vec::from_iter(manual.iter().filter(|code| !source.contains(&format!("\"{code}\"")))),
-        nothing,
-        "nothing gives these"
-    );
+    assert_eq!(Vec::from_iter(manual.difference(&all)), nothing, "nothing gives these");
     let of_validate = codes(&["src/pipeline", "src/template", "src/yaml/read.rs", "src/yaml/explain.rs"]);
     assert_eq!(fixture_codes(".bad.yaml"), of_validate);
     assert_eq!(fixture_codes(".good.yaml"), of_validate);

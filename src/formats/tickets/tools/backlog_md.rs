@@ -14,7 +14,7 @@ use crate::formats::tickets::markup::front_matter;
 use crate::formats::tickets::status::word;
 use crate::formats::tickets::{Page, Standing, Status};
 use crate::formats::{Files, pattern};
-use crate::problem::{Place, Problem, Source};
+use crate::problem::{Code, Place, Problem, Source};
 use crate::yaml;
 
 /// Where finished tasks are moved.
@@ -51,7 +51,7 @@ pub fn read(folder: &str, files: &dyn Files) -> Result<Listing, Problem> {
     for path in task_files(&join(folder, "tasks"), files) {
         let read = markdown(&path, files).and_then(|source| item(&source, &settings));
         listing.items.push(read.unwrap_or_else(|Problem { message, .. }| {
-            listing.warnings.push(Problem::warning("tickets", format!("`{path}` is held: {message}")));
+            listing.warnings.push(Problem::warning(Code::Tickets, format!("`{path}` is held: {message}")));
             Item::unreadable(id_in_name(&path), &path, message)
         }));
     }
@@ -91,7 +91,7 @@ pub fn close(folder: &str, source: &Arc<Source>, files: &dyn Files) -> Result<St
         text += &pattern!(r"^(\s*[-*+]\s+)\[ \]").replace(line, if section.is_some() { "${1}[x]" } else { "$0" });
     }
     let refused =
-        || Problem::error("tickets", format!("cannot close `{}`: its status cannot be rewritten", source.name));
+        || Problem::error(Code::Tickets, format!("cannot close `{}`: its status cannot be rewritten", source.name));
     is_built(&text).then_some(text).ok_or_else(refused)
 }
 
@@ -117,7 +117,7 @@ fn id_in_name(path: &str) -> String {
 }
 
 fn item(source: &Arc<Source>, settings: &Settings) -> Result<Item, Problem> {
-    let broken = |why: String| Problem::error("tickets", why);
+    let broken = |why: String| Problem::error(Code::Tickets, why);
     let text = source.with_lf();
     let (head, body) = text.split_at(front_matter(&text).len());
     if head.is_empty() {
@@ -163,7 +163,7 @@ impl Settings {
     fn read(folder: &str, files: &dyn Files) -> Result<Self, Problem> {
         let mut settings = Self::default();
         if let Some(source) = settings_file(folder, files).filter(|source| !source.text.trim().is_empty()) {
-            let broken = |why| Problem::error("tickets", format!("cannot read `{}`: {why}", source.name));
+            let broken = |why| Problem::error(Code::Tickets, format!("cannot read `{}`: {why}", source.name));
             settings = json::typed(&yaml::parse_past_duplicates(&source)?.0).map_err(broken)?;
         }
         if settings.statuses.is_empty() {

@@ -10,7 +10,7 @@ use super::json::{self, Text};
 use super::{Item, Listing};
 use crate::formats::tickets::status::word;
 use crate::formats::tickets::{Page, Standing, Status};
-use crate::problem::{Place, Problem, Source};
+use crate::problem::{Code, Place, Problem, Source};
 
 /// The types that `bd ready` leaves out, because they are Beads' own machinery.
 const INTERNAL: [&str; 8] = ["merge-request", "gate", "molecule", "message", "agent", "role", "rig", "event"];
@@ -70,7 +70,7 @@ pub fn read(source: &Arc<Source>) -> Listing {
                 let why = format!("line {} cannot be read: {why}", index + 1);
                 listing
                     .warnings
-                    .push(Problem::warning("tickets", format!("in `{}`, {why}", source.name)).at(source, place));
+                    .push(Problem::warning(Code::Tickets, format!("in `{}`, {why}", source.name)).at(source, place));
                 let id = entry.ok().as_ref().and_then(json::id_of).unwrap_or_else(|| format!("line-{}", index + 1));
                 items.push((USUAL_PRIORITY, Item::unreadable(id, &source.name, why)));
             }

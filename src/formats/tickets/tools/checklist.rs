@@ -12,7 +12,7 @@ use crate::formats::tickets::folder::{join, split};
 use crate::formats::tickets::layout::is_markdown;
 use crate::formats::tickets::{Page, Standing, Status, Ticket};
 use crate::formats::{Files, generic, pattern};
-use crate::problem::{Place, Problem, Source};
+use crate::problem::{Code, Place, Problem, Source};
 
 /// The most tasks in one list.
 const MOST_TASKS: usize = 5000;
@@ -45,7 +45,7 @@ pub fn read(tool: Tool, path: &str, files: &dyn Files) -> Result<Listing, Proble
         let others = if others > 0 { format!(" and {others} more") } else { String::new() };
         let message =
             format!("in `{path}`, the box at line {line}{others} belongs to no ticket: it has no task number");
-        Problem::warning("tickets", message).at(&source, Place::Bytes(first.mark_range.clone()))
+        Problem::warning(Code::Tickets, message).at(&source, Place::Bytes(first.mark_range.clone()))
     });
     let folder = split(path).0;
     let (spec_file, spec) = spec(folder, files)?;
@@ -82,7 +82,7 @@ pub fn close(tool: Tool, source: &Arc<Source>, ticket: &Ticket) -> Result<String
 }
 
 fn outline(tool: Tool, source: &Arc<Source>) -> Result<Outline, Problem> {
-    let refuse = |why: String| Problem::error("tickets", format!("cannot read `{}`: {why}", source.name));
+    let refuse = |why: String| Problem::error(Code::Tickets, format!("cannot read `{}`: {why}", source.name));
     if let Some(conflict) = pattern!(r"(?m)^<{7} ").find(&source.text) {
         return Err(refuse("it has a merge conflict".to_owned()).at(source, Place::Bytes(conflict.range())));
     }

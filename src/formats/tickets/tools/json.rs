@@ -10,7 +10,7 @@ use super::cannot_close;
 use super::item::{Item, comparable};
 use crate::formats::generic;
 use crate::formats::tickets::Ticket;
-use crate::problem::{KeyPath, Place, Problem, Problems, Source};
+use crate::problem::{Code, KeyPath, Place, Problem, Problems, Source};
 
 /// An id or a title, which files give as text or as a number.
 #[derive(Debug, Default, Clone)]
@@ -78,7 +78,7 @@ impl List<'_> {
             typed(entry).map_err(|why| {
                 let at = self.at.index(index);
                 let why = format!("`{at}` cannot be read: {why}");
-                let warning = Problem::warning("tickets", format!("in `{}`, {why}", self.source.name));
+                let warning = Problem::warning(Code::Tickets, format!("in `{}`, {why}", self.source.name));
                 warnings.push(warning.at(self.source, Place::Value(at)));
                 let id = id_of(entry).unwrap_or_else(|| format!("entry-{}", index + 1));
                 Box::new(Item::unreadable(id, &self.source.name, why))

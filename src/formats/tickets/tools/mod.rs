@@ -21,7 +21,7 @@ use self::locate::Location;
 pub use self::locate::{candidates, locate};
 use super::{Backlog, Ticket};
 use crate::formats::{Files, Reading, generic};
-use crate::problem::{Problem, Problems, Source};
+use crate::problem::{Code, Problem, Problems, Source};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -59,7 +59,7 @@ pub fn read(location: &Location, files: &dyn Files) -> Result<Reading, Problems>
         Tool::Ralph => ralph::read(&generic::source(path, files)?)?,
     };
     if listing.items.is_empty() {
-        let empty = Problem::error("tickets", format!("there are no tickets in `{path}`"));
+        let empty = Problem::error(Code::Tickets, format!("there are no tickets in `{path}`"));
         let help = match location.tool {
             Tool::SpecKit | Tool::Openspec | Tool::Kiro => "a task is a line such as `- [ ] 1.1 Add the form`",
             Tool::Beads => "the file is an export, which `bd export -o .beads/issues.jsonl` writes",
@@ -95,7 +95,7 @@ fn markdown(path: &str, files: &dyn Files) -> Result<Arc<Source>, Problem> {
     match source.text.find('\0').or(source.text.find('\u{FFFD}').filter(|_| is_damaged())) {
         Some(at) => {
             let line = source.text[..at].matches('\n').count() + 1;
-            let problem = Problem::error("tickets", format!("line {line} of `{path}` is not UTF-8 text"));
+            let problem = Problem::error(Code::Tickets, format!("line {line} of `{path}` is not UTF-8 text"));
             Err(problem.help("save the file as UTF-8"))
         }
         None => Ok(source),
@@ -103,5 +103,5 @@ fn markdown(path: &str, files: &dyn Files) -> Result<Arc<Source>, Problem> {
 }
 
 fn cannot_close(ticket: &Ticket, why: &str) -> Problem {
-    Problem::error("tickets", format!("cannot close {} in `{}`: {why}", ticket.id, ticket.path))
+    Problem::error(Code::Tickets, format!("cannot close {} in `{}`: {why}", ticket.id, ticket.path))
 }

@@ -10,7 +10,7 @@ use super::json::{self, List, Text};
 use super::{Item, Listing};
 use crate::formats::generic;
 use crate::formats::tickets::{Standing, Status, Ticket};
-use crate::problem::{KeyPath, Place, Problem, Source};
+use crate::problem::{Code, KeyPath, Place, Problem, Source};
 
 #[derive(Deserialize)]
 struct Story {
@@ -66,7 +66,7 @@ fn stories<'a>(source: &'a Arc<Source>, document: &'a Value) -> Result<List<'a>,
         .or(json::key(document, "stories"))
         .filter(|key| document[key].is_array())
         .ok_or_else(|| {
-            let problem = Problem::error("tickets", format!("`{}` has no list `userStories`", source.name));
+            let problem = Problem::error(Code::Tickets, format!("`{}` has no list `userStories`", source.name));
             problem.help("name Ralph's `prd.json`, or Task Master's `tasks.json`").at(source, Place::File)
         })?;
     Ok(List { source, document, at: KeyPath::default().key(key) })

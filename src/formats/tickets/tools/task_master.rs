@@ -12,7 +12,7 @@ use crate::formats::tickets::folder::{join, split};
 use crate::formats::tickets::status::word;
 use crate::formats::tickets::{Standing, State, Status, Ticket};
 use crate::formats::{Files, generic};
-use crate::problem::{KeyPath, Place, Problem, Source, suggest};
+use crate::problem::{Code, KeyPath, Place, Problem, Source, suggest};
 
 const DEFAULT_TAG: &str = "master";
 
@@ -75,7 +75,7 @@ fn tasks<'a>(source: &'a Arc<Source>, document: &'a Value, tag: &str) -> Result<
     let untagged = list(document).filter(|_| tag == DEFAULT_TAG).map(|key| KeyPath::default().key(key));
     let at = tagged.or(untagged).ok_or_else(|| {
         let help = format!("name a tag as `{}#TAG`: {}", source.name, suggest(tag, tags(document)));
-        let problem = Problem::error("tickets", format!("`{}` has no tasks under the tag `{tag}`", source.name));
+        let problem = Problem::error(Code::Tickets, format!("`{}` has no tasks under the tag `{tag}`", source.name));
         problem.help(help).at(source, Place::File)
     })?;
     Ok(List { source, document, at })
