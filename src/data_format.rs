@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::formats::{Edit, Files, Reading, checklist, generic, tickets};
 use crate::importers::{ack, autopilot, req};
-use crate::problem::Problems;
+use crate::problem::{Code, Problem, Problems};
 use crate::shape::Shape;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -19,8 +19,11 @@ pub enum Format {
     Text,
     /// An ACK folder: its project facts, its task board and its knowledge.
     Ack,
-    /// A backlog: a folder of Markdown tickets, or the number or URL of a GitHub issue.
+    /// A backlog: a folder of Markdown tickets, or the number or URL of an issue.
     Tickets,
+    /// A pull request by its number or URL: its branches, its checks and its unresolved review threads.
+    #[serde(rename = "pull_request")]
+    PullRequest,
     /// A Markdown task list, such as OpenSpec's `tasks.md`.
     Checklist,
     /// The configuration of the spec-autopilot plugin.
@@ -65,6 +68,7 @@ impl Format {
             Self::Text => Shape::String,
             Self::Ack => ack::shape(),
             Self::Tickets => Shape::of::<tickets::Backlog>(),
+            Self::PullRequest => Shape::of::<crate::forge::PullRequest>(),
             Self::Checklist => checklist::shape(),
             Self::Autopilot => autopilot::shape(),
             Self::Req => Shape::of::<req::Checkpoint>(),
@@ -89,6 +93,7 @@ impl Format {
             Self::Text => Ok(plain(generic::source(source, files)?.with_lf().into())),
             Self::Ack => ack::read(source, files),
             Self::Tickets => tickets::read(source, files),
+            Self::PullRequest => Err(not_a_file().into()),
             Self::Checklist => checklist::read(&generic::source(source, files)?),
             Self::Autopilot => autopilot::read(source, files),
             Self::Req => Ok(plain(serde_json::json!(req::Checkpoint::read(&generic::source(source, files)?)?))),
@@ -103,8 +108,65 @@ impl Format {
             Self::Text => generic::edit_text(source, edit),
             Self::Ack => ack::edit(source, edit),
             Self::Tickets => Err(tickets::not_written()),
+            Self::PullRequest => Err(not_a_file()),
             Self::Checklist => checklist::edit(source, edit),
             Self::Req => req::Checkpoint::edit(file, current.map(|_| source), edit),
         })?)
+    }
+}
+
+fn not_a_file() -> Problem {
+    Problem::error(Code::Data, "a pull request is no file").help("change it with `publish: {update: …}`")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn edit(select: Option<&str>, set: Value, append: Option<Value>) -> Edit {
+        Edit { select: select.map(Into::into), set: serde_json::from_value(set).unwrap(), append, text: None }
+    }
+
+    #[test]
+    fn an_edit_keeps_the_encoding_the_mark_and_the_line_ends() {
+        let change = edit(Some("a[0]"), json!({"b": "好"}), Some(json!({"/log": "x", "more": [1, 2]})));
+        let before = "\u{feff}a: # 注\r\n  - b: 1\r\nlog: []\r\n";
+        let after = "\u{feff}a: # 注\r\n  - b: 好\r\n    more:\r\n      - 1\r\n      - 2\r\nlog:\r\n  - x\r\n";
+        let encodings: [fn(&str) -> Vec<u8>; 2] =
+            [|text| text.into(), |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect()];
+        for encode in encodings {
+            assert_eq!(Format::Yaml.edit("f", Some(&encode(before)), &change).unwrap(), encode(after));
+        }
+    }
+
+    #[test]
+    fn items_that_trade_their_values_leave_their_comments_in_place() {
+        let change = edit(None, json!({"l[0]": 2, "l[1]": 1}), None);
+        let edited = Format::Yaml.edit("f", Some(b"l:\n  - 1 # a\n  - 2 # b\n"), &change).unwrap();
+        assert_eq!(String::from_utf8(edited).unwrap(), "l:\n  - 2 # a\n  - 1 # b\n");
+    }
+
+    #[test]
+    fn a_file_in_another_encoding_is_refused_and_not_mangled() {
+        let problems =
+            Format::Text.edit("f", Some(b"\xd6\xd0\n"), &edit(None, json!({}), Some(json!("x")))).unwrap_err();
+        assert!(problems[0].message.contains("not UTF-8"));
+    }
+
+    #[test]
+    fn json_keeps_its_order_and_indent_and_a_missing_file_is_made() {
+        let change = edit(None, json!({"a.b": true}), None);
+        let edited = Format::Json.edit("f", Some(b"{\n\t\"z\": 1\n}"), &change).unwrap();
+        assert_eq!(String::from_utf8(edited).unwrap(), "{\n\t\"z\": 1,\n\t\"a\": {\n\t\t\"b\": true\n\t}\n}");
+        assert_eq!(Format::Yaml.edit("f", None, &change).unwrap(), b"a:\n  b: true\n");
+    }
+
+    #[test]
+    fn what_is_not_there_or_no_list_is_named() {
+        let refusal = |edit| Format::Yaml.edit("f", Some(b"a: [1]\nb: 2\n"), &edit).unwrap_err().remove(0).message;
+        assert_eq!(refusal(edit(Some("a[3]"), json!({"x": 1}), None)), "there is no `a[3]` to edit");
+        assert!(refusal(edit(None, json!({}), Some(json!({"b": 1})))).contains("`b` is not a list"));
     }
 }

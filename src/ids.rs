@@ -210,6 +210,7 @@ pub enum StepKind {
     Write,
     Use,
     Publish,
+    Wait,
 }
 
 impl StepKind {

@@ -56,7 +56,10 @@ mod report;
 mod app;
 mod scenario;
 
-// Layer 7: the command line.
+// Layer 7: the review page.
+mod web;
+
+// Layer 8: the command line.
 mod cli;
 
 pub use cli::main;

@@ -1,5 +1,5 @@
 //! The release binary as a whole process, beside GNU make and git in the same run. `cargo bench --bench speed` runs it
-//! all; words after `--` pick groups. It needs GNU make and GNU time.
+//! all; words after `--` pick groups. It needs GNU make, GNU time and pnpm.
 #![allow(clippy::unwrap_used, reason = "a panic is how a benchmark says that its work was not done")]
 
 #[path = "../../tests/support/mod.rs"]
@@ -7,12 +7,16 @@ mod support;
 
 mod graph;
 mod measure;
+mod night;
 mod scale;
 mod steps;
 mod worktree;
 
-const GROUPS: [(&str, fn()); 6] = [
+const GROUPS: [(&str, fn()); 9] = [
     ("graph", graph::tickets),
+    ("counts", night::counts),
+    ("night", night::real_projects),
+    ("check", night::contained_check),
     ("steps", steps::trivial),
     ("validate", steps::validate),
     ("memory", steps::memory),

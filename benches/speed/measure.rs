@@ -8,7 +8,7 @@ use std::time::Instant;
 use crate::support::{Ran, Sandbox};
 
 /// The binary of this build, or another one to compare it with.
-fn binary() -> PathBuf {
+pub fn binary() -> PathBuf {
     std::env::var_os("RUNNER_BENCH_BINARY")
         .map_or_else(|| assert_cmd::cargo::cargo_bin!("runner").to_owned(), PathBuf::from)
 }

@@ -4,6 +4,8 @@ description: Make one change, check it and review it, with feedback for up to th
 
 inputs:
   task: {type: string, description: "What to change: a bug report, or a small feature"}
+  deliver: {type: choice, options: [branch, pr], default: branch, description: A local branch or a pull request}
+  follow: {type: bool, default: false, description: Open a pull request and see it through CI and review}
 
 vars:
   # The project's check, as shell text or an argv list. Set it in .runner/fix.yaml, which extends this file.
@@ -17,9 +19,15 @@ vars:
   # Environment variables that the check needs, such as the token of a private registry.
   secrets: []
   rounds: 3
+  # With follow=true: the most updates of a pull request, how long CI may take, and how long to wait for a review.
+  updates: 5
+  wait_for_ci: 2h
+  wait_for_reviews: 0s
 
 let:
   task: inputs.task | trim
+  follows: inputs.follow
+  opens_a_pull_request: inputs.deliver == 'pr' or inputs.follow
   check_command: vars.check if vars.check is string else vars.check | join(' ')
 
 secrets: "{{ vars.secrets }}"
@@ -40,6 +48,10 @@ plan:
   require:
     - assert: task != ''
       message: The task is blank. Say what to change with -i task="…".
+    - assert: not opens_a_pull_request or ('push' in run.grants and 'pr' in run.grants)
+      message: A pull request needs --allow push,pr.
+    - assert: not inputs.follow or 'comment' in run.grants
+      message: follow=true replies in the pull request's threads. Grant that too, with --allow push,pr,comment.
 
 phases:
   # A check that cannot run is an error, which ends the run before an agent is paid.
@@ -84,6 +96,19 @@ phases:
           prompt_file: prompts/review.md
           diff_from: "{{ run.base }}"
           outputs: {concerns: [string]}
+
+  - id: pull_request
+    when: opens_a_pull_request
+    publish:
+      pr:
+        title: "{{ (task | lines | first)[:72] }}"
+        body: "{% for work in run.work %}{{ work.markdown }}{% endfor %}"
+
+  - id: follow
+    name: See the pull request through CI and review
+    when: follows
+    use: ../shepherd/parts/follow.yaml
+    with: {pr: "{{ steps.pull_request.url }}", coder: coder, reviewer: reviewer}
 
 outputs:
   summary: steps.implement.summary

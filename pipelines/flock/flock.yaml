@@ -6,9 +6,10 @@ inputs:
   source: {type: string, description: "A folder of tickets, or the number or URL of their parent issue"}
   deliver:
     type: choice
-    options: [branches, integration, pr]
+    options: [branches, integration, pr, prs]
     default: branches
-    description: A branch for each ticket, one integration branch, or one pull request
+    description: A branch for each ticket, one integration branch, one pull request, or one for each ticket
+  follow: {type: bool, default: false, description: See the pull requests through CI and review}
   tier: {type: string, default: auto, description: "A tier or a model for every ticket. With auto, triage chooses"}
   tiers: {type: map, default: {}, description: "A tier or a model by ticket, such as 03=deep"}
 
@@ -25,6 +26,10 @@ vars:
   test_paths: []
   # Environment variables that the check needs, such as the token of a private registry.
   secrets: []
+  # With follow=true: the most updates of a pull request, how long CI may take, and how long to wait for a review.
+  updates: 5
+  wait_for_ci: 2h
+  wait_for_reviews: 0s
   # What workers may run besides the check: git's history, type checkers, test runners and package managers.
   tools: [
     git diff *, git log *, git show *, git status *, git grep *, git blame *,
@@ -54,7 +59,10 @@ let:
   to_carry: {each: t, in: tickets, where: t.built and t.key in verified}
   to_ask_about: {each: t, in: tickets, where: t.state != 'done' and t.held | bool}
 
-  delivers_branches: inputs.deliver == 'branches'
+  delivers_branches: inputs.deliver in ['branches', 'prs']
+  opens_one_for_each_ticket: inputs.deliver == 'prs'
+  follows: inputs.follow
+  opens_pull_requests: inputs.deliver in ['pr', 'prs']
   check_command: vars.check if vars.check is string else vars.check | join(' ')
   generators: {each: rule, in: vars.regenerate, select: rule.run}
   allowed_commands: (vars.check | runnable) + (generators | runnable) + vars.commands + vars.tools
@@ -85,8 +93,10 @@ plan:
         {%- for ticket in tickets if ticket.held %}
         {{ ticket.key }}: {{ ticket.held }}
         {%- else %} They are all done.{% endfor %}
-    - assert: inputs.deliver != 'pr' or ('push' in run.grants and 'pr' in run.grants)
-      message: deliver=pr pushes a branch and opens a pull request. Grant both with --allow push,pr.
+    - assert: not opens_pull_requests or ('push' in run.grants and 'pr' in run.grants)
+      message: deliver={{ inputs.deliver }} pushes a branch and opens a pull request. Grant both with --allow push,pr.
+    - assert: not inputs.follow or (opens_pull_requests and 'comment' in run.grants)
+      message: follow=true needs deliver=pr or deliver=prs, and --allow push,pr,comment.
     - assert: unknown_tickets == []
       message: >-
         The input tiers names a ticket that is not in the backlog. The tickets are
@@ -177,6 +187,8 @@ phases:
       in_this_run: "(to_build + to_carry) | map(attribute='key') | list"
     for_each:
       items: steps.triage.items
+      # A ticket does not wait for the others to be sized.
+      overlap: true
       as: triaged
       let:
         ticket: triaged.item
@@ -306,11 +318,43 @@ phases:
               - {{ (ticket.key ~ ': ' ~ ticket.title ~ (' (' ~ ticket.held ~ ')' if ticket.held else '')) | markdown }}
               {%- endfor %}
 
+  - id: propose
+    name: Open a pull request for each ticket, stacked on its blockers
+    let:
+      passed: {each: result, in: steps.build.items, where: result.status == 'ok'}
+    when: opens_one_for_each_ticket
+    for_each:
+      items: passed
+      as: done
+      let:
+        ticket: done.item.item
+        blockers: {each: other, in: passed, where: other.key in ticket.needs + ticket.blocked_by}
+        # A ticket with several blockers starts from a merge of them, and its pull request targets the last.
+        parents: {each: other, in: blockers, where: other.commit == done.base}
+      key: done.key
+      needs: blockers | map(attribute='key')
+      concurrency: 1
+      partial: true
+      steps:
+        - id: ticket_pull_request
+          publish:
+            pr:
+              branch: "{{ done.branch }}"
+              base: "{{ (blockers + parents)[-1].branch if blockers | any else '' }}"
+              title: "{{ ticket.title }}"
+              body: |
+                Ticket: {{ ticket.path | markdown if data.backlog.local else ticket.path }}
+                {%- if blockers | any %}, which builds on {{ blockers | join(', ', attribute='key') | markdown }}{% endif %}
+                {% for work in run.work if work.branch == done.branch %}
+                {{ work.markdown }}
+                {%- endfor %}
+
   - id: settle
     name: Push and close the tickets that were delivered
     let:
-      may_push_or_close: "'close' in run.grants or 'push' in run.grants and delivers_branches"
-      delivered: {each: result, in: steps.build.items if delivers_branches else steps.land.items, where: result.status == 'ok'}
+      may_push_or_close: "'close' in run.grants or 'push' in run.grants and inputs.deliver == 'branches'"
+      delivered: {each: result, in: steps.build.items if delivers_branches else steps.land.items, where: result.status == 'ok' and result.key not in unproposed}
+      unproposed: {each: result, in: steps.propose.items, where: result.status != 'ok', select: result.key}
     when: may_push_or_close
     for_each:
       items: delivered
@@ -319,7 +363,7 @@ phases:
       concurrency: 1
       steps:
         - id: push
-          when: delivers_branches
+          when: inputs.deliver == 'branches'
           publish: {push: {branch: "{{ done.branch }}"}}
         - id: close
           publish:
@@ -334,6 +378,22 @@ phases:
     name: Add the report to the spec
     when: data.backlog.spec_file is not none
     publish: {comment: {data: backlog, body: "{{ run.report }}"}}
+
+  - id: follow
+    name: See the pull requests through CI and review
+    let:
+      opened: {each: result, in: steps.propose.items, where: result.status == 'ok', select: result.steps.ticket_pull_request.url}
+    when: follows
+    for_each:
+      items: opened + ([steps.pull_request.url] if steps.pull_request.status == 'ok' else [])
+      as: url
+      key: "'pr-' ~ url | split('/') | last"
+      concurrency: 100
+      partial: true
+      steps:
+        - id: shepherd
+          use: ../shepherd/parts/follow.yaml
+          with: {pr: "{{ url }}", coder: implementer, reviewer: verifier}
 
 checkpoint:
   - id: report

@@ -22,6 +22,9 @@ pub fn strict_schema(outputs: &Fields) -> Value {
     Shape::Record(fields.into_iter().map(|(name, shape)| (name.to_owned(), shape)).collect()).to_schema()
 }
 
+/// A longer list of commands is one for any language, so the prompt leaves out programs that are not installed.
+const LONG_LIST: usize = 40;
+
 /// The schema that requires only what must be there.
 pub fn schema(outputs: &Fields) -> Value {
     let mut schema = strict_schema(outputs);
@@ -43,7 +46,11 @@ pub fn prompt(call: &Call, everyday: &[&str], skills: &str) -> String {
         Access::Write => "Leave your edits in the working folder; they are saved to git for you.",
     });
     let everyday = everyday.iter().copied().filter(|command| !call.commands.iter().any(|listed| listed == command));
-    let commands: Vec<_> = call.commands.iter().map(String::as_str).chain(everyday).collect();
+    let mut commands: Vec<_> = call.commands.iter().map(String::as_str).chain(everyday).collect();
+    if commands.len() > LONG_LIST {
+        let program = |command: &str| command.split(' ').next().unwrap_or_default().to_owned();
+        commands.retain(|command| program(command).contains(['/', '=']) || which::which(program(command)).is_ok());
+    }
     if !commands.is_empty() {
         rules += &format!(" The shell commands open to you are: `{}`.", commands.join("`, `"));
     }

@@ -79,13 +79,18 @@ impl Project {
 }
 
 /// Refuses a decision that the journal did not take, because another reached the gate first.
-fn require_recorded(run: &RunFolder, gate: &StepPath, try_lock: &Decision) -> Result<(), Error> {
+fn require_recorded(run: &RunFolder, gate: &StepPath, own: &Decision) -> Result<(), Error> {
     let mut decisions = Vec::new();
     journal::Reader::new(&run.journal()).catch_up(|record| match record.event {
         Event::Decided { path, decision } if path == *gate => decisions.push(decision),
         _ => {}
     })?;
-    if decisions.iter().any(|it| (it.made, it.approved) == (try_lock.made, try_lock.approved)) {
+    // A command that was killed may have left the very same answer behind.
+    let is_same =
+        |it: &Decision| (it.approved, &it.by, &it.choice, &it.note) == (own.approved, &own.by, &own.choice, &own.note);
+    if decisions.iter().any(|it| (it.made, it.approved) == (own.made, own.approved))
+        || decisions.last().is_some_and(is_same)
+    {
         return Ok(());
     }
     let instead = decisions.last().map_or("closed".to_owned(), |first| {

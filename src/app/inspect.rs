@@ -16,6 +16,7 @@ use crate::report::{self, Cost, Run};
 use crate::store::{RunFolder, Store, state_home, write_private};
 
 /// A run as it stood at one moment.
+#[derive(Clone)]
 pub struct StoredRun {
     pub folder: RunFolder,
     pub plan: Arc<Plan>,
@@ -127,16 +128,18 @@ impl Project {
 
     /// A run's report as one HTML page, with its prompts, answers and diffs.
     pub fn html_report(&self, run: &StoredRun) -> Result<String, Error> {
-        // The journal and the logs were masked when they were written, but git holds files as they are.
-        let secrets = run.plan.secret_values(&self.store)?;
-        let redactor = Redactor::new(&crate::credentials::to_mask(&secrets));
-        let masked_patch = |from: &Oid, to: &Oid| {
-            if let Some(name) = run.plan.secrets.iter().find(|name| !secrets.contains_key(*name)) {
-                return Err(format!("the secret {name} is not set, so it could not be masked"));
-            }
-            let patch = self.store.objects().patch(from, to).map_err(|error| error.to_string())?;
-            Ok(redactor.mask(&patch).into_owned())
-        };
+        let masked_patch = |from: &Oid, to: &Oid| self.masked_patch(&run.plan, from, to);
         report::html(&run.view(), &masked_patch).map_err(|error| Error::broken(format!("{error:#}")))
+    }
+
+    /// The patch between two commits, or why it cannot be shown. The journal and the logs were masked when they were
+    /// written, but git holds files as they are.
+    pub fn masked_patch(&self, plan: &Plan, from: &Oid, to: &Oid) -> Result<String, String> {
+        let secrets = plan.secret_values(&self.store).map_err(|_| "a secret cannot be read".to_owned())?;
+        if let Some(name) = plan.secrets.iter().find(|name| !secrets.contains_key(*name)) {
+            return Err(format!("the secret {name} is not set, so it could not be masked"));
+        }
+        let patch = self.store.objects().patch(from, to).map_err(|error| error.to_string())?;
+        Ok(Redactor::new(&crate::credentials::to_mask(&secrets)).mask(&patch).into_owned())
     }
 }

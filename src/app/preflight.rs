@@ -6,7 +6,7 @@ use serde::Deserialize as _;
 
 use crate::agent;
 use crate::config::Config;
-use crate::forge::GitHub;
+use crate::forge;
 use crate::formats::tickets::{Backlog, Tool};
 use crate::git::remote::Remote;
 use crate::job::Secrets;
@@ -30,17 +30,13 @@ pub fn check(planned: &Planned, secrets: &Secrets, store: &Store, config: &Confi
     // Hosts have their own logins and secrets, and refuse a job for which they lack one.
     let mut problems: Problems =
         if plan.request.queue.is_some() { Vec::new() } else { signed_out.chain(unset).collect() };
-    if needs.publishes.iter().any(|publish| matches!(publish, Publish::Push(_) | Publish::Pr(_))) {
+    if needs.publishes.iter().any(Publish::pushes_own_branch) {
         problems.extend(push_access(plan, store).err());
     }
     if needs.publishes.iter().any(|publish| uses_forge(plan, publish)) {
-        let forge = GitHub::new(&plan.project, plan.remote.as_ref().map(|remote| remote.url.as_str()));
-        problems.extend(
-            forge
-                .check_access()
-                .err()
-                .map(|error| Problem::error(Code::NoAccess, format!("a granted write needs GitHub: {error}"))),
-        );
+        let refused = forge::connect(&plan.project, None, forge::PATIENCE).err();
+        let needs_forge = |error| Problem::error(Code::NoAccess, format!("a granted write needs the forge: {error}"));
+        problems.extend(refused.map(needs_forge));
     }
     problems.extend(beads_access(plan, &needs.publishes).err());
     if problems.is_empty() { Ok(()) } else { Err(problems) }
@@ -53,7 +49,7 @@ fn beads_access(plan: &Plan, publishes: &[Publish]) -> Result<(), Problem> {
         data.filter_map(|value| Backlog::deserialize(value).ok()).any(|backlog| backlog.tool == Some(Tool::Beads))
     };
     let closes = |publish: &Publish| matches!(publish, Publish::Close(it) if it.data.as_ref().is_some_and(is_beads));
-    match crate::forge::beads::program() {
+    match forge::beads::program() {
         Err(error) if publishes.iter().any(closes) => {
             let problem = Problem::error(Code::NoAccess, format!("closing tickets is granted, but {error}"));
             Err(problem.help("install Beads, or leave the grant out"))
@@ -79,8 +75,8 @@ fn uses_forge(plan: &Plan, publish: &Publish) -> bool {
         data.filter_map(|value| Backlog::deserialize(value).ok()).all(|backlog| backlog.local)
     };
     match publish {
-        Publish::Push(_) => false,
-        Publish::Pr(_) => true,
+        Publish::Push(push) => push.pr.is_some(),
+        Publish::Pr(_) | Publish::Update(_) | Publish::Reply(_) => true,
         Publish::Comment(remark) | Publish::Close(remark) => !remark.data.as_ref().is_some_and(is_local),
     }
 }

@@ -17,9 +17,15 @@ const PATIENCE: Duration = Duration::from_secs(2);
 pub struct CancelArgs {
     /// The run's id, or its start or end [default: the latest run]
     run: Option<String>,
+    /// Leave the terminal's session first
+    #[arg(long, hide = true)]
+    new_session: bool,
 }
 
 pub fn cancel(args: &CancelArgs, json: bool) -> Result<Exit, Failure> {
+    if args.new_session {
+        rustix::process::setsid().map_err(std::io::Error::from)?;
+    }
     let project = project::current()?;
     let run = project.find_run(args.run.as_deref())?;
     let (done, waiting) = mpsc::channel::<()>();

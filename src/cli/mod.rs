@@ -25,6 +25,7 @@ mod signals;
 mod steer;
 mod test;
 mod tickets;
+mod ui;
 mod validate;
 
 use std::process::ExitCode;
@@ -63,7 +64,7 @@ enum Command {
     Validate(validate::ValidateArgs),
     /// Show what a pipeline would do, and the command that launches exactly that
     Plan(plan::ShowArgs),
-    /// Show how the tickets of a folder or a GitHub issue are read
+    /// Show how the tickets of a folder or a parent issue are read
     Tickets(tickets::TicketsArgs),
     /// Start a run of the plan that you reviewed
     Launch(launch::LaunchArgs),
@@ -93,6 +94,8 @@ enum Command {
         #[arg(long, short)]
         all: bool,
     },
+    /// Watch, review and steer this project's runs in a browser
+    Ui(ui::UiArgs),
     /// Show what a run's commands and agents printed
     Logs(logs::LogsArgs),
     /// Print a run's report
@@ -160,6 +163,7 @@ fn dispatch(command: Command, json: bool) -> Result<Exit, Failure> {
         Command::Status(args) => inspect::status(args, json),
         Command::Clean(args) => clean::clean(args, json),
         Command::Runs { all } => inspect::runs(all, json),
+        Command::Ui(args) => ui::ui(&args, json),
         Command::Logs(args) => logs::logs(args, json),
         Command::Report(args) => inspect::report(args, json),
         Command::Test(args) => test::test(args, json),

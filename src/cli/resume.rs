@@ -80,7 +80,7 @@ fn describe(Replanned { fingerprint, changes }: &Replanned) -> String {
 }
 
 /// The same request as arguments, for the process that takes over in the background.
-fn to_arguments(request: &ResumeRequest) -> Vec<String> {
+pub fn to_arguments(request: &ResumeRequest) -> Vec<String> {
     let ResumeRequest { redo, done, note, allow, budget, replan } = request;
     let mut arguments = Vec::new();
     arguments.extend(redo.iter().map(|step| format!("--redo={step}")));

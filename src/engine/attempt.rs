@@ -6,7 +6,7 @@ use super::context::scope::Scope;
 use super::flow::{Break, Flow, Halt};
 use super::limits::admission::Permit;
 use crate::ids::{Oid, Status};
-use crate::job::{Action, Ending, Job, Outcome, Progress, Site};
+use crate::job::{Action, Ending, Job, Outcome, Progress, Purpose, Site};
 use crate::journal::{Ask, AskKind, Decision, Event, NextAction, Receipt, StepResult, StepState};
 use crate::pipeline::{Language, Span};
 use crate::policy::Globs;
@@ -70,6 +70,15 @@ pub async fn aside(scope: &Scope<'_>, attempt: Attempt) -> Result<Outcome, Halt>
     execute(scope, &scope.permit().await?, attempt, Vec::new(), false).await
 }
 
+/// Runs a job that only looks at something once more. It leaves neither a record nor a log.
+pub async fn repeat_unrecorded(scope: &Scope<'_>, permit: &Permit<'_>, attempt: Attempt) -> Result<Outcome, Halt> {
+    // A number names a job, so this one stays clear of those that the journal counts.
+    let number = fastrand::u32(1 << 30..);
+    let outcome = execute_as(scope, permit, attempt, scope.policy.secrets.clone(), true, Some(number)).await;
+    _ = crate::remove::remove_all(&crate::job::folder(&scope.engine.folder.path, &scope.path, number));
+    outcome
+}
+
 async fn execute(
     scope: &Scope<'_>,
     permit: &Permit<'_>,
@@ -77,14 +86,33 @@ async fn execute(
     secrets: Vec<String>,
     budgeted: bool,
 ) -> Result<Outcome, Halt> {
+    execute_as(scope, permit, attempt, secrets, budgeted, None).await
+}
+
+async fn execute_as(
+    scope: &Scope<'_>,
+    permit: &Permit<'_>,
+    attempt: Attempt,
+    secrets: Vec<String>,
+    budgeted: bool,
+    unrecorded_number: Option<u32>,
+) -> Result<Outcome, Halt> {
     let Attempt { site, action, timeout, artifacts, contained, call } = attempt;
-    let (engine, number, is_agent) = (scope.engine, next_number(scope), call.is_some());
+    let (engine, is_agent) = (scope.engine, call.is_some());
+    let number = unrecorded_number.unwrap_or_else(|| next_number(scope));
     engine.reattached.borrow_mut().remove(&scope.path);
     let _busy = engine.parking.busy();
+    let is_check = matches!(&action, Action::Command(command) if command.purpose == Purpose::Measure);
+    let _turn = match engine.cores.as_ref().filter(|_| is_check && budgeted) {
+        Some(cores) => Some(cores.take_turn(&scope.cancel).await.ok_or(Halt::Stopped)?),
+        None => None,
+    };
     let cancel = scope.cancel.child_token();
     let _stoppable = is_agent.then(|| engine.stoppable.register(&scope.path, &cancel));
-    scope.record(Event::Attempted { path: scope.path.clone(), attempt: number, call: call.map(Box::new) });
-    engine.ledger.synced().await?;
+    if unrecorded_number.is_none() {
+        scope.record(Event::Attempted { path: scope.path.clone(), attempt: number, call: call.map(Box::new) });
+        engine.ledger.synced().await?;
+    }
     let (run, step, slot) = (engine.folder.id.clone(), scope.path.clone(), permit.slot);
     let (start, dir) = (engine.plan.base.clone(), engine.plan.dir.clone());
     let job =

@@ -10,6 +10,7 @@ use super::flow::Halt;
 use super::interpreter;
 use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::Event;
+use crate::pipeline::compiled::Step;
 
 /// What the name of a checkpoint starts with that runs because a gate has opened.
 const AT_GATE: &str = "gate-";
@@ -56,6 +57,12 @@ pub async fn run(scope: &Scope<'_>, name: &str, anew: bool) -> Result<(), Halt> 
     let ran_at = engine.ledger.step(&path.child(&first.id), |state| state.result.as_ref().map(|_| state.finished_at));
     if ran_at.is_some_and(|ran_at| anew || (name.starts_with("stop-") && ran_at < engine.pass.newest_result())) {
         engine.ledger.record(Event::Invalidated { paths: vec![path.clone()], why: "the run has moved on".to_owned() });
+    }
+    // What was skipped after a phase would otherwise run on a resume, when its conditions hold for a later moment.
+    let was_skipped =
+        |step: &Step| engine.ledger.step(&path.child(&step.id), |it| Some(it.status)) == Some(Status::Skipped);
+    if !anew && !name.starts_with("stop-") && steps.iter().all(was_skipped) {
+        return Ok(());
     }
     let (records, newest) = (engine.ledger.state.read().records, engine.pass.newest_result());
     let inner = scope.nested().with(|it| it.policy.in_checkpoint = true).at(path, StepKind::Steps);

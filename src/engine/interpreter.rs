@@ -13,7 +13,9 @@ use super::context::visited::VisitedStep;
 use super::flow::{Break, Flow, Halt};
 use super::requests::acceptance;
 use super::steps::compound::{self, Body};
-use super::steps::{check, command, data, for_each, gate, integrate, loops, parallel, publish, uses, worker};
+use super::steps::{
+    check, command, data, for_each, gate, integrate, loops, overlap, parallel, publish, uses, wait, worker,
+};
 use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{AskKind, Event, NextAction, StepResult};
 use crate::pipeline::compiled::{Action, Assert, Step};
@@ -88,6 +90,7 @@ async fn enter(scope: &mut Scope<'_>, step: &Step) -> Flow<VisitedStep> {
         Action::Read(read) => Box::pin(data::read(scope, step, read)).await,
         Action::Write(write) => Box::pin(data::write(scope, step, write)).await,
         Action::Publish(what) => Box::pin(publish::run(scope, step, what)).await,
+        Action::Wait(keys) => Box::pin(wait::run(scope, step, keys)).await,
         Action::Sequence(steps) => Box::pin(around(scope, step, async |inner| Ok(sequence(inner, steps).await?))).await,
         Action::Parallel(steps) => Box::pin(around(scope, step, async |inner| parallel::run(inner, steps).await)).await,
         Action::Loop(rounds) => Box::pin(around(scope, step, async |inner| loops::run(inner, rounds).await)).await,
@@ -233,11 +236,30 @@ pub async fn sequence_with(
     between: impl AsyncFn(usize, &VisitedStep) -> Result<(), Halt>,
 ) -> Result<Body, Halt> {
     let mut body = Body::passed();
+    // The result of a step that was walked beside the one before it.
+    let mut walked_early = None;
     for (index, current) in steps.iter().enumerate() {
         let rest = &steps[index + 1..];
         let leave = || rest.iter().for_each(|later| show_as_skipped(scope, &scope.path, later));
-        let visited = step(scope, current).await.inspect_err(|_| leave())?;
-        let goes_on = allows_next_step(scope, current, &visited);
+        let early = walked_early.take();
+        let is_early = early.is_some();
+        let walk = async |within: &Scope<'_>| {
+            let visited = match early {
+                Some(walked) => walked?,
+                None => step(within, current).await?,
+            };
+            let goes_on = allows_next_step(scope, current, &visited);
+            if goes_on {
+                between(index, &visited).await?;
+            }
+            Ok((visited, goes_on))
+        };
+        let walked;
+        (walked, walked_early) = match rest.first().filter(|next| !is_early && overlap::applies(scope, current, next)) {
+            Some(next) => Box::pin(overlap::run(scope, [current, next], walk)).await,
+            None => (walk(scope).await, None),
+        };
+        let (visited, goes_on) = walked.inspect_err(|_| leave())?;
         body.inside.shortfall = body.inside.shortfall.max(visited.shortfall());
         body.inside.children.push(Arc::clone(&visited));
         if !goes_on {
@@ -247,7 +269,6 @@ pub async fn sequence_with(
             }
             return Ok(body.ended_by(&current.id, &visited.result));
         }
-        between(index, &visited).await.inspect_err(|_| leave())?;
     }
     Ok(body)
 }

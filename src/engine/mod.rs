@@ -38,8 +38,10 @@ pub use self::branch::trailers::without_trailers;
 pub use self::context::run_view::Reporter;
 use self::context::run_view::RunView;
 use self::evidence::recheck::Rechecks;
+pub use self::evidence::roles::Role;
 pub use self::ledger::Ledger;
 use self::limits::admission::Admission;
+use self::limits::cores::Cores;
 use self::limits::parking::Parking;
 use self::pass::Pass;
 pub use self::recovery::{ResumeOptions, find_step};
@@ -87,6 +89,8 @@ pub struct Engine {
     executor: Box<dyn Executor>,
     observer: Rc<dyn Observer>,
     admission: Admission,
+    /// Not set where checks run on other machines.
+    cores: Option<Cores>,
     parking: Parking,
     stoppable: requests::skip::Stoppable,
     reuse: evidence::reuse::Reuse,
@@ -149,6 +153,7 @@ impl Engine {
         // Hosts have secrets of their own.
         let available = if plan.request.queue.is_some() { plan.secrets.clone() } else { secrets.into_keys().collect() };
         Self {
+            cores: plan.request.queue.is_none().then(Cores::of_this_machine),
             plan,
             store,
             folder,

@@ -117,6 +117,17 @@ impl Repo {
         Ok(commits.iter().filter_map(|c| c.split_once(' ')).map(|(id, text)| (Oid::new(id), text.to_owned())).collect())
     }
 
+    /// The messages of the latest commits that touch `files`, among those of `tip` that `base` lacks.
+    pub fn messages_about(&self, base: &Oid, tip: &Oid, files: &[String]) -> Result<Vec<String>> {
+        let log =
+            ["--literal-pathspecs", "log", "-z", "--max-count=5", "--no-merges", "--no-show-signature", "--format=%B"];
+        files
+            .iter()
+            .take(100)
+            .fold(self.git(log).arg(format!("{base}..{tip}")).arg("--"), |log, file| log.arg(file))
+            .fields()
+    }
+
     /// The commits that were merged into the line of first parents from `base` to `tip`, less those that others hold.
     pub fn merged_between(&self, base: &Oid, tip: &Oid) -> Result<Vec<Oid>> {
         let merges = ["rev-list", "--first-parent", "--merges", "--parents", tip.as_str(), "--not", base.as_str()];

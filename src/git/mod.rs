@@ -102,6 +102,7 @@ impl Repo {
 #[derive(Debug)]
 #[must_use]
 pub struct Git {
+    hides_terminal: bool,
     folder: PathBuf,
     settings: Vec<String>,
     args: Vec<OsString>,
@@ -115,6 +116,7 @@ impl Git {
         let args = args.into_iter().map(Into::into).collect();
         let settings = ["gc.auto=0", "maintenance.auto=false", "core.fsmonitor=false", "core.quotePath=false"];
         Self {
+            hides_terminal: false,
             folder: folder.to_owned(),
             settings: settings.map(str::to_owned).into(),
             args,
@@ -174,6 +176,11 @@ impl Git {
         Ok(self.text()?.split_terminator('\0').map(str::to_owned).collect())
     }
 
+    /// For commands that may start ssh, which would ask for a passphrase where nobody answers.
+    pub fn without_terminal(self) -> Self {
+        Self { hides_terminal: true, ..self }
+    }
+
     /// For commands that say no with exit 1: whether it said yes, and its output.
     pub fn ask(self) -> Result<(bool, String)> {
         self.run(&[0, 1]).map(|(code, stdout)| (code == 0, trimmed(&stdout)))
@@ -191,7 +198,8 @@ impl Git {
         }
         git = git.env("GIT_TERMINAL_PROMPT", "0").env("GIT_OPTIONAL_LOCKS", "0").env("LC_ALL", "C");
         git = if self.stdin.is_empty() { git.stdin_null() } else { git.stdin_bytes(self.stdin) };
-        let child = GuardedChild::start(&git.stdout_capture().stderr_capture().unchecked())?;
+        let start = if self.hides_terminal { GuardedChild::start_without_terminal } else { GuardedChild::start };
+        let child = start(&git.stdout_capture().stderr_capture().unchecked())?;
         let command = || self.args.first().map(|arg| arg.to_string_lossy().into_owned()).unwrap_or_default();
         let (started, mut unwanted) = (Instant::now(), false);
         while child.process.wait_timeout(GRACE)?.is_none() {

@@ -17,18 +17,20 @@ pub struct Remote<'a> {
     pub repo: &'a Repo,
     /// The folder that a relative URL counts from.
     pub checkout: &'a Path,
+    /// A remote's name, or an address.
     pub name: &'a str,
 }
 
 impl Remote<'_> {
     fn git(&self, args: &[&str]) -> Git {
-        Git::new(self.checkout, args).arg("--").arg(self.name)
+        Git::new(self.checkout, args).without_terminal().arg("--").arg(self.name)
     }
 
     /// Like [`Self::git`], for looking at where pushes go. That is not where fetches come from if there is a `pushurl`.
     fn at_destination(&self, args: &[&str]) -> Result<Git> {
-        let (from, to) = (self.git(&["remote", "get-url"]).text()?, self.git(&["remote", "get-url", "--push"]).text()?);
-        Ok(Git::new(self.checkout, args).arg("--").arg(if from == to { self.name } else { &to }))
+        let Ok(from) = self.git(&["remote", "get-url"]).text() else { return Ok(self.git(args)) };
+        let to = self.git(&["remote", "get-url", "--push"]).text()?;
+        Ok(Remote { name: if from == to { self.name } else { &to }, ..*self }.git(args))
     }
 
     /// Every address that a push goes to, after the user's rules for rewriting them.
@@ -45,6 +47,21 @@ impl Remote<'_> {
             .filter_map(|line| line.split_once('\t'))
             .find(|(_, found)| *found == name)
             .map(|(id, _)| Oid::new(id)))
+    }
+
+    /// Brings the commits of a branch into the repository, and gives the latest. No ref is changed.
+    pub fn fetch_tip(&self, branch: &str) -> Result<Oid> {
+        let missing = || GitError::Failed { command: "fetch".to_owned(), stderr: "there is no such branch".to_owned() };
+        let tip = self.tip(branch)?.ok_or_else(missing)?;
+        if self.repo.git(["cat-file", "-e", tip.as_str()]).text().is_err() {
+            self.fetch(branch)?;
+        }
+        Ok(tip)
+    }
+
+    fn fetch(&self, branch: &str) -> Result<()> {
+        let options = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--refmap=", NO_SUBMODULES];
+        self.at_destination(&options)?.arg(format!("refs/heads/{branch}")).text().map(drop)
     }
 
     /// The branch that the remote's `HEAD` names.
@@ -87,8 +104,7 @@ impl Remote<'_> {
     /// What the remote's `branch` must become to have `commit` too: as it is, moved forward, or a merge commit.
     pub fn merged(&self, commit: &Oid, branch: &str, message: &str) -> Result<Oid> {
         let Some(tip) = self.tip(branch)? else { return Ok(commit.clone()) };
-        let fetch = self.at_destination(&["fetch", "--quiet", "--no-tags", "--no-write-fetch-head"])?;
-        fetch.arg(format!("refs/heads/{branch}")).text()?;
+        self.fetch(branch)?;
         if self.repo.is_ancestor(commit, &tip)? {
             return Ok(tip);
         }

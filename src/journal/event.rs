@@ -189,6 +189,8 @@ pub struct Start {
     pub remembered: Option<(String, String)>,
     /// A `write` outside git: the hash of the bytes that it is about to write.
     pub writes: Option<String>,
+    /// A `wait`: when it ends or gives up.
+    pub waits_until: Option<Timestamp>,
 }
 
 /// A move of a branch, by compare-and-swap.

@@ -167,6 +167,8 @@ pub enum AskKind {
     /// A worker answered `blocked`.
     Blocked,
     Grant,
+    /// A push to a pull request waits for the sign-off of its work.
+    Unsigned,
     Secret,
     /// An interrupted step may have had its effect.
     Reconcile,

@@ -32,6 +32,7 @@ use self::patch::Patch;
 pub use self::references::{References, StepId};
 pub use self::syntax::kinds::*;
 pub use self::syntax::profile::*;
+pub use self::syntax::publish::*;
 pub use self::syntax::step::*;
 pub use self::value::*;
 use crate::data_format::Format;

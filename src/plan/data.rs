@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::{Plan, Unit};
 use crate::data_format::Format;
+use crate::forge::{self, Pull};
 use crate::formats::{Files, Reading};
 use crate::job::Secrets;
 use crate::problem::{Code, Problem, Problems};
@@ -51,12 +52,26 @@ pub fn fetch(
     optional: bool,
     files: &dyn Files,
 ) -> Result<Reading, Problems> {
+    if format == Format::PullRequest && !(optional && source.is_empty()) {
+        return fetch_pull_request(store, source);
+    }
     let is_missing = || files.read(source).is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
     let is_remote = format == Format::Tickets && super::names_tracker(source);
     if optional && !is_remote && (source.is_empty() || is_missing() && files.list(source).is_err()) {
         return Ok(Reading::default());
     }
     if format == Format::Tickets { super::fetch_tickets(store, source, files) } else { format.read(source, files) }
+}
+
+fn fetch_pull_request(store: &Store, source: &str) -> Result<Reading, Problems> {
+    let read = Pull::connect(&store.project, source, forge::PATIENCE).and_then(|pull| {
+        let mut state = pull.read(&store.objects())?;
+        pull.add_logs(&mut state);
+        Ok(Reading { value: serde_json::json!(state), ..Reading::default() })
+    });
+    read.map_err(|error| {
+        Problem::error(Code::Tracker, format!("cannot read the pull request {source}: {error}")).into()
+    })
 }
 
 impl Plan {

@@ -51,7 +51,7 @@ pub struct Expansion {
     pub mistakes: Vec<ItemMistake>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct ListItem {
     pub value: Value,
     /// `#` and the item's position, while the key is not known.
@@ -185,7 +185,7 @@ pub fn names(expression: &Option<Expression>, context: &Context) -> Result<Vec<S
     values.iter().map(|value| as_name(value).ok_or_else(|| refuse(value))).collect()
 }
 
-fn conflicts(each: &ForEach, context: &Context) -> Result<Globs, TemplateError> {
+pub fn conflicts(each: &ForEach, context: &Context) -> Result<Globs, TemplateError> {
     let paths = names(&each.conflicts, context)?;
     // These may be an agent's guesses, and a file's name need not be a valid glob.
     let escaped = || paths.iter().map(|path| globset::escape(path).replace('\\', "")).collect::<Vec<_>>();

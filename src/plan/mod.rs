@@ -53,7 +53,7 @@ const TIMEOUT: Duration = Duration::from_secs(3600);
 const CONCURRENCY: usize = 4;
 const AGENT_CALLS: u64 = 1000;
 /// The grants that `publish` steps need.
-const PUBLISHING: [&str; 4] = ["push", "pr", "comment", "close"];
+pub const PUBLISHING: [&str; 4] = ["push", "pr", "comment", "close"];
 
 /// The grant that lets jobs travel through the remote.
 const FLEET: &str = "fleet";
@@ -172,7 +172,7 @@ fn make_from(
     surroundings::check_containment(&plan, config)?;
     plan.surroundings = Some(Surroundings::of(&plan, store, config)?);
     warnings.extend(surroundings::unused_environments(&plan));
-    if walked.outline.needs.publishes.iter().any(|publish| matches!(publish, Publish::Push(_) | Publish::Pr(_))) {
+    if walked.outline.needs.publishes.iter().any(Publish::pushes_own_branch) {
         warnings.extend(repository::unpushed(&plan)?);
     }
     let mut uncommitted = Vec::new();

@@ -1,8 +1,9 @@
-//! What a plan needs to know of the repository. Nothing here writes to it.
+//! What a plan needs to know of the repository. Nothing here changes a ref or a file.
 
 use std::path::Path;
 
 use super::{Plan, PushTarget, Remote, data};
+use crate::forge::{Issue, PATIENCE, Pull};
 use crate::git::{self, Git, GitError, Repo};
 use crate::ids::Oid;
 use crate::pipeline::Workspace;
@@ -31,7 +32,17 @@ impl Origin {
         let Some(repo) = &store.repo else {
             return if workspace == Workspace::Here { Ok(Self::default()) } else { Err(no_repository(&store.project)) };
         };
-        let origin = Self::of(repo, &store.project, base.unwrap_or("HEAD")).map_err(git_failed)?;
+        let mut origin = Self::of(repo, &store.project, base.unwrap_or("HEAD")).map_err(git_failed)?;
+        // A bare number may be a misspelt commit, which is not worth a question to the forge.
+        let names_pull_request = |name: &&str| Issue::parse(name).is_some() && name.parse::<u64>().is_err();
+        if let Some(source) = base.filter(|_| origin.base.is_none()).filter(names_pull_request) {
+            let fetched = Pull::connect(&store.project, source, PATIENCE).and_then(|pull| {
+                let record = pull.open_record()?;
+                Ok((Some(pull.fetch_head(repo, &record)?), Some(record.head_branch)))
+            });
+            (origin.base, origin.base_branch) = fetched
+                .map_err(|error| Problem::error(Code::UnknownBase, format!("cannot start from {source}: {error}")))?;
+        }
         if workspace == Workspace::Worktree && repo.branch("runner").map_err(git_failed)?.is_some() {
             let taken =
                 Problem::error(Code::Git, "there is a branch called `runner`, so git can make none below `runner/`");

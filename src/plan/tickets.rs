@@ -1,9 +1,9 @@
-//! Fetches a backlog: from a folder, or from GitHub where the source names an issue.
+//! Fetches a backlog: from a folder, or from the forge where the source names an issue.
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use crate::forge::{self, ForgeError, GitHub, Issue, IssueRecord, Repository};
+use crate::forge::{self, ForgeError, Issue, IssueRecord, IssueTracker, Repository};
 use crate::formats::tickets::{
     self, Backlog, Conventions, Draft, Elsewhere, Entry, Numbering, Page, Standing, Status, Tracker,
 };
@@ -24,9 +24,8 @@ pub fn fetch_tickets(store: &Store, source: &str, files: &dyn Files) -> Result<R
     }
     let conventions = Conventions::find("", files);
     let parent = parent(source, &conventions)?;
-    let origin = store.repo.as_ref().and_then(|repo| repo.git(["remote", "get-url", "origin"]).text().ok());
-    let github = GitHub::new(&store.project, origin.as_deref());
-    let backlog = read(&github, &parent, &conventions)
+    let backlog = forge::connect(&store.project, parent.repository.as_ref(), forge::PATIENCE)
+        .and_then(|forge| read(forge.tracker(), &parent, &conventions))
         .map_err(|error| Problem::error(Code::Tracker, format!("cannot read the tickets of `{source}`: {error}")))?;
     if backlog.tickets.is_empty() {
         let help = "name the spec's issue: its tickets are its sub-issues, its task list, or say `Part of #N`";
@@ -40,13 +39,13 @@ pub fn fetch_tickets(store: &Store, source: &str, files: &dyn Files) -> Result<R
 /// The issue that `source` names. A bare number means what the repository's conventions say.
 fn parent(source: &str, conventions: &Conventions) -> Result<Issue, Problem> {
     let refuse =
-        |why: String| Problem::error(Code::Tracker, why).help("name a GitHub issue by its URL, or a folder of tickets");
+        |why: String| Problem::error(Code::Tracker, why).help("name an issue by its URL, or a folder of tickets");
     let page = Conventions::TRACKER_FILE;
     let Some(issue) = Issue::parse(source) else {
         let host = source.split('/').nth(2).unwrap_or_default();
         return Err(refuse(match forge::foreign_product(host) {
             Some(product) => format!("`{source}` is on {product}, which is not supported"),
-            None => format!("`{source}` is not the URL of a GitHub issue"),
+            None => format!("`{source}` is not the URL of an issue"),
         }));
     };
     match &conventions.tracker {
@@ -55,16 +54,16 @@ fn parent(source: &str, conventions: &Conventions) -> Result<Issue, Problem> {
         Tracker::Local => {
             Err(refuse(format!("`{source}` is an issue's number, but {page} says that tickets are files")))
         }
-        Tracker::GitHub(Some(name)) => Ok(Issue { repository: Some(Repository::new(None, name)), ..issue }),
-        Tracker::GitHub(None) | Tracker::Unstated => Ok(issue),
+        Tracker::Forge(Some(name)) => Ok(Issue { repository: Some(Repository::new(None, name)), ..issue }),
+        Tracker::Forge(None) | Tracker::Unstated => Ok(issue),
     }
 }
 
-fn read(github: &GitHub, parent: &Issue, conventions: &Conventions) -> forge::Result<Backlog> {
-    let record = github.issue(parent)?;
-    let spec = Page::parse(record.body.as_deref().unwrap_or_default());
-    let mut family = Family { github, parent: record.issue()?, known: HashMap::new(), members: HashMap::new() };
-    let on_map = record.labels().any(|label| label.eq_ignore_ascii_case("wayfinder:map"));
+fn read(tracker: &(dyn IssueTracker + 'static), parent: &Issue, conventions: &Conventions) -> forge::Result<Backlog> {
+    let record = tracker.issue(parent)?;
+    let spec = Page::parse(&record.body);
+    let mut family = Family { tracker, parent: record.issue()?, known: HashMap::new(), members: HashMap::new() };
+    let on_map = record.labels.iter().any(|label| label.eq_ignore_ascii_case("wayfinder:map"));
     let mut drafts = Vec::new();
     for child in family.children(&record, &spec)? {
         let issue = child.issue()?;
@@ -79,7 +78,7 @@ fn read(github: &GitHub, parent: &Issue, conventions: &Conventions) -> forge::Re
         Some(_) => Elsewhere::Unknown,
         None => family.find(reference).map_err(|error| failure = Some(error)).unwrap_or(Elsewhere::Unknown),
     });
-    let (id, title) = (record.html_url, record.title);
+    let (id, title) = (record.url, record.title);
     let backlog = Backlog {
         spec_file: Some(id.clone()),
         id,
@@ -95,7 +94,7 @@ fn read(github: &GitHub, parent: &Issue, conventions: &Conventions) -> forge::Re
 
 /// A parent issue, its children and the issues that they name.
 struct Family<'a> {
-    github: &'a GitHub,
+    tracker: &'a (dyn IssueTracker + 'static),
     parent: Issue,
     known: HashMap<Issue, Option<IssueRecord>>,
     /// The children, with their ids.
@@ -105,13 +104,13 @@ struct Family<'a> {
 impl Family<'_> {
     /// The sub-issues. Failing those: what the parent's task list names, and the issues that name it as their parent.
     fn children(&mut self, parent: &IssueRecord, spec: &Page) -> forge::Result<Vec<IssueRecord>> {
-        let mut children = self.github.sub_issues(parent)?;
+        let mut children = self.tracker.sub_issues(parent)?;
         if !children.is_empty() {
             return Ok(children);
         }
         let mut claiming = Vec::new();
-        for record in self.github.issues_since(parent)? {
-            let named = Page::parse(record.body.as_deref().unwrap_or_default()).parent_issue();
+        for record in self.tracker.issues_since(parent)? {
+            let named = Page::parse(&record.body).parent_issue();
             if named.and_then(|named| self.issue(&named)).as_ref() == Some(&self.parent) {
                 claiming.push(record.clone());
             }
@@ -119,7 +118,7 @@ impl Family<'_> {
         }
         for listed in spec.listed_issues() {
             if let Some(issue) = self.issue(&listed) {
-                children.extend(self.record(&issue)?.filter(|record| !record.is_pull_request()).cloned());
+                children.extend(self.record(&issue)?.filter(|record| !record.is_pull_request).cloned());
             }
         }
         children.extend(claiming);
@@ -128,34 +127,34 @@ impl Family<'_> {
 
     fn draft(&mut self, record: &IssueRecord, conventions: &Conventions) -> Result<Draft, ForgeError> {
         let issue = record.issue()?;
-        let mut page = Page::parse(record.body.as_deref().unwrap_or_default());
+        let mut page = Page::parse(&record.body);
         page.heading = record.title.clone();
-        page.labels = record.labels().map(str::to_owned).collect();
-        let blockers = self.github.blockers(record)?;
+        page.labels = record.labels.clone();
+        let blockers = self.tracker.blockers(record)?;
         // Beside native blockers, the text can add to them but no longer holds the ticket.
         page.blockers.iter_mut().for_each(|entry| entry.strict &= blockers.is_empty());
         for blocker in blockers {
-            page.blockers.insert(0, Entry { text: blocker.html_url.clone(), strict: true });
+            page.blockers.insert(0, Entry { text: blocker.url.clone(), strict: true });
             self.known.insert(blocker.issue()?, Some(blocker));
         }
-        let labelled = conventions.status_of_labels(record.labels());
+        let labelled = conventions.status_of_labels(record.labels.iter().map(String::as_str));
         let flaw = if issue.repository != self.parent.repository {
             Some("it belongs to another repository".to_owned())
-        } else if record.has_open_sub_issues() {
+        } else if record.has_open_sub_issues {
             Some("it has open sub-issues, so it is a source of its own".to_owned())
         } else {
             labelled.is_none().then(|| format!("it lacks the label `{}`", conventions.ready_label()))
         };
         let closed = |word: &str, standing| Status { word: word.to_owned(), standing };
         let status = match labelled {
-            _ if record.is_dropped() => closed("not-planned", Standing::Dropped),
-            _ if record.is_closed() => closed("closed", Standing::Built),
+            _ if record.is_dropped => closed("not-planned", Standing::Dropped),
+            _ if record.is_closed => closed("closed", Standing::Built),
             labelled => labelled.unwrap_or(Status { word: String::new(), standing: Standing::Unknown }),
         };
         if status.standing == Standing::Open {
-            page.add_discussion(&self.github.discussion(record)?);
+            page.add_discussion(&self.tracker.discussion(record)?);
         }
-        let url = record.html_url.clone();
+        let url = record.url.clone();
         Ok(Draft { id: self.id(&issue), file: url.clone(), path: url, page, status, on_map: false, flaw })
     }
 
@@ -165,15 +164,15 @@ impl Family<'_> {
             return Ok(Elsewhere::Here(id.clone()));
         }
         let id = self.id(&issue);
-        Ok(self.record(&issue)?.map_or(Elsewhere::Unknown, |record| Elsewhere::Found { id, done: record.is_closed() }))
+        Ok(self.record(&issue)?.map_or(Elsewhere::Unknown, |record| Elsewhere::Found { id, done: record.is_closed }))
     }
 
     /// The issue that a text of this family names. One on another server is never followed.
     fn issue(&self, reference: &str) -> Option<Issue> {
         let (issue, home) = (Issue::parse(reference)?, self.parent.repository.as_ref()?);
-        let named = issue.repository.unwrap_or_else(|| home.clone());
+        let named = issue.repository.clone().unwrap_or_else(|| home.clone());
         let repository = Some(Repository { host: home.host.clone(), name: named.name });
-        (named.host.is_none() || named.host == home.host).then_some(Issue { repository, number: issue.number })
+        (named.host.is_none() || named.host == home.host).then_some(Issue { repository, ..issue })
     }
 
     fn id(&self, issue: &Issue) -> String {
@@ -182,7 +181,7 @@ impl Family<'_> {
 
     fn record(&mut self, issue: &Issue) -> forge::Result<Option<&IssueRecord>> {
         if !self.known.contains_key(issue) {
-            self.known.insert(issue.clone(), self.github.find_issue(issue)?);
+            self.known.insert(issue.clone(), self.tracker.find_issue(issue)?);
         }
         Ok(self.known[issue].as_ref())
     }

@@ -31,8 +31,6 @@ pub enum Code {
     BadValue,
     Braces,
     Broken,
-    #[cfg(feature = "temporal")]
-    Cancelled,
     CannotEdit,
     CannotEvaluate,
     Checkpoint,
@@ -40,8 +38,6 @@ pub enum Code {
     Contradiction,
     Cycle,
     Data,
-    #[cfg(feature = "temporal")]
-    DeadlineExceeded,
     DuplicateId,
     DuplicateKey,
     EarlierRun,
@@ -53,8 +49,6 @@ pub enum Code {
     Inherit,
     Json,
     Limit,
-    Lite,
-    Message,
     MisplacedKey,
     MissingAgent,
     MissingData,
@@ -88,8 +82,6 @@ pub enum Code {
     Recovery,
     ReplacesSteps,
     Required,
-    #[cfg(feature = "temporal")]
-    ResourceExhausted,
     RewrittenHistory,
     RunBusy,
     Scenario,
@@ -102,11 +94,7 @@ pub enum Code {
     Tickets,
     TooLarge,
     Tracker,
-    #[cfg(feature = "temporal")]
-    Unavailable,
     Uncapped,
-    #[cfg(feature = "temporal")]
-    Unknown,
     UnknownAgent,
     UnknownBase,
     UnknownDemo,

@@ -8,6 +8,7 @@ mod system {
     use std::collections::HashMap;
     use std::ffi::CStr;
     use std::path::PathBuf;
+    use std::time::Duration;
     use std::{fs, io};
 
     use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, getpid, kill_process, kill_process_group, waitid};
@@ -53,8 +54,15 @@ mod system {
         read(id.cast_signed()).is_some_and(|process| process.is_suspended)
     }
 
+    /// What all processes below this one have used, with the children that they have waited for.
+    pub fn processor_time_of_descendants() -> Duration {
+        let ticks: u64 = descendants().iter().map(|process| process.ticks).sum();
+        Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second())
+    }
+
     struct Process {
         id: i32,
+        ticks: u64,
         is_suspended: bool,
         parent: i32,
         group: i32,
@@ -80,7 +88,10 @@ mod system {
         let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
         let mut fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?.split_whitespace();
         let is_suspended = fields.next()? == "T";
-        Some(Process { id, is_suspended, parent: fields.next()?.parse().ok()?, group: fields.next()?.parse().ok()? })
+        let (parent, group) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
+        // Eight fields on come its user and system time, and those of its children.
+        let ticks = fields.skip(8).take(4).filter_map(|time| time.parse::<u64>().ok()).sum();
+        Some(Process { id, ticks, is_suspended, parent, group })
     }
 }
 
@@ -107,6 +118,11 @@ mod system {
 
     pub fn descends_from(ancestor: u32) -> bool {
         std::os::unix::process::parent_id() == ancestor
+    }
+
+    /// It is not known here, so checks are only started half a second apart.
+    pub fn processor_time_of_descendants() -> std::time::Duration {
+        std::time::Duration::ZERO
     }
 
     pub fn is_suspended(_id: u32) -> bool {

@@ -13,6 +13,7 @@ mod child;
 pub mod clock;
 mod family;
 mod output;
+mod peer;
 mod pool;
 mod presence;
 mod supervisor;
@@ -26,8 +27,9 @@ use std::process::ExitCode;
 use serde::{Deserialize, Serialize};
 
 pub use self::awake::{ignores_hangups, stay_awake};
-pub use self::family::{descends_from, is_suspended, own_program_for_shells};
+pub use self::family::{descends_from, is_suspended, own_program_for_shells, processor_time_of_descendants};
 pub use self::output::Source;
+pub use self::peer::is_connection_of_step;
 pub use self::pool::{Event, Supervisors, kill_now};
 pub use self::presence::{await_sweeps, services};
 pub use self::watchdog::GuardedChild;

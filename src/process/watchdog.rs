@@ -63,7 +63,20 @@ impl GuardedChild {
             command.process_group(0);
             Ok(())
         });
-        let process = apart.start()?;
+        Self::guard(apart.start()?)
+    }
+
+    /// Starts it in a session of its own, where a prompt on the terminal fails at once.
+    pub fn start_without_terminal(command: &duct::Expression) -> io::Result<Self> {
+        let apart = command.before_spawn(|command| {
+            // SAFETY: `setsid` is one system call, which is safe between fork and exec.
+            unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+            Ok(())
+        });
+        Self::guard(apart.start()?)
+    }
+
+    fn guard(process: duct::Handle) -> io::Result<Self> {
         let group =
             process.pids().first().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::Other)?;
         tell(group.as_raw_nonzero().get());

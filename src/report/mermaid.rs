@@ -49,7 +49,7 @@ impl Chart {
         let shape = if node.steps.is_empty() {
             let (open, close) = match node.kind {
                 StepKind::Worker => ("([", "])"),
-                StepKind::Gate => ("{{", "}}"),
+                StepKind::Gate | StepKind::Wait => ("{{", "}}"),
                 StepKind::Check | StepKind::Assert => ("[[", "]]"),
                 StepKind::Read | StepKind::Write | StepKind::Publish => ("[/", "/]"),
                 _ => ("[", "]"),

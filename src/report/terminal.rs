@@ -137,6 +137,14 @@ fn facts(view: &View) -> String {
     facts.extend(
         waits.map(|(agent, (until, why))| ("Paused", brief(&format!("{agent} until {}: {why}", moment(*until)), 200))),
     );
+    let running = view
+        .state
+        .steps
+        .iter()
+        .filter(|(_, step)| view.status == RunStatus::Running && step.status == crate::ids::Status::Running);
+    let waiting =
+        running.filter_map(|(path, step)| Some(format!("{path}, at most until {}", moment(step.start.waits_until?))));
+    facts.extend(waiting.take(FEW_ROWS).map(|text| ("Waiting", brief(&text, 200))));
     facts.extend(view.diff_command().map(|command| ("Review", command)));
     facts.push(("Report", view.run.folder.report().display().to_string()));
     facts.iter().map(|(label, text)| format!("  {}{text}\n", style(format!("{label:10}")).dim())).collect()

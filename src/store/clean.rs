@@ -94,11 +94,9 @@ impl<'a> Refs<'a> {
     /// Where the work of each of a run's refs is.
     pub fn fates(&mut self, state: &RunState, refs: &[Ref]) -> git::Result<Vec<Fate>> {
         let unmerged = self.unmerged(refs)?;
-        let try_lock = refs.iter().find(|found| found.branch() == state.header.branch.as_deref());
-        let whole = try_lock
-            .map(|try_lock| self.fate(state, try_lock, &unmerged))
-            .transpose()?
-            .filter(|fate| matches!(fate, Fate::Merged(_)));
+        let own = refs.iter().find(|found| found.branch() == state.header.branch.as_deref());
+        let whole =
+            own.map(|own| self.fate(state, own, &unmerged)).transpose()?.filter(|fate| matches!(fate, Fate::Merged(_)));
         // An item that was changed as it was integrated is in no later commit as it was. It goes with the run's branch.
         let landed = integrated(state);
         let is_landed = |found: &Ref| found.branch().and_then(|name| landed.get(name)) == Some(&&found.tip);

@@ -286,7 +286,7 @@ fn a_file_that_cannot_be_read_is_refused_with_its_place() {
     let sandbox = Sandbox::new();
     let cases: [(&str, &[u8], &str); 5] = [
         ("prd.json", b"{\"userStories\": [\n  {\"id\" 1}\n]}", "prd.json:2:"),
-        ("a/prd.json", b"{\"stories\": []}", "no list `userStories`"),
+        ("a/prd.json", b"{\"epics\": []}", "no list `userStories`"),
         ("b/tasks.json", b"{\"next\": {\"tasks\": []}}", "b/tasks.json#TAG"),
         ("c/tasks.md", b"- [ ] 1. A\n- [ ] 2. Caf\xe9\n", "line 2 of `c/tasks.md` is not UTF-8"),
         ("d/tasks.md", b"<<<<<<< HEAD\n- [ ] 1. A\n=======\n", "merge conflict"),

@@ -189,7 +189,8 @@ fn a_long_plan_keeps_its_commands_and_gates_and_counts_the_calls_of_a_list_that_
 - {{id: first, for_each: {{items: range(3) | list, steps: [{{id: w, worker: it, prompt: x}}]}}}}
 - {{id: second, for_each: {{items: steps.first.items, steps: [{{id: w, worker: it, prompt: x}}]}}}}"
     ));
-    let short = plan(&sandbox, &[]).exits(0).says("gate hard").says("ls -R").says("at most 6 agent calls");
+    let short =
+        plan(&sandbox, &[]).exits(0).says("may wait for a person at ask").says("ls -R").says("at most 6 agent calls");
     assert!(!short.stdout.contains("rule89"));
     plan(&sandbox, &["--all"]).exits(0).says("rule89");
 }

@@ -23,7 +23,8 @@ fn init_in_a_package_uses_its_manifest_and_the_run_starts_there() {
     sandbox
         .program("npm", "#!/bin/sh\ncase $1 in test) test -e installed -a -e made.txt ;; *) touch installed ;; esac\n");
     sandbox.write(".gitignore", "installed\nnode_modules\n").write("apps/shop/src/a.js", "");
-    sandbox.write("apps/shop/package.json", r#"{"scripts": {"test": "vitest run"}}"#);
+    sandbox
+        .write("apps/shop/package.json", r#"{"scripts": {"test": "vitest run"}, "devDependencies": {"vitest": "3"}}"#);
     sandbox.write("apps/blog/go.mod", "module blog\n").commit("Add two packages");
 
     let written = sandbox.runner_in("apps/shop/src", &["init", "--json"]).exits(0).json();

@@ -31,12 +31,12 @@ macro_rules! pipelines {
     };
 }
 
-pipelines!(ack, autopilot, fix, flock, req);
+pipelines!(ack, autopilot, fix, flock, req, shepherd);
 
 /// The others need Node or Python, and are played by their scripts in `.ci/`.
 #[test]
 fn the_demos_that_need_only_sh_and_git_pass() {
-    ["examples/ack", "examples/fix", "examples/flock"].into_iter().for_each(bundled);
+    ["examples/ack", "examples/fix", "examples/flock", "examples/shepherd"].into_iter().for_each(bundled);
 }
 
 #[test]

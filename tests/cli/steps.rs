@@ -163,7 +163,7 @@ fn new_tests_are_shown_to_fail_without_the_change() {
         )
     };
     project.pipeline(&pipeline("test -f code.txt")).launch(&[]).exits(0);
-    project.pipeline(&pipeline("true")).launch(&[]).exits(1).says("expected to fail");
+    project.pipeline(&pipeline("true")).launch(&[]).exits(1).says("it shows no failure");
 }
 
 #[test]
@@ -314,4 +314,16 @@ fn siblings_that_squash_take_turns_and_a_message_holds_no_escape_code() {
     );
     let branch = project.launch(&[]).exits(0).field("branch");
     assert_eq!(project.git(&["log", "--format=%s", &format!("main..{branch}")]), "Add b\nAdd a");
+}
+
+#[test]
+fn more_checks_than_cores_can_wait_for_each_other() {
+    let count = std::thread::available_parallelism().unwrap().get() + 2;
+    let project = Sandbox::new();
+    let meet = format!(r#"touch "$OUT/here-$N"; until [ $(ls "$OUT" | grep -c here) = {count} ]; do sleep 0.2; done"#);
+    project.pipeline(&format!(
+        "workspace: here\nconcurrency: {count}\nphases:\n  - id: all\n    for_each:\n      items: range({count}) | list
+      steps: [{{id: meet, check: '{meet}', env: {{N: '{{{{ item }}}}'}}, timeout: 2m}}]"
+    ));
+    project.launch(&[]).exits(0);
 }

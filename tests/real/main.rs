@@ -10,7 +10,9 @@ mod browser;
 #[cfg(feature = "temporal")]
 mod fleet;
 mod git;
+mod gitea;
 mod github;
+mod gitlab;
 mod model;
 mod openspec;
 mod req;

@@ -3,6 +3,7 @@
 
 pub mod backlog;
 pub mod test_names;
+pub mod ui;
 
 use std::ffi::OsStr;
 use std::fs;

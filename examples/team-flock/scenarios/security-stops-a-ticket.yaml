@@ -13,7 +13,7 @@ files:
 workers:
   size: {summary: Small, outputs: {ready: true, tier: fast, files: [], needs_tests: true}}
   build[01]/implement:
-    - {write: {src/basket.sh: "# TODO", tests/basket.sh: test -f src/basket.sh}, outputs: {commit_message: Add the basket}}
+    - {write: {src/basket.sh: "true # TODO", tests/basket.sh: test -f src/basket.sh}, outputs: {commit_message: Add the basket}}
     - {write: {src/basket.sh: "true"}, outputs: {commit_message: Add the basket}}
   build[02]/implement:
     write: {src/search.sh: eval "grep $1", tests/search.sh: test -f src/search.sh}

@@ -20,4 +20,4 @@ workers:
 expect:
   branch: {menu: {is: "01,02,03,"}}
   commits: 3
-  prompts: {resolve: [Combine the two, "- menu"]}
+  prompts: {resolve: [Combine the two, "- menu", Basket works, Till works]}

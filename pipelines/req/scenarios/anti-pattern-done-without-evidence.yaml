@@ -13,7 +13,7 @@ actions:
     expect:
       exit: 1
       calls: {design: 2, code: 0}
-      checkout: {.ai-proj/req-7.state.json: {matches: '(?s)"stage": "design",\s+"updated_at".*design.md",\s+"result": "fail"'}}
+      checkout: {.ai-proj/req-7.state.json: {matches: '(?s)"stage": "design",\s+"updated_at".*design.md.\)",\s+"result": "fail"'}}
   - say: The checkpoint's next command really goes on.
     edit:
       run: |

@@ -203,7 +203,19 @@ async fn resolve_conflicts(
     });
     let (start, identity) = prepared.await?;
     let path = scope.path.child("merge").indexed(&identity[..8]);
-    let mut scope = aside(scope, &start).at(path, scope.kind).with_variable("conflicts", value(&conflicts));
+    let (theirs_from, theirs) = match incoming {
+        Incoming::Commit { parent, commit, .. } => (parent.clone(), commit.clone()),
+        Incoming::Branch(theirs) => (ours.clone(), theirs.clone()),
+    };
+    let (tip, files) = (ours.clone(), conflicts.clone());
+    let messages = scope.engine.git(move |git| {
+        Ok([git.messages_about(&theirs, &tip, &files)?, git.messages_about(&theirs_from, &theirs, &files)?].concat())
+    });
+    let messages: Vec<_> = messages.await?.iter().map(|message| super::trailers::without_trailers(message)).collect();
+    let mut scope = aside(scope, &start)
+        .at(path, scope.kind)
+        .with_variable("conflicts", value(&conflicts))
+        .with_variable("conflicting_commits", value(&messages));
     (scope.commits.squashed, scope.commits.hooks_judge_from) = (true, None);
     let versions = match incoming {
         Incoming::Commit { parent, commit, .. } => vec![ours.clone(), commit.clone(), parent.clone()],

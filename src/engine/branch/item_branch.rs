@@ -33,7 +33,7 @@ pub async fn enter(
     let old_base = started.map(|(base, _)| base).or(made.clone());
     let base = match old_base.clone().filter(|_| !gained_needs) {
         Some(base) => base,
-        None => match merge_needs(scope, &rules, outer, needed).await? {
+        None => match first_base(scope, each, &rules, outer, needed).await? {
             Ok(base) => base,
             Err(failure) => return Ok(Some(*failure)),
         },
@@ -164,6 +164,34 @@ fn name(scope: &Scope<'_>, key: &str) -> String {
         scope.path.slug()
     };
     format!("runner/{}-{own}", scope.engine.folder.id)
+}
+
+/// Where a new item starts: at the commits that `base` names and the work of its prerequisites.
+async fn first_base(
+    scope: &Scope<'_>,
+    each: &ForEach,
+    rules: &ConflictRules,
+    outer: Oid,
+    needed: &[Arc<Item>],
+) -> Flow<MergeResult> {
+    let mut commits = Vec::new();
+    for name in crate::plan::items::names(&each.base, &scope.context)? {
+        let revision = name.clone();
+        let commit = scope.engine.git(move |git| git.commit(&revision)).await?;
+        commits.push(commit.ok_or_else(|| format!("`base` gives `{name:.80}`, which names no commit"))?);
+    }
+    let Some(mut merged) = commits.first().cloned() else { return merge_needs(scope, rules, outer, needed).await };
+    for commit in commits.into_iter().skip(1).chain(needed.iter().filter_map(|item| item.result.commit.clone())) {
+        let both = vec![merged.clone(), commit.clone()];
+        merged = match &scope.engine.git(move |git| git.independent(both)).await?[..] {
+            [has_both] => has_both.clone(),
+            _ => match conflicts::merge(scope, rules, &merged, &commit, &format!("Merge {}", commit.short())).await? {
+                Ok(merged) => merged,
+                failure => return Ok(failure),
+            },
+        };
+    }
+    Ok(Ok(merged))
 }
 
 /// A commit that has the work of all the item's prerequisites.

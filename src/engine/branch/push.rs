@@ -16,27 +16,45 @@ pub async fn at_remote<T: Send + 'static>(
     scope: &Scope<'_>,
     work: impl FnOnce(&Remote<'_>) -> git::Result<T> + Send + 'static,
 ) -> Result<T, String> {
-    let plan = &scope.engine.plan;
-    let (checkout, name) = (plan.project.clone(), plan.push_remote().unwrap_or_default().to_owned());
+    at_named_remote(scope, scope.engine.plan.push_remote().unwrap_or_default(), work).await
+}
+
+pub async fn at_named_remote<T: Send + 'static>(
+    scope: &Scope<'_>,
+    name: &str,
+    work: impl FnOnce(&Remote<'_>) -> git::Result<T> + Send + 'static,
+) -> Result<T, String> {
+    let (checkout, name) = (scope.engine.plan.project.clone(), name.to_owned());
     let done = scope.engine.git(move |repo| work(&Remote { repo, checkout: &checkout, name: &name }));
     done.await.map_err(|error| error.to_string())
 }
 
 /// Has the remote hold `commit` as `branch`, or says why it does not. Only finding it there counts as success.
 pub async fn push(scope: &Scope<'_>, permit: &Permit<'_>, commit: &Oid, branch: &str) -> Flow<Result<(), String>> {
+    push_to(scope, permit, scope.engine.plan.push_remote().unwrap_or_default(), commit, branch).await
+}
+
+/// Like [`push`], to any remote or address.
+pub async fn push_to(
+    scope: &Scope<'_>,
+    permit: &Permit<'_>,
+    remote: &str,
+    commit: &Oid,
+    branch: &str,
+) -> Flow<Result<(), String>> {
     let tip = async || {
         let branch = branch.to_owned();
-        at_remote(scope, move |remote| remote.tip(&branch)).await
+        at_named_remote(scope, remote, move |remote| remote.tip(&branch)).await
     };
     let before = match tip().await {
         Ok(before) if before.as_ref() != Some(commit) => before,
         found => return Ok(found.map(drop)),
     };
-    if let Err(why) = run_hook(scope, permit, commit, branch, before).await? {
+    if let Err(why) = run_hook(scope, permit, remote, commit, branch, before).await? {
         return Ok(Err(why));
     }
     let (wanted, name) = (commit.clone(), branch.to_owned());
-    if let Err(why) = at_remote(scope, move |remote| remote.push(&wanted, &name)).await {
+    if let Err(why) = at_named_remote(scope, remote, move |remote| remote.push(&wanted, &name)).await {
         return Ok(Err(why));
     }
     let missing = || format!("the remote accepted the push, but does not hold {} as {branch}", commit.short());
@@ -47,13 +65,14 @@ pub async fn push(scope: &Scope<'_>, permit: &Permit<'_>, commit: &Oid, branch: 
 async fn run_hook(
     scope: &Scope<'_>,
     permit: &Permit<'_>,
+    remote: &str,
     commit: &Oid,
     branch: &str,
     before: Option<Oid>,
 ) -> Flow<Result<(), String>> {
     let (pushed, branch) = (commit.clone(), branch.to_owned());
-    let described = at_remote(scope, move |remote| {
-        let url = remote.push_urls()?.into_iter().next().unwrap_or_default();
+    let described = at_named_remote(scope, remote, move |remote| {
+        let url = remote.push_urls().unwrap_or_default().into_iter().next().unwrap_or(remote.name.to_owned());
         let push = Push { remote: remote.name.to_owned(), url, branch, commit: pushed, before };
         Ok(Hooks::of(remote.checkout)?.has(PUSH_HOOK).then_some(push))
     });

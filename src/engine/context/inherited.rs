@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::visited::EarlierRounds;
 use crate::engine::limits::schedule::Seat;
+use crate::engine::steps::overlap::Handoff;
 use crate::ids::{Oid, StepPath};
 
 /// The limits and rights under which a step's processes run.
@@ -59,10 +60,12 @@ pub struct Schedule {
     pub parallelism: usize,
     /// The place that the step's item holds among those that may run at once.
     pub seat: Option<Seat>,
+    /// Set for two `for_each` steps that overlap.
+    pub handoff: Option<Rc<Handoff>>,
 }
 
 impl Default for Schedule {
     fn default() -> Self {
-        Self { needs: Vec::new(), last_edit: Rc::default(), parallelism: 1, seat: None }
+        Self { needs: Vec::new(), last_edit: Rc::default(), parallelism: 1, seat: None, handoff: None }
     }
 }

@@ -21,7 +21,7 @@ pub(super) mod recheck;
 pub mod resolution;
 pub(super) mod reuse;
 pub mod review;
-mod roles;
+pub mod roles;
 pub mod sign_off;
 mod test_edits;
 pub mod unfit_files;

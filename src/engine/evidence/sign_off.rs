@@ -72,9 +72,9 @@ fn ask(engine: &Engine, branch: Option<String>, all: &Findings) {
     scope.finish(&key, StepResult::new(Status::Ok, ask.reason));
 }
 
-/// Whether `branch` holds work with findings that nobody has signed off: its own, that of the items which it builds on,
-/// or that of the items which were landed on it.
-pub fn holds_unsigned_work(engine: &Engine, branch: &str) -> bool {
+/// A sign-off that is missing for work on `branch`: its own, that of the items which it builds on, or that of the items
+/// which were landed on it.
+pub fn awaited_by_branch(engine: &Engine, branch: &str) -> Option<StepPath> {
     update(engine);
     let state = engine.ledger.state.read();
     let mut sources = IndexSet::from([branch.to_owned()]);
@@ -85,7 +85,9 @@ pub fn holds_unsigned_work(engine: &Engine, branch: &str) -> bool {
         sources.extend(needs.filter_map(|need| state.steps.get(need)?.start.branch.clone()));
         sources.extend(state.landed_on(&source).into_iter().cloned());
     }
-    state.unsigned().iter().any(|(_, gate)| gate.start.branch.as_ref().is_some_and(|branch| sources.contains(branch)))
+    let mut unsigned = state.unsigned().into_iter();
+    let found = unsigned.find(|(_, gate)| gate.start.branch.as_ref().is_some_and(|branch| sources.contains(branch)));
+    found.map(|(path, _)| path.clone())
 }
 
 /// The sign-off that must come before the ticket `id` is closed from `scope`. That of another item does not hold it.

@@ -57,18 +57,32 @@ impl Task {
 pub struct Seat {
     room: Rc<Room>,
     task: usize,
+    /// Its rank in the queue.
+    chain: Reverse<usize>,
 }
 
 impl Seat {
+    /// Gives the place up, and waits for one again with a footprint that was not known at first.
+    pub async fn retake_with(&self, task: Task) {
+        let history = task.history;
+        self.room.seating.borrow_mut().replaced.insert(self.task, task);
+        self.vacate();
+        self.queue_as(history, self.chain).await;
+    }
+
     pub fn vacate(&self) {
         self.room.seating.borrow_mut().seated.remove(&self.task);
         self.room.changed.notify_one();
     }
 
     pub async fn retake(&self) {
+        self.queue_as(History::Begun, Reverse(0)).await;
+    }
+
+    async fn queue_as(&self, history: History, chain: Reverse<usize>) {
         let (sender, seated) = oneshot::channel();
         self.room.seating.borrow_mut().returning.insert(self.task, sender);
-        self.room.seating.borrow_mut().queue.insert((History::Begun, Reverse(0), self.task));
+        self.room.seating.borrow_mut().queue.insert((history, chain, self.task));
         self.room.changed.notify_one();
         // The sender lives until it has sent, because the schedule outlives its tasks.
         let _ = seated.await;
@@ -87,19 +101,23 @@ struct Seating {
     /// Who goes next: by history, then the longest chain of dependants, then list order.
     queue: BTreeSet<(History, Reverse<usize>, usize)>,
     returning: HashMap<usize, oneshot::Sender<()>>,
+    /// The tasks whose footprints became known after they had started.
+    replaced: HashMap<usize, Task>,
 }
 
 impl Seating {
     /// Seats whoever can be seated now, and gives those that have yet to start.
     fn fill(&mut self, tasks: &[Task], limit: usize) -> Vec<usize> {
         let mut admitted = Vec::new();
+        let current = |task: usize| self.replaced.get(&task).unwrap_or(&tasks[task]);
         for &entry @ (history, _, task) in &self.queue {
             // What is only being recalled takes no time, and may free something that was begun before.
             let recalling = || self.seated.iter().any(|&other| tasks[other].history == History::Finished);
             if self.seated.len() >= limit || (history == History::New && recalling()) {
                 break;
             }
-            if tasks[task].footprint.is_empty() || !self.seated.iter().any(|&other| tasks[task].overlaps(&tasks[other]))
+            if current(task).footprint.is_empty()
+                || !self.seated.iter().any(|&other| current(task).overlaps(current(other)))
             {
                 self.seated.insert(task);
                 admitted.push(entry);
@@ -129,7 +147,7 @@ pub async fn run<T>(tasks: &[Task], limit: usize, start: impl AsyncFn(usize, Sea
     loop {
         let admitted = room.seating.borrow_mut().fill(tasks, limit);
         for task in admitted {
-            let seat = Seat { room: Rc::clone(&room), task };
+            let seat = Seat { room: Rc::clone(&room), task, chain: entry(task).1 };
             running.push(async move { (task, start(task, seat).await) });
         }
         if running.is_empty() {

@@ -85,6 +85,11 @@ impl RenderedCommand {
         reads_diff && result.changed_files.is_empty() && !scope.policy.reconcile && !scope.workspace.is_here()
     }
 
+    pub fn attempt(&self, site: Site, timeout: std::time::Duration) -> Attempt {
+        let job = Attempt::new(site, Action::Command(self.invocation.clone()), timeout);
+        Attempt { artifacts: self.artifacts.clone(), contained: self.contained, ..job }
+    }
+
     /// Runs the command, again if its host is lost and it is safe to repeat.
     pub async fn execute(&self, scope: &Scope<'_>, permit: &Permit<'_>, site: Site) -> Result<Outcome, Halt> {
         let (started, ended) = scope.workspace.commands.get();
@@ -92,9 +97,7 @@ impl RenderedCommand {
         let timeout = self.timeout.map_or(attempt::DEFAULT_TIMEOUT, |span| span.0);
         let mut tries = 0;
         let outcome = loop {
-            let job = Attempt::new(site.clone(), Action::Command(self.invocation.clone()), timeout);
-            let job = Attempt { artifacts: self.artifacts.clone(), contained: self.contained, ..job };
-            let outcome = attempt::make(scope, permit, job).await;
+            let outcome = attempt::make(scope, permit, self.attempt(site.clone(), timeout)).await;
             tries += 1;
             let lost = outcome.as_ref().is_ok_and(|outcome| matches!(outcome.ending, Ending::Lost(_)));
             if !lost || scope.policy.reconcile || tries == attempt::MOST_LOSSES {

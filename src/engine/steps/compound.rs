@@ -100,6 +100,7 @@ pub fn may_commit(scope: &Scope<'_>, step: &Step) -> bool {
         | Action::Gate(_)
         | Action::Read(_)
         | Action::Publish(_)
+        | Action::Wait(_)
         | Action::Sequence(_)
         | Action::Parallel(_)
         | Action::Loop(_)

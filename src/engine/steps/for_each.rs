@@ -19,13 +19,23 @@ use crate::journal::{Event, Start, StepResult};
 use crate::order;
 use crate::pipeline::OptionalSetting as _;
 use crate::pipeline::compiled::{ForEach, Step};
-use crate::plan::items::{self, ListItem};
+use crate::plan::items::{self, Evaluator as _, ListItem};
 
 /// An item once it has ended, or parked.
 type Ended = (Arc<Item>, Arc<VisitedStep>);
 
 pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
-    let (entries, mut tasks) = list(scope, each)?;
+    let handoff = scope.schedule.handoff.as_deref();
+    let (outgoing, incoming) = (handoff.filter(|it| it.from == scope.path), handoff.filter(|it| it.to == scope.path));
+    let (entries, mut tasks) = match incoming {
+        Some(handoff) => {
+            let early = scope.nested();
+            early.frame.insert(handoff.from.id(), Arc::new(handoff.as_listed()));
+            list(&early, each)?
+        }
+        None => list(scope, each)?,
+    };
+    outgoing.inspect(|handoff| handoff.list(entries.iter().map(|entry| unstarted(scope, each, entry)).collect()));
     let items: Vec<_> = entries.iter().map(|entry| scope.path.indexed(&entry.key)).collect();
     if let Some(before) = scope.state(|state| (state.listed != items).then(|| state.listed.clone())) {
         let has_begun = |item: &&StepPath| scope.engine.ledger.step(item, |state| state.began).is_some();
@@ -39,35 +49,59 @@ pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
     if stacks {
         stacking::restore_order(scope, &entries, &mut tasks);
     }
-    if branches {
-        entries.iter().for_each(|entry| ask_early(scope, each, entry));
-    }
+    // With `overlap`, an item's value and footprint are replaced once it has been through the earlier step.
+    let (listed, entries, tasks) = (tasks.clone(), RefCell::new(entries), RefCell::new(tasks));
+    let arrived = async |place: usize| {
+        if let Some(handoff) = incoming {
+            let value = Value::from_dyn_object(handoff.item(place).await?);
+            tasks.borrow_mut()[place].footprint =
+                items::conflicts(each, &scope.context.with_item(each, value.clone()))?;
+            entries.borrow_mut()[place].value = value;
+        }
+        Flow::Ok(entries.borrow()[place].clone())
+    };
+    let count = listed.len();
+    let questions = (0..count).filter(|_| branches).map(async |place| {
+        arrived(place).await.iter().for_each(|entry| ask_early(scope, each, entry));
+    });
     let limit = match each.concurrency.resolve(&scope.context)? {
         _ if !branches && !scope.workspace.is_here() && each.steps.iter().any(compound::squashes) => 1,
         set => set.map_or(scope.engine.admission.jobs, usize::from),
     };
-    let scope =
-        &scope.clone().with(|it| it.commits.continues_on_failure |= each.partial).among(limit.min(entries.len()));
+    let scope = &scope.clone().with(|it| it.commits.continues_on_failure |= each.partial).among(limit.min(count));
     let edited = Cell::new(scope.schedule.last_edit.get());
-    let ended = RefCell::new(vec![None::<Ended>; entries.len()]);
-    let halts = schedule::run(&tasks, limit, async |place, seat| {
-        let has_begun = scope
-            .engine
-            .ledger
-            .step(&scope.path.indexed(&entries[place].key), |state| state.start.base.clone())
-            .is_some();
+    let ended = RefCell::new(vec![None::<Ended>; count]);
+    let halts = schedule::run(&listed, limit, async |place, seat| {
+        incoming.inspect(|_| seat.vacate());
+        let entry = match arrived(place).await {
+            Ok(entry) => entry,
+            Err(why) => return (Err(why), false),
+        };
+        if incoming.is_some() {
+            let task = tasks.borrow()[place].clone();
+            seat.retake_with(task).await;
+        }
+        let has_begun =
+            scope.engine.ledger.step(&scope.path.indexed(&entry.key), |state| state.start.base.clone()).is_some();
         let has_passed =
             |other: usize| ended.borrow()[other].as_ref().is_some_and(|(_, visited)| visited.status().passed());
-        let after = if stacks { stacking::predecessors(&tasks, place, has_begun, has_passed) } else { Vec::new() };
-        let needed = tasks[place].needs.iter().chain(&after).filter_map(|&need| ended.borrow()[need].clone()).collect();
+        let after =
+            if stacks { stacking::predecessors(&tasks.borrow(), place, has_begun, has_passed) } else { Vec::new() };
+        let needed =
+            listed[place].needs.iter().chain(&after).filter_map(|&need| ended.borrow()[need].clone()).collect();
         let own = scope.clone().apart();
-        let (item, halt) = Box::pin(run_item(&own, each, &entries[place], needed, branches, seat)).await;
+        let (item, halt) = Box::pin(run_item(&own, each, &entry, needed, branches, seat)).await;
         edited.set(edited.get().max(if branches { 0 } else { own.schedule.last_edit.get() }));
         let passed = item.1.status().passed();
+        if let Some(handoff) = outgoing.filter(|_| halt.is_none_or(|halt| halt == Halt::Parked)) {
+            handoff.pass_on(&item.0, listed[place].history != History::Finished);
+        }
         ended.borrow_mut()[place] = Some(item);
-        (halt, passed)
+        (Ok(halt), passed)
     });
-    let halt = halts.await.into_iter().flatten().flatten().max();
+    let (_, halts) = tokio::join!(biased; futures::future::join_all(questions), halts);
+    let halt = halts.into_iter().flatten().collect::<Flow<Vec<_>>>()?.into_iter().flatten().max();
+    let (entries, tasks) = (entries.take(), tasks.take());
     scope.schedule.last_edit.set(edited.get());
     if let Some(halt) = halt.filter(|&halt| halt != Halt::Parked) {
         return Err(halt.into());
@@ -131,6 +165,13 @@ fn item_scope<'e>(scope: &Scope<'e>, each: &ForEach, entry: &ListItem) -> Scope<
     item.schedule.needs = entry.needs.iter().map(|need| scope.path.indexed(need)).collect();
     item.rounds.earlier = None;
     item
+}
+
+/// An item before any of its steps has run.
+fn unstarted(outer: &Scope<'_>, each: &ForEach, entry: &ListItem) -> Arc<Item> {
+    let scope = item_scope(outer, each, entry);
+    each.steps.iter().for_each(|step| interpreter::show_as_skipped(&scope, &scope.path, step));
+    as_item(&scope, entry, None, VisitedStep::default()).0
 }
 
 fn item_start(scope: &Scope<'_>, entry: &ListItem) -> Start {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::pull_request::{self, Delivered};
 use super::tracker;
 use crate::engine::branch::push::{at_remote, push};
 use crate::engine::context::scope::Scope;
@@ -10,22 +11,52 @@ use crate::engine::evidence::recheck;
 use crate::engine::evidence::sign_off;
 use crate::engine::flow::{Break, Flow, Halt};
 use crate::engine::limits::admission::Permit;
-use crate::forge::{GitHub, Repository};
+use crate::forge::{Edit, Proposal};
 use crate::ids::{Oid, Status};
-use crate::journal::{Event, Move, StepResult};
+use crate::journal::{AskKind, Event, Move, NextAction, StepResult};
 use crate::pipeline::compiled::Step;
-use crate::pipeline::{Publish, Remark, Template};
+use crate::pipeline::{OptionalSetting as _, Publish, Remark, Template};
+
+/// What the result of a pull request says while only a missing sign-off makes it a draft.
+const DRAFT_UNTIL_SIGNED: &str = "It stays a draft until its work is signed off and the run is resumed.";
 
 /// A `publish` with its values filled in and masked.
 #[derive(Clone, Serialize)]
 enum Delivery {
-    Push { branch: String, into: Option<String> },
-    PullRequest { branch: String, base: String, title: String, body: String, draft: bool },
+    Push {
+        branch: String,
+        into: Option<String>,
+    },
+    PushToPullRequest {
+        branch: String,
+        source: String,
+    },
+    PullRequest {
+        branch: String,
+        base: String,
+        title: String,
+        body: String,
+        draft: bool,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        labels: Vec<String>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        reviewers: Vec<String>,
+    },
+    Update {
+        source: String,
+        edit: Edit,
+    },
+    Reply {
+        source: String,
+        thread: String,
+        body: String,
+    },
     Remark(tracker::Remark),
 }
 
 impl Delivery {
     fn render(scope: &Scope<'_>, publish: &Publish) -> Flow<Self> {
+        let context = &scope.context;
         let text =
             |template: &Template| Flow::Ok(scope.engine.ledger.redactor.mask(&scope.render(template)?).into_owned());
         let branch = |template| {
@@ -39,9 +70,10 @@ impl Delivery {
             Ok(Self::Remark(tracker::Remark { data, id, body: text(&remark.body)?, closes }))
         };
         match publish {
-            Publish::Push(push) => {
-                Ok(Self::Push { branch: branch(&push.branch)?, into: scope.render_optional(&push.into)? })
-            }
+            Publish::Push(push) => Ok(match &push.pr {
+                Some(source) => Self::PushToPullRequest { branch: branch(&None)?, source: text(source)? },
+                None => Self::Push { branch: branch(&push.branch)?, into: scope.render_optional(&push.into)? },
+            }),
             Publish::Pr(request) => {
                 let plan = &scope.engine.plan;
                 let base =
@@ -52,8 +84,23 @@ impl Delivery {
                         .ok_or("the run did not start from a branch, so the pull request needs a `base`".to_owned())?,
                     title: text(&request.title)?,
                     body: text(&request.body)?,
-                    draft: request.draft.resolve(&scope.context)?,
+                    draft: request.draft.resolve(context)?,
+                    labels: request.labels.resolve(context)?.unwrap_or_default(),
+                    reviewers: request.reviewers.resolve(context)?.unwrap_or_default(),
                 })
+            }
+            Publish::Update(update) => {
+                let edit = Edit {
+                    title: update.title.as_ref().map(text).transpose()?,
+                    body: update.body.as_ref().map(text).transpose()?,
+                    draft: update.draft.resolve(context)?,
+                    labels: update.labels.resolve(context)?.unwrap_or_default(),
+                    reviewers: update.reviewers.resolve(context)?.unwrap_or_default(),
+                };
+                Ok(Self::Update { source: text(&update.pr)?, edit })
+            }
+            Publish::Reply(reply) => {
+                Ok(Self::Reply { source: text(&reply.pr)?, thread: text(&reply.thread)?, body: text(&reply.body)? })
             }
             Publish::Comment(comment) => remark(comment, false),
             Publish::Close(close) => remark(close, true),
@@ -62,8 +109,10 @@ impl Delivery {
 
     fn branch(&self) -> Option<&str> {
         match self {
-            Self::Push { branch, .. } | Self::PullRequest { branch, .. } => Some(branch),
-            Self::Remark(_) => None,
+            Self::Push { branch, .. } | Self::PushToPullRequest { branch, .. } | Self::PullRequest { branch, .. } => {
+                Some(branch)
+            }
+            Self::Update { .. } | Self::Reply { .. } | Self::Remark(_) => None,
         }
     }
 }
@@ -77,8 +126,22 @@ pub async fn run(scope: &Scope<'_>, step: &Step, publish: &Publish) -> Flow<Visi
     // It is repeated if a step before it has run again since and the branch has moved, never for what came after it.
     let outdated = scope.state(|state| Some(state.finished_at < scope.engine.pass.newest_result())) == Some(true);
     let head = delivery.branch().map(head_of).transpose()?;
-    if let Some(known) = scope.recall(&key).filter(|known| !outdated || known.result.commit == head) {
+    let awaited_sign_off = || delivery.branch().and_then(|branch| sign_off::awaited_by_branch(scope.engine, branch));
+    if let Some(known) = scope.recall(&key).filter(|known| !outdated || known.result.commit == head)
+        && (known.result.detail != DRAFT_UNTIL_SIGNED || awaited_sign_off().is_some())
+    {
         return Ok(known);
+    }
+    let mut target = None;
+    if let Delivery::PushToPullRequest { source, .. } = &delivery {
+        let found = match pull_request::find_branch(scope, source).await {
+            Ok(found) => pull_request::take_in_pushes(scope, &found).await?.map(|()| found),
+            refused => refused,
+        };
+        match found {
+            Ok(found) => target = Some(found),
+            Err(why) => return Ok(scope.finish(&key, StepResult::new(Status::Failed, why))),
+        }
     }
     let _shared = scope.share().await;
     let commit = delivery.branch().map(head_of).transpose()?;
@@ -86,15 +149,26 @@ pub async fn run(scope: &Scope<'_>, step: &Step, publish: &Publish) -> Flow<Visi
     if recheck::before_delivery(scope.engine, |branch| branch == delivered).await? {
         return Err(Halt::Stale.into());
     }
+    let (unsigned, mut is_held_as_draft) = (awaited_sign_off(), false);
     match &mut delivery {
-        Delivery::PullRequest { branch, draft, .. } => *draft |= sign_off::holds_unsigned_work(scope.engine, branch),
+        Delivery::PullRequest { draft, .. } => {
+            is_held_as_draft = unsigned.is_some() && !*draft;
+            *draft |= is_held_as_draft;
+        }
+        Delivery::PushToPullRequest { .. } => {
+            if let Some(gate) = unsigned {
+                let reason = format!("it is not pushed to the pull request until {gate} is signed");
+                let next = NextAction::Approve { gate, choice: None, needs_note: false, resume: true };
+                return scope.park(scope.question(AskKind::Unsigned, "The change needs a sign-off", reason, next));
+            }
+        }
         Delivery::Remark(remark) if remark.closes => {
             if let Some(gate) = sign_off::awaited_by_ticket(scope, remark.id.as_deref()) {
                 let why = format!("it is not closed until {gate} is signed and the run is resumed");
                 return Ok(scope.finish("", StepResult::new(Status::Withheld, why)));
             }
         }
-        Delivery::Push { .. } | Delivery::Remark(_) => {}
+        Delivery::Push { .. } | Delivery::Update { .. } | Delivery::Reply { .. } | Delivery::Remark(_) => {}
     }
     let permit = scope.admit(false).await?;
     let start = scope.start(step, &key)?;
@@ -107,60 +181,59 @@ pub async fn run(scope: &Scope<'_>, step: &Step, publish: &Publish) -> Flow<Visi
         });
     }
     scope.engine.ledger.synced().await?;
+    let head = commit.clone().unwrap_or_default();
     let delivered = match delivery {
+        Delivery::Push { branch, into } => push_branch(scope, &permit, head, &branch, into).await?,
+        Delivery::PushToPullRequest { .. } => {
+            pull_request::push_on_top(scope, &permit, &head, target.expect("it was found above")).await?
+        }
+        Delivery::PullRequest { branch, base, title, body, draft, labels, reviewers } => {
+            let edit = Edit { title: Some(title), body: Some(body), draft: Some(draft), labels, reviewers };
+            pull_request::open(scope, &permit, &head, Proposal { branch, fork: None, base }, edit).await?
+        }
+        Delivery::Update { source, edit } => pull_request::update(scope, &source, edit).await,
+        Delivery::Reply { source, thread, body } => pull_request::reply(scope, &source, thread, body).await,
         Delivery::Remark(remark) => tracker::deliver(scope, start, remark).await?,
-        to_remote => deliver(scope, &permit, to_remote, commit.clone().unwrap_or_default()).await?,
     };
-    let result = delivered.unwrap_or_else(|why| StepResult::new(Status::Failed, why));
+    let result = match delivered {
+        Ok(result) if is_held_as_draft => StepResult { detail: DRAFT_UNTIL_SIGNED.to_owned(), ..result },
+        Ok(result) => result,
+        Err(why) => StepResult::new(Status::Failed, why),
+    };
     Ok(scope.finish(&key, StepResult { commit, ..result }))
 }
 
-async fn deliver(
+/// Pushes `commit` as `branch`, or merges it `into` another branch of the remote.
+async fn push_branch(
     scope: &Scope<'_>,
     permit: &Permit<'_>,
-    delivery: Delivery,
     commit: Oid,
-) -> Flow<Result<StepResult, String>> {
+    branch: &str,
+    into: Option<String>,
+) -> Flow<Delivered> {
     let plan = &scope.engine.plan;
-    let Some(known) = &plan.remote else { return Ok(Err("the repository has no remote to push to".to_owned())) };
-    let pushed_to = plan.push_remote().unwrap_or(&known.name);
+    let Some(pushed_to) = plan.push_remote() else {
+        return Ok(Err("the repository has no remote to push to".to_owned()));
+    };
     let done = |summary| StepResult::new(Status::Ok, summary);
-    Ok(match delivery {
-        Delivery::Push { into: Some(target), branch } => {
-            let (name, message, default) =
-                (target.clone(), format!("Merge {branch} into {target}"), plan.default_branch.clone());
-            let merged = at_remote(scope, move |remote| {
-                let is_default = [default, remote.default_branch()?].contains(&Some(name.clone()));
-                (!is_default).then(|| remote.merged(&commit, &name, &message)).transpose()
-            });
-            let pushed = match merged.await {
-                Ok(Some(merged)) => push(scope, permit, &merged, &target).await?,
-                Ok(None) => return Ok(Err(format!("{target} is the default branch, which is never pushed to"))),
-                Err(why) => Err(why),
-            };
-            pushed
-                .map(|()| done(format!("merged {branch} into {pushed_to}/{target}")))
-                .map_err(|why| format!("{branch} was not merged into {target}: {why}"))
-        }
-        Delivery::Push { branch, .. } => push(scope, permit, &commit, &branch)
+    let Some(target) = into else {
+        return Ok(push(scope, permit, &commit, branch)
             .await?
             .map(|()| done(format!("pushed {branch} to {pushed_to}")))
-            .map_err(|why| format!("{branch} was not pushed: {why}")),
-        Delivery::PullRequest { branch, base, title, body, draft } => {
-            if let Err(why) = push(scope, permit, &commit, &branch).await? {
-                return Ok(Err(format!("{branch} was not pushed: {why}")));
-            }
-            let (project, address) = (plan.project.clone(), known.url.clone());
-            let fork =
-                plan.surroundings.iter().flat_map(|around| &around.push).filter(|push| push.remote != known.name);
-            let fork = fork.flat_map(|push| &push.urls).find_map(|url| Repository::of_remote(url));
-            let head = fork.map_or(branch.clone(), |fork| format!("{}:{branch}", fork.owner()));
-            let opened = scope.engine.blocking(move || {
-                let url = GitHub::new(&project, Some(&address)).pull_request(&head, &base, &title, &body, draft);
-                url.map_err(|error| format!("{branch} is pushed, but its pull request is not open: {error}"))
-            });
-            opened.await.map(|url| StepResult { url: Some(url.clone()), ..done(url) })
-        }
-        Delivery::Remark(_) => Err("a remark goes to the tracker".to_owned()),
-    })
+            .map_err(|why| format!("{branch} was not pushed: {why}")));
+    };
+    let (name, message, default) =
+        (target.clone(), format!("Merge {branch} into {target}"), plan.default_branch.clone());
+    let merged = at_remote(scope, move |remote| {
+        let is_default = [default, remote.default_branch()?].contains(&Some(name.clone()));
+        (!is_default).then(|| remote.merged(&commit, &name, &message)).transpose()
+    });
+    let pushed = match merged.await {
+        Ok(Some(merged)) => push(scope, permit, &merged, &target).await?,
+        Ok(None) => return Ok(Err(format!("{target} is the default branch, which is never pushed to"))),
+        Err(why) => Err(why),
+    };
+    Ok(pushed
+        .map(|()| done(format!("merged {branch} into {pushed_to}/{target}")))
+        .map_err(|why| format!("{branch} was not merged into {target}: {why}")))
 }

@@ -6,7 +6,7 @@ use super::data;
 use super::tool_backlog::ToolBacklog;
 use crate::engine::context::scope::Scope;
 use crate::engine::flow::Flow;
-use crate::forge::{GitHub, Issue};
+use crate::forge::{self, Issue};
 use crate::formats::tickets::{self, Backlog};
 use crate::ids::Status;
 use crate::journal::{Start, StepResult};
@@ -63,9 +63,10 @@ pub async fn deliver(scope: &Scope<'_>, start: Start, remark: Remark) -> Flow<Re
     };
     let plan = std::sync::Arc::clone(&scope.engine.plan);
     let url = scope.engine.blocking(move || {
-        let forge = GitHub::new(&plan.project, plan.remote.as_ref().map(|remote| remote.url.as_str()));
-        let comment = comments.then(|| forge.comment(&issue, &body, &marker)).transpose()?;
-        if closes { forge.close(&issue).map(Some) } else { Ok(comment) }
+        let forge = forge::connect(&plan.project, issue.repository.as_ref(), forge::PATIENCE)?;
+        let (tracker, issue) = (forge.tracker(), Issue { repository: None, ..issue });
+        let comment = comments.then(|| tracker.comment(&issue, &body, &marker)).transpose()?;
+        if closes { tracker.close(&issue).map(Some) } else { Ok(comment) }
     });
     Ok(url.await.map(|url| StepResult { url, ..done }).map_err(|error| error.to_string()))
 }

@@ -123,3 +123,25 @@ fn a_workers_name_may_end_in_a_line_break() {
     let pipeline = "vars: {who: reader}\nphases:\n  - id: ask\n    prompt: Go\n    worker: |\n      {{ vars.who }}\n";
     assert_eq!(TestRun::new(pipeline, |_, _| Scripted::passes()).launch(), RunStatus::Succeeded);
 }
+
+#[test]
+fn with_overlap_an_item_starts_as_it_comes_out_of_the_step_before_and_sees_its_results() {
+    let pipeline = r#"phases:
+  - id: first
+    for_each: {items: "['a', 'b', 'c']", partial: true, steps: [{id: size, check: x}]}
+  - id: second
+    for_each:
+      items: steps.first.items
+      overlap: true
+      key: item.key
+      conflicts: "['shared'] if item.steps.size.status == 'ok' else []"
+      steps: [{id: sized, assert: item.steps.size.status == 'ok'}, {id: work, check: x}]"#;
+    let mut run = TestRun::new(pipeline, |job, _| match job.step.as_str() {
+        "first[c]/size" => Scripted::after(&["end second[a]/work", "end second[b]/work"]),
+        "second[a]/work" => Scripted::after(&["end first[b]/size"]),
+        _ => Scripted::passes(),
+    });
+    assert_eq!(run.launch(), RunStatus::Succeeded);
+    assert!(run.log.is_in_order("end second[a]/work", "start second[b]/work"), "they share a file");
+    assert!(run.log.is_in_order("end first[c]/size", "start second[c]/work"));
+}

@@ -294,10 +294,17 @@ impl OpenWorktree {
             return Ok(());
         };
         let Some(program) = setup.run.as_ref().filter(|_| *then != layout.target) else { return Ok(()) };
-        let changed = pool.repo.changed_files(then, &layout.target)?;
+        let mut changed = pool.repo.changed_files(then, &layout.target)?;
         let is_affected = match &setup.inputs {
             Some(inputs) => changed.iter().any(|path| inputs.matches(path)),
-            None => setup_inputs::is_affected(program, &self.path().join(folder.unwrap_or_default()), &changed),
+            None => {
+                // The command also names the files that it writes.
+                if let Some((before, after)) = &self.prepared.residue {
+                    let written = pool.repo.changed_files(before, after)?;
+                    changed.retain(|path| !written.contains(path));
+                }
+                setup_inputs::is_affected(program, &self.path().join(folder.unwrap_or_default()), &changed)
+            }
         };
         if is_affected {
             self.prepared.by = None;

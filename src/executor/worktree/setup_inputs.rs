@@ -21,12 +21,16 @@ pub fn is_affected(setup: &Program, folder: &Path, changed: &[String]) -> bool {
         "just" => "justfile",
         word => word,
     });
-    let is_script = |name: &&str| {
+    let is_readable = |name: &&str| {
         let is_small = fs::metadata(folder.join(name)).is_ok_and(|file| file.is_file() && file.len() <= LARGEST_SCRIPT);
         is_small && !name.starts_with('/')
     };
-    let scripts: String =
-        scripts.filter(is_script).filter_map(|name| fs::read_to_string(folder.join(name)).ok()).collect();
+    let read = |name: &str| {
+        let is_named_so =
+            crate::formats::pattern!(r"(?:^Makefile|^justfile|\.(?:sh|bash|mk|py|[cm]?js|ts|rb))$").is_match(name);
+        fs::read_to_string(folder.join(name)).ok().filter(|text| is_named_so || text.starts_with("#!"))
+    };
+    let scripts: String = scripts.filter(is_readable).filter_map(read).collect();
     text.extend(["\n", &scripts]);
     let named: HashSet<_> = words(&text).map(file_name).collect();
     changed.iter().any(|path| named.contains(file_name(path)))

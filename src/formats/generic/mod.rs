@@ -191,52 +191,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::data_format::Format;
-
-    fn edit(select: Option<&str>, set: Value, append: Option<Value>) -> Edit {
-        Edit { select: select.map(Into::into), set: serde_json::from_value(set).unwrap(), append, text: None }
-    }
-
-    #[test]
-    fn an_edit_keeps_the_encoding_the_mark_and_the_line_ends() {
-        let change = edit(Some("a[0]"), json!({"b": "好"}), Some(json!({"/log": "x", "more": [1, 2]})));
-        let before = "\u{feff}a: # 注\r\n  - b: 1\r\nlog: []\r\n";
-        let after = "\u{feff}a: # 注\r\n  - b: 好\r\n    more:\r\n      - 1\r\n      - 2\r\nlog:\r\n  - x\r\n";
-        let encodings: [fn(&str) -> Vec<u8>; 2] =
-            [|text| text.into(), |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect()];
-        for encode in encodings {
-            assert_eq!(Format::Yaml.edit("f", Some(&encode(before)), &change).unwrap(), encode(after));
-        }
-    }
-
-    #[test]
-    fn items_that_trade_their_values_leave_their_comments_in_place() {
-        let change = edit(None, json!({"l[0]": 2, "l[1]": 1}), None);
-        let edited = Format::Yaml.edit("f", Some(b"l:\n  - 1 # a\n  - 2 # b\n"), &change).unwrap();
-        assert_eq!(String::from_utf8(edited).unwrap(), "l:\n  - 2 # a\n  - 1 # b\n");
-    }
-
-    #[test]
-    fn a_file_in_another_encoding_is_refused_and_not_mangled() {
-        let problems =
-            Format::Text.edit("f", Some(b"\xd6\xd0\n"), &edit(None, json!({}), Some(json!("x")))).unwrap_err();
-        assert!(problems[0].message.contains("not UTF-8"));
-    }
-
-    #[test]
-    fn json_keeps_its_order_and_indent_and_a_missing_file_is_made() {
-        let change = edit(None, json!({"a.b": true}), None);
-        let edited = Format::Json.edit("f", Some(b"{\n\t\"z\": 1\n}"), &change).unwrap();
-        assert_eq!(String::from_utf8(edited).unwrap(), "{\n\t\"z\": 1,\n\t\"a\": {\n\t\t\"b\": true\n\t}\n}");
-        assert_eq!(Format::Yaml.edit("f", None, &change).unwrap(), b"a:\n  b: true\n");
-    }
-
-    #[test]
-    fn what_is_not_there_or_no_list_is_named() {
-        let refusal = |edit| Format::Yaml.edit("f", Some(b"a: [1]\nb: 2\n"), &edit).unwrap_err().remove(0).message;
-        assert_eq!(refusal(edit(Some("a[3]"), json!({"x": 1}), None)), "there is no `a[3]` to edit");
-        assert!(refusal(edit(None, json!({}), Some(json!({"b": 1})))).contains("`b` is not a list"));
-    }
 
     #[test]
     fn a_key_that_holds_a_dot_is_found_or_made() {

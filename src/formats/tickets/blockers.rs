@@ -165,7 +165,7 @@ fn references<'a>(part: &'a str, in_prose: bool, names: &mut Names) -> Option<(V
 fn reference<'a>(text: &'a str, in_prose: bool, names: &mut Names) -> Option<(Target, &'a str)> {
     let form = pattern!(
         r"(?ix)^ ((?:issues?|tickets?|tasks?|slices?|工单|任务)\s*-?)? (
-            https?://[\w./-]+ | [^\s(),;]+\.md | [a-z0-9][\w.-]*/[\w.-]+\#\d+
+            https?://[\w.-]+(?::\d+)?[\w./-]* | [^\s(),;]+\.md | [a-z0-9][\w.-]*/[\w.-]+\#\d+
           | \d{4}-\d\d-\d\d | (?:\.{0,2}[a-z0-9_-]*[a-z.][a-z0-9_.-]*/)+ [a-z0-9][a-z0-9_-]*
           | \#?\d+(?:\.\d+)*[a-z0-9]*(?:[-_][a-z][a-z0-9_-]*)? | (?:[a-z]+-)*[a-z]*\d+[a-z]?(?-u:\b) | [a-z]+(?:-[a-z0-9]+)+ )"
     );

@@ -17,8 +17,8 @@ pub enum Tracker {
     #[default]
     Unstated,
     Local,
-    /// With the repository that holds the issues, if the page gives one as `--repo OWNER/NAME`.
-    GitHub(Option<String>),
+    /// GitHub, GitLab or Gitea, with the repository that holds the issues if the page gives one as `--repo OWNER/NAME`.
+    Forge(Option<String>),
     Unsupported(String),
 }
 
@@ -109,13 +109,13 @@ fn tracker(text: &str) -> Tracker {
     let named = pattern!(r"(?im)^\W*(?:issue\s+tracker|问题跟踪\p{Han}*)\W*?[:—–-]\s*(\S.*)$").captures(text);
     let named = named.map(|found| found[1].trim_matches(['*', '`', ' ', '\r']).to_owned());
     let products = pattern!(
-        r"(?i)(github)|(local|markdown|\.scratch|本地)|(?-u:\b)(gitlab|linear|jira|gitea|forgejo|beads)(?-u:\b)"
+        r"(?i)(github|gitlab|gitea|forgejo)|(local|markdown|\.scratch|本地)|(?-u:\b)(linear|jira|beads)(?-u:\b)"
     );
     match (products.captures(named.as_deref().unwrap_or(text)), &named) {
         (Some(found), _) if found.get(1).is_some() => {
             let repository = pattern!(r"(?:--repo|-R)[ =]([\w.-]+/[\w.-]*\w)").captures(text);
             let repository = repository.map(|found| found[1].to_owned());
-            Tracker::GitHub(repository.filter(|name| !essence(name).starts_with("owner")))
+            Tracker::Forge(repository.filter(|name| !essence(name).starts_with("owner")))
         }
         (Some(found), _) if found.get(2).is_some() => Tracker::Local,
         (_, Some(name)) => Tracker::Unsupported(name.clone()),

@@ -233,7 +233,7 @@ fn claims(text: &str) -> impl Iterator<Item = Claim> {
 }
 
 fn issue_in(text: &str) -> Option<(usize, &str)> {
-    let found = pattern!(r"https?://[\w./-]+/issues/\d+|(?:[A-Za-z0-9][\w.-]*/[\w.-]+)?#\d+").find(text)?;
+    let found = pattern!(r"https?://[\w.:/-]+/issues/\d+|(?:[A-Za-z0-9][\w.-]*/[\w.-]+)?#\d+").find(text)?;
     Some((found.start(), found.as_str()))
 }
 

@@ -91,6 +91,19 @@ pub struct Gate {
 }
 
 #[derive(Debug, Clone)]
+pub struct Wait {
+    pub awaited: Awaited,
+    pub every: Option<Setting<Span>>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Awaited {
+    Time(Setting<Span>),
+    Command(Box<Process>),
+    PullRequest { source: Template, ci_within: Option<Setting<Span>>, reviews_within: Option<Setting<Span>> },
+}
+
+#[derive(Debug, Clone)]
 pub struct Parallel {
     pub steps: Vec<Step>,
     /// For each step, the indexes of the siblings that it needs.
@@ -116,8 +129,11 @@ pub struct ForEach {
     pub conflicts: Option<Expression>,
     pub concurrency: Option<Setting<NonZeroUsize>>,
     pub worktree: Setting<bool>,
+    pub base: Option<Expression>,
     pub merge: Option<ConflictRules>,
     pub take_over: Option<Expression>,
+    /// The id of the `for_each` that it may overlap with.
+    pub overlaps: Option<String>,
     pub partial: bool,
     pub alternatives: bool,
     pub steps: Vec<Step>,

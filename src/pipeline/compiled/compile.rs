@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::{
-    Action, AgentCall, Assert, Check, ForEach, Gate, Integrate, Loop, Parallel, Process, Run, Step, Steps, Use,
+    Action, AgentCall, Assert, Awaited, Check, ForEach, Gate, Integrate, Loop, Parallel, Process, Run, Step, Steps,
+    Use, Wait,
 };
 use crate::pipeline::{self as written, Command, ConflictRules, Definitions, Kind, Pipeline, TierChoice};
 
@@ -91,6 +92,7 @@ impl written::Step {
             write: _,
             r#use: _,
             publish: _,
+            wait: _,
         } = self;
         let process = |command: &Command| Process {
             command: command.clone(),
@@ -150,6 +152,17 @@ impl written::Step {
             Kind::Publish(publish) => {
                 grants.extend(publish.grants().iter().map(ToString::to_string));
                 Action::Publish(Box::new(publish.clone()))
+            }
+            Kind::Wait(wait) => {
+                let written::Wait { r#for, until, pull_request, every, ci_within, reviews_within } = wait.clone();
+                let awaited = match (r#for, until) {
+                    (Some(time), _) => Awaited::Time(time),
+                    (None, Some(command)) => Awaited::Command(Box::new(process(&command))),
+                    (None, None) => {
+                        Awaited::PullRequest { source: pull_request.unwrap_or_default(), ci_within, reviews_within }
+                    }
+                };
+                Action::Wait(Box::new(Wait { awaited, every }))
             }
             Kind::Steps(inside) => Action::Sequence(steps(inside)),
             Kind::Parallel(inside) => Action::Parallel(parallel(inside)),
@@ -230,8 +243,10 @@ fn for_each(each: &written::ForEach) -> ForEach {
         conflicts,
         concurrency,
         worktree,
+        base,
         merge,
         take_over,
+        overlap,
         partial,
         steps: inside,
     } = each;
@@ -244,8 +259,10 @@ fn for_each(each: &written::ForEach) -> ForEach {
         conflicts: conflicts.clone(),
         concurrency: concurrency.clone(),
         worktree: worktree.clone(),
+        base: base.clone(),
         merge: merge.clone(),
         take_over: take_over.clone(),
+        overlaps: each.source().filter(|_| *overlap).map(str::to_owned),
         partial: *partial,
         alternatives: *alternatives,
         steps: steps(inside),

@@ -93,6 +93,7 @@ pub enum Action {
     Read(Box<super::Read>),
     Write(Box<super::Write>),
     Publish(Box<super::Publish>),
+    Wait(Box<Wait>),
     Sequence(Vec<Step>),
     Parallel(Parallel),
     Loop(Box<Loop>),
@@ -119,6 +120,7 @@ impl Step {
             Action::Read(_) => StepKind::Read,
             Action::Write(_) => StepKind::Write,
             Action::Publish(_) => StepKind::Publish,
+            Action::Wait(_) => StepKind::Wait,
             Action::Sequence(_) => StepKind::Steps,
             Action::Parallel(_) => StepKind::Parallel,
             Action::Loop(_) => StepKind::Loop,
@@ -142,6 +144,7 @@ impl Step {
             | Action::Read(_)
             | Action::Write(_)
             | Action::Publish(_)
+            | Action::Wait(_)
             | Action::Integrate(_)
             | Action::Use(_) => (&[], &[]),
         };
@@ -159,6 +162,7 @@ impl Step {
             | Action::Read(_)
             | Action::Write(_)
             | Action::Publish(_)
+            | Action::Wait(_)
             | Action::Sequence(_)
             | Action::Parallel(_)
             | Action::Loop(_)

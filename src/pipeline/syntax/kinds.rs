@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::data_format::Format;
+use crate::pipeline::Span;
 use crate::pipeline::{Command, Definitions, Expression, Setting, Step, Template, Text};
 use crate::policy::Globs;
 
@@ -65,6 +66,10 @@ pub struct ForEach {
     /// Gives each item a branch of its own, which starts from a merge of its prerequisites.
     #[serde(default)]
     pub worktree: Setting<bool>,
+    /// An expression that gives the commit that the item's branch starts from, or several to merge. Left out, it starts
+    /// from the branch around it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<Expression>,
     /// How conflicts between an item's prerequisites, or with what it takes over, are settled.
     #[serde(default)]
     pub merge: Option<ConflictRules>,
@@ -72,6 +77,10 @@ pub struct ForEach {
     /// run with the same `memory` made of the same key, and later runs see the version as `earlier.KEY.version`.
     #[serde(default)]
     pub take_over: Option<Expression>,
+    /// With `items: steps.ID.items`, where that `for_each` is `partial` and comes just before: an item starts as soon as
+    /// it has been through that step. `key` and `needs` are evaluated earlier, so they cannot use its results.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overlap: bool,
     /// Lets later steps go on with the items that passed, while others failed or still wait.
     #[serde(default)]
     pub partial: bool,
@@ -83,6 +92,11 @@ pub struct ForEach {
 }
 
 impl ForEach {
+    /// The id of the step whose items it takes, if `items` is just `steps.ID.items`.
+    pub fn source(&self) -> Option<&str> {
+        self.items.trim().strip_prefix("steps.")?.strip_suffix(".items")
+    }
+
     /// The name under which the steps see the item.
     pub fn item_name(&self) -> &str {
         self.name.as_deref().unwrap_or("item")
@@ -185,7 +199,7 @@ pub enum Side {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Read {
-    /// A path from the top of the project, or for tickets an issue number or URL.
+    /// A path from the top of the project, or the number or URL of an issue or a pull request.
     pub source: Template,
     /// How to read it.
     pub format: Format,
@@ -223,72 +237,21 @@ pub struct Write {
     pub to: Setting<Side>,
 }
 
-/// One write to the outside. It looks before it repeats, and never forces.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Publish {
-    /// Pushes a branch. Needs the grant `push`.
-    Push(Push),
-    /// Pushes a branch and opens one pull request for it. Needs the grants `push` and `pr`.
-    Pr(PullRequest),
-    /// Comments on an issue or ticket. Needs the grant `comment`.
-    Comment(Remark),
-    /// Closes an issue or ticket. Needs the grant `close`.
-    Close(Remark),
-}
-
-impl Publish {
-    pub fn grants(&self) -> &'static [&'static str] {
-        match self {
-            Self::Push(_) => &["push"],
-            Self::Pr(_) => &["push", "pr"],
-            Self::Comment(_) => &["comment"],
-            Self::Close(_) => &["close"],
-        }
-    }
-}
-
-/// A branch to push.
+/// A pause. It has exactly one of `for`, `until` and `pull_request`.
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Push {
-    /// One of the run's branches: the current one unless set.
-    pub branch: Option<Template>,
-    /// A branch of the remote to merge it into, such as `staging`. It is never the default branch.
-    pub into: Option<Template>,
-}
-
-/// A pull request.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct PullRequest {
-    /// Its title.
-    pub title: Template,
-    /// Its text.
-    #[serde(default)]
-    pub body: Template,
-    /// One of the run's branches: the current one unless set.
-    #[serde(default)]
-    pub branch: Option<Template>,
-    /// The branch that it targets: the one that the run started from, unless set.
-    #[serde(default)]
-    pub base: Option<Template>,
-    /// Opens it as a draft.
-    #[serde(default)]
-    pub draft: Setting<bool>,
-}
-
-/// A write to an issue or ticket.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Remark {
-    /// The name of the `data` with the tickets. Left out, `id` is an issue of the remote's repository.
-    #[serde(default)]
-    pub data: Option<String>,
-    /// The ticket. Left out, it is the source of the tickets.
-    #[serde(default)]
-    pub id: Option<Template>,
-    /// The comment.
-    #[serde(default)]
-    pub body: Template,
+pub struct Wait {
+    /// How long to wait.
+    pub r#for: Option<Setting<Span>>,
+    /// A command that is run until it passes, or until the step's `timeout`.
+    pub until: Option<Command>,
+    /// The number or URL of a pull request. The wait ends once its CI has finished, and `outputs` then describes it.
+    pub pull_request: Option<Template>,
+    /// The time between two polls: 1m unless set.
+    pub every: Option<Setting<Span>>,
+    /// With `pull_request`: how long CI may take to start, before it counts as having none. It is 1m unless set.
+    pub ci_within: Option<Setting<Span>>,
+    /// With `pull_request`: how long to wait for a review when there is nothing else to do. It is 0s unless set.
+    pub reviews_within: Option<Setting<Span>>,
 }

@@ -2,4 +2,5 @@
 
 pub(super) mod kinds;
 pub(super) mod profile;
+pub(super) mod publish;
 pub(super) mod step;

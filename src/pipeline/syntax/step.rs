@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::ids::StepKind;
+use crate::pipeline::Wait;
 use crate::pipeline::*;
 use crate::policy::{Effort, Globs};
 use crate::shape::Fields;
@@ -150,6 +151,8 @@ pub struct Step {
     pub with: Option<IndexMap<String, Value>>,
     /// Writes to the remote or the tracker, under the grant of the same name.
     pub publish: Option<Box<Publish>>,
+    /// Waits for a time, for a command to pass or for a pull request.
+    pub wait: Option<Box<Wait>>,
 }
 
 /// The key that gives a written step its kind, with its value.
@@ -169,6 +172,7 @@ pub enum Kind<'a> {
     Write(&'a Write),
     Use(&'a Text),
     Publish(&'a Publish),
+    Wait(&'a Wait),
 }
 
 impl Step {
@@ -189,6 +193,7 @@ impl Step {
             self.write.as_deref().map(Kind::Write),
             self.r#use.as_ref().map(Kind::Use),
             self.publish.as_deref().map(Kind::Publish),
+            self.wait.as_deref().map(Kind::Wait),
         ]
         .into_iter()
         .flatten()
@@ -224,6 +229,7 @@ impl Kind<'_> {
             Self::Write(_) => StepKind::Write,
             Self::Use(_) => StepKind::Use,
             Self::Publish(_) => StepKind::Publish,
+            Self::Wait(_) => StepKind::Wait,
         }
     }
 }

@@ -39,8 +39,8 @@ fn among(list: &str, word: &str) -> bool {
 
 impl Checker<'_> {
     /// A `run` or a `check`, with the keys that all commands take.
-    pub(super) fn command_step(&mut self, step: &Step, key: &str, command: &Command, at: &KeyPath) {
-        self.command(command, &at.key(key));
+    pub(super) fn command_step(&mut self, step: &Step, command: &Command, command_at: &KeyPath, at: &KeyPath) {
+        self.command(command, command_at);
         for (name, value) in step.env.iter().flatten() {
             self.variable_name(name, Place::Key(at.key("env").key(name)));
             self.template(value, &at.key("env").key(name));

@@ -130,6 +130,7 @@ impl<'a> Checker<'a> {
         self.refuse_here(fixed(&each.worktree) == Some(&true), &at.key("worktree"), "gives items a worktree");
         if fixed(&each.worktree) == Some(&false) && !self.loaded.damage.covers(&at.key("worktree")) {
             let keys = [
+                ("base", each.base.is_some()),
                 ("merge", each.merge.is_some()),
                 ("take_over", each.take_over.is_some()),
                 ("alternatives", each.alternatives),
@@ -158,9 +159,13 @@ impl<'a> Checker<'a> {
         let (outer, outer_loop) = (self.scope.locals.clone(), self.nearest_loop.take());
         self.scope.locals = outer.with_value(name, if name_is_lost { Type::default() } else { item.clone() });
         self.begin_let(&each.r#let, at);
-        for (key, expression) in
-            [("key", &each.key), ("needs", &each.needs), ("conflicts", &each.conflicts), ("take_over", &each.take_over)]
-        {
+        for (key, expression) in [
+            ("key", &each.key),
+            ("needs", &each.needs),
+            ("conflicts", &each.conflicts),
+            ("base", &each.base),
+            ("take_over", &each.take_over),
+        ] {
             expression.iter().for_each(|expression| drop(self.expression(expression, &at.key(key))));
         }
         if let Some(merge) = &each.merge {
@@ -267,6 +272,10 @@ impl<'a> Checker<'a> {
         inner.declarations(&|name| given.get(name).cloned().unwrap_or_default());
         let outputs = inner.body();
         inner.end_let(&KeyPath::default());
+        for input in self.scope.usage.worker_inputs.take() {
+            let given = step.with.as_ref().and_then(|with| with.get(&input)?.as_str());
+            self.scope.usage.workers.note(given.filter(|name| !crate::template::is_template(name)));
+        }
         outputs
     }
 }

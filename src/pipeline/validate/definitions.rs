@@ -276,7 +276,9 @@ pub fn too_early(name: &str) -> Problem {
 }
 
 fn bad_name(name: &str) -> Option<Problem> {
-    let is_taken = RESERVED.contains(&name) || KEYWORDS.contains(&name) || name == "models" || name == "conflicts";
+    let is_taken = RESERVED.contains(&name)
+        || KEYWORDS.contains(&name)
+        || ["models", "conflicts", "conflicting_commits"].contains(&name);
     (is_taken || !is_identifier(name)).then(|| {
         Problem::error(Code::BadName, format!("a value cannot be called `{name:.60}`"))
             .help("use letters, digits and `_`, and no name that templates already have")

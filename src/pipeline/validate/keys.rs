@@ -12,15 +12,18 @@ const COMMITTING: &[StepKind] = &[Run, Worker, Write, Steps, Parallel, Loop, For
 /// The keys of `step` that not every kind takes, each with the kinds that do.
 fn particular_keys(step: &Step) -> Vec<(&'static str, &'static [StepKind])> {
     let mut keys = Vec::new();
+    let polls = step.wait.as_ref().is_some_and(|wait| wait.r#for.is_none());
+    let runs_a_command = step.wait.as_ref().is_some_and(|wait| wait.until.is_some());
     macro_rules! only {
         ($($($key:ident)+ => $kinds:expr;)+) => {$($(
             keys.extend(step.$key.as_ref().map(|_| (stringify!($key), $kinds as &'static [StepKind])));
         )+)+};
     }
     only! {
-        timeout artifacts secrets on_interrupt => WORK;
+        timeout secrets => if polls { &[Wait] } else { WORK };
+        artifacts on_interrupt => WORK;
         commit => COMMITTING;
-        env stdin dir contained => COMMANDS;
+        env stdin dir contained => if runs_a_command { &[Wait] } else { COMMANDS };
         outputs => &[Run, Check, Worker];
         service => &[Run];
         junit coverage min_tests expect at fresh reruns proof test_paths criteria compare_with => &[Check];
@@ -45,7 +48,7 @@ impl Checker<'_> {
                 let help = match keys.iter().find(|(_, kinds)| kinds.len() == 1) {
                     Some((key, kinds)) => format!("with `{key}`, it needs `{}`", kinds[0]),
                     None => "add one of `run`, `check`, `worker`, `assert`, `gate`, `steps`, `parallel`, `loop`, `for_each`, \
-                             `integrate`, `read`, `write`, `use` and `publish`"
+                             `integrate`, `read`, `write`, `use`, `publish` and `wait`"
                         .to_owned(),
                 };
                 return self.at_key(

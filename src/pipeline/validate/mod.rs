@@ -8,6 +8,7 @@ mod compound;
 mod definitions;
 mod fork;
 mod keys;
+mod publish;
 mod scope;
 mod shapes;
 mod steps;

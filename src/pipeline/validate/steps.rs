@@ -6,11 +6,10 @@ use super::shapes::of_run;
 use super::{Checker, Want, fixed, is_identifier, literals};
 use crate::data_format::Format;
 use crate::ids::StepPath;
-use crate::pipeline::{Kind, MOST_RERUNS, OnFailure, Publish, Side, Step, Write};
-use crate::problem::{Code, KeyPath, Problem, suggest};
+use crate::pipeline::{Kind, MOST_RERUNS, OnFailure, Side, Step, Wait, Write};
+use crate::problem::{Code, KeyPath, Problem};
 use crate::shape::Shape;
-use crate::template::analysis::{self, Names as _, Origin, Type};
-use crate::template::is_template;
+use crate::template::analysis::{self, Origin, Type};
 
 /// The fields of `steps.ID` that one step has differently from others.
 pub type Fields = Vec<(&'static str, Type)>;
@@ -32,6 +31,14 @@ impl<'a> Checker<'a> {
                     format!("`{}` never runs: a failure of `{}` ends the sequence", step.id, failed.id),
                 );
                 self.at_value(&at.key("when"), problem.help(format!("add `on_failure: continue` to `{}`", failed.id)));
+            }
+            if let Some(each) = step.for_each.as_ref().filter(|each| each.overlap) {
+                let source = each.source().and_then(|id| earlier.get(id)?.for_each.as_ref());
+                if !source.is_some_and(|source| source.partial && source.needs.is_none()) || step.when.is_some() {
+                    let help =
+                        "it needs no `when`, and the `items` of an earlier sibling with `partial: true` and no `needs`";
+                    self.idle(&at.key("for_each"), "overlap", help);
+                }
             }
             let always_fails = |before: &&Step| {
                 before.when.is_none() && ends_on_failure(before) && before.assert.as_deref() == Some("false")
@@ -139,9 +146,11 @@ impl<'a> Checker<'a> {
         };
         let choices =
             fixed(&step.options).map(|options| Shape::Choice(options.iter().cloned().chain([String::new()]).collect()));
+        let awaited_pull = step.wait.as_ref().and_then(|wait| wait.pull_request.as_ref());
         let fields = [
             ("outputs", step.outputs.as_ref().map(|outputs| of_shape("outputs", Shape::Record(outputs.clone())))),
             ("outputs", step.read.as_ref().map(|read| of_shape("read", read.format.shape()))),
+            ("outputs", awaited_pull.map(|_| of_shape("wait", Format::PullRequest.shape()))),
             ("outputs", step.r#use.as_ref().map(|_| of_run(analysis::Kind::Any))),
             ("tests", step.junit.as_ref().map(|_| self.shapes.tests.clone())),
             ("coverage", step.coverage.as_ref().map(|_| self.shapes.coverage.clone())),
@@ -152,9 +161,9 @@ impl<'a> Checker<'a> {
 
     fn kind(&mut self, step: &'a Step, kind: Kind<'a>, at: &KeyPath, path: &StepPath) -> Fields {
         match kind {
-            Kind::Run(command) => self.command_step(step, "run", command, at),
+            Kind::Run(command) => self.command_step(step, command, &at.key("run"), at),
             Kind::Check(command) => {
-                self.command_step(step, "check", command, at);
+                self.command_step(step, command, &at.key("check"), at);
                 self.check_keys(step, at);
             }
             Kind::Worker(name) => {
@@ -187,6 +196,7 @@ impl<'a> Checker<'a> {
             }
             Kind::Write(write) => self.write(write, &at.key("write")),
             Kind::Publish(publish) => self.publish(publish, &at.key("publish")),
+            Kind::Wait(wait) => self.wait(step, wait, at),
             Kind::Steps(steps) => {
                 self.not_empty(steps, &at.key("steps"));
                 self.sequence(steps, &at.key("steps"), path);
@@ -194,8 +204,7 @@ impl<'a> Checker<'a> {
             Kind::Parallel(steps) => self.parallel(steps, &at.key("parallel"), path),
             Kind::Loop(rounds) => return vec![("rounds", self.rounds(rounds, &at.key("loop"), path))],
             Kind::ForEach(each) => {
-                let source = each.items.trim().strip_prefix("steps.").and_then(|rest| rest.strip_suffix(".items"));
-                source.inspect(|id| self.resolve_item_source(id, at));
+                each.source().inspect(|id| self.resolve_item_source(id, at));
                 return vec![("items", self.for_each(each, &at.key("for_each"), path))];
             }
             Kind::Integrate(integrate) => {
@@ -263,50 +272,30 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn publish(&mut self, publish: &Publish, at: &KeyPath) {
-        match publish {
-            Publish::Push(push) => {
-                self.refuse_here(true, &at.key("push"), "has a branch to push");
-                self.templates(&at.key("push"), [("branch", push.branch.as_ref()), ("into", push.into.as_ref())]);
+    fn wait(&mut self, step: &Step, wait: &Wait, step_at: &KeyPath) {
+        let Wait { r#for, until, pull_request, every, ci_within, reviews_within } = wait;
+        let at = &step_at.key("wait");
+        let targets = [("for", r#for.is_some()), ("until", until.is_some()), ("pull_request", pull_request.is_some())];
+        let mut targets = targets.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key);
+        match targets.next() {
+            Some(first) => {
+                targets.for_each(|key| self.idle(at, key, &format!("it has `{first}`; make two steps of it")))
             }
-            Publish::Pr(pr) => {
-                let at = at.key("pr");
-                self.refuse_here(true, &at, "has a branch for a pull request");
-                self.templates(
-                    &at,
-                    [
-                        ("title", Some(&pr.title)),
-                        ("body", Some(&pr.body)),
-                        ("branch", pr.branch.as_ref()),
-                        ("base", pr.base.as_ref()),
-                    ],
-                );
-                self.setting(&at, "draft", &pr.draft, Want::Bool);
-            }
-            Publish::Comment(remark) | Publish::Close(remark) => {
-                let at = at.key(publish.grants()[0]);
-                self.templates(&at, [("id", remark.id.as_ref()), ("body", Some(&remark.body))]);
-                let Ok(Type { kind: analysis::Kind::Record(data), .. }) = self.scope.name("data") else { return };
-                match &remark.data {
-                    Some(name) if data.get(name).is_none() => {
-                        let help = if is_template(name) {
-                            "write the bare name".to_owned()
-                        } else {
-                            suggest(name, data.names())
-                        };
-                        self.at_value(
-                            &at.key("data"),
-                            Problem::error(Code::UnknownField, format!("`data` has no `{name}`")).help(help),
-                        );
-                    }
-                    None if remark.id.is_none() => self.missing(
-                        &at,
-                        "id",
-                        "this names no ticket",
-                        "give an `id`, the `data` with the tickets, or both",
-                    ),
-                    _ => {}
-                }
+            None => self.missing(at, "for", "`wait` needs `for`, `until` or `pull_request`", "write `wait: {for: 5m}`"),
+        }
+        self.templates(at, [("pull_request", pull_request.as_ref())]);
+        if let Some(command) = until {
+            self.command_step(step, command, &at.key("until"), step_at);
+        }
+        self.setting(at, "for", r#for, Want::Text);
+        for (key, time, applies, help) in [
+            ("every", every, r#for.is_none(), "only `until` and `pull_request` poll"),
+            ("ci_within", ci_within, pull_request.is_some(), "it belongs with `pull_request`"),
+            ("reviews_within", reviews_within, pull_request.is_some(), "it belongs with `pull_request`"),
+        ] {
+            self.setting(at, key, time, Want::Text);
+            if time.is_some() && !applies {
+                self.idle(at, key, help);
             }
         }
     }

@@ -11,6 +11,8 @@ use crate::problem::{Code, KeyPath, Place, Problem, nearest};
 pub struct Usage {
     pub vars: Used,
     pub workers: Used,
+    /// The inputs of the part being checked that name a worker. Its caller knows which.
+    pub worker_inputs: RefCell<Vec<String>>,
 }
 
 #[derive(Default)]

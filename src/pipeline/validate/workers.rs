@@ -247,8 +247,11 @@ impl<'a> Checker<'a> {
             _ => {}
         }
         self.templates(at, [("worker", Some(name)), ("prompt", prompt.0.as_ref())]);
-        if is_template(name) {
-            self.scope.usage.workers.note(None);
+        let input = name.trim().strip_prefix("{{ inputs.").and_then(|rest| rest.strip_suffix(" }}"));
+        match input.filter(|_| self.loaded.pipeline.inherit) {
+            Some(input) => self.scope.usage.worker_inputs.borrow_mut().push(input.to_owned()),
+            None if is_template(name) => self.scope.usage.workers.note(None),
+            None => {}
         }
         let profile = if is_template(name) { None } else { self.find_profile(name.trim(), &at.key("worker")) };
         let Some((owner, profile)) = profile.filter(|_| !matches!(tier, Some(TierChoice::Named(_)))) else { return };
@@ -292,12 +295,13 @@ impl<'a> Checker<'a> {
     pub(super) fn resolver(&mut self, resolve: Option<&Resolve>, at: &KeyPath) {
         let Some(resolve) = resolve else { return };
         let conflicts = super::Type::list(super::shapes::of_run(super::Kind::Text));
+        self.scope.names.push(("conflicting_commits".to_owned(), conflicts.clone()));
         self.scope.names.push(("conflicts".to_owned(), conflicts));
         self.start_worker(&resolve.worker, (&resolve.prompt, &resolve.prompt_file), None, &at.key("resolve"));
         if let Some(review) = &resolve.review {
             let at = at.key("resolve").key("review");
             self.start_worker(&review.worker, (&review.prompt, &review.prompt_file), None, &at);
         }
-        self.scope.names.pop();
+        self.scope.names.truncate(self.scope.names.len() - 2);
     }
 }

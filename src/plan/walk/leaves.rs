@@ -2,7 +2,7 @@
 
 use super::{Cursor, Tally, Walker, shown};
 use crate::job::Program;
-use crate::pipeline::compiled::{Assert, Check, Gate, Process, Run};
+use crate::pipeline::compiled::{Assert, Awaited, Check, Gate, Process, Run, Wait};
 use crate::pipeline::{Command, Expect, GateKind, Publish, Read, Side, Template, Workspace, Write};
 use crate::plan::{Case, normalised, within_project};
 use crate::problem::{Code, Problem};
@@ -208,6 +208,24 @@ impl Walker<'_> {
         Tally::default()
     }
 
+    pub(super) fn wait(&mut self, wait: &Wait, cursor: &Cursor, case: &mut Case) -> Tally {
+        match &wait.awaited {
+            Awaited::Time(time) => case.headline = format!("for {}", shown(self.setting(cursor, "for", time), time)),
+            Awaited::Command(process) => {
+                self.process(process, "until", cursor, case);
+                case.headline.insert_str(0, "until ");
+            }
+            Awaited::PullRequest { source, ci_within, reviews_within } => {
+                case.headline = format!("for the pull request {}", self.text(cursor, "pull_request", source));
+                self.optional(cursor, "ci_within", ci_within);
+                let reviews = self.optional(cursor, "reviews_within", reviews_within).filter(|time| !time.0.is_zero());
+                case.details.extend(reviews.map(|time| format!("waits {time} for a review")));
+            }
+        }
+        case.details.extend(self.optional(cursor, "every", &wait.every).map(|time| format!("looks every {time}")));
+        Tally::default()
+    }
+
     pub(super) fn read(&mut self, read: &Read, cursor: &Cursor, case: &mut Case) -> Tally {
         case.headline = format!("{} as {}", self.text(cursor, "source", &read.source), read.format);
         Tally::default()
@@ -251,6 +269,9 @@ impl Walker<'_> {
             text.as_ref().map_or(otherwise.to_owned(), |text| self.text(cursor, "publish", text))
         };
         case.headline = match publish {
+            Publish::Push(push) if push.pr.is_some() => format!("push to the pull request {}", text(&push.pr, "")),
+            Publish::Update(update) => format!("update the pull request {}", text(&Some(update.pr.clone()), "")),
+            Publish::Reply(reply) => format!("reply in the pull request {}", text(&Some(reply.pr.clone()), "")),
             Publish::Push(push) if push.into.is_none() => format!("push {}", text(&push.branch, "the branch")),
             Publish::Push(push) => format!("merge {} into {}", text(&push.branch, "the branch"), text(&push.into, "")),
             Publish::Pr(pr) => format!("pull request: {}", text(&Some(pr.title.clone()), "")),

@@ -247,6 +247,7 @@ impl Walker<'_> {
             Action::Worker(call) => self.worker(call, cursor, case, node),
             Action::Assert(assert) => self.assert(assert, cursor, case),
             Action::Gate(gate) => self.gate(gate, cursor, case),
+            Action::Wait(wait) => self.wait(wait, &cursor.under("wait"), case),
             Action::Sequence(steps) => self.sequence(steps, &cursor.under("steps"), &mut node.steps),
             Action::Parallel(parallel) => self.parallel(parallel, cursor, node),
             Action::Loop(rounds) => self.rounds(rounds, &cursor.under("loop"), case, node),

@@ -32,6 +32,7 @@ impl Walker<'_> {
             | Action::Worker(_)
             | Action::Assert(_)
             | Action::Gate(_)
+            | Action::Wait(_)
             | Action::Sequence(_)
             | Action::Parallel(_)
             | Action::ForEach(_)
@@ -48,6 +49,19 @@ impl Walker<'_> {
                 let (branch, base) = (request.branch.as_ref(), request.base.as_ref());
                 self.evaluate_templates(&cursor, [("body", Some(&request.body)), ("branch", branch), ("base", base)]);
                 self.setting(&cursor, "draft", &request.draft);
+                self.optional(&cursor, "labels", &request.labels);
+                self.optional(&cursor, "reviewers", &request.reviewers);
+            }
+            Publish::Update(update) => {
+                let cursor = cursor.under("update");
+                self.evaluate_templates(&cursor, [("title", update.title.as_ref()), ("body", update.body.as_ref())]);
+                self.optional(&cursor, "draft", &update.draft);
+                self.optional(&cursor, "labels", &update.labels);
+                self.optional(&cursor, "reviewers", &update.reviewers);
+            }
+            Publish::Reply(reply) => {
+                let keys = [("thread", Some(&reply.thread)), ("body", Some(&reply.body))];
+                self.evaluate_templates(&cursor.under("reply"), keys);
             }
             Publish::Comment(remark) | Publish::Close(remark) => {
                 self.evaluate_templates(&cursor.under(publish.grants()[0]), [("body", Some(&remark.body))]);

@@ -10,7 +10,8 @@ mod timeline;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde::Serialize;
 
-use self::graph::{Chip, Graph};
+pub use self::graph::{Chip, Graph};
+pub use self::steps::{Details, read_end};
 use self::steps::{Pane, Reader, Step};
 use self::timeline::Timeline;
 use super::Run;
@@ -94,7 +95,10 @@ struct Check<'a> {
     findings: String,
 }
 
-pub fn html(run: &Run, patches: Patches) -> Result<String, minijinja::Error> {
+pub const STYLE: &str = include_str!("style.css");
+
+/// A template engine that escapes every value, with the styles and the parts that pages share.
+pub fn engine() -> Result<Environment<'static>, minijinja::Error> {
     let mut engine = Environment::new();
     engine.set_auto_escape_callback(|_| AutoEscape::Html);
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -102,8 +106,13 @@ pub fn html(run: &Run, patches: Patches) -> Result<String, minijinja::Error> {
     engine.add_filter("brief", |text: &str, width: usize| brief(text, width));
     engine.add_filter("tail", |text: &str| last_lines(text, 12).join("\n"));
     engine.add_test("web_address", |url: &str| is_web_address(url));
-    engine.add_template("style.css", include_str!("style.css"))?;
+    engine.add_template("style.css", STYLE)?;
     engine.add_template("parts.html", include_str!("parts.html"))?;
+    Ok(engine)
+}
+
+pub fn html(run: &Run, patches: Patches) -> Result<String, minijinja::Error> {
+    let mut engine = engine()?;
     engine.add_template("page.html", include_str!("page.html"))?;
     engine.get_template("page.html")?.render(crate::template::value(&page(&View::new(run), patches)))
 }

@@ -14,6 +14,7 @@ use crate::report::cost::Cost;
 use crate::report::facts::findings;
 use crate::report::text::{brief, duration, printable};
 use crate::report::view::{Node, View};
+use crate::store::RunFolder;
 
 /// The most bytes shown of one prompt or diff, of the end of one log, and of all of them together.
 const MOST_OF_TEXT: usize = 128 << 10;
@@ -43,6 +44,31 @@ pub struct Pane {
     title: String,
     /// Runs of lines, each with the class that colours it.
     runs: Vec<(&'static str, String)>,
+}
+
+/// What there is to know of one step, without the steps inside it.
+#[derive(Serialize)]
+pub struct Details {
+    facts: Vec<(&'static str, String)>,
+    panes: Vec<Pane>,
+}
+
+impl Details {
+    pub fn of<'a>(view: &View<'a>, node: &Node<'a>, patches: Patches<'_>) -> Self {
+        Self { facts: facts(node), panes: Reader::new(view, patches).panes(node) }
+    }
+}
+
+/// The last `most` bytes of a file of the run, and how many come before them. A link that leads elsewhere is not followed.
+pub fn read_end(run: &RunFolder, path: &Path, most: usize) -> Option<(String, u64)> {
+    let path =
+        path.canonicalize().ok().filter(|real| run.path.canonicalize().is_ok_and(|run| real.starts_with(run)))?;
+    let mut file = File::open(path).ok()?;
+    let length = file.metadata().ok().filter(|about| about.len() > 0)?.len();
+    let skipped = file.seek(SeekFrom::Start(length.saturating_sub(most as u64))).ok()?;
+    let mut bytes = Vec::new();
+    file.take(most as u64).read_to_end(&mut bytes).ok()?;
+    Some((String::from_utf8_lossy(&bytes).into_owned(), skipped))
 }
 
 pub struct Reader<'s, 'a> {
@@ -125,12 +151,8 @@ impl<'s, 'a> Reader<'s, 'a> {
 
     /// A file, or its last `most` bytes.
     fn file(&mut self, title: String, path: &Path, most: usize) -> Option<Pane> {
-        let mut file = File::open(path).ok()?;
-        let length = file.metadata().ok().filter(|about| about.len() > 0)?.len();
-        let skipped = file.seek(SeekFrom::Start(length.saturating_sub(most.min(self.room) as u64))).ok()?;
-        let mut bytes = Vec::new();
-        file.take(most as u64).read_to_end(&mut bytes).ok()?;
-        let mut pane = self.pane(title, &String::from_utf8_lossy(&bytes), |_| "");
+        let (text, skipped) = read_end(self.view.run.folder, path, most.min(self.room))?;
+        let mut pane = self.pane(title, &text, |_| "");
         if skipped > 0 {
             pane.runs.insert(0, ("hunk", format!("The first {skipped} bytes are only in {}\n", path.display())));
         }

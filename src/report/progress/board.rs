@@ -47,7 +47,7 @@ impl Board {
         let mut board = Self::resuming(state);
         for (path, step) in &state.steps {
             board.list(path, state);
-            if step.status == Status::Running && step.in_flight {
+            if step.status == Status::Running && (step.in_flight || step.start.kind == StepKind::Wait) {
                 board.start(path, step, state, step.began.unwrap_or(state.updated));
             } else if step.status.is_parked() && step.ask.is_some() {
                 board.parked.insert(path.clone());
@@ -75,7 +75,7 @@ impl Board {
         self.clock = Some((state.elapsed, record.at));
         match &record.event {
             Event::Attempted { path, .. } => self.start(path, &state.steps[path], state, record.at),
-            Event::Started { path, start } if start.kind == StepKind::Publish => {
+            Event::Started { path, start } if matches!(start.kind, StepKind::Publish | StepKind::Wait) => {
                 self.start(path, &state.steps[path], state, record.at);
             }
             Event::Listed { path, .. } | Event::Started { path, .. } => self.list(path, state),

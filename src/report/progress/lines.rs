@@ -116,7 +116,8 @@ fn finished(
 ) -> Vec<String> {
     let failed = matches!(result.status, Status::Failed | Status::Error);
     let step = state.steps.get(path);
-    let worked = matches!(kind, StepKind::Run | StepKind::Check | StepKind::Worker | StepKind::Publish);
+    let worked =
+        matches!(kind, StepKind::Run | StepKind::Check | StepKind::Worker | StepKind::Publish | StepKind::Wait);
     let newsworthy = match result.status {
         _ if path.is_checkpoint() => failed && !kind.is_compound(),
         Status::Ok if kind == StepKind::Item => result.commit != result.base,

@@ -7,6 +7,7 @@ mod board;
 mod lines;
 mod relay;
 
+pub use self::relay::receive as receive_news;
 use std::io::{IsTerminal as _, Write as _};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;

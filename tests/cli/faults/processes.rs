@@ -188,16 +188,22 @@ fn output_flood_before_the_prompt_is_read() {
     sandbox.agent("").pipeline(&format!("{CODER}phases: [{{id: work, worker: coder, prompt_file: long.md}}]"));
     sandbox.write(".runner/long.md", "Go on. ".repeat(30_000));
     let flood = r#"#!/bin/sh
+        peak() { sed -n 's/^VmHWM:[^0-9]*\([0-9]*\).*/\1/p' /proc/$PPID/status; }
+        before=$(peak)
         head -c 20000000 /dev/zero | tr '\0' x; echo
         printf '\377\376 not UTF-8\n{"type":"unknown"}\n'
         head -c 20000000 /dev/zero | tr '\0' y >&2
         cat > /dev/null
-        sed -n 's/^VmHWM:[^0-9]*\([0-9]*\).*/\1/p' /proc/$PPID/status > "$OUT/peak"
+        echo $(($(peak) - before)) > "$OUT/peak"
         echo '{"status":"ok","summary":"heard"}'"#;
     sandbox.program("fake-agent", flood);
     let ran = sandbox.launch(&[]).exits(0);
     assert_eq!(ran.step("work")["summary"], "heard");
-    assert!(sandbox.output("peak").trim().parse::<u32>().unwrap() < 50 << 10, "{} KiB", sandbox.output("peak"));
+    assert!(
+        sandbox.output("peak").trim().parse::<u32>().unwrap() < 36 << 10,
+        "it grew by {} KiB",
+        sandbox.output("peak")
+    );
 
     let log = files_in(&run_folder(&ran)).into_iter().find(|file| file.ends_with("output.log")).unwrap();
     let log = fs::read(log).unwrap();

@@ -158,7 +158,7 @@ fn every_code_is_in_the_manual_and_those_of_validate_have_fixtures() {
     // A file that cannot be read and an edit that does not fit are nothing that a fixture can hold.
     let mut covered: BTreeSet<_> = data_fixtures().into_values().flat_map(|format| format.codes.into_keys()).collect();
     covered.extend(of_validate.into_iter().chain(["unreadable-file", "bad-edit"].map(str::to_owned)));
-    let of_formats = codes(&["src/formats/ack", "src/formats/autopilot", "src/formats/req.rs"]);
+    let of_formats = codes(&["src/importers"]);
     assert_eq!(Vec::from_iter(of_formats.difference(&covered)), nothing, "add these to data.yaml");
 }
 

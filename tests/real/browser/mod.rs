@@ -1,6 +1,7 @@
-//! The HTML report in Chromium. Pictures of each view are left in `target/screenshots`.
+//! The HTML report and `runner ui` in Chromium. Pictures of each view are left in `target/screenshots`.
 
 mod chromium;
+mod ui;
 
 use std::path::PathBuf;
 

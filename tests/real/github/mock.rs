@@ -125,6 +125,11 @@ impl State {
     }
 
     fn route(&mut self, method: &str, path: &str, query: &HashMap<&str, &str>, body: &Value) -> Option<Answer> {
+        if path == "/graphql" {
+            let pull = self.pulls.iter_mut().find(|pull| pull["node_id"] == body["variables"]["id"])?;
+            pull["draft"] = json!(body["query"].as_str()?.contains("convertPullRequestToDraft"));
+            return Some((200, json!({"data": {}})));
+        }
         let parts: Vec<_> = path.strip_prefix("/repos/acme/shop")?.split('/').skip(1).collect();
         let number: u64 = parts.get(1).and_then(|number| number.parse().ok()).unwrap_or_default();
         let list = |numbers: &[u64]| numbers.iter().filter_map(|&number| self.issue(number)).collect::<Value>();
@@ -176,9 +181,11 @@ impl State {
             ("POST", ["pulls"]) => {
                 let (mut pull, number) = (body.clone(), 900 + self.pulls.len());
                 (pull["number"], pull["html_url"]) = (json!(number), json!(format!("{WEB}/pull/{number}")));
+                pull["node_id"] = json!(format!("PR_{number}"));
                 self.pulls.push(pull.clone());
                 (201, pull)
             }
+            ("GET", ["pulls", _]) => (200, self.pulls.iter().find(|pull| pull["number"] == number)?.clone()),
             ("PATCH", ["pulls", _]) => {
                 let pull = self.pulls.iter_mut().find(|pull| pull["number"] == number)?;
                 pull.as_object_mut()?.extend(body.as_object()?.clone());

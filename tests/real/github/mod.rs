@@ -193,3 +193,20 @@ fn a_run_killed_just_after_opening_its_pull_request_resumes_to_exactly_one() {
     assert!(sandbox.git(&["ls-remote", "origin", &ran.field("branch")]).starts_with(&commit));
     assert_eq!(sandbox.calls().len(), 6);
 }
+
+#[test]
+#[ignore = "needs gh; run .ci/github"]
+fn a_pull_request_is_a_draft_until_its_work_is_signed_off() {
+    let (sandbox, mock) = project([]);
+    sandbox.add_origin();
+    sandbox.write(".runner/fix.yaml", "version: 1\nextends: fix\nvars: {check: sh test.sh}\n").commit("Add fix");
+    sandbox
+        .agent(r#"[ "$RUNNER_ACCESS" = read ] || echo 'echo untested' > shop.sh; answer ok Done '{"concerns": []}'"#);
+    let launch =
+        ["launch", "fix", "--yes", "--json", "-i", "task=Open the shop", "-i", "deliver=pr", "--allow", "push,pr"];
+    let ran = sandbox.runner(&launch).exits(0);
+    assert_eq!(mock.state().pulls[0]["draft"], true);
+    sandbox.runner(&["approve", &ran.field("run"), ran.json()["gates"][0]["path"].as_str().unwrap()]).exits(0);
+    sandbox.runner(&["resume"]).exits(0);
+    assert_eq!(mock.state().pulls.iter().map(|pull| &pull["draft"]).collect::<Vec<_>>(), [false]);
+}

@@ -102,7 +102,7 @@ fn holding_spreads_to_dependants_and_stops_at_a_finished_ticket() {
 #[test]
 fn the_shape_has_the_fields_of_the_value() {
     let disk = Disk::default().ticket("01-a.md", "Status: draft").with(&format!("{FEATURE}/spec.md"), "");
-    let value = json!(disk.backlog());
+    let value = json!(Backlog { tool: Some(super::Tool::Beads), ..disk.backlog() });
     assert_eq!(crate::shape::Shape::of::<Backlog>().take(&value, "backlog"), Ok(value));
 }
 
@@ -115,7 +115,7 @@ fn the_repository_may_rename_labels_and_name_its_tracker() {
     assert_eq!((tickets[0].ready, tickets[1].ready), (true, false));
     for (page, tracker) in [
         ("# Issue tracker: Local Markdown\nNot GitHub.", Tracker::Local),
-        ("# Issue Tracker：GitHub\n`gh issue list --repo acme/plans`", Tracker::GitHub(Some("acme/plans".into()))),
+        ("# Issue Tracker：GitHub\n`gh issue list --repo acme/plans`", Tracker::Forge(Some("acme/plans".into()))),
         ("# Issue tracker: Redmine\nCode is on GitHub.", Tracker::Unsupported("Redmine".into())),
         ("# Tracker\nWe use Linear.", Tracker::Unsupported("Linear".into())),
     ] {

@@ -1,0 +1,3 @@
+#!/bin/sh
+# Greets the person whose name is given.
+echo "Hello"
