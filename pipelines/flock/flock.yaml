@@ -131,7 +131,7 @@ plan:
         {% endif -%}
         {% endfor %}
 
-# How conflicts are settled, between a ticket's blockers and when the tickets are put together.
+# How conflicts are resolved, between a ticket's blockers and when the tickets are put together.
 x-merge: &merge
   regenerate: "{{ vars.regenerate }}"
   resolve:
@@ -154,12 +154,12 @@ phases:
           name: "{{ ticket.title }}"
           gate: soft
           reason: >-
-            Ticket {{ ticket.key }} is held: {{ ticket.held }}. Settle that ({{ ticket.path }}), see it with
+            Ticket {{ ticket.key }} is held: {{ ticket.held }}. Change the ticket ({{ ticket.path }}), see it with
             `runner tickets {{ data.backlog.id }}` and launch again. Signing off only takes it off this list.
           who: the ticket's author
 
   - id: preflight
-    name: Prove the check in a fresh worktree, before any agent is paid
+    name: Make sure that the check passes in a fresh worktree, before any agent is paid
     check: {from: vars.check}
     secrets: "{{ vars.secrets }}"
 

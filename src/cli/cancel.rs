@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Args)]
 pub struct CancelArgs {
-    /// The run's id, or its start or end [default: the latest run]
+    /// The run's id, or a prefix or suffix of it [default: the latest run]
     run: Option<String>,
     /// Leave the terminal's session first
     #[arg(long, hide = true)]

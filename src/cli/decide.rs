@@ -11,11 +11,11 @@ use crate::report::{command_line, printable};
 
 #[derive(Debug, Args)]
 pub struct DecideArgs {
-    /// The run's id, or its start or end
+    /// The run's id, or a prefix or suffix of it
     run: String,
     /// The gate's id, or its path where the id is ambiguous
     gate: String,
-    /// Your reason. After a rejection, or for a blocked worker, the worker is told it
+    /// Your reason. After a rejection, or for a blocked worker, it goes into the next prompt
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     note: Option<String>,
     /// One of the gate's options, or its number

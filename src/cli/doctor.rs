@@ -169,6 +169,6 @@ fn gh() -> Check {
 fn containment() -> Check {
     match sandbox::availability() {
         Ok(()) => Check::ok("containment", "the system limits where steps can write"),
-        Err(why) => Check::ok("containment", why).lacking(Status::Warning, &Config::how_to_go_uncontained()),
+        Err(why) => Check::ok("containment", why).lacking(Status::Warning, Config::how_to_go_uncontained()),
     }
 }

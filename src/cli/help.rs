@@ -9,7 +9,7 @@ const EXAMPLES: &[(&str, &[[&str; 2]])] = &[
         &[
             ["runner demo", "Watch it work, with no agent or key"],
             ["runner init", "Set up this project"],
-            ["runner plan fix -i task=\"Mend the login\"", "Review a plan; it ends with the launch"],
+            ["runner plan fix -i task=\"Fix the login\"", "Review a plan; it ends with the launch"],
             ["runner status", "See where the latest run stands"],
         ],
     ),
@@ -35,7 +35,7 @@ const EXAMPLES: &[(&str, &[[&str; 2]])] = &[
     (
         "plan",
         &[
-            ["runner plan fix -i task=\"Mend the login\"", "Review what a run would do"],
+            ["runner plan fix -i task=\"Fix the login\"", "Review what a run would do"],
             ["runner plan flock -i source=12 --allow push", "Grant a write to the remote"],
             ["runner plan nightly --format mermaid", "Draw it"],
         ],
@@ -44,7 +44,7 @@ const EXAMPLES: &[(&str, &[[&str; 2]])] = &[
         "launch",
         &[
             ["runner launch --fingerprint 3fa9c1d2e4b5", "Exactly the plan that you reviewed"],
-            ["runner launch fix -i task=\"Mend the login\"", "Show the plan, and ask"],
+            ["runner launch fix -i task=\"Fix the login\"", "Show the plan, and ask"],
             ["runner launch nightly --yes --detach", "Go on after the terminal is closed"],
         ],
     ),
@@ -57,6 +57,13 @@ const EXAMPLES: &[(&str, &[[&str; 2]])] = &[
         ],
     ),
     ("runs", &[["runner runs", "Find a run's id"], ["runner runs --all", "What every project did last night"]]),
+    (
+        "ui",
+        &[
+            ["runner ui", "Print an address to open in a browser"],
+            ["runner ui latest --port 8080", "The latest run, on a port to forward"],
+        ],
+    ),
     (
         "logs",
         &[

@@ -36,7 +36,7 @@ const SCHEMA: &str = "pipeline.schema.json";
 
 #[derive(Debug, Args)]
 pub struct InitArgs {
-    /// A bundled pipeline to set up. Any other name starts a pipeline of your own from the default one
+    /// A bundled pipeline to set up. Any other name starts a pipeline of your own that extends `fix`
     #[arg(default_value = DEFAULT)]
     pub name: String,
     /// The command that tests the project [default: found in its files]

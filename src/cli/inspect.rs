@@ -20,7 +20,7 @@ pub const POLL: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Args)]
 pub struct StatusArgs {
-    /// The run's id, or its start or end [default: the latest run]
+    /// The run's id, or a prefix or suffix of it [default: the latest run]
     run: Option<String>,
     /// Show progress until the run stops, then exit with its code. Ctrl-C leaves the run going
     #[arg(long, short)]
@@ -32,7 +32,7 @@ pub struct StatusArgs {
 
 #[derive(Debug, Args)]
 pub struct ReportArgs {
-    /// The run's id, or its start or end [default: the latest run]
+    /// The run's id, or a prefix or suffix of it [default: the latest run]
     run: Option<String>,
     /// Make one HTML page that works offline, with prompts, answers and diffs. It is kept in the run's folder, and
     /// printed too unless standard output is a terminal

@@ -25,7 +25,7 @@ const LONGEST_LINE: u64 = 1 << 20;
 
 #[derive(Debug, Args)]
 pub struct LogsArgs {
-    /// The run's id, or its start or end [default: the latest run]
+    /// The run's id, or a prefix or suffix of it [default: the latest run]
     run: Option<String>,
     /// A step's id or path. The steps inside it are shown too [default: all]
     step: Option<String>,

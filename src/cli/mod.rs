@@ -40,11 +40,11 @@ use crate::problem::{Code, Problem};
 #[command(name = "runner", version, after_help = help::overview(), mut_subcommands = help::with_examples)]
 struct Cli {
     /// Print one JSON object on standard output
-    #[arg(long, global = true)]
+    #[arg(long, global = true, display_order = 900)]
     json: bool,
 
     /// Run as if started in this folder
-    #[arg(short = 'C', value_name = "DIR", global = true)]
+    #[arg(short = 'C', value_name = "DIR", global = true, display_order = 901)]
     folder: Option<std::path::PathBuf>,
     #[command(subcommand)]
     command: Command,
@@ -58,7 +58,7 @@ enum Command {
     Eject(eject::EjectArgs),
     /// List the pipelines that can be started, with their inputs
     List,
-    /// Check git, agents, gh and containment, and spend nothing
+    /// Check git, the agents, gh and the sandbox, without calling a model
     Doctor,
     /// Find every mistake in pipelines, without running anything
     Validate(validate::ValidateArgs),
@@ -70,9 +70,9 @@ enum Command {
     Launch(launch::LaunchArgs),
     /// Go on with a run that is parked, was interrupted or could not run a step
     Resume(resume::ResumeArgs),
-    /// Let a run past a gate, or sign a soft gate off
+    /// Approve a gate, so that the run can go on, or give a sign-off
     Approve(decide::DecideArgs),
-    /// Say no at a gate. In a loop, the next round is told your note
+    /// Reject a gate. In a loop, the next round gets your note
     Reject(decide::DecideArgs),
     /// Ask the implementer for a change, and have it checked and reviewed again
     Revise(review::ChangeArgs),
@@ -104,7 +104,7 @@ enum Command {
     Clean(clean::CleanArgs),
     /// Print the JSON Schema of pipelines, for editors
     Schema(validate::SchemaArgs),
-    /// Test pipelines with scenarios, which script the workers and pay no model
+    /// Test pipelines with scenarios, in which scripts take the place of agents
     Test(test::TestArgs),
     /// Watch a pipeline work in a scratch repository, with no agent, key or setting
     Demo(test::DemoArgs),

@@ -18,8 +18,8 @@ pub struct PlanArgs {
     #[arg(short, long = "input", value_name = "NAME=VALUE")]
     pub inputs: Vec<String>,
 
-    /// Grant what is otherwise withheld, such as push, pr, comment or close
-    #[arg(long, value_name = "GRANT", value_delimiter = ',')]
+    /// Allow the steps that need this grant, such as push, pr, comment or close
+    #[arg(long, value_name = "GRANTS", value_delimiter = ',')]
     pub allow: Vec<String>,
 
     /// The agent of every worker that names none

@@ -12,7 +12,7 @@ use crate::report::printable;
 
 #[derive(Debug, Args)]
 pub struct ResumeArgs {
-    /// The run's id, or its start or end [default: the latest run]
+    /// The run's id, or a prefix or suffix of it [default: the latest run]
     run: Option<String>,
     /// Run this step again, with all the steps inside it
     #[arg(long, value_name = "PATH")]
@@ -20,16 +20,16 @@ pub struct ResumeArgs {
     /// Say that this interrupted step did its work
     #[arg(long, value_name = "PATH")]
     done: Vec<String>,
-    /// A note for the steps of --redo and --done. A worker is told it
+    /// A note for the steps of --redo and --done. Their workers get it in their prompts
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     note: Option<String>,
     /// Give more grants
     #[arg(long, value_name = "GRANTS", value_delimiter = ',')]
     allow: Vec<String>,
-    /// Set a cap anew: usd=40, tokens=5000000, time=12h or agent_calls=2000
+    /// Change a limit of the budget: usd=40, tokens=5000000, time=12h or agent_calls=2000
     #[arg(long, value_name = "NAME=VALUE", value_delimiter = ',', value_parser = cap)]
     budget: Vec<Cap>,
-    /// Adopt the pipeline, prompts and data as they are now, and keep the steps that did not change
+    /// Use the pipeline, prompts and data as they are now, and keep the steps that did not change
     #[arg(long)]
     replan: bool,
     #[command(flatten)]

@@ -10,7 +10,7 @@ use crate::store::RunFolder;
 
 #[derive(Debug, Args)]
 pub struct ChangeArgs {
-    /// The run's id, its start or end, or `latest`
+    /// The run's id, a prefix or suffix of it, or `latest`
     run: String,
     /// The item's key, such as a ticket's number. Leave it out for a run with one change
     item: Option<String>,
@@ -23,7 +23,7 @@ pub struct ChangeArgs {
 
 #[derive(Debug, Args)]
 pub struct RebaseArgs {
-    /// The run's id, or its start or end [default: the latest run]
+    /// The run's id, or a prefix or suffix of it [default: the latest run]
     run: Option<String>,
     /// The new base [default: the head of the branch that the run started from]
     #[arg(long, value_name = "REVISION")]

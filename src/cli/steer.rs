@@ -12,7 +12,7 @@ use crate::report::{command_line, printable};
 
 #[derive(Debug, Args)]
 pub struct SkipArgs {
-    /// The run's id, its start or end, or `latest`
+    /// The run's id, a prefix or suffix of it, or `latest`
     run: String,
     /// The item's key, such as a ticket's number
     item: String,
@@ -27,7 +27,7 @@ pub struct SkipArgs {
 #[derive(Debug, Args)]
 #[command(override_usage = "runner tell [OPTIONS] <RUN> [ITEM] <TEXT>")]
 pub struct TellArgs {
-    /// The run's id, its start or end, or `latest`
+    /// The run's id, a prefix or suffix of it, or `latest`
     run: String,
     /// The item's key. Leave it out if only one worker is running
     #[arg(value_name = "ITEM")]

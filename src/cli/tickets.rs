@@ -16,7 +16,7 @@ use crate::store::Store;
 
 #[derive(Debug, Args)]
 pub struct TicketsArgs {
-    /// A backlog's folder or file, or the number or URL of a GitHub issue [default: list the project's backlogs]
+    /// A backlog's folder or file, or the number or URL of an issue [default: list the project's backlogs]
     source: Option<String>,
 }
 
@@ -84,7 +84,7 @@ fn list(store: &Store, json: bool) -> Result<Exit, Failure> {
 fn listing(found: &[Found]) -> String {
     if found.is_empty() {
         return "No backlog was found where spec-kit, OpenSpec, Kiro, Backlog.md, Beads, Task Master or Ralph keep theirs, \
-                or in .scratch/.\nName a folder or a GitHub issue: runner tickets SOURCE\n"
+                or in .scratch/.\nName a folder or a parent issue: runner tickets SOURCE\n"
             .to_owned();
     }
     let row = |found: &Found| {

@@ -9,7 +9,7 @@ use crate::web::{Continuation, Server};
 
 #[derive(Debug, Args)]
 pub struct UiArgs {
-    /// Print the address of this run's page: its id, its start or end, or `latest` [default: the list of runs]
+    /// Print the address of this run's page: its id, a prefix or suffix of that, or `latest` [default: the list of runs]
     run: Option<String>,
     /// Listen on this port of 127.0.0.1, for example to forward it with ssh [default: a free one]
     #[arg(long, value_name = "PORT")]

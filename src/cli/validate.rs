@@ -50,7 +50,7 @@ pub struct ValidateArgs {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Style {
-    /// With the line of each, for people
+    /// As text, with the line that each is on
     Text,
     /// As annotations for GitHub Actions
     Github,

@@ -158,7 +158,7 @@ pub fn on_failure(scope: &Scope<'_>, step: &Step) -> Flow<OnFailure> {
     }
 }
 
-/// Whether what comes after `step` may run, now that it has ended as `seen`.
+/// Whether what comes after `step` may run, now that it has ended as `visited`.
 pub fn allows_next_step(scope: &Scope<'_>, step: &Step, visited: &VisitedStep) -> bool {
     match visited.status() {
         Status::Failed => {

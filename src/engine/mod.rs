@@ -180,7 +180,7 @@ impl Engine {
         }
     }
 
-    /// Takes the run as far as it can go. With `steering` it is taken over from an earlier owner first.
+    /// Takes the run as far as it can go. With `resume_options` it is taken over from an earlier owner first.
     pub async fn run(&self, resume_options: Option<ResumeOptions>) -> Result<RunStatus, Refusal> {
         self.drive(async {
             if let Some(resume_options) = resume_options {

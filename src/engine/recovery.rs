@@ -1,4 +1,4 @@
-//! Taking a run over again: its branches held against the journal, killed steps' edits saved, and a person's steering.
+//! Taking a run over again: its branches held against the journal, killed steps' edits saved, and the options of `resume` applied.
 
 use std::collections::BTreeSet;
 

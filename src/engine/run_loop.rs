@@ -132,7 +132,7 @@ async fn repeat_passes(engine: &Engine) -> (Scope<'_>, Stop) {
                 .read()
                 .gates()
                 .iter()
-                .any(|(path, step, _)| step.decision.is_some() && engine.pass.is_parked(*path))
+                .any(|(path, step, _)| step.decision.is_some() && engine.pass.is_parked(path))
         };
         let again = match stop.status {
             _ if (stale || decided()) && !engine.shutdown.graceful.is_cancelled() => Ok(true),
@@ -196,7 +196,7 @@ fn conclude(scope: &Scope<'_>, walked: Flow<Body>) -> Stop {
     let waiting = || {
         let state = engine.ledger.state.read();
         let gates = state.gates();
-        let gate = gates.iter().find(|(path, ..)| engine.pass.is_parked(*path));
+        let gate = gates.iter().find(|(path, ..)| engine.pass.is_parked(path));
         stopped(RunStatus::Waiting, gate.map_or("a person is needed", |(.., ask)| &ask.title))
     };
     if let Some(step) = engine.shutdown.failed_step() {

@@ -79,7 +79,7 @@ impl PartialContext {
         Self { context: pipeline.define(self.context.clone(), &self.context), ..self }
     }
 
-    /// This sight for the steps of a `for_each` whose item is left to the run.
+    /// This context for the steps of a `for_each` whose item is left to the run.
     pub fn with_unknown_item(&self, name: &str, definitions: &Definitions) -> Self {
         self.clone().hiding(name).defining(definitions)
     }

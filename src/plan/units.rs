@@ -47,7 +47,7 @@ impl<'a> Units<'a> {
         }
     }
 
-    /// The first half of resolving the root: its inputs, its vars and data, and the sight that has them all.
+    /// The first half of resolving the root: its inputs, its vars and data, and the context that has them all.
     pub fn read_root(
         &mut self,
         loaded: &Loaded,
@@ -90,7 +90,7 @@ impl<'a> Units<'a> {
         tiers.map(|tier| &tier.name).chain(models).map(String::as_str).collect()
     }
 
-    /// Resources with their vars and data, and `sight` with both added.
+    /// Resources with their vars and data, and `partial_context` with both added.
     fn read(
         &mut self,
         loaded: &Loaded,
@@ -287,7 +287,7 @@ pub(super) fn known_arguments(
     known.collect()
 }
 
-/// `sight` with the inputs of a used pipeline, as far as they are known. `given` is the known part of `with`.
+/// `partial_context` with the inputs of a used pipeline, as far as they are known. `given` is the known part of `with`.
 pub(super) fn with_inputs(
     partial_context: PartialContext,
     used: &Pipeline,

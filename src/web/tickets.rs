@@ -131,6 +131,11 @@ impl<'a> Tickets<'a> {
     }
 }
 
+/// A cost for a column without a heading, where "unknown" would be a riddle.
+pub fn known_cost(cost: &Cost) -> String {
+    cost.usage.usd.map(|_| cost.to_string()).unwrap_or_default()
+}
+
 /// Whether a process of the step is running now.
 pub fn is_at_work(node: &Node) -> bool {
     node.status == Status::Running && (node.step.in_flight || node.kind() == StepKind::Wait)
@@ -201,8 +206,7 @@ fn describe<'a>(ticket: &mut Ticket<'a>, view: &View<'a>, run: &WatchedRun) {
     let named = nodes.iter().find_map(|node| node.name);
     ticket.title = brief(planned.as_deref().or(named).unwrap_or_default(), 200);
     let calls = nodes.iter().flat_map(|node| view.within(node)).flat_map(|node| node.calls.iter().copied());
-    let cost = Cost::of(calls);
-    ticket.cost = if cost.calls == 0 { String::new() } else { cost.to_string() };
+    ticket.cost = known_cost(&Cost::of(calls));
     ticket.span = match ticket.branch {
         Some(branch) => span_of(branch, view, run),
         None => view.get(&ticket.main).and_then(Node::result).and_then(|it| it.base.clone().zip(it.commit.clone())),

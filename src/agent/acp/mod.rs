@@ -104,7 +104,7 @@ fn first_answer(
     thread::spawn(move || {
         let lines = BufReader::new(output.take(16 << 20)).split(b'\n').map_while(Result::ok);
         let mut messages = lines.filter_map(|line| serde_json::from_slice::<Incoming>(&line).ok());
-        sender.send(messages.find(Incoming::is_answer))
+        _ = sender.send(messages.find(Incoming::is_answer));
     });
     let answer = match receiver.recv_timeout(probe::PATIENCE) {
         Ok(answer) => answer.ok_or("ended without answering"),

@@ -14,7 +14,13 @@ fn reference(engine: &Engine, step: &StepPath) -> String {
 pub async fn hold(engine: &Engine, step: &StepPath, edits: Oid) {
     let name = reference(engine, step);
     // Without the ref the edits still last until git prunes them, which is no reason to lose the answer now.
-    _ = engine.git(move |git| git.set_ref(&name, &edits)).await;
+    _ = engine
+        .git(move |git| {
+            git.tamed_git(["fast-import", "--quiet", "--force"])?
+                .stdin(format!("reset {name}\nfrom {edits}\n\n"))
+                .text()
+        })
+        .await;
 }
 
 /// Removes the refs of the edits that have reached a branch or a rescue ref.

@@ -225,7 +225,12 @@ impl<'e> Landing<'_, 'e> {
                 }
                 self.give_verdict(item, picked.clone()).await?;
             }
-            let Some((place, failure)) = culprit else { return Ok(None) };
+            let Some((place, failure)) = culprit else {
+                if items.iter().all(|item| self.verdicts.contains_key(&item.key)) {
+                    return Ok(None);
+                }
+                continue;
+            };
             let summary = format!("it passes alone, but breaks the whole: {}", failure.summary);
             let failure = StepResult { detail: failure.detail.clone(), ..StepResult::new(Status::Failed, summary) };
             self.give_verdict(chain[place].0, Err(Box::new(failure))).await?;
@@ -257,7 +262,16 @@ impl<'e> Landing<'_, 'e> {
                 }
                 Err(_) => left_out.push(&item.key),
             }
+            // A resolution also fails its check if an earlier item breaks the whole. That is found out before an agent
+            // is paid for conflicts that this item's absence would change.
+            let is_in_doubt = self.rules.resolve.is_some()
+                && self.rules.check.is_some()
+                && onto != *head
+                && picked.as_ref().is_err_and(|failure| failure.status == Status::Failed);
             chain.push((&**item, picked));
+            if is_in_doubt {
+                break;
+            }
         }
         Ok(chain)
     }

@@ -268,7 +268,7 @@ impl OpenWorktree {
         if laid != *base {
             self.claim.tree.set_index(base)?;
         }
-        // Most writers do change their fresh files. If this one does not, collecting its edits takes the stamp.
+        // Most writers do change their fresh files. If this one does not, collecting its edits takes the snapshot.
         let can_wait = self.claim.record.writing.is_some() && laid == *base;
         self.snapshot = if can_wait { None } else { StatSnapshot::take(self.path(), ignored, at) };
         self.layout = Some(Layout { base: base.clone(), target: target.clone(), laid });

@@ -223,15 +223,15 @@ impl Pool {
     pub fn sweep(&self, mut doomed: impl FnMut(&Path, Option<&RunId>, Standing) -> bool) -> io::Result<()> {
         process::await_sweeps(&presence_folder(&self.folder))?;
         let before = self.paths();
-        for path in before.iter().cloned() {
-            let Some(worktree) = self.claim(&path).map_err(io::Error::other)?.map(OpenWorktree::own) else {
-                doomed(&path, read(&path).run.as_ref(), Standing::InUse);
+        for path in &before {
+            let Some(worktree) = self.claim(path).map_err(io::Error::other)?.map(OpenWorktree::own) else {
+                doomed(path, read(path).run.as_ref(), Standing::InUse);
                 continue;
             };
-            let (run, services) = (worktree.claim.record.run.as_ref(), process::services(&service_markers(&path)));
+            let (run, services) = (worktree.claim.record.run.as_ref(), process::services(&service_markers(path)));
             if !services.is_empty() {
-                doomed(&path, run, Standing::Serving(services));
-            } else if doomed(&path, run, worktree.standing(self)) {
+                doomed(path, run, Standing::Serving(services));
+            } else if doomed(path, run, worktree.standing(self)) {
                 self.remove(&worktree.claim)?;
             }
         }

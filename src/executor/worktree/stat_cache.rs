@@ -1,7 +1,7 @@
 //! Proves without git that nothing in a worktree has changed.
 //!
 //! Every write moves a file's change time, which no program can set back, and every new, removed or renamed name moves
-//! that of its folder. The one gap is a write within the same tick of the clock as the one before. So a stamp is taken
+//! that of its folder. The one gap is a write within the same tick of the clock as the one before. So a snapshot is taken
 //! only if every entry is older than a reading of the file system's own clock; otherwise git has to look.
 
 use std::collections::HashSet;
@@ -99,7 +99,7 @@ pub fn fingerprint(entry: &Metadata) -> u64 {
 mod tests {
     use super::*;
 
-    fn stamped(root: &Path) -> StatSnapshot {
+    fn snapshot_of(root: &Path) -> StatSnapshot {
         let clock = tempfile::tempfile().unwrap();
         std::iter::repeat_with(|| StatSnapshot::take(root, &["target/".into()], Moment::now(&clock).unwrap()))
             .flatten()
@@ -114,7 +114,7 @@ mod tests {
         ["src/empty", "target"].iter().for_each(|name| fs::create_dir_all(root.join(name)).unwrap());
         fs::write(&file, "one").unwrap();
 
-        let snapshot = stamped(root);
+        let snapshot = snapshot_of(root);
         fs::write(root.join("target/out"), "").unwrap();
         assert!(snapshot.holds());
         let modified = file.metadata().unwrap().modified().unwrap();
@@ -122,7 +122,7 @@ mod tests {
         File::open(&file).unwrap().set_modified(modified).unwrap();
         assert!(!snapshot.holds());
 
-        let snapshot = stamped(root);
+        let snapshot = snapshot_of(root);
         fs::write(root.join("src/empty/new"), "").unwrap();
         assert!(!snapshot.holds());
     }

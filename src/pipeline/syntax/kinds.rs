@@ -70,7 +70,7 @@ pub struct ForEach {
     /// from the branch around it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<Expression>,
-    /// How conflicts between an item's prerequisites, or with what it takes over, are settled.
+    /// How conflicts between an item's prerequisites, or with what it takes over, are resolved.
     #[serde(default)]
     pub merge: Option<ConflictRules>,
     /// An expression that gives the item's version, such as a hash of its text. The item starts with what an earlier
@@ -103,7 +103,7 @@ impl ForEach {
     }
 }
 
-/// How conflicts are settled.
+/// How conflicts are resolved.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ConflictRules {
@@ -153,7 +153,7 @@ pub struct Regenerate {
     pub run: Command,
 }
 
-/// A worker that settles a conflict. The conflicting files are added to its prompt.
+/// A worker that resolves a conflict. The conflicting files are added to its prompt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Resolve {
@@ -170,7 +170,7 @@ pub struct Resolve {
     pub review: Option<ResolutionReview>,
 }
 
-/// A worker that reviews a settled conflict. What the resolver changed is added to its prompt.
+/// A worker that reviews a resolved conflict. What the resolver changed is added to its prompt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ResolutionReview {

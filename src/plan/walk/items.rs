@@ -123,7 +123,7 @@ impl Walker<'_> {
         self.item_counts.insert(step, ItemCount { most, within: cursor.item_path.clone() });
     }
 
-    /// A spot for each item, in dependency order. The items are added to `node`, and their mistakes are reported.
+    /// A cursor for each item, in dependency order. The items are added to `node`, and their mistakes are reported.
     fn item_cursors<'a>(
         &mut self,
         each: &ForEach,
@@ -220,7 +220,8 @@ impl Walker<'_> {
     ) -> (Calls, String) {
         let (worker, prompt) = (worker.clone(), prompt.clone().unwrap_or_default());
         let (call, mut case) = (AgentCall { worker, prompt, ..AgentCall::default() }, Case::default());
-        let calls = self.worker(&call, &Cursor { rounds: 1, ..cursor.clone() }, &mut case, node).calls;
+        let partial_context = cursor.partial_context.clone().hiding("conflicts").hiding("conflicting_commits");
+        let calls = self.worker(&call, &Cursor { rounds: 1, partial_context, ..cursor.clone() }, &mut case, node).calls;
         (calls, case.headline)
     }
 }

@@ -161,14 +161,14 @@ impl Cursor<'_> {
         StepId { unit: self.unit.clone(), at: self.at.clone() }
     }
 
-    /// The same spot, one key further into the file.
+    /// The same place, one key further into the file.
     fn under(&self, key: &str) -> Self {
         Self { at: self.at.key(key), ..self.clone() }
     }
 }
 
 impl Walker<'_> {
-    /// The notes and phases of the pipeline at `spot`.
+    /// The notes and phases of the pipeline at `cursor`.
     fn pipeline(&mut self, cursor: &Cursor, nodes: &mut Vec<Node>) -> Tally {
         let pipeline = &cursor.loaded.pipeline;
         for (index, note) in pipeline.plan.notes.iter().enumerate() {
@@ -183,7 +183,7 @@ impl Walker<'_> {
         self.sequence(&plan.units[&cursor.unit].steps().phases, &cursor.under("phases"), nodes)
     }
 
-    /// `list` is the spot of the list that holds `steps`.
+    /// `list` is the cursor of the list that holds `steps`.
     fn sequence(&mut self, steps: &[Step], list: &Cursor, nodes: &mut Vec<Node>) -> Tally {
         let (mut list, mut sum) = (list.clone(), Tally::default());
         for (index, step) in steps.iter().enumerate() {

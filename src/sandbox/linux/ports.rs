@@ -5,6 +5,7 @@
 //! port. Any port on which the step does not listen is the machine's own, so the user's database stays within reach.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
@@ -51,9 +52,9 @@ impl Ports {
         let mut address = address_of(call).filter(|address| address.port() != 0)?;
         let socket = tcp_socket_of(call)?;
         let wanted = address.port();
-        if !self.0.contains_key(&wanted) {
+        if let Entry::Vacant(entry) = self.0.entry(wanted) {
             let substitute = reserve(Ipv6Addr::UNSPECIFIED.into()).or_else(|_| reserve(Ipv4Addr::UNSPECIFIED.into()));
-            self.0.insert(wanted, substitute.ok()?);
+            entry.insert(substitute.ok()?);
         }
         address.set_port(self.0[&wanted].port);
         Some(reply_for(bind_beside_reservation(&socket, address)))

@@ -9,7 +9,7 @@ use crate::journal::{AskKind, NextAction};
 use crate::report::html::read_end;
 use crate::report::text::{brief, duration, last_lines, moment, tone};
 use crate::report::{Node, View};
-use crate::web::tickets::{Tickets, is_at_work, step_name};
+use crate::web::tickets::{Tickets, is_at_work, known_cost, step_name};
 use crate::web::version;
 
 #[derive(Serialize)]
@@ -215,7 +215,7 @@ impl StepRow {
             stands: node.stands,
             summary: brief(node.summary, 300),
             time: view.took(node).map(duration).unwrap_or_default(),
-            cost: if node.cost.calls == 0 { String::new() } else { node.cost.to_string() },
+            cost: known_cost(&node.cost),
         }
     }
 }

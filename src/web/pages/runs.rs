@@ -11,6 +11,7 @@ use crate::report::text::{brief, count, duration, moment, tone};
 use crate::store::RunFolder;
 use crate::web::reply::{Refusal, Reply};
 use crate::web::site::{RunRow, Site, lock};
+use crate::web::tickets::known_cost;
 
 #[derive(Serialize)]
 struct Page {
@@ -60,7 +61,7 @@ fn row(site: &Site, folder: RunFolder) -> RunRow {
         outcome: brief(&view.reason().map_or_else(|| view.evidence_line(), str::to_owned), 200),
         started: moment(view.state.opened),
         time: duration(view.elapsed()),
-        cost: view.cost().to_string(),
+        cost: known_cost(&view.cost()),
         ..RunRow::default()
     }
 }

@@ -95,16 +95,18 @@ impl Project {
     }
 
     /// Lets a run end, while CI passes each new head of `branch`.
-    fn finish(&self, mut run: Child, branch: &str, known: &str) -> Ran {
+    fn finish(&self, run: Child, branch: &str, known: &str) -> Ran {
         let mut known = known.to_owned();
-        while run.try_wait().unwrap().is_none() {
+        let run = std::thread::spawn(move || run.wait_with_output().unwrap());
+        eventually("the run ends", || {
             let tip = self.tip(branch);
             if tip != std::mem::replace(&mut known, tip.clone()) {
                 self.report_ci(&tip, "success");
             }
             std::thread::sleep(Duration::from_millis(300));
-        }
-        run.wait_with_output().unwrap().into()
+            run.is_finished()
+        });
+        run.join().unwrap().into()
     }
 
     fn calls(&self, step: &str) -> usize {
@@ -163,25 +165,22 @@ fn killed_again_and_again_it_pushes_and_replies_once() {
     project.report_ci(&before, "failure");
     project.comment("reviewer", 1, "README.md", "Add a note");
     project.push("main", "README.md", "theirs\n");
-    let records = || {
+    let records = |text: &str| {
         let files = walkdir::WalkDir::new(project.sandbox.home.join("state")).max_depth(5).into_iter().flatten();
-        let journal = files
-            .filter(|file| file.path().ends_with("journal.jsonl"))
-            .map(|file| std::fs::read_to_string(file.path()));
-        let is_news = |line: &&str| {
-            ["\"finished\"", "\"moved\"", "\"called\"", "\"kind\":\"publish\""].iter().any(|it| line.contains(it))
-        };
-        journal.flatten().collect::<String>().lines().filter(is_news).count()
+        let journal = files.filter(|file| file.path().ends_with("journal.jsonl"));
+        journal.flat_map(|file| std::fs::read_to_string(file.path())).collect::<String>().matches(text).count()
     };
-    let (mut run, mut kills) = (project.start(&format!("{SHEPHERD} pr=1")), 0);
-    // Each process gets one record further than the one before, or two where it repeats an intent.
+    let (mut run, mut kills, mut allowed) = (project.start(&format!("{SHEPHERD} pr=1")), 0, 1);
+    // Each process may write two records more than the one before, until one of them finishes a step.
     while project.replies(1).is_empty() {
-        let goal = records() + 1 + kills % 2;
-        eventually("it gets further", || records() >= goal);
+        let (goal, finished) = (records("\n") + allowed, records("\"event\":\"finished\""));
+        eventually("it gets further", || records("\n") >= goal || !project.replies(1).is_empty());
         run.kill().unwrap();
         let ended = run.wait_with_output().unwrap();
         assert_eq!(ended.status.code(), None, "{:?}", Ran::from(ended));
+        allowed = if records("\"event\":\"finished\"") > finished { 3 } else { allowed + 2 };
         (run, kills) = (project.start("resume --json"), kills + 1);
+        assert!(kills < 100, "it gets nowhere");
     }
     project.finish(run, "topic", &before).exits(0);
     assert!(kills > 5, "{kills}");

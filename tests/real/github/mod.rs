@@ -187,7 +187,7 @@ fn a_run_killed_just_after_opening_its_pull_request_resumes_to_exactly_one() {
     let (pull, commit) = (&state.pulls[0], sandbox.git(&["rev-parse", &ran.field("branch")]));
     assert_eq!([&pull["title"], &pull["base"], &pull["head"]], ["The shop", "main", &ran.field("branch")]);
     let body = pull["body"].as_str().unwrap();
-    for part in ["### #3: A part", &commit, "- [x] It works", "`@everyone,` fixes `#9`", "{{ 7"] {
+    for part in ["### #3: A part", &commit[..10], "- [x] It works", "`@everyone,` fixes `#9`", "{{ 7"] {
         assert!(body.contains(part), "{part} in {body}");
     }
     assert!(sandbox.git(&["ls-remote", "origin", &ran.field("branch")]).starts_with(&commit));
