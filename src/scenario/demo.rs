@@ -88,8 +88,10 @@ fn sign_off(found: &Found, played: &Played, remains: &Remains, screen: &mut dyn 
     remains.branch.iter().try_for_each(|branch| writeln!(screen, "  git log --patch main..{branch}"))?;
     remains.report.iter().try_for_each(|report| writeln!(screen, "  cat {}", word(report)))?;
     writeln!(screen, "  XDG_STATE_HOME={state} {runner} status")?;
-    writeln!(screen, "  XDG_STATE_HOME={state} {runner} ui latest    # prints an address to open in your browser")?;
     writeln!(screen, "  XDG_STATE_HOME={state} {runner} report --html > ../report.html")?;
+
+    writeln!(screen, "\n{}", heading("# Or review it in a browser, at the address that this prints:"))?;
+    writeln!(screen, "  XDG_STATE_HOME={state} {runner} ui latest")?;
 
     writeln!(screen, "\n{}", heading("# Do the same there with a real agent, which `doctor` looks for:"))?;
     writeln!(screen, "  {runner} doctor\n  {runner} launch {}", command_line(&played.request))?;

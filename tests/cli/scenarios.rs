@@ -186,8 +186,8 @@ fn the_demo_needs_no_agent_or_setting_and_its_advice_works() {
     sandbox.env.push(("TMPDIR".into(), sandbox.out.display().to_string()));
     let ran = sandbox.runner(&["demo"]).exits(0).says("scripted").says("--expected-launch-fingerprint");
     let advice = ran.stdout.split("Look at what happened:").nth(1).unwrap();
-    let (look, real) = advice.split_once("# Do the same").unwrap();
-    assert!(real.contains("launch fix -i "), "{real}");
+    let (look, real) = advice.split_once("# Or review it in a browser").unwrap();
+    assert!(real.contains(" ui latest") && real.contains("launch fix -i "), "{real}");
     let looked = Ran::from(sandbox.command(sandbox.bin.join("sh")).args(["-ec", look]).output().unwrap());
     looked.exits(0).says("+sort -t . -k 1,1n -k 2,2n -k 3,3n").says("succeeded");
 }

@@ -34,7 +34,8 @@ fn a_source_without_tickets_is_refused_with_its_cause() {
         (FEATURE, "there are no tickets"),
         (".scratch/nowhere", "does not exist"),
         ("12", "Linear, which is not supported"),
-        ("https://gitlab.example/acme/shop/-/issues/1", "GitLab, which is not supported"),
+        ("https://gitlab.example/acme/shop/-/issues/1", "`glab`, which is needed for GitLab"),
+        ("https://bitbucket.example/acme/shop/issues/1", "Bitbucket, which is not supported"),
     ] {
         sandbox.runner(&["tickets", source]).exits(2).says(cause);
         sandbox.runner(&["plan", "flock", "-i", &format!("source={source}")]).exits(2).says(cause);

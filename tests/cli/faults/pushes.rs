@@ -42,3 +42,16 @@ fn a_push_is_confirmed_where_it_went() {
     let ran = sandbox.pipeline(PUSHES).launch(&["--allow", "push"]).exits(0);
     assert!(has_branch(&sandbox, &fork, &ran) && !has_branch(&sandbox, &origin, &ran));
 }
+
+#[test]
+#[ignore = "needs util-linux's script; run .ci/git"]
+fn a_prompt_for_a_passphrase_finds_no_terminal() {
+    let sandbox = Sandbox::new();
+    sandbox.program("ssh", "#!/bin/sh\n[ \"$1\" != -G ] || exit 1\nread -r passphrase < /dev/tty\necho 'Permission denied' >&2; exit 255\n");
+    sandbox.git(&["remote", "add", "origin", "git@forge.invalid:acme/shop.git"]);
+    sandbox.pipeline("phases: [{id: share, publish: {push: {}}}]").link("script");
+    let launch = format!("{} launch test --yes --allow push", assert_cmd::cargo::cargo_bin!("runner").display());
+    let mut on_terminal = sandbox.command(sandbox.bin.join("script"));
+    on_terminal.args(["--quiet", "--return", "--command", &launch, "/dev/null"]).env("SHELL", sandbox.bin.join("sh"));
+    crate::support::Ran::from(on_terminal.output().unwrap()).exits(2).says("does not let you push");
+}
