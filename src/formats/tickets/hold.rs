@@ -56,7 +56,7 @@ impl Draft {
             _ if self.is_decision() => "it is a decision ticket, not a build ticket".to_owned(),
             Standing::Built | Standing::Dropped => return None,
             _ if self.flaw.is_some() => return self.flaw.clone(),
-            Standing::Unknown if word.is_empty() => "it has no status".to_owned(),
+            Standing::Unknown if word.is_empty() => "it has no status, such as `Status: ready`".to_owned(),
             Standing::Unknown => format!("its status `{word}` is unknown"),
             Standing::NeedsPerson => format!("its status `{word}` asks for a person"),
             Standing::Open if self.is_hitl() => "its type, HITL, asks for a person".to_owned(),
