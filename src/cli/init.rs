@@ -158,7 +158,7 @@ fn meter() -> Meter {
     }
 }
 
-/// Names the parts of the project that the check in `file` does not test.
+/// Names the parts of the project that the check in `file` does not test, and the services that it does not start.
 fn left_out_warnings(survey: &Survey, file: &str) -> Vec<String> {
     let mut manifests = BTreeMap::<_, Vec<_>>::new();
     for part in &survey.left_out {
@@ -172,7 +172,10 @@ fn left_out_warnings(survey: &Survey, file: &str) -> Vec<String> {
     let warning = |(why, manifests): (_, Vec<_>)| {
         format!("The check leaves a part out: {why} {}. To test it, add its command in {file}.", manifests.join(", "))
     };
-    manifests.into_iter().map(warning).collect()
+    let services = survey.services.as_deref().map(printable).map(|command| {
+        format!("The CI runs `{command}` before its tests. If they need those services, start them before you launch.")
+    });
+    manifests.into_iter().map(warning).chain(services).collect()
 }
 
 /// Writes a file unless there is one, and says whether it did.

@@ -109,6 +109,45 @@ fn python_gets_its_test_tools_in_an_environment_of_the_worktree() {
 }
 
 #[test]
+fn python_tests_get_the_projects_programs_and_the_extras_that_its_ci_installs() {
+    let test = ("tests/test_a.py", "def test_a(): ...");
+    let extra =
+        ("pyproject.toml", "[build-system]\n[project.optional-dependencies]\ntest = ['pytest']\nyaml = ['pyyaml']\n");
+    assert_commands(&[
+        (
+            &[("pyproject.toml", "[build-system]\n[project.scripts]\na = 'a:main'\n"), test],
+            &format!("{VENV} -e . pytest"),
+            r#"PATH="$PWD/.venv/bin:$PATH" .venv/bin/python -B -m pytest"#,
+        ),
+        (
+            &[extra, ("uv.lock", ""), test, (WORKFLOW, &workflow("{run: uv sync --frozen --all-extras}"))],
+            "uv sync --locked --all-extras",
+            "uv run pytest",
+        ),
+    ]);
+}
+
+#[test]
+fn a_member_is_tested_after_what_its_workspace_builds_for_tests() {
+    let top = r#"{"scripts": {"build": "pnpm -r build", "pretest": "pnpm run build", "test": "pnpm -r test"}}"#;
+    let files = [
+        ("package.json", top),
+        ("pnpm-workspace.yaml", "packages: [a]"),
+        ("pnpm-lock.yaml", ""),
+        ("a/package.json", VITEST),
+    ];
+    let sandbox = project(&files);
+    let written = sandbox.runner_in("a", &["init", "--json"]).exits(0);
+    assert_eq!(written.field("check"), "(cd .. && pnpm run build) && pnpm test");
+}
+
+#[test]
+fn services_that_the_ci_starts_are_named() {
+    let steps = workflow("{run: docker compose up -d db}, {run: go test ./...}");
+    project(&[("go.mod", ""), (WORKFLOW, &steps)]).runner(&["init"]).exits(0).says("`docker compose up -d db` before");
+}
+
+#[test]
 fn a_ci_step_that_merely_holds_the_word_test_is_no_check() {
     let sandbox = Sandbox::new();
     let steps = "jobs: {a: {steps: [{run: 'configure user.email test@example.com'}, {run: ./tests/all.sh}]}}";
@@ -155,7 +194,7 @@ fn every_part_is_set_up_and_checked() {
 
 #[test]
 fn a_part_that_is_left_out_is_named() {
-    let files = [("go.mod", ""), ("web/package.json", "{}"), ("ios/Package.swift", ""), ("examples/a/pom.xml", "")];
+    let files = [("go.mod", ""), ("web/package.json", "{}"), ("ios/Package.swift", ""), ("_examples/a/pom.xml", "")];
     project(&files)
         .runner(&["init"])
         .exits(0)

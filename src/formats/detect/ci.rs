@@ -111,6 +111,23 @@ impl Ci {
         if tests.len() > MOST_COMMANDS { Vec::new() } else { tests }
     }
 
+    /// Whether the CI installs every extra of a Python project, whose tests may then need any of them.
+    pub fn installs_all_extras(&self, project: &Project) -> bool {
+        let install = pattern!(r"^(?:uv sync|poetry (?:install|sync))\b.* --all-extras\b");
+        let mut installs = self.steps_of(project).filter(|step| step.command.starts_with(&project.tool.tool));
+        installs.any(|step| install.is_match(&step.command))
+    }
+
+    /// A command with which a job starts containers before it runs tests.
+    pub fn services(&self) -> Option<String> {
+        let starts = pattern!(r"^(?:docker|podman)[ -]compose\b.* up\b");
+        let is_test = |step: &Step| pattern!(r"test").is_match(&step.command) && !is_end_to_end(&step.command);
+        let precedes_tests = |(index, step): &(usize, &Step)| {
+            starts.is_match(&step.command) && self.steps[index + 1..].iter().any(|it| it.job == step.job && is_test(it))
+        };
+        self.steps.iter().enumerate().find(precedes_tests).map(|(_, step)| step.command.clone())
+    }
+
     /// Whether the CI runs `command` in the project's folder.
     pub fn runs(&self, project: &Project, command: &str) -> bool {
         self.steps_of(project).any(|step| is_same(&step.command, command))

@@ -114,6 +114,8 @@ impl<'a> Folder<'a> {
 
 impl Role {
     fn of(name: &str) -> Self {
+        // Go's tools skip a folder such as `_examples`.
+        let name = if is_among(TESTS, name) { name } else { name.trim_start_matches('_') };
         if is_among(TESTS, name) {
             Self::Tests
         } else if is_among(COMPANIONS, name) {

@@ -27,6 +27,8 @@ pub struct Manifest {
     pub nothing_to_install: bool,
     /// Whether it is known to have no tests of its own, whatever test tools it installs.
     pub has_no_tests: bool,
+    /// Whether its tests may call programs of its own, which are found only in the activated environment.
+    pub needs_activation: bool,
     /// Globs of the folders in its workspace. One that starts with `!` takes folders out.
     pub members: Vec<String>,
     /// Values for the placeholders of the table.

@@ -28,6 +28,8 @@ pub struct Survey {
     pub test_folders: Vec<String>,
     /// The files that define its CI.
     pub ci_files: Vec<String>,
+    /// The command with which its CI starts what the tests need, such as a database.
+    pub services: Option<String>,
 }
 
 /// One build tool in one folder, and the project's commands for it.
@@ -137,6 +139,7 @@ impl Survey {
             test_folders: folders(&["tests", "test", "__tests__", "spec", "e2e"]),
             toolchains,
             left_out,
+            services: ci.services(),
             ci_files: ci.files,
         }
     }

@@ -74,6 +74,12 @@ impl<'a> Parts<'a> {
                     project.manifest.packages.extend(owner.project.manifest.packages.iter().cloned());
                 }
             }
+            if let Some(install) =
+                project.manifest.vars.get("install").filter(|_| self.ci.installs_all_extras(&project))
+            {
+                let install = format!("{} --all-extras", pattern!(r" --extras? \S+").replace_all(install, ""));
+                project.manifest.vars.insert("install".to_owned(), install);
+            }
             let tests = self.tests_of(&project);
             self.all.push(Part { project, role, workspace, is_outside, tests, is_covered: false });
         }
@@ -194,6 +200,7 @@ impl<'a> Parts<'a> {
         let has_scripts = tool.nested == Nested::InstalledTogether && !manifest.scripts.is_empty();
         let activate =
             self.beside(part).filter(|_| tool.language.is_none()).find_map(|other| other.tool.activate.as_ref());
+        let activate = activate.or(tool.activate.as_ref().filter(|_| manifest.needs_activation));
         let tests = part.tests.iter().filter(|_| !part.is_covered);
         let mut test: Vec<_> = tests
             .map(|test| activate.map_or(test.command.clone(), |before| format!("{before} {}", test.command)))
@@ -201,6 +208,7 @@ impl<'a> Parts<'a> {
         let builds_first =
             |build: &&String| has_scripts && !test.is_empty() && self.ci.runs_before_tests(project, build);
         let first = build.as_ref().filter(builds_first).cloned();
+        let first = first.or_else(|| self.build_in_workspace(part).filter(|_| !test.is_empty()));
         test.splice(0..0, first);
         let mut check = test.clone();
         if has_scripts && !part.is_covered && (has_tests || !test.is_empty()) {
@@ -273,6 +281,15 @@ impl<'a> Parts<'a> {
             Some(owner) if !owner.project.tool.locks.is_empty() => Some(&owner.project),
             _ => Some(&part.project),
         }
+    }
+
+    /// What the workspace above a member builds before its own tests. The member's tests may import the result.
+    fn build_in_workspace(&self, part: &Part) -> Option<String> {
+        let owner = &Some(&self.all[part.workspace?]).filter(|owner| owner.is_outside)?.project;
+        let build = owner.command(&owner.tool.build).filter(|_| owner.tool.nested == Nested::InstalledTogether)?;
+        let is_pretest = owner.manifest.scripts.get("pretest").is_some_and(|script| script.contains("build"));
+        let way_up = relative(&part.project.folder.path, &owner.folder.path);
+        (is_pretest || self.ci.runs_before_tests(owner, &build)).then(|| in_folder(&way_up, &build))
     }
 
     /// The test command of a member that can only be tested from the top of its workspace.

@@ -80,7 +80,13 @@ pub fn read(folder: &Folder, installer: Installer) -> Manifest {
     let arguments: String = install.arguments.iter().map(|argument| format!(" {argument}")).collect();
     let prepare: String = install.preparation.iter().map(|command| format!(" && {command}")).collect();
     let vars = [("install", arguments.as_str()), ("prepare", prepare.as_str()), ("pytest", add_pytest), ("path", path)];
+    let has_programs = project["project"]["scripts"].is_object()
+        || ["setup.py", "setup.cfg"]
+            .iter()
+            .filter_map(|file| folder.text(file))
+            .any(|it| it.contains("console_scripts"));
     Manifest {
+        needs_activation: installer == Installer::Pip && install.has_project && has_programs,
         nothing_to_install: installer == Installer::Pip && install.arguments.is_empty(),
         has_no_tests: tests.is_empty() && (!members.is_empty() || !wants_pytest && !has_pytest),
         packages: install.packages,
