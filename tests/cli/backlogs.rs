@@ -274,11 +274,32 @@ fn an_entry_that_cannot_be_read_is_held_with_its_place_and_so_is_what_waits_for_
         (3, "its front matter cannot be read at line"),
         (4, "line 1 cannot be read"),
         (5, "`search.tasks[1]` cannot be read: `dependencies`"),
-        (6, "`userStories[1]` cannot be read: `passes`"),
+        (6, "its status `soon` is unknown"),
         (0, "the mark `[?]` at line 12 is unknown"),
     ] {
         sandbox.runner(&["tickets", SAMPLES[sample].source]).exits(0).says(reason).says("tickets: 0 ready");
     }
+}
+
+#[test]
+fn a_story_may_be_cancelled_in_place_of_passing() {
+    let stories = json!({"userStories": [
+        {"id": "A", "title": "a", "passes": "Cancelled", "acceptanceCriteria": ["x"]},
+        {"id": "B", "title": "b", "acceptanceCriteria": ["y"], "dependencies": ["C"]},
+        {"id": "C", "title": "c", "acceptanceCriteria": ["z"]},
+    ]});
+    let found = tickets(Sandbox::new().write("prd.json", stories.to_string()), "prd.json");
+    assert_eq!(found.iter().map(summary).collect::<Vec<_>>(), ["A done: x", "C ready: z", "B ready after C: y"]);
+}
+
+#[test]
+fn a_range_of_tasks_names_those_between_its_ends() {
+    let phase = |n: usize, task: &str| format!("## Phase {n}: User Story {n} - Part {n}\n- [ ] T00{n} {task}\n\n");
+    let text = [phase(1, "A"), phase(2, "B"), phase(3, "C"), phase(4, "D (depends on T001–T003)")].concat();
+    let found = tickets(Sandbox::new().write("specs/001-a/tasks.md", text), "specs/001-a");
+    let mut needs: Vec<String> = serde_json::from_value(found[3]["needs"].clone()).unwrap();
+    needs.sort();
+    assert_eq!(needs, ["1", "2", "3"]);
 }
 
 #[test]

@@ -224,10 +224,23 @@ impl Group<'_> {
     /// The other groups with an unfinished task that one of these says it depends on.
     fn prerequisites(&self, text: &str, groups: &[Self]) -> Vec<String> {
         let remark = pattern!(
-            r"(?i)(?:\(depends on|_depends:|\*\*depends on:?\*\*:?)((?:\s*(?:T-?\d+[a-z]?|\d+(?:\.\d+)+|,|and\b))+)"
+            r"(?i)(?:\(depends on|_depends:|\*\*depends on:?\*\*:?)((?:\s*(?:T-?\d+[a-z]?|\d+(?:\.\d+)+|[,–-]|and\b))+)"
         );
-        let lists = remark.captures_iter(self.text(text)).filter_map(|found| found.get(1));
-        let named: HashSet<_> = lists.flat_map(|list| list.as_str().split([',', ' '])).map(comparable).collect();
+        let lists: Vec<_> = remark.captures_iter(self.text(text)).map(|found| found.extract::<1>().1[0]).collect();
+        let ids = lists.iter().flat_map(|list| pattern!(r"(?i)T-?\d+[a-z]?|[\d.]+").find_iter(list));
+        let mut named: HashSet<_> = ids.map(|id| comparable(id.as_str())).collect();
+        // A range, such as `T002-T005`, also names the tasks that stand between its ends.
+        let in_order =
+            || groups.iter().flat_map(|group| &group.tasks).filter_map(|task| task.id.as_deref().map(comparable));
+        for range in lists
+            .iter()
+            .flat_map(|list| pattern!(r"(?i)(T-?\d+[a-z]?|[\d.]+)\s*[–-]\s*(T-?\d+[a-z]?|[\d.]+)").captures_iter(list))
+        {
+            let [first, last] = range.extract().1.map(comparable);
+            if in_order().skip_while(|id| *id != first).any(|id| id == last) {
+                named.extend(in_order().skip_while(|id| *id != first).take_while(|id| *id != last));
+            }
+        }
         let is_named = |task: &&Task| {
             task.mark != Mark::Done
                 && !task.is_waived

@@ -9,7 +9,7 @@ use super::item::{blockers_first, chain};
 use super::json::{self, List, Text};
 use super::{Item, Listing};
 use crate::formats::generic;
-use crate::formats::tickets::{Standing, Status, Ticket};
+use crate::formats::tickets::{Standing, Status, Ticket, status};
 use crate::problem::{Code, KeyPath, Place, Problem, Source};
 
 #[derive(Deserialize)]
@@ -21,11 +21,11 @@ struct Story {
     #[serde(default, rename = "acceptancecriteria")]
     criteria: Vec<String>,
     #[serde(default)]
-    passes: bool,
+    passes: Value,
     #[serde(default)]
     notes: Value,
     /// Not Ralph's own, but its forks write it.
-    #[serde(default, rename = "dependson")]
+    #[serde(default, rename = "dependson", alias = "dependencies")]
     depends_on: Vec<Text>,
 }
 
@@ -73,10 +73,18 @@ fn stories<'a>(source: &'a Arc<Source>, document: &'a Value) -> Result<List<'a>,
 }
 
 fn item(story: Story, path: &str) -> Item {
-    let (word, standing) = if story.passes { ("passes", Standing::Built) } else { ("open", Standing::Open) };
+    let (word, standing) = match &story.passes {
+        Value::Bool(true) => ("passes".to_owned(), Standing::Built),
+        Value::Bool(false) | Value::Null => ("open".to_owned(), Standing::Open),
+        // People write a status in its place, such as `cancelled`.
+        other => {
+            let word = status::word(other.as_str().unwrap_or(&other.to_string()));
+            (word.clone(), Standing::of(&word))
+        }
+    };
     let criteria: Vec<_> = story.criteria.iter().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()).collect();
     let listed: String = criteria.iter().map(|criterion| format!("- {criterion}\n")).collect();
-    let mut item = Item::new(story.id.0, path, &story.title.0, Status { word: word.to_owned(), standing })
+    let mut item = Item::new(story.id.0, path, &story.title.0, Status { word, standing })
         .with_sections(&[("Description", &story.description), ("Acceptance criteria", &listed)]);
     // Notes record what happened, so they do not count as what the story asks for.
     item.body.extend(story.notes.as_str().filter(|notes| !notes.is_empty()).map(|it| format!("\n## Notes\n\n{it}\n")));
