@@ -70,32 +70,32 @@ fn finishes(sandbox: &Sandbox, agent: &str) -> Ran {
         "deliver=integration",
     ]);
     let ran = ran.exits(5);
-    assert_eq!(ran.step("build[08]/attempt[2]/judge/proof")["status"], "failed", "{}", ran.stderr);
+    assert_eq!(ran.step("build[08]/attempt[2]/test")["status"], "failed", "{}", ran.stderr);
     assert_eq!(sandbox.git(&["rev-list", "--count", &format!("main..{}", ran.field("branch"))]), "6", "{}", ran.stderr);
     ran
 }
 
-/// A model that builds no ticket until three are being built.
-fn three_at_a_time() -> Model {
+/// A model that builds no ticket until `count` are being built.
+fn at_a_time(count: usize) -> Model {
     let started = Mutex::new(BTreeSet::new());
     Model::start(move |turn| {
         if turn.prompt.contains("You own one ticket") {
             started.lock().unwrap().insert(ticket(turn).to_owned());
-            eventually("three tickets are being built at once", || started.lock().unwrap().len() >= 3);
+            eventually("tickets are being built side by side", || started.lock().unwrap().len() >= count);
         }
         follow_demo(turn, &[])
     })
 }
 
 fn several_at_a_time(agent: &str) {
-    let model = three_at_a_time();
+    let model = at_a_time(3);
     let ran = finishes(&project(&model, ""), agent);
     assert_eq!(ran.json()["cost"]["calls"], 21, "{}", ran.stderr);
 }
 
-/// For the agents that take seconds to start: only three tickets, all of one tier.
-fn three_tickets_at_once(agent: &str) {
-    let model = three_at_a_time();
+/// For the agents that take seconds to start: only three tickets, of which two share a file and take turns.
+fn three_tickets(agent: &str) {
+    let model = at_a_time(2);
     let sandbox = project(&model, "");
     sandbox.git(&["rm", "--quiet", ".scratch/reports/issues/0[34589]*", ".scratch/reports/issues/10*"]);
     let inputs =
@@ -120,13 +120,13 @@ fn finishes_on_codex() {
 #[test]
 #[ignore = "needs the real agents; run .ci/agents"]
 fn finishes_on_gemini() {
-    three_tickets_at_once("gemini");
+    three_tickets("gemini");
 }
 
 #[test]
 #[ignore = "needs the real agents; run .ci/agents"]
 fn finishes_on_opencode() {
-    three_tickets_at_once("opencode");
+    three_tickets("opencode");
 }
 
 #[test]
