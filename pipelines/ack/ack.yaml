@@ -261,7 +261,7 @@ phases:
                       knowledgeChecks: [{ref: string, result: holds|broken|untested, evidence: string}]
                   - id: observed
                     assert: steps.retest.status == 'ok'
-                    message: "Test did not confirm every acceptance signal: {{ steps.retest.summary }}"
+                    message: "Test did not pass the task: {{ steps.retest.summary }}"
                   - id: blackbox
                     check: {from: project.blackbox}
                     env: {<<: *service, ACK_TASKS: "{{ task.id }}"}

@@ -45,8 +45,9 @@ pub fn prompt(call: &Call, everyday: &[&str], skills: &str) -> String {
         Access::Read => "Leave every file as it is.",
         Access::Write => "Leave your edits in the working folder; they are saved to git for you.",
     });
-    let everyday = everyday.iter().copied().filter(|command| !call.commands.iter().any(|listed| listed == command));
-    let mut commands: Vec<_> = call.commands.iter().map(String::as_str).chain(everyday).collect();
+    let commands: indexmap::IndexSet<_> =
+        call.commands.iter().map(String::as_str).chain(everyday.iter().copied()).collect();
+    let mut commands = Vec::from_iter(commands);
     if commands.len() > LONG_LIST {
         let program = |command: &str| command.split(' ').next().unwrap_or_default().to_owned();
         commands.retain(|command| program(command).contains(['/', '=']) || which::which(program(command)).is_ok());

@@ -49,7 +49,7 @@ phases:
 
               {{ steps.review.outputs.report }}
 
-        - id: approved
+        - id: defects
           assert: steps.review.outputs.defects == []
           message: "The review found:\n- {{ steps.review.outputs.defects | join('\n- ') }}"
 

@@ -25,7 +25,7 @@ phases:
           gate: hard
           reason: >-
             {{ 'The plan lacks the commands of the staging convention' if data.conventions else 'The project has no AGENTS.md' }}.
-            Describe staging in AGENTS.md, set vars.staging.deploy and the four of vars.staging.smoke in
+            Approving only asks again. Describe staging in AGENTS.md, set vars.staging.deploy and the four of vars.staging.smoke in
             .runner/req.yaml, and run: runner resume {{ run.id }} --replan
           who: "{{ operator }}"
 

@@ -39,6 +39,10 @@ pub fn keep_source(
 }
 
 fn new_source(workspace: &Path, top: &Path, since: Moment) -> Vec<PathBuf> {
+    // A cache may ignore its own content, and then git names the files in it instead of the folder.
+    if top.ancestors().any(|folder| workspace.join(folder).join("CACHEDIR.TAG").exists()) {
+        return Vec::new();
+    }
     let name_of = |path: &Path| path.strip_prefix(workspace).unwrap_or(path).to_owned();
     let entries = walkdir::WalkDir::new(workspace.join(top)).follow_root_links(false).into_iter();
     let entries = entries.filter_entry(|it| !it.file_type().is_dir() || !is_of_a_tool(workspace, &name_of(it.path())));

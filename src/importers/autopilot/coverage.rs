@@ -74,18 +74,19 @@ fn install_pytest_cov(words: &[String]) -> Option<String> {
 /// What to put after `--cov` so that the tests do not count as covered code, unless the project's settings say it.
 fn python_source(chain: &Chain, files: &dyn Files) -> Option<String> {
     let read = |name: &str| files.read(&format!("{}{name}", chain.folder)).ok();
-    let names_source = |name: &str| {
-        let setting =
-            pattern!(r"(?m)^\[(?:tool\.coverage\.|coverage:)?run\](?:\s*\n[^\[\n].*)*?\s*\n(?:source|include)");
-        read(name).is_some_and(|bytes| setting.is_match(&Source::decode(name, &bytes).with_lf()))
-    };
-    if [".coveragerc", "pyproject.toml", "setup.cfg", "tox.ini"].into_iter().any(names_source) {
-        return None;
-    }
     let names = files.list(chain.folder.trim_end_matches('/')).ok()?;
     let is_package = |name: &&String| {
         pattern!(r"^\w+$").is_match(name) && !name.starts_with("test") && read(&format!("{name}/__init__.py")).is_some()
     };
     let sources: Vec<_> = names.iter().filter(|name| *name == "src" || is_package(name)).cloned().collect();
-    (!sources.is_empty()).then(|| format!("={}", sources.join(" --cov=")))
+    // A setting that names an installed package would measure a copy, whose paths are not the project's.
+    let names_source = |name: &str| {
+        let setting = pattern!(
+            r"(?m)^\[(?:tool\.coverage\.|coverage:)?run\](?:\s*\n[^\[\n].*)*?\s*\n(?:source|include)(.*(?:\n[ \t]+.*)*)"
+        );
+        let text = read(name).map(|bytes| Source::decode(name, &bytes).with_lf()).unwrap_or_default();
+        setting.captures(&text).is_some_and(|found| sources.iter().any(|source| found[1].contains(source)))
+    };
+    let is_set = [".coveragerc", "pyproject.toml", "setup.cfg", "tox.ini"].into_iter().any(names_source);
+    (!sources.is_empty() && !is_set).then(|| format!("={}", sources.join(" --cov=")))
 }
