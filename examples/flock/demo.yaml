@@ -1,4 +1,4 @@
-description: Ten tickets in one night, from a folder to one integration branch
+description: Ten tickets in one night, and the morning's review of them
 pipeline: flock
 project: project
 inputs: {source: .scratch/reports}
@@ -62,20 +62,28 @@ workers:
       summary: tests/average.sh shows the rounding, and the scratch file is gone
       outputs: {commit_message: Add the average command}
 
+  # The second call is the morning's revision.
   build[05]/implement:
-    write:
-      commands/summary.sh: |
-        # Show the categories and the average
-        ledger=$(cat)
-        echo "$ledger" | sh tally.sh categories
-        echo "average $(echo "$ledger" | sh tally.sh average)"
-      tests/summary.sh: |
-        expect 'food 19.59
-        rent 700.00
-        average 239.86' summary
-    run: sh index.sh
-    summary: tests/summary.sh shows the whole page
-    outputs: {commit_message: Add the summary command}
+    - write:
+        commands/summary.sh: |
+          # Show the categories and the average
+          ledger=$(cat)
+          echo "$ledger" | sh tally.sh categories
+          echo "average $(echo "$ledger" | sh tally.sh average)"
+        tests/summary.sh: |
+          expect 'food 19.59
+          rent 700.00
+          average 239.86' summary
+      run: sh index.sh
+      summary: tests/summary.sh shows the whole page
+      outputs: {commit_message: Add the summary command}
+    - run: |
+        for file in commands/summary.sh tests/summary.sh; do
+          sed 's/average \([$0-9]\)/mean \1/' "$file" > renamed
+          mv renamed "$file"
+        done
+      summary: The last line says "mean", and tests/summary.sh shows it
+      outputs: {commit_message: Add the summary command}
 
   build[06]/implement:
     write:
@@ -102,7 +110,7 @@ workers:
     write:
       commands/count.sh: |
         # Show how many expenses there are
-        expenses | wc -l
+        expenses | awk 'END { print NR }'
       tests/count.sh: |
         [ "$(wc -l < tests/ledger.txt)" -eq 3 ] || fail "the ledger has changed"
     run: sh index.sh
@@ -113,6 +121,25 @@ workers:
     status: failed
     summary: The average is right, but debug.txt is a scratch file
     outputs: {unmet_criteria: [], stray_files: [debug.txt]}
+  # Of a ticket with several criteria, the verifier says which test shows each.
+  build[03]/verify:
+    summary: Both criteria are met, and one test shows them
+    outputs:
+      unmet_criteria: []
+      stray_files: []
+      shown_by: [{criterion: 1, test: tests/categories.sh}, {criterion: 2, test: tests/categories.sh}]
+  build[05]/verify:
+    summary: Both criteria are met, and one test shows them
+    outputs:
+      unmet_criteria: []
+      stray_files: []
+      shown_by: [{criterion: 1, test: tests/summary.sh}, {criterion: 2, test: tests/summary.sh}]
+  build[07]/verify:
+    summary: Both criteria are met. Only the first needed a new test
+    outputs:
+      unmet_criteria: []
+      stray_files: []
+      shown_by: [{criterion: 1, test: tests/thousands.sh}]
   verify:
     summary: Each criterion is met, and has a test
     outputs: {unmet_criteria: [], stray_files: []}
@@ -139,3 +166,31 @@ actions:
       calls: {size: 8, implement: 11, verify: 7}
       commits: 6
       branch: {COMMANDS.md: [average, categories, summary, total], commands/count.sh: false, debug.txt: false}
+
+  - say: In the morning, 05 needs a small change. Only its implementer and its verifier are called.
+    runner: [revise, $RUN, "05", --note, 'Good, but label the last line "mean"']
+    expect:
+      exit: 5
+      calls: {size: 8, implement: 12, verify: 8}
+      prompts: {"build[05]/implement": label the last line, "build[05]/verify": label the last line}
+      commits: 6
+      branch: {tests/summary.sh: mean 239.86}
+
+  - say: 08 only lacks a real test, which is quicker to write by hand.
+    commit: {branch: runner/$RUN-build-08, message: Test the count, write: {tests/count.sh: "expect 3 count\n"}}
+  - runner: [accept, $RUN, "08", --note, I wrote the test]
+    expect:
+      status: succeeded
+      steps: {"build[08]": ok}
+      calls: {size: 8, implement: 12, verify: 8}
+      commits: 7
+      report: I wrote the test
+
+  - say: Meanwhile main has moved. The work moves onto it and is checked again, with no agent.
+    commit: {branch: main, message: Add a licence, write: {LICENSE: "MIT\n"}}
+  - runner: [rebase, $RUN]
+    expect:
+      status: succeeded
+      calls: {size: 8, implement: 12, verify: 8}
+      commits: 7
+      branch: {LICENSE: MIT, COMMANDS.md: count}

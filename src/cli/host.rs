@@ -26,7 +26,7 @@ pub struct HostArgs {
 pub fn host(args: HostArgs) -> Result<Exit, Failure> {
     use crate::config::Config;
     use crate::fleet::{self, HostSettings};
-    use crate::problem::Problem;
+    use crate::problem::{Code, Problem};
     use crate::store::state_home;
 
     let config = Config::load()?;

@@ -180,7 +180,7 @@ struct Commit {
     run: Option<Text>,
     /// The message.
     message: Option<Text>,
-    /// The branch: the latest run's unless set.
+    /// The branch: the latest run's unless set. `$RUN` stands for that run.
     branch: Option<String>,
 }
 

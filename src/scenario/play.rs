@@ -221,6 +221,7 @@ impl Player<'_> {
     /// Commits in the checkout if that has the branch, and otherwise in a worktree that is removed again.
     fn commit(&mut self, commit: &Commit) -> Result<(), String> {
         let branch = match &commit.branch {
+            Some(branch) if branch.contains("$RUN") => branch.replace("$RUN", self.run()?.run.as_str()),
             Some(branch) => branch.clone(),
             None => self.run()?.branch.clone().ok_or("the run has no branch")?,
         };
