@@ -25,11 +25,23 @@ pub struct Audit {
     pub tests: TestChanges,
     /// What the change must do, for its reviewers to hold it against.
     pub criteria: Vec<String>,
+    /// For work that was taken over: the tests that the earlier run's reviewer named, as far as they still show it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shown_earlier: Vec<Criterion>,
     /// What could not be measured.
     pub limits: Vec<String>,
 }
 
 impl Audit {
+    /// The tests that were measured to show the change. A check that names no tests gives the changed test files.
+    pub fn showing_tests(&self) -> Vec<String> {
+        match &self.proof {
+            Some(Proof::Shown { tests }) if tests.is_empty() => [&self.tests.added[..], &self.tests.edited].concat(),
+            Some(Proof::Shown { tests }) => tests.clone(),
+            _ => Vec::new(),
+        }
+    }
+
     /// The texts that came from tickets and from the project's files, which may hold a secret.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let TestChanges { added, edited, deleted } = &mut self.tests;

@@ -8,7 +8,7 @@ use super::repository::git_failed;
 use super::{Earlier, EarlierState};
 use crate::git::{self, Repo, Target};
 use crate::ids::{Oid, Status, StepKind, StepPath};
-use crate::journal::{self, Event, Record, RunState, StepState};
+use crate::journal::{self, Criterion, Event, Record, RunState, StepState};
 use crate::problem::{Code, Problem, Problems};
 use crate::store::{RunFolder, Store};
 
@@ -73,6 +73,7 @@ impl History {
     fn add_items(&mut self, state: &RunState, found: &mut BTreeMap<String, Earlier>) -> git::Result<()> {
         let unfinished = unfinished_steps(state);
         let landed = self.landed(state)?;
+        let mut reviewed = reviewed_criteria(state);
         let workers = state.steps.iter().filter(|(_, step)| step.start.kind == StepKind::Worker && step.attempts > 0);
         let worked_on: HashSet<_> = workers.flat_map(|(path, _)| path.ancestors()).collect();
         let unsigned: HashSet<_> =
@@ -121,9 +122,11 @@ impl History {
             };
             let (run, version, branch, base) = (state.header.run.clone(), version.clone(), name.clone(), base.clone());
             let unsigned = unsigned.contains(name);
+            let criteria =
+                reviewed.remove(name).filter(|_| state_now == EarlierState::Verified).unwrap_or_default().to_vec();
             found.insert(
                 key.clone(),
-                Earlier { run, state: state_now, version, branch, base, commit, edits, killed, unsigned },
+                Earlier { run, state: state_now, version, branch, base, commit, edits, killed, unsigned, criteria },
             );
         }
         Ok(())
@@ -146,6 +149,18 @@ impl History {
         };
         Ok(if merged { landed } else { HashSet::new() })
     }
+}
+
+/// By branch: the criteria as they were last reviewed, in this run or in one that it took the work from.
+fn reviewed_criteria(state: &RunState) -> HashMap<&String, &[Criterion]> {
+    let mut found = HashMap::new();
+    for step in state.steps.values().filter(|step| step.status.passed()) {
+        let (Some(branch), Some(result)) = (&step.start.branch, &step.result) else { continue };
+        let reviewed = result.review.iter().map(|review| &review.criteria[..]);
+        let lists = result.audit.iter().map(|audit| &audit.shown_earlier[..]).chain(reviewed);
+        found.extend(lists.filter(|criteria| !criteria.is_empty()).map(|criteria| (branch, criteria)));
+    }
+    found
 }
 
 /// By item: the step inside it that was stopped while it could have been editing.

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::Surroundings;
 use crate::ids::{Oid, RunId, StepPath};
 use crate::job::{Preparation, Program};
-use crate::journal::Caps;
+use crate::journal::{Caps, Criterion};
 use crate::pipeline::compiled::{LazySteps, Steps};
 use crate::pipeline::{Language, Pipeline, TierChoice, Workspace};
 use crate::policy::{Access, Effort, Globs};
@@ -192,6 +192,9 @@ pub struct Earlier {
     /// It has findings that nobody signed off.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsigned: bool,
+    /// Which tests show its criteria, as its last reviewer had it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub criteria: Vec<Criterion>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -188,7 +188,9 @@ impl<'a> Facts<'a> {
             _ => Verdict::Verified,
         };
         let criterion = |text: &String| {
-            let judged = reviews().flat_map(|review| &review.criteria).filter(|criterion| criterion.text == *text);
+            let earlier =
+                main.filter(|_| reviews().next().is_none()).into_iter().flat_map(|audit| &audit.shown_earlier);
+            let judged = reviews().flat_map(|review| &review.criteria).chain(earlier).filter(|it| it.text == *text);
             let tests: IndexSet<_> = judged.flat_map(|criterion| criterion.shown_by.iter().cloned()).collect();
             Criterion { text: text.clone(), shown_by: tests.into_iter().collect() }
         };

@@ -68,6 +68,18 @@ fn a_box_is_ticked_only_for_a_test_that_was_measured_by_a_verifier_without_doubt
 }
 
 #[test]
+fn work_that_is_taken_over_keeps_the_tests_that_show_its_criteria() {
+    let sandbox = Sandbox::with_backlog(&[("01", "")]);
+    sandbox.builder("").flock("").exits(0);
+    let paid = sandbox.calls();
+    for _ in 0..2 {
+        sandbox.flock("").exits(0);
+        sandbox.runner(&["report"]).exits(0).says("[x] 01 works (shown by a test): `tests/01.sh`");
+    }
+    assert_eq!(sandbox.calls(), paid);
+}
+
+#[test]
 fn a_relaunch_does_not_turn_unsigned_work_into_verified_work() {
     let sandbox = Sandbox::with_backlog(&[("01", "")]);
     sandbox.builder(r#"[ "$step" != implement ] || rm tests/01.sh"#);

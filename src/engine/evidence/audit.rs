@@ -13,7 +13,7 @@ use crate::digest;
 use crate::engine::context::scope::Scope;
 use crate::engine::flow::Flow;
 use crate::ids::{Oid, Status, StepKind};
-use crate::journal::{Audit, Finding, FindingKind, StepResult, StepState};
+use crate::journal::{Audit, Criterion, Finding, FindingKind, StepResult, StepState};
 use crate::pipeline::ProofRule;
 
 /// The most tests or files of one kind that a worker is told of.
@@ -91,8 +91,19 @@ pub async fn run<'a, 'e>(scope: &'a Scope<'e>, request: Request<'a, 'e>, result:
     }
     auditor.try_canary().await?;
     auditor.try_moved_tests().await?;
+    auditor.audit.shown_earlier = shown_earlier(scope, &auditor.audit.showing_tests());
     auditor.conclude(proof, result);
     Ok(())
+}
+
+/// The criteria of work that was taken over, each with those of its `tests` that the earlier reviewer named.
+fn shown_earlier(scope: &Scope<'_>, tests: &[String]) -> Vec<Criterion> {
+    let state = scope.engine.ledger.state.read();
+    let remembered = state.item_on(scope.workspace.branch()).and_then(|(_, item)| item.start.remembered.as_ref());
+    let earlier = remembered.and_then(|(key, _)| scope.engine.plan.earlier.get(key));
+    let mut criteria = earlier.map(|earlier| earlier.criteria.clone()).unwrap_or_default();
+    criteria.iter_mut().for_each(|criterion| criterion.shown_by.retain(|test| tests.contains(test)));
+    criteria
 }
 
 /// What workers have done on a branch.

@@ -12,7 +12,7 @@ use crate::engine::branch::workspace::Workspace;
 use crate::engine::context::scope::Scope;
 use crate::engine::flow::Flow;
 use crate::ids::Status;
-use crate::journal::{Criterion, Proof, Review, StepResult};
+use crate::journal::{Criterion, Review, StepResult};
 use crate::policy::Globs;
 use crate::shape::Shape;
 
@@ -157,10 +157,8 @@ impl Briefing {
 /// The criteria of a review, and the tests that were measured to show the change under review.
 struct Criteria {
     texts: Vec<String>,
-    /// `None` if nothing shows the change.
-    tests: Option<Vec<String>>,
-    /// The files of the tests that were added or edited, for a check that does not name its tests.
-    files: Vec<String>,
+    /// The tests that a reviewer may name.
+    candidates: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -177,12 +175,7 @@ impl Criteria {
         let mut on_branch =
             audits.iter().filter(|(_, step, _)| step.start.branch.as_deref() == scope.workspace.branch());
         let (.., audit) = on_branch.rfind(|(.., audit)| !audit.criteria.is_empty())?;
-        let tests = match &audit.proof {
-            Some(Proof::Shown { tests }) => Some(tests.clone()),
-            _ => None,
-        };
-        let files = audit.tests.added.iter().chain(&audit.tests.edited).cloned().collect();
-        Some(Self { texts: audit.criteria.clone(), tests, files })
+        Some(Self { texts: audit.criteria.clone(), candidates: audit.showing_tests() })
     }
 
     /// The type of the output [`SHOWN_BY`].
@@ -191,18 +184,9 @@ impl Criteria {
         Shape::Optional(Box::new(Shape::List(Box::new(Shape::Record(claim.into())))))
     }
 
-    /// The tests that a reviewer may name.
-    fn candidates(&self) -> &[String] {
-        match &self.tests {
-            Some(tests) if tests.is_empty() => &self.files,
-            Some(tests) => tests,
-            None => &[],
-        }
-    }
-
     fn prompt(&self) -> String {
         let criteria: String = self.texts.iter().zip(1..).map(|(text, number)| format!("{number}. {text}\n")).collect();
-        let tests: String = self.candidates().iter().take(MOST_TESTS).map(|test| format!("- {test}\n")).collect();
+        let tests: String = self.candidates.iter().take(MOST_TESTS).map(|test| format!("- {test}\n")).collect();
         if tests.is_empty() {
             return format!(
                 "## Criteria\n\n{criteria}\nNo test is known to fail without the change, so leave `{SHOWN_BY}` empty."
@@ -219,7 +203,7 @@ impl Criteria {
     /// no doubts.
     fn judge(&self, status: Status, outputs: &Value) -> Vec<Criterion> {
         let claims = outputs.get(SHOWN_BY).and_then(|claims| Vec::<Claim>::deserialize(claims).ok());
-        let candidates = if status == Status::Ok { self.candidates() } else { &[] };
+        let candidates = if status == Status::Ok { &self.candidates[..] } else { &[] };
         let measured = |claim: &Claim| {
             let name = claim.test.trim().trim_matches('`');
             let by_end = || candidates.iter().find(|test| test.ends_with(&format!("::{name}")));
