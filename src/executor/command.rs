@@ -78,7 +78,27 @@ impl Attempt<'_> {
         Ok((watched.outcome, scratch))
     }
 
-    pub(super) async fn command(&self, invocation: &Invocation, place: &Workplace) -> Result<Outcome, Broken> {
+    /// Runs a step's command. One that is not contained may be a release, so the tags that it makes reach the repository.
+    pub(super) async fn command_with_tags(
+        &self,
+        invocation: &Invocation,
+        place: &Workplace,
+    ) -> Result<Outcome, Broken> {
+        let Some(tree) =
+            place.worktree.as_ref().filter(|_| !self.job.contained && invocation.purpose != Purpose::Measure)
+        else {
+            return self.command(invocation, place).await;
+        };
+        let before = tree.steps_tags();
+        let outcome = self.command(invocation, place).await?;
+        for (name, object) in &tree.steps_tags() - &before {
+            let tree = tree.clone();
+            blocking(move || Ok(tree.keep_steps_tag(&name, &object)?)).await?;
+        }
+        Ok(outcome)
+    }
+
+    async fn command(&self, invocation: &Invocation, place: &Workplace) -> Result<Outcome, Broken> {
         let workspace = &place.path;
         let mut process = self.process(argv(&invocation.program), place, Role::Step(invocation.purpose))?;
         let spec = &mut process.spec;

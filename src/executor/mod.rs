@@ -162,7 +162,7 @@ impl Attempt<'_> {
     async fn in_folder(&self, place: &Workplace) -> Outcome {
         let done = match &self.job.action {
             _ if self.cancel.is_cancelled() => return Outcome::ended(Ending::Cancelled),
-            Action::Command(invocation) => self.command(invocation, place).await,
+            Action::Command(invocation) => self.command_with_tags(invocation, place).await,
             Action::Agent(call) => self.agent(call, place).await,
             Action::CommitHooks { content, message } => self.commit_hooks(content, message.as_deref(), place).await,
             Action::PushHook(push) => self.push_hook(push, place).await,

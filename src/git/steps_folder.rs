@@ -3,7 +3,7 @@
 //! Whatever a step does to its stash, settings, hooks or refs stays there. `runner`'s git never works in this folder,
 //! and `runner` follows no link in it when it writes, because a step could have put anything there.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Write as _};
 use std::os::unix::ffi::OsStrExt as _;
@@ -185,6 +185,22 @@ impl Worktree {
         let pack = self.with_steps_objects(self.git(["pack-objects", "--quiet", "--revs", "--stdout"]));
         let pack = pack.stdin(format!("{wanted}\n^{known}\n")).bytes()?;
         self.git(["unpack-objects", "-q"]).stdin(pack).text().map(drop)
+    }
+
+    /// The tags that steps have made, each as its ref and its object. The repository's own are in `packed-refs`.
+    pub fn steps_tags(&self) -> BTreeSet<(String, Oid)> {
+        let folder = self.steps_git_dir();
+        let tag = |entry: walkdir::DirEntry| {
+            let name = entry.path().strip_prefix(&folder).ok()?.to_str()?;
+            Some((name.to_owned(), object_id(&self.read_steps_file(name)?)?))
+        };
+        WalkDir::new(folder.join("refs/tags")).min_depth(1).into_iter().flatten().filter_map(tag).collect()
+    }
+
+    /// Makes one of [`Self::steps_tags`] in the repository.
+    pub fn keep_steps_tag(&self, name: &str, object: &Oid) -> Result<()> {
+        self.import_from_steps(object, &Oid::new(self.git(["rev-parse", "HEAD"]).text()?.trim()))?;
+        self.git(["update-ref", name, object.as_str()]).text().map(drop)
     }
 
     /// The files that git ignores and that a step added all the same.

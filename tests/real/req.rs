@@ -15,7 +15,7 @@ fn the_example_reaches_verified_staging_and_its_service_is_stopped_afterwards() 
     let ran = Ran::from(command.output().unwrap()).exits(0);
 
     let project = ran.field("project");
-    let port = std::fs::read_to_string(Path::new(&project).join(".git/staging/port")).unwrap();
+    let port = std::fs::read_to_string(Path::new(&project).join("../state/notes-staging/port")).unwrap();
     eventually("the service has stopped", || TcpStream::connect(format!("127.0.0.1:{port}")).is_err());
 
     // Every command of the checkpoint that needs no service passes again, as written, on the delivered branch.

@@ -38,6 +38,18 @@ fn a_step_uses_stash_settings_hooks_and_refs_without_touching_the_users() {
 }
 
 #[test]
+fn only_the_tags_of_a_step_that_is_not_contained_reach_the_repository() {
+    let sandbox = Sandbox::new();
+    sandbox.agent("git tag agents; echo more >> README.md; answer ok done");
+    let release = "{id: release, run: 'git tag plain; git tag -a -m One release/1', contained: false}";
+    sandbox.pipeline(&format!("{CODER}phases: [{WORK}, {{id: inside, run: git tag inside}}, {release}]"));
+    let ran = sandbox.launch(&[]).exits(0);
+
+    assert_eq!(sandbox.git(&["tag", "--format=%(refname:short) %(objecttype)"]), "plain commit\nrelease/1 tag");
+    assert_eq!(sandbox.git(&["rev-parse", "release/1^{}"]), sandbox.git(&["rev-parse", &ran.field("branch")]));
+}
+
+#[test]
 fn runners_git_runs_nothing_that_a_step_configured_and_nor_does_an_uncontained_step() {
     let sandbox = Sandbox::new();
     sandbox.agent(

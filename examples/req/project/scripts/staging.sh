@@ -2,8 +2,8 @@
 # Staging is a copy of the service on a loopback port. Usage: staging.sh deploy|stop|home
 set -eu
 
-# Inside the git folder, so that the checkout and every worktree mean the same one.
-home=$(git rev-parse --path-format=absolute --git-common-dir)/staging
+# Outside the project, so that the checkout and every worktree mean the same one.
+home=${XDG_STATE_HOME:-$HOME/.local/state}/notes-staging
 
 stop() {
   [ -f "$home/pid" ] || return 0
