@@ -207,6 +207,8 @@ fn each_missing_part_is_named_and_the_run_resumes_once_it_is_there() {
 fn with_flock_example(fleet: &Fleet) {
     let (project, example) = (&fleet.project, Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/flock"));
     duct::cmd!("cp", "-R", example.join("project/."), &project.repo).run().unwrap();
+    // It shares a file with 06. Whichever is sized first is built first, so their trees would differ from run to run.
+    fs::remove_file(project.repo.join(".scratch/reports/issues/07-thousands.md")).unwrap();
     let demo: Value = serde_yaml::from_str(&fs::read_to_string(example.join("demo.yaml")).unwrap()).unwrap();
     fs::write(project.out.join("scripts.json"), demo["workers"].to_string()).unwrap();
     fs::write(project.out.join("calls.jsonl"), "").unwrap();
@@ -232,6 +234,6 @@ fn the_flock_example_gives_the_same_trees_on_two_hosts_as_locally() {
     [&alone, &fleet].into_iter().for_each(with_flock_example);
     let _hosts = [fleet.host("one", 2), fleet.host("two", 2)];
     let (expected, _) = deliver(&alone, &[]);
-    assert_eq!(expected.lines().count(), 8, "{expected}");
+    assert_eq!(expected.lines().count(), 7, "{expected}");
     assert_eq!(deliver(&fleet, &ON_FLEET), (expected, vec!["one".to_owned(), "two".to_owned()]));
 }
