@@ -6,8 +6,9 @@ programs:
   # A stand-in for `gh api PATH --include --method METHOD`.
   gh: |
     printf 'HTTP/2.0 200 OK\n\n'
-    pull='{"number": 1, "html_url": "https://example.invalid/team/app/pull/1"}'
+    pull='{"number": 1, "node_id": "PR_1", "draft": false, "html_url": "https://example.invalid/team/app/pull/1"}'
     case "$5 $2" in
+      "GET "*/pulls/1) echo "$pull" ;;
       "GET "*/pulls*) if [ -f "$STATE/POST" ]; then echo "[$pull]"; else echo "[]"; fi ;;
       "GET "*) echo '{"html_url": "https://example.invalid/team/app"}' ;;
       *) cat >> "$STATE/$5" && echo "$pull" ;;
