@@ -260,6 +260,11 @@ impl Stream for Events {
         if exit == Some(1) && heard.conversation.is_none() && stderr.contains("Session not found") {
             heard.fault(Fault::StaleConversation, stderr);
         }
+        // All its processes share one database. If several start on a new one, each tries to create the tables.
+        let lost_a_race = ["Failed query", "database is locked"].iter().any(|sign| stderr.contains(sign));
+        if exit == Some(1) && heard.conversation.is_none() && lost_a_race {
+            heard.fault(Fault::Passing, stderr);
+        }
     }
 }
 

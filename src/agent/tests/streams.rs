@@ -135,6 +135,13 @@ fn opencode_is_stopped_when_it_loops_on_broken_replies() {
 }
 
 #[test]
+fn opencode_is_tried_again_when_another_of_its_processes_has_the_database() {
+    let ending = |stderr| kind(&launch(&call("opencode")).reader.finish(Some(1), stderr).answer);
+    assert_eq!(ending("Error: Unexpected error\n\nFailed query: \n CREATE TABLE `workspace` ("), "Passing");
+    assert_eq!(ending("Error: Unknown argument: pure"), "Launch");
+}
+
+#[test]
 fn reset_times_are_read() {
     let reset = |reply: Reply| match reply.answer {
         Answer::Fault { fault: Fault::Limit { resets_at }, .. } => resets_at,
