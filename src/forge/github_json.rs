@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::checks::{Check, CheckStatus};
+use super::issues::Comment;
 use super::pulls::{Link, PullRecord};
 use super::{ForgeError, Issue, IssueRecord, PullState, Repository, Result};
 use crate::ids::Oid;
@@ -190,6 +191,21 @@ impl From<StatusJson> for Check {
             url: status.target_url.unwrap_or_default(),
             summary: status.description.unwrap_or_default(),
             ..Self::default()
+        }
+    }
+}
+
+impl CommentJson {
+    /// `is_trusted` is asked about its author's login, because each forge tells in its own way who may write.
+    pub fn into_comment(self, is_trusted: impl FnOnce(&str) -> bool) -> Comment {
+        let author = login(self.user);
+        Comment {
+            id: self.id.to_string(),
+            url: self.html_url,
+            body: self.body.unwrap_or_default(),
+            is_trusted: is_trusted(&author),
+            is_by_viewer: false,
+            author,
         }
     }
 }

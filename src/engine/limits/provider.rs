@@ -85,17 +85,15 @@ pub async fn choose<'a, 'e>(
         }
         let signed_in = candidates.iter().filter(|candidate| signed_out(candidate).is_none());
         let soonest = signed_in.filter_map(|candidate| Some((wait(candidate)?, candidate.model_of_account()))).min();
+        let unavailable = |reason: String| {
+            scope.question(AskKind::Provider, "The provider is unavailable", reason, NextAction::Resume)
+        };
         match (soonest, candidates.iter().find_map(|candidate| Some((&candidate.account, signed_out(candidate)?)))) {
             (Some(((until, why), agent)), _)
                 if faults >= MOST_FAULTS || until.duration_since(Timestamp::now()) > LONGEST_WAIT =>
             {
                 let reason = format!("{agent} is unavailable until {until} at the earliest: {why}");
-                return scope.park(scope.question(
-                    AskKind::Provider,
-                    "The provider is unavailable",
-                    reason,
-                    NextAction::Resume,
-                ));
+                return scope.park(unavailable(reason));
             }
             (None, Some((agent, remedy))) if available().is_none() => {
                 return scope.park(scope.question(
@@ -107,12 +105,7 @@ pub async fn choose<'a, 'e>(
             }
             _ if faults >= MOST_FAULTS => {
                 let reason = format!("{faults} calls in a row ended in a fault of the provider's");
-                return scope.park(scope.question(
-                    AskKind::Provider,
-                    "The provider is unavailable",
-                    reason,
-                    NextAction::Resume,
-                ));
+                return scope.park(unavailable(reason));
             }
             _ => {}
         }

@@ -9,7 +9,7 @@ use super::{Gitea, path_of};
 use crate::forge::api::encoded;
 use crate::forge::client::Method;
 use crate::forge::error::or_nothing;
-use crate::forge::github_json::{CommentJson, IssueJson, Page, login, records};
+use crate::forge::github_json::{CommentJson, IssueJson, Page, records};
 use crate::forge::issues::Comment;
 use crate::forge::{Issue, IssueRecord, IssueTracker, Result};
 
@@ -24,15 +24,7 @@ impl Gitea {
 }
 
 pub(super) fn comment(json: CommentJson, writers: &HashSet<String>) -> Comment {
-    let author = login(json.user);
-    Comment {
-        id: json.id.to_string(),
-        url: json.html_url,
-        body: json.body.unwrap_or_default(),
-        is_trusted: writers.contains(&author),
-        is_by_viewer: false,
-        author,
-    }
+    json.into_comment(|author| writers.contains(author))
 }
 
 impl IssueTracker for Gitea {

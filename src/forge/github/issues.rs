@@ -7,7 +7,7 @@ use super::GitHub;
 use crate::forge::api::encoded;
 use crate::forge::client::Method;
 use crate::forge::error::or_nothing;
-use crate::forge::github_json::{CommentJson, IssueJson, Page, login, records};
+use crate::forge::github_json::{CommentJson, IssueJson, Page, records};
 use crate::forge::issues::Comment;
 use crate::forge::{Issue, IssueRecord, IssueTracker, Result};
 
@@ -48,13 +48,9 @@ impl IssueTracker for GitHub {
 
     fn comments(&self, issue: &Issue) -> Result<Vec<Comment>> {
         let comments: Vec<CommentJson> = self.api.list(&format!("{}/comments", self.issue_path(issue)), "")?;
-        let comment = |it: CommentJson| Comment {
-            is_trusted: matches!(it.author_association.as_deref(), Some("OWNER" | "MEMBER" | "COLLABORATOR")),
-            is_by_viewer: false,
-            id: it.id.to_string(),
-            url: it.html_url,
-            author: login(it.user),
-            body: it.body.unwrap_or_default(),
+        let comment = |json: CommentJson| {
+            let may_write = matches!(json.author_association.as_deref(), Some("OWNER" | "MEMBER" | "COLLABORATOR"));
+            json.into_comment(|_| may_write)
         };
         Ok(comments.into_iter().map(comment).collect())
     }
