@@ -50,7 +50,7 @@ phases:
               prompt_file: ../prompts/review-mend.md
               diff_from: "{{ steps.tries.base }}"
               outputs: {defects: [string]}
-            - id: defects
+            - id: approved
               assert: steps.review.outputs.defects == []
               message: "The review of the mend found:\n- {{ steps.review.outputs.defects | join('\n- ') }}"
 

@@ -49,7 +49,7 @@ phases:
 
               {{ steps.review.outputs.report }}
 
-        - id: defects
+        - id: approved
           assert: steps.review.outputs.defects == []
           message: "The review found:\n- {{ steps.review.outputs.defects | join('\n- ') }}"
 
