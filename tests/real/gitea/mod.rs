@@ -12,13 +12,15 @@ use crate::support::{Ran, Sandbox, eventually};
 
 const SHEPHERD: &str = "launch shepherd --yes --json --allow push,comment -i";
 
-/// The workers of `shepherd`. Each comment and failure that reaches the coder leaves a line in `NOTES`.
-const FOLLOWER: &str = r#"case $step in
+/// The workers of `shepherd`. Each comment and failure that reaches the coder leaves a line in `NOTES`. A coder that was
+/// killed starts again with its edits, so it adds only the lines that are missing.
+const FOLLOWER: &str = r#"note() { grep -qsx "$1" NOTES || echo "$1" >> NOTES; }
+case $step in
   respond)
     printf %s "$PROMPT" >> "$OUT/prompts"
     case $PROMPT in *"Which colour"*"Make it green"*) ;; *"Which colour"*) answer blocked "Red or green?"; exit ;; esac
-    case $PROMPT in *"lint says no"*) echo linted >> NOTES ;; esac
-    case $PROMPT in *"Add a note"*|*"Make it green"*) echo noted >> NOTES ;; esac
+    case $PROMPT in *"lint says no"*) note linted ;; esac
+    case $PROMPT in *"Add a note"*|*"Make it green"*) note noted ;; esac
     if [ -e "$OUT/hold" ]; then touch "$OUT/held"; while [ -e "$OUT/hold" ]; do sleep 0.1; done; fi
     answer ok "It is noted. @everyone" '{"commit_message":"Take the review in"}'; exit ;;
   resolve) echo "ours and theirs" > README.md; answer ok Combined; exit ;;
@@ -165,11 +167,12 @@ fn killed_again_and_again_it_pushes_and_replies_once() {
     project.report_ci(&before, "failure");
     project.comment("reviewer", 1, "README.md", "Add a note");
     project.push("main", "README.md", "theirs\n");
-    let records = |text: &str| {
+    let journal = || {
         let files = walkdir::WalkDir::new(project.sandbox.home.join("state")).max_depth(5).into_iter().flatten();
         let journal = files.filter(|file| file.path().ends_with("journal.jsonl"));
-        journal.flat_map(|file| std::fs::read_to_string(file.path())).collect::<String>().matches(text).count()
+        journal.flat_map(|file| std::fs::read_to_string(file.path())).collect::<String>()
     };
+    let records = |text: &str| journal().matches(text).count();
     let (mut run, mut kills, mut allowed) = (project.start(&format!("{SHEPHERD} pr=1")), 0, 1);
     // Each process may write two records more than the one before, until one of them finishes a step.
     while project.replies(1).is_empty() {
@@ -184,6 +187,8 @@ fn killed_again_and_again_it_pushes_and_replies_once() {
     }
     project.finish(run, "topic", &before).exits(0);
     assert!(kills > 5, "{kills}");
+    let is_response = |line: &&str| line.contains("\"event\":\"finished\"") && line.contains("/respond\"");
+    assert_eq!(journal().lines().filter(is_response).count(), 1, "the coder's step is finished once");
     assert_eq!(
         [project.file("topic", "README.md"), project.file("topic", "NOTES")],
         ["ours and theirs", "linted\nnoted"]
