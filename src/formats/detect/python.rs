@@ -45,6 +45,7 @@ struct Optional {
 
 pub fn read(folder: &Folder, installer: Installer) -> Manifest {
     let project = toml_file(folder, "pyproject.toml");
+    let legacy = ["setup.py", "setup.cfg"].map(|file| folder.text(file).unwrap_or_default()).concat();
     let members = workspace_members(&project["tool"]["uv"]["workspace"]);
     let tests = own_test_files(folder);
     let member_folders = folder.matching("**/pyproject.toml").filter_map(|file| Some(file.rsplit_once('/')?.0.into()));
@@ -57,7 +58,7 @@ pub fn read(folder: &Folder, installer: Installer) -> Manifest {
             let pipfile = toml_file(folder, "Pipfile");
             Install { packages: keys([&pipfile["packages"], &pipfile["dev-packages"]]), ..Install::default() }
         }
-        Installer::Pip => pip(folder, &project),
+        Installer::Pip => pip(folder, &project, &legacy),
     };
     install.packages = install.packages.iter().map(|requirement| package_name(requirement)).collect();
     // A plug-in brings pytest with it.
@@ -80,11 +81,7 @@ pub fn read(folder: &Folder, installer: Installer) -> Manifest {
     let arguments: String = install.arguments.iter().map(|argument| format!(" {argument}")).collect();
     let prepare: String = install.preparation.iter().map(|command| format!(" && {command}")).collect();
     let vars = [("install", arguments.as_str()), ("prepare", prepare.as_str()), ("pytest", add_pytest), ("path", path)];
-    let has_programs = project["project"]["scripts"].is_object()
-        || ["setup.py", "setup.cfg"]
-            .iter()
-            .filter_map(|file| folder.text(file))
-            .any(|it| it.contains("console_scripts"));
+    let has_programs = project["project"]["scripts"].is_object() || legacy.contains("console_scripts");
     Manifest {
         needs_activation: installer == Installer::Pip && install.has_project && has_programs,
         nothing_to_install: installer == Installer::Pip && install.arguments.is_empty(),
@@ -138,7 +135,8 @@ fn poetry(project: &Value) -> Install {
     install
 }
 
-fn pip(folder: &Folder, project: &Value) -> Install {
+/// `legacy` is the text of `setup.py` and `setup.cfg`.
+fn pip(folder: &Folder, project: &Value, legacy: &str) -> Install {
     let mut install = Install::default();
     let files = ["*requirements*.{txt,in}", "requirements/*.{txt,in}", "{test,tests}/requirements*.txt"];
     let files: Vec<_> = files.iter().flat_map(|glob| folder.matching(glob)).collect();
@@ -158,13 +156,12 @@ fn pip(folder: &Folder, project: &Value) -> Install {
         });
     }
     let dependencies = texts(&project["project"]["dependencies"]);
-    let legacy = ["setup.py", "setup.cfg"].map(|file| folder.text(file).unwrap_or_default()).concat();
     install.has_project = folder.has("setup.py") || project["build-system"].is_object();
     let listed = |requirements: &[String]| requirements.iter().map(|it| quoted(it)).collect::<Vec<_>>().join(" ");
     let with_argument = |group: Optional| Optional { argument: listed(&group.requirements), ..group };
     let extras = extras(project, |name| format!("-e '.[{name}]'"));
     if install.has_project {
-        optional.extend(extras.into_iter().chain(legacy_extras(&legacy)));
+        optional.extend(extras.into_iter().chain(legacy_extras(legacy)));
     } else {
         optional.extend(extras.into_iter().map(with_argument));
         if !dependencies.is_empty() {
