@@ -1,5 +1,6 @@
 //! Whether work has reached a commit, however it was taken: merged, squashed or cherry-picked.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::fs;
 
@@ -7,7 +8,7 @@ use super::{Git, Repo, Result};
 use crate::ids::Oid;
 
 /// How many of the target's latest commits are searched for a copy of an item's patch.
-const SEARCHED_COMMITS: &str = "--max-count=1000";
+const SEARCHED_COMMITS: usize = 1000;
 
 /// Has `git log` print what `git patch-id` reads.
 const PLAIN_LOG: [&str; 5] = ["--no-merges", "--no-renames", "--no-color", "--no-ext-diff", "--format=commit %H"];
@@ -23,6 +24,16 @@ pub struct Target {
     patches: HashMap<Oid, HashSet<String>>,
     /// The patch id of each of its commits that has been looked at. Runs with different bases ask about the same commits.
     patch_of: HashMap<Oid, Option<String>>,
+    /// The commits that were found in the repository.
+    known: RefCell<HashSet<Oid>>,
+    /// Not set once there were too many commits to list.
+    touched: Option<Touched>,
+}
+
+/// At least the files that the target's commits after `since` changed, even if a later one changed them back.
+struct Touched {
+    since: Oid,
+    files: HashSet<String>,
 }
 
 impl Target {
@@ -45,17 +56,27 @@ impl Target {
             tree: repo.tree(commit)?,
             patches: HashMap::new(),
             patch_of: HashMap::new(),
+            known: RefCell::default(),
+            touched: Some(Touched { since: commit.clone(), files: HashSet::new() }),
         })
     }
 
     /// Whether the repository still has this commit.
     pub fn knows(&self, commit: &Oid) -> bool {
-        self.trial.commit(commit.as_str()).is_ok_and(|found| found.is_some())
+        let mut known = self.known.borrow_mut();
+        if !known.contains(commit) && self.trial.commit(commit.as_str()).is_ok_and(|found| found.is_some()) {
+            known.insert(commit.clone());
+        }
+        known.contains(commit)
     }
 
     /// Whether it has the work from `from` to `to`: merged, squashed or cherry-picked after `since`.
     pub fn holds(&mut self, since: &Oid, from: &Oid, to: &Oid) -> Result<bool> {
         if *since == self.commit || !self.knows(from) || !self.knows(since) {
+            return Ok(false);
+        }
+        // Most work that is asked about was never taken. This says so without a walk through the history for each.
+        if self.lacks_every_change(from, to)? && !self.may_have_touched(since, &self.trial.changed_files(from, to)?)? {
             return Ok(false);
         }
         if self.trial.is_ancestor(to, &self.commit)? {
@@ -105,7 +126,7 @@ impl Target {
         let message = self.trial.message(to)?;
         let subject = message.lines().next().unwrap_or_default();
         let log =
-            self.trial.git(["log", "--format=%B", SEARCHED_COMMITS, &format!("{since}..{}", self.commit)]).text()?;
+            self.trial.git(["log", "--format=%B", &most_commits(), &format!("{since}..{}", self.commit)]).text()?;
         // A forge adds the number of the pull request to a subject, or lists the subjects of the commits that it squashed.
         let names_it = |line: &str| {
             line.trim_start_matches("* ")
@@ -115,15 +136,34 @@ impl Target {
         Ok((has_new_file && kept * 3 >= brought * 2) || log.lines().any(names_it))
     }
 
-    /// Whether every file that the work changed is as it was before, as after `git revert`.
-    pub fn has_undone(&self, from: &Oid, to: &Oid) -> Result<bool> {
+    /// Whether every file that the work changed is as it was before: the work never came, or it was reverted.
+    pub fn lacks_every_change(&self, from: &Oid, to: &Oid) -> Result<bool> {
         let (work, since) = (self.trial.changed_files(from, to)?, self.trial.changed_files(from, &self.commit)?);
         let since: HashSet<_> = since.iter().collect();
         Ok(!work.is_empty() && !work.iter().any(|file| since.contains(file)))
     }
 
+    /// Whether a commit after `since` may have changed one of `files`. Each call lists only the commits between its
+    /// `since` and that of the call before.
+    fn may_have_touched(&mut self, since: &Oid, files: &[String]) -> Result<bool> {
+        let Some(touched) = &mut self.touched else { return Ok(true) };
+        if touched.since != *since {
+            // Each commit is printed as `/`, which is no file's name.
+            let log = ["log", "-z", "--name-only", "--no-renames", "--format=tformat:/", &most_commits()];
+            let names = self.trial.git(log.into_iter().chain([&*format!("{since}..{}", touched.since)])).fields()?;
+            if names.iter().filter(|name| *name == "/").count() == SEARCHED_COMMITS {
+                self.touched = None;
+                return Ok(true);
+            }
+            // git puts a line break before the first file of each commit.
+            touched.files.extend(names.iter().map(|name| name.trim_start_matches('\n').to_owned()));
+            touched.since = since.clone();
+        }
+        Ok(files.iter().any(|file| touched.files.contains(file.trim_start_matches('\n'))))
+    }
+
     fn patches_since(&mut self, since: &Oid) -> Result<HashSet<String>> {
-        let list = ["rev-list", "--no-merges", SEARCHED_COMMITS, &format!("{since}..{}", self.commit)];
+        let list = ["rev-list", "--no-merges", &most_commits(), &format!("{since}..{}", self.commit)];
         let commits: Vec<_> = self.trial.git(list).text()?.lines().map(Oid::new).collect();
         let unseen: String =
             commits.iter().filter(|it| !self.patch_of.contains_key(it)).map(|it| format!("{it}\n")).collect();
@@ -139,13 +179,17 @@ impl Target {
     }
 
     fn patches_between(&self, from: &Oid, to: &Oid) -> Result<HashSet<String>> {
-        self.patch_ids(&[&["log", "-p", SEARCHED_COMMITS, &format!("{from}..{to}")][..], &PLAIN_LOG].concat())
+        self.patch_ids(&[&["log", "-p", &most_commits(), &format!("{from}..{to}")][..], &PLAIN_LOG].concat())
     }
 
     fn patch_ids(&self, show: &[&str]) -> Result<HashSet<String>> {
         let ids = self.trial.git(["patch-id", "--stable"]).stdin(self.trial.git(show).bytes()?).text()?;
         Ok(ids.lines().filter_map(|line| line.split(' ').next()).map(str::to_owned).collect())
     }
+}
+
+fn most_commits() -> String {
+    format!("--max-count={SEARCHED_COMMITS}")
 }
 
 /// The lines of a file that say something, without their indentation.

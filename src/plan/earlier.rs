@@ -105,7 +105,7 @@ impl History {
                         || item.status.passed() && self.target.holds_edited(since, base, &commit)?)
             {
                 // Somebody took it out again, so it is built from nothing.
-                if has_work && self.target.has_undone(base, &commit)? {
+                if has_work && self.target.lacks_every_change(base, &commit)? {
                     continue;
                 }
                 EarlierState::Merged

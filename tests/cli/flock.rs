@@ -161,6 +161,21 @@ fn a_ticket_that_was_merged_and_reverted_is_built_again() {
     assert_eq!(sandbox.calls().iter().filter(|call| *call == "implement 01").count(), 2);
 }
 
+#[test]
+fn among_several_earlier_runs_a_reverted_squash_is_told_from_work_that_was_never_merged() {
+    let sandbox = Sandbox::with_backlog(&[("01", ""), ("02", "")]);
+    let first = sandbox.flock("").exits(0);
+    sandbox.git(&["merge", "--quiet", "--squash", &first.ticket_branch("01")]);
+    sandbox.git(&["commit", "--quiet", "--message", "Squashed"]);
+    sandbox.write("unrelated", "one").commit("Go on");
+    sandbox.flock("").exits(0);
+    sandbox.git(&["revert", "--no-edit", "HEAD~"]);
+    sandbox.write("unrelated", "two").commit("Go on");
+    sandbox.flock("").exits(0);
+    let built = |key: &str| sandbox.calls().iter().filter(|call| **call == format!("implement {key}")).count();
+    assert_eq!([built("01"), built("02")], [2, 1]);
+}
+
 /// Kills a run while the implementer of 02 has edits that nobody has committed.
 fn killed_midway() -> Sandbox {
     let sandbox = Sandbox::with_backlog(&[("01", ""), ("02", "01")]);
