@@ -305,12 +305,13 @@ fn a_range_of_tasks_names_those_between_its_ends() {
 #[test]
 fn a_file_that_cannot_be_read_is_refused_with_its_place() {
     let sandbox = Sandbox::new();
-    let cases: [(&str, &[u8], &str); 5] = [
+    let cases: [(&str, &[u8], &str); 6] = [
         ("prd.json", b"{\"userStories\": [\n  {\"id\" 1}\n]}", "prd.json:2:"),
         ("a/prd.json", b"{\"epics\": []}", "no list `userStories`"),
         ("b/tasks.json", b"{\"next\": {\"tasks\": []}}", "b/tasks.json#TAG"),
         ("c/tasks.md", b"- [ ] 1. A\n- [ ] 2. Caf\xe9\n", "line 2 of `c/tasks.md` is not UTF-8"),
         ("d/tasks.md", b"<<<<<<< HEAD\n- [ ] 1. A\n=======\n", "merge conflict"),
+        ("e/tasks.md", b"- [x] 1. A\n```\ncode\n- [ ] 2. B\n", "e/tasks.md:2:"),
     ];
     for (path, bytes, message) in cases {
         sandbox.write(path, bytes).runner(&["tickets", path]).exits(2).says(message);
@@ -363,4 +364,46 @@ fn front_matter_is_read_as_yaml_in_a_plain_folder_too() {
     let text = "---\ntitle: >-\n  A long\n  title\nnote: |\n  Status: done\nstatus: open\n---\n- [ ] It works\n";
     let ticket = tickets(sandbox.write("work/01-a.md", text), "work").remove(0);
     assert_eq!(json!([ticket["title"], ticket["ready"]]), json!(["A long title", true]));
+}
+
+#[test]
+fn no_open_task_is_lost_to_the_way_it_is_written() {
+    let read = |path: &str, text: &str| {
+        let found = tickets(Sandbox::new().write(path, text), path);
+        found.iter().map(summary).collect::<Vec<_>>().join(" | ")
+    };
+    let phase = |task: &str| read("specs/001-a/tasks.md", &format!("## Phase 1: A\n- [x] T001 a\n{task}\n"));
+    for title in ["Add states (cancelled, paid)", "Load scripts (deferred) in head"] {
+        assert_eq!(phase(&format!("- [ ] T002 {title}")), format!("1 ready: T001 a; T002 {title}"));
+    }
+    for remark in
+        ["(skipped)", "(SKIPPED, too slow)", "(deferred to v2)", "(skipped, not needed)", "(cancelled) - see 7"]
+    {
+        assert_eq!(phase(&format!("- [ ] T002 b {remark}")), "1 done: T001 a", "{remark}");
+    }
+    assert_eq!(phase("－ [ ] T002 b in\n  two lines\n  - a detail"), "1 ready: T001 a; T002 b in two lines");
+    assert_eq!(phase("- [ ] T002 (Deferred) b\n- [x] T003 c\n  - [DONE] 3 tests pass"), "1 done: T001 a; T003 c");
+    assert_eq!(phase("- [WIP] T002 b"), "1 held: T001 a; T002 b");
+
+    for title in ["# Shop\n\n# Tasks: Search", "# Search\n## Tasks", "## 001 Search"] {
+        let text = format!("{title}\n### Phase 1: A\n- [ ] T001 a\n### Phase 2: B\n- [ ] T002 b\n");
+        assert_eq!(read("specs/001-a/tasks.md", &text), "1 ready: T001 a | 2 ready after 1: T002 b", "{title}");
+    }
+    let kiro = read(".kiro/specs/a/tasks.md", "- [x] 1.搭建\n- [ ] 2．登录\n- [ ] 3、支付\n");
+    assert_eq!(kiro, "1 done: 1 搭建 | 2 ready: 2 登录 | 3 ready after 2: 3 支付");
+    let story = |id, priority| json!({"id": id, "title": id, "priority": priority, "acceptanceCriteria": ["x"]});
+    let stories = json!({"userStories": [story("A", "P2"), story("B", "P1")]});
+    assert_eq!(read("prd.json", &stories.to_string()), "B ready: x | A ready after B: x");
+}
+
+#[test]
+fn closing_a_task_of_backlog_md_ticks_every_kind_of_box_outside_code() {
+    let (sandbox, path) = (Sandbox::with_backlog(&[]), "backlog/tasks/task-1 - A.md");
+    let task = |status, mark| {
+        let criteria = format!("1. [{mark}] a\n```sh\n# A comment\n- [ ] code\n```\n- ［{mark}］ b\n");
+        format!("---\nid: task-1\ntitle: A\nstatus: {status}\n---\n## Acceptance Criteria\n{criteria}")
+    };
+    sandbox.write(path, task("To Do", ' ')).commit("Add a task");
+    flock(&sandbox, "backlog").exits(0);
+    assert_eq!(std::fs::read_to_string(sandbox.repo.join(path)).unwrap(), task("Done", 'x'));
 }

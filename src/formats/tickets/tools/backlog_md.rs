@@ -80,15 +80,17 @@ pub fn close(folder: &str, source: &Arc<Source>, files: &dyn Files) -> Result<St
     } else {
         status.replace(head, |old: &regex::Captures| format!("{}{done}", &old[1]))
     };
-    let (mut text, mut section) = (head.into_owned(), None);
+    let (mut text, mut section, mut is_code) = (head.into_owned(), None, false);
     for line in body.split_inclusive('\n') {
-        if let Some(heading) = pattern!(r"^(#+)\s+(.*)").captures(line) {
+        is_code ^= pattern!(r"^\s*(?:```+[^`]*$|~~~)").is_match(line);
+        if let Some(heading) = pattern!(r"^(#+)\s+(.*)").captures(line).filter(|_| !is_code) {
             let level = heading[1].len();
             let starts = heading[2].to_lowercase().starts_with("acceptance criteria");
             section = if starts { Some(level) } else { section.filter(|above| *above < level) };
         }
         section = section.filter(|_| !line.contains("AC:END"));
-        text += &pattern!(r"^(\s*[-*+]\s+)\[ \]").replace(line, if section.is_some() { "${1}[x]" } else { "$0" });
+        let open_box = pattern!(r"^(\s*(?:[-*+－＊＋]|\d+[.)])\s*[\[［【])\s([\]］】])");
+        text += &open_box.replace(line, if section.is_some() && !is_code { "${1}x$2" } else { "$0" });
     }
     let refused =
         || Problem::error(Code::Tickets, format!("cannot close `{}`: its status cannot be rewritten", source.name));

@@ -89,7 +89,12 @@ fn outline(tool: Tool, source: &Arc<Source>) -> Result<Outline, Problem> {
     if pattern!(r"\[.?\]").find_iter(&source.text).nth(2 * MOST_TASKS).is_some() {
         return Err(refuse(format!("it has more than {MOST_TASKS} tasks")).help("split it into several features"));
     }
-    Ok(Outline::parse(tool, &source.text))
+    let outline = Outline::parse(tool, &source.text);
+    if let Some(start) = outline.unclosed_fence {
+        let problem = refuse("a block of code is never closed, which hides the tasks below it".to_owned());
+        return Err(problem.at(source, Place::Bytes(start..start + "```".len())));
+    }
+    Ok(outline)
 }
 
 fn groups<'a>(tool: Tool, outline: &'a Outline, text: &str) -> Vec<Group<'a>> {
@@ -116,15 +121,19 @@ fn groups<'a>(tool: Tool, outline: &'a Outline, text: &str) -> Vec<Group<'a>> {
 
 /// A group for each phase or section: the outermost numbered heading above a task, or else the outermost that divides.
 fn sections<'a>(outline: &'a Outline, text: &str) -> Vec<Group<'a>> {
-    let Outline { headings, tasks } = outline;
+    let Outline { headings, tasks, .. } = outline;
     let section_of = |task: &Task| {
-        let is_title = |index: &&usize| **index == 0 && headings[0].level == 1 && task.headings.len() > 1;
         let is_common =
             |index: &&usize| [tasks.first(), tasks.last()].iter().flatten().all(|it| it.headings.contains(index));
-        let numbered = task
-            .headings
-            .iter()
-            .find(|index| headings[**index].number.is_some() && !(is_title(index) && is_common(index)));
+        // A heading above all tasks is the list's title if it is the first, or if those below it count on their own.
+        let is_title = |index: &&usize| {
+            let own = format!("{}.", headings[**index].number.as_deref().unwrap_or_default());
+            let mut below =
+                task.headings.iter().filter(|other| other > index).filter_map(|&it| headings[it].number.as_ref());
+            let is_first = **index == 0 && headings[0].level == 1 && task.headings.len() > 1;
+            is_common(index) && (is_first || below.any(|number| !number.starts_with(&own)))
+        };
+        let numbered = task.headings.iter().find(|index| headings[**index].number.is_some() && !is_title(index));
         numbered.or(task.headings.iter().find(|index| !is_common(index))).or(task.headings.last()).copied()
     };
     let (mut groups, mut current) = (Vec::<Group>::new(), None);

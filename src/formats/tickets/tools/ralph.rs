@@ -36,7 +36,8 @@ pub fn read(source: &Arc<Source>) -> Result<Listing, Problem> {
     let stories = stories(source, &document)?;
     for (story, entry) in stories.read::<Story>(&mut warnings).into_iter().zip(stories.entries()) {
         // A story without a priority stays behind the one above it.
-        let priority = Text::deserialize(json::field(entry, "priority")).ok().and_then(|text| text.0.parse().ok());
+        let priority = Text::deserialize(json::field(entry, "priority")).ok();
+        let priority = priority.and_then(|text| text.0.trim_start_matches(['P', 'p']).parse().ok());
         last_priority = priority.unwrap_or(last_priority);
         items.push((last_priority, story.map_or_else(|unreadable| *unreadable, |story| item(story, &source.name))));
     }
