@@ -166,6 +166,8 @@ fn left_out_warnings(survey: &Survey, file: &str) -> Vec<String> {
             LeftOut::NoTests(manifest) => ("no tests were found for", manifest),
             LeftOut::UnknownTool(manifest) => ("no commands are known for", manifest),
             LeftOut::Companion(manifest) => ("documents, examples and benchmarks are not tested, such as", manifest),
+            LeftOut::Separate(manifest) => ("the project's own commands do not build", manifest),
+            LeftOut::Unreadable(place) => ("there is a syntax error at", place),
         };
         manifests.entry(why).or_default().push(printable(manifest));
     }

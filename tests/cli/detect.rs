@@ -274,3 +274,57 @@ fn the_budget_is_one_that_the_agent_can_honour() {
         assert!(written.contains(&format!("\n{budget}")), "{written}");
     }
 }
+
+#[test]
+fn a_part_is_left_to_another_script_only_if_that_runs_its_tests() {
+    let root = |script: &str| json!({"workspaces": ["p/*"], "scripts": {"test": script}}).to_string();
+    let core = ("p/core/package.json", r#"{"name": "@a/core", "scripts": {"test": "node --test"}}"#);
+    let (web, both) = (("p/web/package.json", VITEST), "npm test && (cd p/web && npm test)");
+    for (script, check) in [
+        ("turbo run test", "npm test"),
+        ("turbo run test --filter='./p/*'", "npm test"),
+        ("turbo run test --filter=@a/core", both),
+        ("turbo run test --filter='!./p/web'", both),
+        ("npm test --prefix p/core && cd p/web && npm test", "npm test"),
+        ("npm test --prefix p/core && cd p/web && npm run build", both),
+    ] {
+        assert_eq!(init(&[("package.json", &root(script)), core, web])["check"], check, "{script}");
+    }
+    assert_eq!(init(&[("packages/build/go.mod", "")])["check"], "(cd packages/build && go test ./...)");
+}
+
+#[test]
+fn a_slice_of_the_tests_or_a_watcher_is_no_check() {
+    let pytest = ".venv/bin/python -B -m pytest";
+    for (steps, check) in [
+        ("{run: pytest -m slow}", pytest),
+        ("{run: pytest old, if: false}", pytest),
+        ("{run: 'pytest --cov=$NAME'}, {run: pytest tests/docs}", pytest),
+        ("{run: 'pytest -m \"not slow\"'}", &format!("{pytest} -m \"not slow\"")),
+    ] {
+        let files = [("requirements.txt", "pytest"), ("tests/test_a.py", ""), (WORKFLOW, &workflow(steps))];
+        assert_eq!(init(&files)["check"], check, "{steps}");
+    }
+    let scripts = |test: &str| json!({"scripts": {"test": test, "test:watch": "jest --watch"}}).to_string();
+    assert_commands(&[
+        (&[("go.mod", ""), (WORKFLOW, &workflow("{run: go test -c ./...}"))], "", "go test ./..."),
+        (&[("package.json", &scripts("vitest watch"))], "", ""),
+        (&[("package.json", &scripts("npm run test:watch"))], "", ""),
+        (&[("justfile", "build test:\n  ./make {{test}}\n")], "", ""),
+    ]);
+}
+
+#[test]
+fn a_separate_build_and_a_broken_manifest_are_named() {
+    let gradle =
+        [("settings.gradle", "includeBuild 'logic'"), ("logic/settings.gradle", ""), ("cli/settings.gradle", "")];
+    let cases: [(Project, &str); 4] = [
+        (&[("A.sln", ""), ("B.sln", "")], "do not build B.sln."),
+        (&gradle, "do not build cli/settings.gradle."),
+        (&[("package.json", "{\n\"scripts\": {},}")], "syntax error at package.json:2"),
+        (&[("pyproject.toml", "\n\n[project\n")], "syntax error at pyproject.toml:3"),
+    ];
+    for (files, warning) in cases {
+        project(files).runner(&["init"]).exits(0).says(warning);
+    }
+}

@@ -18,6 +18,8 @@ const MOST_COMMANDS: usize = 3;
 pub struct Ci {
     pub files: Vec<String>,
     steps: Vec<Step>,
+    /// The other commands, each cut off before its first variable, pipe or redirection.
+    unread: Vec<Step>,
 }
 
 /// One command that stands by itself: it has no variable, pipe or redirection.
@@ -43,7 +45,7 @@ impl Ci {
             names.extend(top.child(folder).matching("*.{yml,yaml}").map(|name| join(folder, &name)));
         }
         names.extend(top.present(&[".gitlab-ci.yml", "Jenkinsfile", "azure-pipelines.yml", ".travis.yml"]));
-        let mut ci = Self { files: names.clone(), steps: Vec::new() };
+        let mut ci = Self { files: names.clone(), ..Self::default() };
         names.sort_by_key(|name| !pattern!(r"(?i)/(?:ci|tests?|build|main)\.ya?ml$").is_match(name));
         for (file, name) in names.iter().enumerate() {
             let source = top.text(name).map(|text| Source::decode(name, text.as_bytes()));
@@ -69,6 +71,7 @@ impl Ci {
             Value::Array(items) => items.iter().for_each(|item| self.collect(item, job, folder, false)),
             // What may fail without failing the CI says nothing of how to check the project.
             Value::Object(_) if value["continue-on-error"] == true || value["allow_failure"] == true => {}
+            Value::Object(_) if value["if"] == false || value["if"] == "${{ false }}" => {}
             Value::Object(map) => {
                 let folder = working_folder(value).unwrap_or(folder);
                 for (key, inner) in map.iter().filter(|(key, _)| *key != "with") {
@@ -86,7 +89,10 @@ impl Ci {
                 command.split(" #").next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
             if let Some(to) = command.strip_prefix("cd ") {
                 folder.push(to);
-            } else if !command.is_empty() && !command.contains(['$', '|', ';', '`', '<', '>', '&', '#', '{']) {
+            } else if let Some(sign) = command.find(['$', '|', ';', '`', '<', '>', '&', '#', '{']) {
+                let start = command[..sign].rsplit_once(' ').map(|(words, _)| words.to_owned());
+                self.unread.extend(start.map(|command| Step { job, folder: plain(&folder), command }));
+            } else if !command.is_empty() {
                 self.steps.push(Step { job, folder: plain(&folder), command });
             }
         }
@@ -108,7 +114,11 @@ impl Ci {
                 tests.push(test);
             }
         }
-        if tests.len() > MOST_COMMANDS { Vec::new() } else { tests }
+        // If a run of tests could not be read, the others may be only a slice of the suite.
+        let unread = self.unread.iter().filter(|step| Some(step.job.0) == file && step.folder == project.folder.path);
+        let mut unread = unread.filter_map(|step| as_test(step, project));
+        let is_incomplete = unread.any(|test| tests.iter().all(|known| known.command != test.command));
+        if tests.len() > MOST_COMMANDS || is_incomplete { Vec::new() } else { tests }
     }
 
     /// Whether the CI installs every extra of a Python project, whose tests may then need any of them.
@@ -141,8 +151,7 @@ impl Ci {
     }
 
     fn test_steps(&self, project: &Project) -> Vec<(&Step, Fit)> {
-        let whole = self.steps_of(project).filter(|step| !is_end_to_end(&step.command) && !is_partial(&step.command));
-        whole.filter_map(|step| Some((step, project.translate(&without_reports(&step.command))?))).collect()
+        self.steps_of(project).filter_map(|step| Some((step, as_test(step, project)?))).collect()
     }
 
     fn steps_of(&self, project: &Project) -> impl Iterator<Item = &Step> {
@@ -171,6 +180,12 @@ impl Survey {
             e2e: e2e.into_iter().next().cloned(),
         }
     }
+}
+
+/// The step as a command of `project`, if it runs that project's usual tests.
+fn as_test(step: &Step, project: &Project) -> Option<Fit> {
+    let is_usual = !is_end_to_end(&step.command) && !is_partial(&step.command);
+    is_usual.then(|| project.translate(&without_reports(&step.command)))?
 }
 
 fn working_folder(value: &Value) -> Option<&str> {
@@ -207,10 +222,11 @@ fn is_partial(command: &str) -> bool {
     let partial = pattern!(
         r"(?x) \s(?: --(?:filter|package|shard|splits|test|testsuite|lib|bins?|doc|examples?|benches|no-run|target|ignored
                        |manifest-path|collect-only|only|partitions) | -(?:p|pl|k|run|bench|fuzz) )(?:[\s=]|$)
-             | -DskipTests | test\.skip | -x\ test | \.py\b | \.rb\b
+             | \bgo\ test\b.*\s-c\b | -DskipTests | test\.skip | -x\ test | \.py\b | \.rb\b
              | [:/-](?:lint|types?|format|size|watch|ui|bench\w*|perf\w*|mutation|visual|browser)\b"
     );
-    partial.is_match(command)
+    let marker = pattern!(r#"pytest\b.* -m[ =]["']?(\w+)"#).captures(command);
+    partial.is_match(command) || marker.is_some_and(|marker| &marker[1] != "not")
 }
 
 /// A command without the options that only shape its output, and whose plug-ins the set-up may not install.

@@ -15,6 +15,9 @@ const GLOB_DEPTH: usize = 5;
 /// Folders of other people's code, of build output and of test data.
 const FOREIGN: &str = "node_modules vendor third_party third-party thirdparty external deps _build target dist build out \
                        venv env site-packages __pycache__ testdata fixtures __fixtures__ template templates";
+/// Folders that hold the members of a workspace, and those of the foreign names that a member may well have.
+const PACKAGES: &str = "packages apps crates libs modules services";
+const PACKAGE_NAMES: &str = "build env template templates";
 const TESTS: &str = "test tests __tests__ spec e2e";
 /// Folders whose projects accompany the product.
 const COMPANIONS: &str = "doc docs documentation website example examples sample samples demo demos playground bench \
@@ -51,7 +54,9 @@ impl<'a> Folder<'a> {
         let mut found = Vec::new();
         let mut stack = vec![(self.clone(), Role::Product, 0)];
         while let Some((folder, role, depth)) = stack.pop() {
-            for name in folder.names.iter().rev().filter(|name| depth < PART_DEPTH && !is_foreign(name)) {
+            let holds_packages = is_among(PACKAGES, folder.path.rsplit('/').next().unwrap_or_default());
+            let may_be_part = |name: &str| !is_foreign(name) || holds_packages && is_among(PACKAGE_NAMES, name);
+            for name in folder.names.iter().rev().filter(|name| depth < PART_DEPTH && may_be_part(name)) {
                 let child = folder.child(name);
                 // A submodule is another project.
                 if !child.names.is_empty() && !child.has(".git") {

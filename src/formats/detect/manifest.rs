@@ -75,7 +75,7 @@ impl Reader {
             Self::Pipenv => python::read(folder, Installer::Pipenv),
             Self::Poetry => python::read(folder, Installer::Poetry),
             Self::Ruby => ruby(folder, &text),
-            Self::Tasks => Manifest { scripts: Recipes::parse(&text).scripts(), ..Manifest::default() },
+            Self::Tasks => Manifest { scripts: Recipes::parse(file, &text).scripts(), ..Manifest::default() },
             Self::Uv => python::read(folder, Installer::Uv),
         };
         Manifest { file: file.to_owned(), text, ..manifest }
@@ -110,8 +110,13 @@ fn node(folder: &Folder, text: &str) -> Manifest {
     let package: Value = serde_json::from_str(text).unwrap_or_default();
     let mut scripts = scripts(&package["scripts"]);
     // `npm init` writes a test script that only says that there is none, and a script that watches never ends.
-    let is_useless = pattern!(r"^$|no test specified|^echo [^&|;]*(?:(?:&&|;) *exit \d)?$|--watch(?:All)?(?:$|\s)");
-    scripts.retain(|_, script| !is_useless.is_match(script));
+    let is_useless = pattern!(
+        r"^$|no test specified|^echo [^&|;]*(?:(?:&&|;) *exit \d)?$|--watch(?:All)?(?:=true)?(?:$|\s)|vitest (?:watch|dev)\b"
+    );
+    let useless: Vec<_> =
+        scripts.extract_if(.., |_, script| is_useless.is_match(script)).map(|(name, _)| name).collect();
+    let only_runs_another = pattern!(r"^(?:npm|pnpm|yarn|bun) (?:run )?([\w:-]+)$");
+    scripts.retain(|_, script| captured(only_runs_another, script).all(|other| !useless.contains(&other)));
     scripts.retain(|name, script| name != "test" || !only_drives_a_browser(folder, script));
     let pnpm = folder.text("pnpm-workspace.yaml").map(|text| Source::decode("pnpm-workspace.yaml", text.as_bytes()));
     let pnpm = pnpm.and_then(|source| yaml::parse(&source).ok()).unwrap_or_default();
@@ -139,6 +144,33 @@ fn only_drives_a_browser(folder: &Folder, script: &str) -> bool {
 pub fn entered_folders(script: &str) -> impl Iterator<Item = &str> {
     let entered = pattern!(r"(?:\bcd|-C|-w|--(?:prefix|cwd|dir|directory|workspace|filter))[ =]+(?:\./)?([\w./-]+)");
     entered.captures_iter(script).filter_map(|found| Some(found.get(1)?.as_str().trim_end_matches('/')))
+}
+
+/// The folders in which a script runs tests. It may go into others only to build them.
+pub fn tested_folders(script: &str) -> Vec<&str> {
+    let runs_tests = pattern!(r"test|check|verify|spec|\b(?:jest|mocha|tox|nox|phpunit)\b");
+    let mut tested = Vec::new();
+    for line in script.lines() {
+        let mut current = None;
+        for command in pattern!("&&|;").split(line) {
+            let named: Vec<_> = entered_folders(command).collect();
+            if pattern!(r"^\W*cd ").is_match(command) {
+                current = named.first().copied();
+            } else if runs_tests.is_match(command) {
+                tested.extend(if named.is_empty() { Vec::from_iter(current) } else { named });
+            }
+        }
+    }
+    tested
+}
+
+/// The line of a manifest in JSON or TOML at which it cannot be parsed.
+pub fn line_of_syntax_error(Manifest { file, text, .. }: &Manifest) -> Option<usize> {
+    match file.rsplit('.').next()? {
+        "json" => serde_json::from_str::<Value>(text).err().map(|error| error.line()),
+        "toml" => Some(text[..toml::from_str::<Value>(text).err()?.span()?.start].matches('\n').count() + 1),
+        _ => None,
+    }
 }
 
 fn composer(text: &str) -> Manifest {

@@ -95,6 +95,10 @@ pub enum LeftOut {
     UnknownTool(String),
     /// It lies in a folder such as `docs` or `examples`.
     Companion(String),
+    /// It is a second build beside or inside the one that is checked.
+    Separate(String),
+    /// The manifest has a syntax error. Its line follows the path.
+    Unreadable(String),
 }
 
 impl Survey {

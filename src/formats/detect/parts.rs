@@ -2,7 +2,7 @@
 
 use super::ci::Ci;
 use super::folder::{Folder, Role, join, relative};
-use super::manifest::{entered_folders, is_member};
+use super::manifest::{is_member, line_of_syntax_error, tested_folders};
 use super::table::{Fit, Nested, Project, Rule, TOOLS};
 use super::{Acceptance, LeftOut, Lock, Toolchain, in_folder, mentions, quoted};
 use crate::formats::{Files, pattern};
@@ -29,11 +29,13 @@ pub struct Parts<'a> {
     ci: &'a Ci,
     /// A workspace comes before its members.
     all: Vec<Part<'a>>,
+    /// The manifests of further builds, which no part's commands reach.
+    separate: Vec<String>,
 }
 
 impl<'a> Parts<'a> {
     pub fn find(files: &'a dyn Files, base: &'a str, start: &'a str, ci: &'a Ci) -> Self {
-        let mut parts = Self { base, start, ci, all: Vec::new() };
+        let mut parts = Self { base, start, ci, all: Vec::new(), separate: Vec::new() };
         let above = [""].into_iter().chain(base.match_indices('/').map(|(slash, _)| &base[..slash]));
         for path in above.filter(|_| !base.is_empty()) {
             parts.add(&Folder::open(files, path), Role::Product, true);
@@ -64,6 +66,9 @@ impl<'a> Parts<'a> {
         }
         for mut project in chosen {
             let workspace = self.workspace_of(&project);
+            if !is_outside && role == Role::Product {
+                self.note_separate_builds(&project, workspace);
+            }
             if let Some(owner) = workspace.map(|index| &self.all[index]) {
                 if owner.project.tool.nested == Nested::BuiltTogether && !owner.is_outside {
                     continue;
@@ -83,6 +88,29 @@ impl<'a> Parts<'a> {
             let tests = self.tests_of(&project);
             self.all.push(Part { project, role, workspace, is_outside, tests, is_covered: false });
         }
+    }
+
+    fn note_separate_builds(&mut self, project: &Project, workspace: Option<usize>) {
+        let (Project { tool, folder, manifest }, path) = (project, self.path_of(project));
+        let files = match workspace.map(|index| &self.all[index]).filter(|owner| !owner.is_outside) {
+            Some(Part { project: owner, .. }) => {
+                let own_path = relative(&owner.folder.path, &folder.path);
+                let names_it = |file: &String| owner.folder.text(file).is_some_and(|text| text.contains(&own_path));
+                let is_included = own_path == "buildSrc" || tool.own_build.iter().any(names_it);
+                tool.own_build.iter().filter(|file| folder.has(file) && !is_included).cloned().collect()
+            }
+            // Of several solutions in one folder, the commands name the first.
+            None => {
+                let globs = tool
+                    .manifests
+                    .iter()
+                    .filter(|glob| glob.strip_prefix('*').is_some_and(|end| manifest.file.ends_with(end)));
+                let alike =
+                    globs.flat_map(|glob| folder.matching(glob)).filter(|_| tool.nested == Nested::BuiltTogether);
+                alike.filter(|file| *file != manifest.file).collect::<Vec<_>>()
+            }
+        };
+        self.separate.extend(files.iter().map(|file| join(&path, file)));
     }
 
     fn workspace_of(&self, project: &Project) -> Option<usize> {
@@ -123,8 +151,10 @@ impl<'a> Parts<'a> {
                 !other.is_outside
                     && other.project.tool.language == part.project.tool.language
                     && other.project.tool.language.is_some()
-                    && (part.workspace == Some(place) && reaches_member.is_match(&script)
-                        || mentions_folder(&script, &path))
+                    && (part.workspace == Some(place)
+                        && reaches_member.is_match(&script)
+                        && passes_filters(&script, &path, part)
+                        || tested_folders(&script).contains(&path.as_str()))
             };
             part.is_covered = before.iter().enumerate().any(runs_it);
         }
@@ -143,7 +173,7 @@ impl<'a> Parts<'a> {
             let others = || self.all.iter().enumerate().filter(|(other, part)| *other != index && below(part));
             let tests_it = |part: &Part| match relative(&folder, &part.project.folder.path) {
                 path if path.is_empty() => mentions(&recipe, &part.project.tool.programs),
-                path => mentions_folder(&recipe, &path),
+                path => tested_folders(&recipe).contains(&path.as_str()),
             };
             let tested: Vec<_> = others().filter(|(_, part)| tests_it(part)).map(|(other, _)| other).collect();
             let is_alone = others().all(|(_, part)| part.tests.is_empty() || part.role != Role::Product);
@@ -160,7 +190,8 @@ impl<'a> Parts<'a> {
 
     /// The toolchains of the parts that are set up or checked, and the parts that are not checked.
     pub fn resolve(&self) -> (Vec<Toolchain>, Vec<LeftOut>) {
-        let (mut toolchains, mut left_out) = (Vec::new(), Vec::new());
+        let mut toolchains = Vec::new();
+        let mut left_out: Vec<_> = self.separate.iter().cloned().map(LeftOut::Separate).collect();
         let has_tests =
             self.all.iter().any(|part| !part.is_outside && part.role != Role::Companion && !part.tests.is_empty());
         for (index, part) in self.all.iter().enumerate().filter(|(_, part)| !part.is_outside) {
@@ -173,7 +204,9 @@ impl<'a> Parts<'a> {
             let toolchain = self.toolchain(part, has_tests);
             let has_members = self.all.iter().any(|other| other.workspace == Some(index));
             let is_checked = toolchain.check.is_some() || has_members || part.is_covered && has_language;
-            if !is_checked && has_language {
+            if let Some(line) = line_of_syntax_error(&part.project.manifest) {
+                left_out.push(LeftOut::Unreadable(format!("{manifest}:{line}")));
+            } else if !is_checked && has_language {
                 let is_known = !part.project.tool.test.is_empty();
                 left_out.push(if is_known { LeftOut::NoTests(manifest) } else { LeftOut::UnknownTool(manifest) });
             }
@@ -322,7 +355,14 @@ impl Part<'_> {
     }
 }
 
-/// Whether a script goes into the folder at `path`, or has its tool do so.
-fn mentions_folder(script: &str, path: &str) -> bool {
-    entered_folders(script).any(|folder| folder == path)
+/// Whether the member at `path` is among those that the `--filter` or `--scope` options of a script pick, if it has any.
+fn passes_filters(script: &str, path: &str, member: &Part) -> bool {
+    let filters = pattern!(r#"--(?:filter|scope)[ =]["']?(!?)(?:\./)?([^\s"']+)"#).captures_iter(script);
+    let mut globs: Vec<_> = filters.map(|found| format!("{}{}", &found[1], found[2].trim_end_matches("..."))).collect();
+    if globs.iter().all(|glob| glob.starts_with('!')) {
+        globs.push("**".to_owned());
+    }
+    let names: Vec<_> = [path].into_iter().chain(member.project.manifest.name.as_deref()).collect();
+    let excluded: Vec<_> = globs.iter().filter_map(|glob| glob.strip_prefix('!')).map(str::to_owned).collect();
+    names.iter().any(|name| is_member(&globs, name)) && !names.iter().any(|name| is_member(&excluded, name))
 }

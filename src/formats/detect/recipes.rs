@@ -20,7 +20,8 @@ struct Recipe {
 }
 
 impl Recipes {
-    pub fn parse(text: &str) -> Self {
+    pub fn parse(file: &str, text: &str) -> Self {
+        let most_targets = if file.to_lowercase().ends_with("justfile") { 1 } else { usize::MAX };
         let text = pattern!(r"\\\r?\n\s*").replace_all(text, " ");
         let assignment = pattern!(r"^(?:export +|override +)?([\w.-]+) *(?:::?|\?)?= *(.*)");
         // In a justfile, parameters follow the name. In a Makefile, more targets do.
@@ -38,7 +39,7 @@ impl Recipes {
             } else if let Some(found) = rule.captures(line).filter(|_| !line.contains(":=")) {
                 let rest = found.get(2).map_or("", |rest| rest.as_str()).split('#').next().unwrap_or_default();
                 let (prerequisites, inline) = rest.split_once(';').unwrap_or((rest, ""));
-                current = found[1].split_whitespace().map(str::to_owned).collect();
+                current = found[1].split_whitespace().take(most_targets).map(str::to_owned).collect();
                 for target in &current {
                     let recipe = recipes.targets.entry(target.clone()).or_default();
                     recipe.prerequisites.extend(prerequisites.split_whitespace().map(str::to_owned));

@@ -31,6 +31,8 @@ pub struct Tool {
     pub when: Vec<Rule>,
     pub reader: Reader,
     pub nested: Nested,
+    /// Files by which a folder inside another project of this tool is a build of its own, unless that one names it.
+    pub own_build: Vec<String>,
     /// Whether a project inside `tests/` is a part. Elsewhere it is taken for a fixture.
     pub in_test_folders: bool,
     /// The programs by which a recipe or a CI step is known to use this tool.

@@ -241,6 +241,7 @@
   language: Java
   manifests: [build.gradle.kts, build.gradle, settings.gradle.kts, settings.gradle]
   nested: built-together
+  own_build: [settings.gradle.kts, settings.gradle]
   programs: [gradle, gradlew]
   vars:
     gradle: [{executable: gradlew, run: ./gradlew}, {file: [gradlew], run: sh gradlew}, gradle]
