@@ -41,11 +41,7 @@ struct Counts {
 pub fn tickets(args: TicketsArgs, json: bool) -> Result<Exit, Failure> {
     let store = project::store()?;
     let Some(source) = args.source else { return list(&store, json) };
-    // A path counts from the current folder where it leads somewhere, and otherwise from the top, as in a pipeline.
-    let folder = std::env::current_dir()?;
-    let without_tag = source.split('#').next().unwrap_or_default();
-    let is_here = !without_tag.is_empty() && !plan::names_tracker(&source) && folder.join(without_tag).exists();
-    let source = if is_here { folder.join(source).to_string_lossy().into_owned() } else { source };
+    let source = plan::source_from(&store.project, std::env::current_dir()?, source);
     let mut reading = plan::fetch_tickets(&store, &source, &plan::Folder(&store.project))?;
     let warnings: Vec<_> = reading.warnings.iter().map(|warning| brief(&warning.message, 400)).collect();
     if json {

@@ -36,7 +36,7 @@ use self::repository::Origin;
 pub use self::route::{Route, route};
 pub use self::stored::{find, save};
 pub use self::surroundings::{PushTarget, Surroundings};
-pub use self::tickets::{fetch_tickets, names_tracker};
+pub use self::tickets::{fetch_tickets, names_tracker, source_from};
 use self::units::Units;
 use crate::config::Config;
 use crate::credentials;

@@ -16,6 +16,15 @@ pub fn names_tracker(source: &str) -> bool {
     Issue::parse(source).is_some() || source.contains("://")
 }
 
+/// A source of tickets counts from `folder` if it leads somewhere from there, and otherwise from the top of the project.
+pub fn source_from(project: &Path, folder: impl AsRef<Path>, source: String) -> String {
+    let without_tag = source.split('#').next().unwrap_or_default();
+    let folder = folder.as_ref();
+    let is_there =
+        !without_tag.is_empty() && !names_tracker(&source) && project.join(folder).join(without_tag).exists();
+    if is_there { folder.join(source).to_string_lossy().into_owned() } else { source }
+}
+
 pub fn fetch_tickets(store: &Store, source: &str, files: &dyn Files) -> Result<Reading, Problems> {
     if !names_tracker(source) {
         // One folder has one id, however it is spelt.

@@ -11,6 +11,7 @@ use super::{Folder, PartialContext, Request, ResolvedTier, Resources, TIMEOUT, U
 use super::{all_clear, failed, fetch, inputs, unevaluable};
 use crate::agent;
 use crate::config::Config;
+use crate::data_format::Format;
 use crate::ids::StepPath;
 use crate::pipeline::{Loaded, OptionalSetting as _, Pipeline, Profile, Setting};
 use crate::problem::{Code, KeyPath, Problem, Problems, suggest};
@@ -121,6 +122,12 @@ impl<'a> Units<'a> {
         for (name, wanted) in &pipeline.data {
             let at = KeyPath::default().key("data").key(name).key("source");
             let source = wanted.source.render(partial_context.context()).map_err(|e| unevaluable(loaded, &at, &e))?;
+            let source = match &pipeline.dir {
+                Some(dir) if wanted.format == Format::Tickets => {
+                    super::source_from(&self.store.project, &dir.0, source)
+                }
+                _ => source,
+            };
             match fetch(self.store, wanted.format, &source, wanted.optional, &Folder(&self.store.project)) {
                 Ok(mut reading) => {
                     if let Some((old, begun)) = self.under_way {

@@ -91,6 +91,7 @@ fn a_tool_that_is_missing_behind_a_wrapper_ends_the_run_before_an_agent_is_paid(
         ("/usr/bin/python3: No module named pytest\nmake: *** [Makefile:2: test] Error 1", 1, 0),
         ("sh: 1: vitest: not found\n ELIFECYCLE  Test failed. See above for more details.", 1, 0),
         ("error: Failed to spawn: `pytest`\n  Caused by: No such file or directory (os error 2)", 1, 0),
+        ("ERROR: JAVA_HOME is not set and no 'java' command could be found in your PATH.\n\nPlease set it.", 1, 0),
         ("sh: 1: greet: not found\n1 failed\nmake: *** [Makefile:2: test] Error 1", 0, 2),
     ] {
         let sandbox = with_coder("touch made.txt");
@@ -176,4 +177,19 @@ phases:
     sandbox.launch(&[]).exits(0);
     let prompt = sandbox.output("prompt");
     assert!(prompt.contains("+substance") && !prompt.contains("paperwork") && prompt.contains("left out: records"));
+}
+
+#[test]
+fn in_a_package_tickets_and_plan_read_the_same_backlog() {
+    let sandbox = with_coder("true");
+    sandbox
+        .write("apps/shop/.runner/flock.yaml", "{version: 1, extends: flock, dir: apps/shop, vars: {check: 'true'}}");
+    for (folder, title) in [("apps/shop/specs/a", "Basket"), ("specs/a", "Website"), ("specs/b", "Logo")] {
+        sandbox.write(&format!("{folder}/tasks.md"), format!("## Phase 1: {title}\n- [ ] T001 Make it\n"));
+    }
+    sandbox.commit("Add backlogs");
+    for (source, title) in [("specs/a", "Basket"), ("specs/b", "Logo")] {
+        sandbox.runner_in("apps/shop", &["tickets", source]).exits(0).says(title);
+        sandbox.runner_in("apps/shop", &["plan", "flock", "-i", &format!("source={source}")]).exits(0).says(title);
+    }
 }

@@ -22,11 +22,12 @@ static NOT_FOUND: LazyLock<Regex> = LazyLock::new(|| {
                | env:\ \S+:\ No\ such\ file\ or\ directory$",
     )
 });
-/// What Python, uv, Poetry and Cargo say of a tool that they were asked to run.
+/// What Python, uv, Poetry, Cargo, gradlew and mvnw say of a tool that they were asked to run.
 static NO_TOOL: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"(?x) ^\S*python[\d.]*:\ No\ module\ named\ (?:pytest|mypy|ruff|tox|nox|coverage|pip|flake8|black|pylint|nose2)$
-               | ^error:\ Failed\ to\ spawn:\ ` | ^Command\ not\ found:\ \S+$ | ^error:\ no\ such\ (?:sub)?command:\ `",
+        r"(?x) ^\S*python[\d.]*:\ No\ module\ named\ (?:pytest|mypy|pyright|isort|ruff|tox|nox|coverage|pip|flake8|black|pylint|nose2)$
+               | ^error:\ Failed\ to\ spawn:\ ` | ^Command\ not\ found:\ \S+$ | ^error:\ no\ such\ (?:sub)?command:\ `
+               | ^(?i:error):\ JAVA_HOME\ is\ (?:not|set\ to\ an\ invalid) | ^The\ JAVA_HOME\ environment\ variable\ is\ not\ defined",
     )
 });
 
