@@ -127,3 +127,26 @@ fn keys_of_other_tools_get_our_form() {
         assert!(found.as_array().unwrap().len() == 1 && found[0]["help"].as_str().unwrap().contains(help), "{found}");
     }
 }
+
+#[test]
+fn after_a_false_until_over_several_judges_the_next_round_hears_each() {
+    let project = Sandbox::new();
+    project.agent(r#"echo "$PROMPT" > "$OUT/prompt"; answer ok "Doubts of ${RUNNER_STEP#*panel}" '{"score":4}'"#);
+    project.pipeline(&format!(
+        r#"{WORKERS}phases:
+  - id: improve
+    loop:
+      max: 2
+      until: steps.panel.items | map(attribute='steps.rate.outputs.score') | min > 8
+      steps:
+        - id: panel
+          for_each:
+            items: "['a', 'b']"
+            key: item
+            concurrency: 1
+            steps: [{{id: rate, worker: judge, prompt: "{{{{ round.feedback }}}}", outputs: {{score: int}}}}]"#
+    ));
+    project.launch(&[]).exits(1);
+    let prompt = project.output("prompt");
+    assert!(prompt.contains("Doubts of [a]/rate") && prompt.contains("Doubts of [b]/rate"), "{prompt}");
+}

@@ -130,3 +130,13 @@ fn names_that_double_each_other_are_evaluated_once_each() {
         format!("let:\n{names}  n20: steps.a.exit_code + 1\nphases: [{{id: a, run: 'true'}}]\noutputs: {{n: n0}}");
     assert_eq!(project(&body).launch(&[]).exits(0).json()["outputs"]["n"], 3_u64.pow(20));
 }
+
+#[test]
+fn a_name_of_the_pipelines_own_in_shell_text_is_refused() {
+    for phases in [
+        "let: {word: \"'a'\"}\nphases: [{id: a, name: '{{ word }}', check: 'grep {{ word }} file'}]",
+        "phases: [{id: a, for_each: {items: '[1]', as: word, steps: [{id: b, run: 'echo {{ word }}'}]}}]",
+    ] {
+        Sandbox::new().pipeline(phases).launch(&[]).exits(2).says("shell text is never a template");
+    }
+}

@@ -50,11 +50,21 @@ pub fn failure(round: &Scope<'_>, condition: &Expression) -> Flow<Option<StepRes
     let read = steps.read.lock().unwrap_or_else(PoisonError::into_inner);
     let has_run =
         |visited: &&Arc<VisitedStep>| visited.path.is_within(&round.path) && visited.status() != Status::Skipped;
-    let said: Vec<_> = read.values().filter(has_run).filter_map(|visited| words_of(visited)).collect();
+    let said: Vec<_> = read.values().filter(has_run).flat_map(with_judges_inside).filter_map(words_of).collect();
     let said = said.join("\n\n");
     let (summary, detail) = said.split_once('\n').unwrap_or((said.as_str(), ""));
     let summary = if summary.is_empty() { "the work is not finished yet" } else { summary };
     Ok(Some(StepResult { detail: detail.trim().to_owned(), ..StepResult::new(Status::Failed, summary) }))
+}
+
+/// A step, and the agents and people that answered inside it. Its own summary would only count them.
+fn with_judges_inside(visited: &Arc<VisitedStep>) -> Vec<&VisitedStep> {
+    let is_judge = |step: &&VisitedStep| {
+        let has_answer = !step.receipts.is_empty() || step.result.choice.is_some() || step.result.note.is_some();
+        has_answer && step.inside.children.is_empty() && step.result.changed_files.is_empty()
+    };
+    let inside = visited.inside.children.iter().flat_map(with_judges_inside).filter(is_judge);
+    [&**visited].into_iter().chain(inside).collect()
 }
 
 /// What a person decided, an agent answered or a command printed.

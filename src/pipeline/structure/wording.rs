@@ -147,7 +147,7 @@ pub fn unknown_key(
     let help = match home {
         _ if key.contains('：') => "write `: ` after the key, not a full-width `：`".to_owned(),
         Some(home) => format!("`{key}` belongs {home}; check its indentation"),
-        None if map[key].is_null() && key.contains(' ') => {
+        None if map[key].is_null() && key.contains([' ', '.', '!', '?']) => {
             "inside `{…}`, put a value that holds a comma in quotes".to_owned()
         }
         None if is_step => "docs/language.md and `runner schema` list the keys of each kind of step".to_owned(),

@@ -23,11 +23,11 @@ const INTERPRETERS: [(&str, &str); 6] = [
 const LAUNCHERS: &str = "env exec eval command sudo doas nohup nice setsid time timeout xargs npx uvx";
 
 /// Whether a dotted reference starts with one of our names, an item's name, or a near miss such as `input.task`.
-pub fn names_ours(reference: &str, scope: &[(String, Type)]) -> bool {
+pub fn names_ours(reference: &str, scope: &[&str]) -> bool {
     let (root, rest) = reference.split_once('.').unwrap_or((reference, ""));
     RESERVED.contains(&root)
         || root == "item"
-        || scope.iter().any(|(name, _)| name == root)
+        || scope.contains(&root)
         || (!rest.is_empty() && nearest(root, RESERVED).is_some())
 }
 
@@ -84,7 +84,9 @@ impl Checker<'_> {
                 self.at_value(at, problem.help(format!("write `{{from: {}}}`", text.0)));
             }
             Command::Shell(text) => {
-                if let Some(bytes) = stray_template(text, &|name| names_ours(name, &self.scope.names)) {
+                let names = self.scope.names.iter().map(|(name, _)| name.as_str());
+                let names: Vec<_> = names.chain(self.scope.locals.names()).collect();
+                if let Some(bytes) = stray_template(text, &|name| names_ours(name, &names)) {
                     let help = match crate::template::sole_expression(text)
                         .filter(|sole| sole.starts_with("vars.") || sole.starts_with("data."))
                     {
