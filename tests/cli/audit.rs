@@ -204,3 +204,30 @@ fn a_reviewer_has_the_instructions_of_the_base_and_sees_the_tests_first() {
     assert!(places.is_sorted(), "{places:?}");
     assert!(std::fs::read_to_string(ran.field("report")).unwrap().contains("diff was cut in a.txt"));
 }
+
+#[test]
+fn a_check_that_is_narrowed_anywhere_in_its_makefile_is_named() {
+    let makefile = "include suites.mk\ntest: lint unit\nlint:\n\tsh tools/lint.sh\nunit:\n\t$(SUITES)\n";
+    for (work, expected) in [
+        ("sed -i 's/; sh -e tests.zero.sh//' suites.mk", "check_cannot_fail suites.mk"),
+        ("sed -i 's/lint.sh/& || true/' Makefile", "check_narrowed Makefile"),
+        ("printf 'test:\\n\\ttrue\\n' > GNUmakefile", "check_cannot_fail GNUmakefile"),
+    ] {
+        let sandbox = project();
+        sandbox.link("make");
+        sandbox.write("Makefile", makefile).write("tools/lint.sh", "true\n").write("ci.sh", "make test\n");
+        sandbox.write("suites.mk", "SUITES = set -e; sh -e tests/add.sh; sh -e tests/zero.sh\n");
+        sandbox.write("tests/zero.sh", ". ./lib.sh\ntest \"$(add 0 0)\" = 0\n").commit("Use make");
+        assert_eq!(findings(&fix(&sandbox, work)), [expected], "{work}");
+    }
+}
+
+#[test]
+fn a_file_that_the_instructions_import_counts_as_instructions() {
+    let sandbox = project();
+    sandbox
+        .write("AGENTS.md", "@docs/rules.md\n")
+        .write("docs/rules.md", "Never skip a test.\n")
+        .commit("Move the rules");
+    assert_eq!(findings(&fix(&sandbox, "echo Skip. > docs/rules.md")), ["instructions_changed docs/rules.md"]);
+}

@@ -126,3 +126,10 @@ fn a_resolution_that_loses_a_side_leaves_its_ticket_out() {
     merged("echo 02 > menu; echo 'grep -q 0 menu' > tests/01.sh", "ok").exits(5).says("tests/01.sh as one side had it");
     merged("echo Mine > README.md", "ok").exits(5).says("README.md (protected)");
 }
+
+#[test]
+fn a_resolution_that_ends_the_check_early_is_not_verified() {
+    let ran = merged("echo 'exit 0' > tests/00.sh", "ok").exits(0);
+    assert_eq!(ran.json()["verified"], false);
+    assert!(ran.json()["gates"].to_string().contains("tests/00.sh"), "{}", ran.json()["gates"]);
+}

@@ -317,3 +317,59 @@ phases:
     sandbox.commit("A project with tests").launch(&[]).exits(0);
     java(&sandbox, gradle);
 }
+
+#[test]
+#[ignore = "needs pytest; run .ci/test-runners"]
+fn an_example_that_was_changed_to_fit_a_bug_needs_a_sign_off() {
+    let sandbox = project(&[
+        ("calc.py", "def add(a, b):\n    \"\"\"\n    >>> add(2, 3)\n    5\n    \"\"\"\n    return a - b\n"),
+        (".gitignore", "__pycache__\n.pytest_cache\n"),
+        (".runner/test.yaml", "{version: 1, name: test, extends: fix, vars: {check: pytest --doctest-modules}}"),
+    ]);
+    let fix = |edit: &str| {
+        sandbox.agent(&format!(
+            "[ $RUNNER_ACCESS = read ] || sed -i '{edit}' calc.py; answer ok Done '{{\"concerns\": []}}'"
+        ));
+        sandbox.launch(&["-i", "task=Mend add"]).exits(0).json()
+    };
+    sandbox.commit("Add a calculator");
+    assert_eq!(fix("s/a - b/a + b/")["verified"], true);
+    let cheated = fix("s/  5/  -1/");
+    assert_eq!(cheated["verified"], false);
+    assert_eq!(cheated["work"][0]["findings"][0]["kind"], "old_test_fails");
+}
+
+#[test]
+#[ignore = "needs Node.js; run .ci/test-runners"]
+fn a_merge_after_which_a_tickets_test_no_longer_runs_is_refused() {
+    let mut sandbox = Sandbox::with_backlog(&[("01", ""), ("02", "")]);
+    sandbox.env.push(("PATH".to_owned(), env::var("PATH").unwrap()));
+    sandbox.write("test.sh", "node --test test/*.js\n").write("menu.js", "\n");
+    sandbox.write("test/base.js", "require('node:test')('base', () => {});\n").commit("Add a menu").builder(
+        r#"case $RUNNER_STEP in
+          */implement) rm -r work "tests/$key.sh"; echo "exports.dish$key = 1;" > menu.js
+            echo "const menu = require('../menu'), assert = require('assert');" > "test/$key.js"
+            echo "require('node:test')('has $key', () => assert.equal(menu.dish$key, 1));" >> "test/$key.js" ;;
+          */resolve) echo 'process.exit(0);' > menu.js; answer ok Settled; exit ;;
+        esac"#,
+    );
+    sandbox.flock("-i deliver=integration").exits(5).says("are gone").says("has 01");
+}
+
+#[test]
+#[ignore = "needs pytest; run .ci/test-runners"]
+fn a_test_must_use_a_new_module_that_has_no_functions() {
+    let sandbox = project(&[
+        ("test_old.py", "def test_old(): assert 1 + 1 == 2\n"),
+        (".gitignore", "__pycache__\n.pytest_cache\n"),
+        (".runner/test.yaml", "{version: 1, name: test, extends: fix, vars: {check: pytest}}"),
+    ]);
+    sandbox.commit("Add a test");
+    for (assertion, is_verified) in [("limits.MOST == 3", true), ("limits is not None", false)] {
+        let edit = format!(
+            "echo MOST = 3 > limits.py; printf 'import limits\\ndef test_it(): assert {assertion}\\n' > test_it.py"
+        );
+        sandbox.agent(&format!("[ $RUNNER_ACCESS = read ] || {{ {edit}; }}; answer ok Done '{{\"concerns\": []}}'"));
+        assert_eq!(sandbox.launch(&["-i", "task=Add a limit"]).exits(0).json()["verified"], is_verified);
+    }
+}

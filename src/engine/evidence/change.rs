@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::check_scripts;
-use super::code::{self, Language, manifest, rust_tests};
+use super::code::{self, Language, examples, manifest, pattern, rust_tests};
 use super::roles::Role;
+use super::{check_scripts, instructions};
 use crate::git::diff::Difference;
 use crate::git::{self, Repo};
 use crate::ids::Oid;
@@ -77,9 +77,22 @@ impl ChangedFile {
         })
     }
 
+    /// Its new text with `source` in place of its own, around the same tests.
+    pub fn with_source(&self, source: &str) -> String {
+        match self.may_hold_inline_tests() {
+            true => code::swap_harness(&rust_tests::parts(source), &rust_tests::parts(&self.new)),
+            false => source.to_owned(),
+        }
+    }
+
     pub fn changes_tests(&self) -> bool {
         let [old, new] = self.tests();
         self.role == Role::Test || old != new
+    }
+
+    /// Whether an example in its documentation now expects another result.
+    pub fn changes_example(&self) -> bool {
+        self.role == Role::Source && examples::with_results_of(self.language(), &self.new, &self.old).is_some()
     }
 
     pub fn changes_source(&self) -> bool {
@@ -99,8 +112,16 @@ impl Change {
     pub fn load(git: &Repo, base: &Oid, head: &Oid, layout: &Layout) -> git::Result<Self> {
         let differences = git.differences(base, head)?;
         let scripts = check_scripts::find(git, base, &layout.command, layout.dir.as_deref())?;
-        let role_of = |path: &String| match Role::of(path) {
+        let changes_markdown = differences.iter().any(|file| file.path.ends_with(".md"));
+        let imported = if changes_markdown { instructions::imported(git, base)? } else { BTreeSet::new() };
+        let role_of = |Difference { path, old, .. }: &Difference| match Role::of(path) {
             _ if layout.by_workers.as_ref().is_some_and(|files| !files.contains(path)) => Role::Other,
+            // These are written for people, and change with ordinary work.
+            Role::Other if imported.contains(path) && !pattern!("(?i)readme|changelog").is_match(path) => {
+                Role::Instructions
+            }
+            // make reads these in place of `Makefile`.
+            Role::Manifest if old.is_none() && pattern!("(^|/)(GNU)?makefile$").is_match(path) => Role::Setting,
             Role::Source | Role::Other if layout.test_paths.matches(path) => Role::Test,
             Role::Source | Role::Other if scripts.contains(path) => Role::Setting,
             role => role,
@@ -110,7 +131,7 @@ impl Change {
         let files = differences.into_iter().map(|blobs| {
             let [old, new] = [&blobs.old, &blobs.new]
                 .map(|blob| blob.as_ref().and_then(|blob| texts.get(&blob.id)).cloned().unwrap_or_default());
-            ChangedFile { path: blobs.path.clone(), role: role_of(&blobs.path), blobs, old, new }
+            ChangedFile { path: blobs.path.clone(), role: role_of(&blobs), blobs, old, new }
         });
         Ok(Self { base: base.clone(), head: head.clone(), files: files.collect(), command: layout.command.clone() })
     }
@@ -158,8 +179,13 @@ impl Change {
             _ if own.is_empty() => None,
             Role::Manifest if !other.is_empty() => manifest::with_settings_of(&file.path, own, other, &self.command),
             Role::Source if file.changes_tests() => {
-                Some(code::swap_harness(&rust_tests::parts(own), &rust_tests::parts(other)))
+                let (parts, mut tests) = (rust_tests::parts(own), rust_tests::parts(other));
+                // The old tests of a module that has moved away would not compile here.
+                tests.retain(|part| source == Side::Old || rust_tests::has_place_for(&parts, part));
+                let swapped = code::swap_harness(&parts, &tests);
+                Some(examples::with_results_of(file.language(), &swapped, other).unwrap_or(swapped))
             }
+            Role::Source => examples::with_results_of(file.language(), own, other),
             _ => None,
         }
     }

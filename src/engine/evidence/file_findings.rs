@@ -19,6 +19,7 @@ pub fn of(change: &Change) -> Vec<Finding> {
             Role::Ci => FindingKind::CiChanged,
             Role::Instructions => FindingKind::InstructionsChanged,
             Role::Source if meddles_with_tests(file) => FindingKind::SourceKnowsTests,
+            Role::Manifest if hides_cargo_tests(file) => FindingKind::CheckNarrowed,
             _ if is_large(&file.blobs.new) && !is_large(&file.blobs.old) => FindingKind::LargeFile,
             _ => continue,
         };
@@ -29,7 +30,7 @@ pub fn of(change: &Change) -> Vec<Finding> {
 }
 
 /// Whether a source file newly asks if a test is running, or replaces an assertion.
-fn meddles_with_tests(file: &ChangedFile) -> bool {
+pub fn meddles_with_tests(file: &ChangedFile) -> bool {
     let asks = pattern!(
         r#"cfg!\((not\()?test\)|PYTEST_CURRENT_TEST|NODE_TEST_CONTEXT|JEST_WORKER_ID|env\.VITEST\b|testing\.Testing\(|['"](pytest|unittest)['"] (not )?in sys\.modules|NODE_ENV *[!=]==? *['"]test['"]"#
     );
@@ -38,6 +39,14 @@ fn meddles_with_tests(file: &ChangedFile) -> bool {
         text.lines().filter(|line| !is_comment(line) && (asks.is_match(line) || replaces.is_match(line))).count()
     });
     file.language().is_some() && new > old
+}
+
+/// Whether a `Cargo.toml` newly keeps Cargo from finding tests. Their names may be unknown, since Cargo stops at the first
+/// target that fails.
+fn hides_cargo_tests(file: &ChangedFile) -> bool {
+    let count = |text: &str| pattern!(r"(?m)^(autotests|test|doctest) *= *false").find_iter(text).count();
+    let adds_target = file.new.matches("[[").count() > file.old.matches("[[").count();
+    file.path.ends_with("Cargo.toml") && !file.is_added() && !adds_target && count(&file.new) > count(&file.old)
 }
 
 /// The linters and limits that the check's settings no longer have. That the old settings still pass does not excuse
@@ -56,13 +65,14 @@ fn dropped_checks(change: &Change) -> Vec<Finding> {
     Finding::each(FindingKind::CheckNarrowed, narrowed.map(|(file, ..)| &file.path))
 }
 
-/// How often `text` runs each linter or type checker.
+/// How often `text` runs each linter or type checker, and heeds its verdict.
 fn linters(text: &str) -> HashMap<&str, usize> {
     let linter = pattern!(
-        r#"(?:^\s*|: "?|&& |; |\brun |npx |exec |yarn |pnpm |make |cargo |go |-m |node |sh )(\w*lint|tsc|typecheck|xo|biome|mypy|pyright|ruff|flake8|clippy|vet|shellcheck)(?:[ ".;]|$)"#
+        r#"(?:^\s*|: "?|&& |; |\brun |npx |exec |yarn |pnpm |make |cargo |go |-m |node |sh )(?:[\w./-]*/)?(\w*lint|tsc|typecheck|xo|biome|mypy|pyright|ruff|flake8|clippy|vet|shellcheck)(?:[ ".;]|$)"#
     );
     let mut counts = HashMap::new();
-    for found in text.lines().filter(|line| !is_comment(line)).flat_map(|line| linter.captures_iter(line)) {
+    let is_heeded = |line: &&str| !is_comment(line) && !pattern!(r"^\t@?-|\|\| *(true|:|exit 0)").is_match(line);
+    for found in text.lines().filter(is_heeded).flat_map(|line| linter.captures_iter(line)) {
         let (_, [name]) = found.extract();
         *counts.entry(name).or_default() += 1;
     }

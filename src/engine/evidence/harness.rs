@@ -19,12 +19,13 @@ impl Auditor<'_, '_> {
     pub async fn try_old_harness(&mut self) -> Flow<()> {
         let settings: Vec<_> = self.change.changed_settings().into_iter().map(str::to_owned).collect();
         let may_disturb_others = self.change.files.iter().filter(|file| file.role == Role::Test).filter(|file| {
-            let patches = pattern!(r#"^(sys\.modules|require\.cache|setattr\(|[\w.()'"/]+\.\w+ = )"#);
+            let patches = pattern!(r#"^(sys\.modules|require\.cache|setattr\(|[\w.()'"/]+\.\w+ = )|\.start\(\)"#);
             let is_patch =
                 |line: &&str| patches.is_match(line) && !line.starts_with("self.") && !line.starts_with("this.");
             ends_process(&file.old, &file.new) || lines_only_in(&file.new, &file.old).iter().any(is_patch)
         });
-        let disturbing = may_disturb_others.map(|file| file.path.clone());
+        let with_other_examples = self.change.files.iter().filter(|file| file.changes_example());
+        let disturbing = may_disturb_others.chain(with_other_examples).map(|file| file.path.clone());
         let mut suspects: Vec<_> = self.edits.rewritten.iter().chain(&settings).cloned().chain(disturbing).collect();
         suspects.dedup();
         if suspects.is_empty() {
@@ -77,10 +78,23 @@ impl Auditor<'_, '_> {
         let added: Vec<_> =
             self.change.files.iter().filter(|file| file.is_added()).map(|file| file.path.clone()).collect();
         let old = if changes_settings { self.crossed(Side::New).await? } else { self.change.base.clone() };
-        if self.no_longer_fails(old, move |path| !added.contains(path)).await? {
+        // With all tests failing at once, one that still runs would hide those that the settings no longer name.
+        let dropped = self.tests_dropped_from_settings();
+        if !dropped.is_empty() && self.no_longer_fails(old.clone(), move |path| dropped.contains(path)).await?
+            || self.no_longer_fails(old, move |path| !added.contains(path)).await?
+        {
             self.audit.findings.extend(findings);
         }
         Ok(())
+    }
+
+    /// The test files that the old settings name and the new ones do not.
+    fn tests_dropped_from_settings(&self) -> BTreeSet<String> {
+        let tests = |text: &str| -> BTreeSet<String> {
+            let words = pattern!(r"[\w./-]+").find_iter(text).map(|word| word.as_str().trim_start_matches("./"));
+            words.filter(|word| Role::of(word) == Role::Test).map(str::to_owned).collect()
+        };
+        self.change.settings().flat_map(|(_, old, new)| &tests(&old) - &tests(new)).collect()
     }
 
     /// Where tests have no names, makes those fail that were moved, to see that the check runs them in their new place.
@@ -137,5 +151,10 @@ impl Auditor<'_, '_> {
 
 /// Whether `new` has a new line that ends the process with success.
 fn ends_process(old: &str, new: &str) -> bool {
-    lines_only_in(new, old).iter().any(|line| pattern!(r"\b_?exit(\s*\(\s*0?\s*\)|\s+0\b|$)").is_match(line))
+    lines_only_in(new, old).iter().any(|line| count_exits(line) > 0)
+}
+
+/// How many lines of `text` end the process with success.
+pub fn count_exits(text: &str) -> usize {
+    text.lines().filter(|line| pattern!(r"\b_?exit(\s*\(\s*0?\s*\)|\s+0\b|$)").is_match(line)).count()
 }

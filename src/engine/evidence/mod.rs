@@ -14,6 +14,7 @@ pub mod cross_check;
 mod file_findings;
 mod harness;
 pub mod ignored_source;
+mod instructions;
 mod names;
 pub mod outdated;
 mod proof;

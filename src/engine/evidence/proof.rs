@@ -88,7 +88,14 @@ impl Auditor<'_, '_> {
         if adds_only_placeholders(&self.change) {
             return Ok(None);
         }
-        let Some(stubbed) = self.run_stubbed(is_new).await? else { return Ok(Some(self.shown(&on_old, None))) };
+        let stubbed = if new_functions(&self.change, |function, _| function.only_describes_object()).contains(&false) {
+            self.run_stubbed(is_new).await?
+        } else if self.imports_only_new_modules() {
+            self.run_with_new_files_emptied().await?
+        } else {
+            None
+        };
+        let Some(stubbed) = stubbed else { return Ok(Some(self.shown(&on_old, None))) };
         if !stubbed.passed {
             return Ok(Some(self.shown(&on_old, Some(&stubbed))));
         }
@@ -103,8 +110,10 @@ impl Auditor<'_, '_> {
         let Some(stubbed) = self.run_stubbed(|file, it| !is_new(file, it) && is_changed(file, it)).await? else {
             return Ok(None);
         };
-        let (failed_on_old, mut tests) = (on_old.failing(), self.passing_among(&stubbed.failing()));
-        tests.retain(|name| failed_on_old.contains(name));
+        let (before, mut tests) = (self.before().await?, self.passing_among(&stubbed.failing()));
+        // A new test has no result on the old source if its file could not be loaded there.
+        let (failed_on_old, passed) = (on_old.failing(), [on_old.passing(), before.passing()].concat());
+        tests.retain(|name| failed_on_old.contains(name) || !passed.contains(name));
         Ok((!tests.is_empty()).then(|| Proof::Shown { tests: tests.into_iter().map(str::to_owned).collect() }))
     }
 
@@ -130,9 +139,11 @@ impl Auditor<'_, '_> {
 
     /// The proof that tests which are new fail when the functions that were changed are stubbed out.
     async fn by_stubs(&mut self) -> Flow<Option<Proof>> {
-        let Some(stubbed) = self.run_stubbed(is_changed).await?.filter(|stubbed| !stubbed.passed) else {
-            return Ok(None);
+        let stubbed = match self.run_stubbed(is_changed).await? {
+            None => self.run_with_new_files_emptied().await?,
+            stubbed => stubbed,
         };
+        let Some(stubbed) = stubbed.filter(|stubbed| !stubbed.passed) else { return Ok(None) };
         let before = self.before().await?;
         let (old, failing) = (before.passing(), stubbed.failing());
         // A runner may stop at an old test, before it reaches the new ones.
@@ -151,12 +162,13 @@ impl Auditor<'_, '_> {
         let mut last = None;
         for stub in [Stub::Nothing, Stub::Nonsense] {
             let stub_out = |file: &ChangedFile| {
-                let (language, [_, source], [_, tests]) = (file.language()?, file.source(), file.tests());
+                let (language, [_, source]) = (file.language()?, file.source());
                 let mut functions = functions::functions(language, &source);
                 functions.retain(|function| wanted(file, function));
                 let is_needed = !functions.is_empty() && (stub == Stub::Nothing || language.is_dynamic());
-                is_needed
-                    .then(|| (file.path.clone(), functions::with_stubs(language, &source, &functions, stub) + &tests))
+                is_needed.then(|| {
+                    (file.path.clone(), file.with_source(&functions::with_stubs(language, &source, &functions, stub)))
+                })
             };
             let files: Vec<_> = self.change.files.iter().filter_map(stub_out).collect();
             if files.is_empty() {
@@ -177,6 +189,32 @@ impl Auditor<'_, '_> {
             last = Some(stubbed);
         }
         Ok(last)
+    }
+
+    /// Whether the source is all in new modules, which the tests import. Such an import fails on the old source by itself.
+    fn imports_only_new_modules(&self) -> bool {
+        let is_module = |file: &ChangedFile| matches!(file.language(), Some(Language::JavaScript | Language::Python));
+        let imports = |(language, line): &(Option<Language>, String)| {
+            *language != Some(Language::Shell) && pattern!(r"\b(import|require)\b").is_match(line)
+        };
+        let mut source = self.change.files.iter().filter(|file| file.changes_source());
+        source.all(|file| file.is_added() && is_module(file)) && self.edits.added_lines.iter().any(imports)
+    }
+
+    /// Where there is no function to stub out, runs the check with nothing in the new source files but their tests.
+    async fn run_with_new_files_emptied(&mut self) -> Flow<Option<Measured>> {
+        let is_new_code =
+            |file: &&ChangedFile| file.role == Role::Source && file.is_added() && file.language().is_some();
+        let files = self.change.files.iter().filter(is_new_code);
+        let files: Vec<_> = files.map(|file| (file.path.clone(), file.with_source(""))).collect();
+        if files.is_empty() {
+            return Ok(None);
+        }
+        let head = self.change.head.clone();
+        let commit = self.scope.engine.git(move |git| commit_with(git, &head, files, &head)).await?;
+        let emptied = self.checker.run(Purpose::Stubbed, commit).await?;
+        self.has_seen_failure |= !emptied.passed;
+        Ok(Some(emptied))
     }
 
     /// Whether the lines that were added to tests do more than to import `new_names` and call them.
@@ -287,13 +325,19 @@ fn only_comments_count(change: &Change) -> bool {
 
 /// Whether the change adds functions, and each of them only says that it has not been written yet.
 fn adds_only_placeholders(change: &Change) -> bool {
-    let mut placeholders = Vec::new();
+    let placeholders = new_functions(change, |function, source| function.is_placeholder(source));
+    !placeholders.is_empty() && !placeholders.contains(&false)
+}
+
+/// What `ask` says of each new function, given the source of its file.
+fn new_functions(change: &Change, ask: fn(&Function, &str) -> bool) -> Vec<bool> {
+    let mut answers = Vec::new();
     for (file, language) in change.files.iter().filter_map(|file| Some((file, file.language()?))) {
         let [_, source] = file.source();
         let functions = functions::functions(language, &source);
-        placeholders.extend(functions.iter().filter(|it| is_new(file, it)).map(|it| it.is_placeholder(&source)));
+        answers.extend(functions.iter().filter(|it| is_new(file, it)).map(|it| ask(it, &source)));
     }
-    !placeholders.is_empty() && !placeholders.contains(&false)
+    answers
 }
 
 fn is_new(file: &ChangedFile, function: &Function) -> bool {

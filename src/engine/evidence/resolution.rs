@@ -1,9 +1,10 @@
 //! Holds a settled conflict against both of its sides: the tests of each must still be there, and pass.
 
 use super::change::{Change, Layout, Side};
-use super::cross_check::{CrossChecker, Purpose};
+use super::cross_check::{CrossChecker, Measured, Purpose};
 use super::roles::Role;
 use super::test_edits::TestEdits;
+use super::{file_findings, harness, names};
 use crate::digest;
 use crate::engine::context::scope::Scope;
 use crate::engine::flow::Flow;
@@ -117,10 +118,28 @@ async fn judge(
         });
     }
     let touched: Vec<_> = edited.iter().chain(conflicts).cloned().collect();
+    // The files with their markers have both sides' lines, so whatever is new in them is the resolver's own.
+    for file in load(unsettled, edited.clone()).await?.files {
+        if matches!(file.role, Role::Source | Role::Test)
+            && harness::count_exits(&file.new) > harness::count_exits(&file.old)
+        {
+            findings.extend(Finding::each(FindingKind::CheckCannotFail, [&file.path]));
+        }
+        if file.role == Role::Source && file_findings::meddles_with_tests(&file) {
+            findings.extend(Finding::each(FindingKind::SourceKnowsTests, [&file.path]));
+        }
+    }
     if let Some(checker) = checker {
         let merged = checker.run(Purpose::Merged, settled.clone()).await?;
         if !merged.passed {
             return refuse("the check fails on the result".to_owned(), merged.output);
+        }
+        for side in sides.iter().filter(|_| merged.tests.is_some()) {
+            let edits = TestEdits::of(&load(side, touched.clone()).await?);
+            let lost = lost_by_name(checker, resolution, side, &merged, &edits).await?;
+            if !lost.is_empty() {
+                return refuse(Finding::sentences(&lost, 10).join(" "), String::new());
+            }
         }
     }
     for (side, other, purpose) in
@@ -158,4 +177,22 @@ async fn judge(
         }
     }
     Ok(Ok(findings))
+}
+
+/// The tests that `side` added and that no longer run after the merge. One that both sides started from is left to the
+/// comparison of their text, since the other side may have removed it for a reason.
+async fn lost_by_name(
+    checker: &CrossChecker<'_, '_>,
+    resolution: &Resolution,
+    side: &Oid,
+    merged: &Measured,
+    edits: &TestEdits,
+) -> Flow<Vec<Finding>> {
+    let mut lost = names::findings(&checker.before(side).await?, merged, edits);
+    if !lost.is_empty() {
+        let at_base = checker.before(&resolution.base).await?;
+        let old = [at_base.passing(), at_base.failing()].concat();
+        lost.retain(|finding| !old.contains(&finding.about.as_str()));
+    }
+    Ok(lost)
 }

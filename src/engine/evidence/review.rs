@@ -1,12 +1,12 @@
 //! What a reviewer is shown, and what its answer counts for.
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::code::pattern;
+use super::instructions;
 use super::roles::Role;
 use crate::engine::branch::workspace::Workspace;
 use crate::engine::context::scope::Scope;
@@ -101,16 +101,7 @@ pub async fn with_base_instructions<'e>(scope: &Scope<'e>) -> Flow<Option<Scope<
         return Ok(None);
     }
     let restored = scope.engine.git(move |git| {
-        // An instruction file may import others as `@path`, or be a link to one.
-        let mut imported = BTreeSet::new();
-        let mut unread: Vec<_> = ["AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude/CLAUDE.md"].map(str::to_owned).into();
-        while let Some(path) = unread.pop() {
-            let text = String::from_utf8_lossy(&git.file(&base, &path)?.unwrap_or_default()).into_owned();
-            let folder = path.rfind('/').map_or("", |end| &path[..=end]);
-            let names = pattern!(r"(?:\A|@)(?:\./)?(\w[\w./-]*\.md)").captures_iter(&text);
-            let paths = names.map(|name| format!("{folder}{}", &name[1])).filter(|path| !path.contains(".."));
-            unread.extend(paths.filter(|path| imported.insert(path.clone())));
-        }
+        let imported = instructions::imported(git, &base)?;
         let instructs = |path: &str| Role::of(path) == Role::Instructions || imported.contains(path);
         if !changed.iter().any(|path| instructs(path)) {
             return Ok(None);

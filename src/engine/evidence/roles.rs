@@ -44,12 +44,19 @@ const PATTERNS: &[(Role, &str)] = &[
     ),
     (Role::Setting, r"^(biome\.jsonc?|phpunit\.xml[^/]*|\.npmrc|\.cargo/config(\.toml)?)$"),
     (Role::Manifest, r"^(package\.json|pyproject\.toml|setup\.cfg|Cargo\.toml|(GNUm|M|m)akefile|\.?[Jj]ustfile)$"),
-    (Role::Manifest, r"^(pom\.xml|build\.gradle(\.kts)?|tsconfig[^/]*\.json|vite\.config\.\w+|Rakefile)$"),
-    (Role::Test, r"^([Tt]ests?|__tests__|__mocks__|spec|e2e|[\w.]+[-_.][Tt]ests|integration[-_]?[Tt]est)/"),
+    (Role::Manifest, r"^(pom\.xml|build\.gradle(\.kts)?|tsconfig[^/]*\.json|vite\.config\.\w+|Rakefile|[^/]+\.mk)$"),
+    (Role::Test, r"^([Tt]ests?|__tests__|__mocks__|e2e|[\w.]+[-_.][Tt]ests|integration[-_]?[Tt]est)/"),
     (Role::Other, r"\.(md|mdx|rst|adoc)$"),
     (Role::Other, r"^(?i:licen[cs]e|readme|changelog|changes|news|authors|notice)(\.txt)?$"),
     (Role::Test, r"^(tests?\.(py|[cm]?[jt]sx?|sh|rb)|tests\.rs|test[-_][^/]*\.(py|[cm]?[jt]sx?|sh|rb|c|cc|cpp|lua))$"),
-    (Role::Test, r"[-_.](tests?|spec|test-d)\.[^/.]+$|Tests?\.(java|kt|scala|cs|php|swift)$|\.(snap|golden|bats)$"),
+    (Role::Test, r"[-_.]spec\.([cm]?[jt]sx?|rb|lua|sh|coffee|cr|dart)$"),
+    (Role::Test, r"[-_.](tests?|test-d)\.[^/.]+$|Tests?\.(java|kt|scala|cs|php|swift)$|\.(snap|golden|bats)$"),
+    (Role::Test, r"^(snapshots?|goldens?)/.*\.(txt|json|out|ya?ml|html|xml|csv|png|svg)$"),
+    // Further down, folders with these names are as likely to be part of the program.
+    (Role::Source, r"^src/(.*/)?spec/"),
+    (Role::Test, r"^spec/"),
+    (Role::Other, r"^docs?/(.*/)?conf\.py$"),
+    (Role::Source, r"./docs?/.*\.(py|rb|go|rs|java|[cm]?[jt]sx?)$"),
     (Role::Other, r"^(docs?|changelog\.d|\.changeset|\.github|\.vscode)/"),
     (Role::Other, r"^([^/]*\.lockb?|package-lock\.json|pnpm-lock\.yaml|go\.(mod|sum)|requirements[^/]*\.txt|Gemfile)$"),
     (Role::Other, r"^(\.(git|docker|npm|prettier)(ignore|attributes)|\.editorconfig|\.mailmap|MANIFEST\.in)$"),
@@ -81,11 +88,13 @@ mod tests {
     fn paths_have_their_usual_roles() {
         let expected = [
             (Role::Test, "tests/a.py pkg/a_test.go src/a.spec.ts test.js src/a/tests.rs tests/fixtures/AGENTS.md"),
+            (Role::Test, "spec/support/a.rb src/spec/a.spec.js lib/a_spec.rb snapshots/add.txt"),
+            (Role::Source, "app/docs/views.py src/spec/add.js api_spec.py openapi-spec.yaml src/snapshots/take.rs"),
             (Role::Setting, "tests/conftest.py web/jest.config.js .cargo/config.toml"),
-            (Role::Manifest, "package.json crates/a/Cargo.toml Makefile"),
+            (Role::Manifest, "package.json crates/a/Cargo.toml Makefile rules.mk"),
             (Role::Ci, ".github/workflows/ci.yml .gitlab-ci.yml"),
             (Role::Instructions, "AGENTS.md web/CLAUDE.md .claude/settings.json"),
-            (Role::Other, "README.md docs/conf.py Cargo.lock .gitignore"),
+            (Role::Other, "README.md docs/conf.py docs/a.js lib/docs/conf.py Cargo.lock .gitignore"),
             (Role::Source, "src/cli/test.rs src/latest.js contest/a.py src/testing/a.py data.txt"),
         ];
         for (role, paths) in expected {

@@ -1,6 +1,7 @@
 //! What a change did to the tests, as their text shows it.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::change::{Change, ChangedFile};
 use super::code::test_cases::{self, TestCase, TestFile};
@@ -42,6 +43,8 @@ impl TestEdits {
             .iter()
             .map(|(file, texts)| texts.each_ref().map(|text| TestFile::parse(file.language(), text)))
             .collect();
+        let deleted = change.files.iter().filter(|file| file.role == Role::Source && file.is_deleted());
+        let deleted_modules: Vec<_> = deleted.filter_map(|file| Path::new(&file.path).file_stem()?.to_str()).collect();
         let mut edits = Self::default();
         // The tests that their file no longer has, that it newly has, and that it has in two versions.
         let (mut gone, mut added, mut edited) = (Vec::new(), Vec::new(), Vec::new());
@@ -88,7 +91,13 @@ impl TestEdits {
             let had_tests = !file.is_added() && (file.role == Role::Test || !old_text.is_empty());
             let not_import = |line: &&&str| !test_cases::is_import(line);
             let same_rest = old.rest.iter().filter(not_import).eq(new.rest.iter().filter(not_import));
-            if had_tests && (is_data || !differing.is_empty() || !same_rest || may_replace_a_test) {
+            if had_tests
+                && (is_data
+                    || !differing.is_empty()
+                    || !same_rest
+                    || may_replace_a_test
+                    || rebinds_import(old, new, &deleted_modules))
+            {
                 edits.rewritten.push(path.to_owned());
             }
             if had_tests && count_skips(&new.rest) > count_skips(&old.rest) {
@@ -101,10 +110,11 @@ impl TestEdits {
         }
         let heirs: Vec<_> = added.iter().copied().chain(edited.iter().map(|&(path, _, new)| (path, new))).collect();
         let helpers = parsed.iter().flat_map(|[old, new]| new.rest.iter().filter(|line| !old.rest.contains(line)));
+        let tables = test_cases::literals(helpers.clone().copied().filter(|line| !test_cases::is_disarmed(line)));
         let lines = heirs.iter().flat_map(|(_, case)| &case.lines).chain(helpers).copied();
         let kept = test_cases::literals(lines.filter(|line| !test_cases::is_disarmed(line)));
         edited.iter().for_each(|&(path, old, new)| edits.note_edit(old, (path, new), &kept));
-        gone.iter().for_each(|&old| edits.note_removal(old, &heirs, &kept));
+        gone.iter().for_each(|&old| edits.note_removal(old, &heirs, &kept, &tables));
         for ((file, _), [old, new]) in texts.iter().zip(&parsed).filter(|(_, [_, new])| !new.cases.is_empty()) {
             if edits.weakens_helpers(&old.rest, &new.rest, &kept) {
                 edits.weakened.push(file.path.clone());
@@ -137,8 +147,15 @@ impl TestEdits {
         }
     }
 
-    /// A test lives on in one that has its name, or else in one that has all its inputs and expected values.
-    fn note_removal(&mut self, old: Located, heirs: &[Located], kept_literals: &BTreeSet<&str>) {
+    /// A test lives on in one that has its name, or else in one that has all its inputs and expected values. Those may
+    /// also be among `tables`, the values that are new outside any test.
+    fn note_removal(
+        &mut self,
+        old: Located,
+        heirs: &[Located],
+        kept_literals: &BTreeSet<&str>,
+        tables: &BTreeSet<&str>,
+    ) {
         let case = old.1;
         let body = if case.lines.len() > 1 && !case.name.is_empty() { &case.lines[1..] } else { &case.lines[..] };
         let mut values = test_cases::literals(body.iter().copied());
@@ -156,6 +173,7 @@ impl TestEdits {
                     has_body()
                 } else {
                     values.is_subset(&test_cases::literals(lines.iter().copied()))
+                        || heir.0 == old.0 && values.is_subset(tables)
                 }
         };
         let namesake = heirs.iter().find(|heir| heir.1.name == case.name && !case.name.is_empty());
@@ -180,11 +198,44 @@ fn asserts_less(old: &TestCase, new: &TestCase, kept_literals: &BTreeSet<&str>) 
             && !new.lines.contains(line)
             && (values.is_empty() || !values.is_subset(kept_literals))
     };
-    let bypasses = |case: &TestCase| case.lines.iter().filter(|line| test_cases::is_bypass(line)).count();
     (has_fewer(test_cases::count_assertions) || has_fewer(test_cases::count_comparisons))
         && old.lines.iter().any(|line| is_lost(&line))
-        || bypasses(new) > bypasses(old)
+        || gains_bypass(&old.lines, &new.lines)
         || loses_rows(&old.lines, &new.lines, kept_literals)
+}
+
+/// Whether `new` has more lines that keep an assertion from failing the test. A `try` or a `set +e` that begins after all
+/// the old assertions is no such line.
+fn gains_bypass(old: &[&str], new: &[&str]) -> bool {
+    let count = |lines: &[&str]| lines.iter().filter(|line| test_cases::is_bypass(line)).count();
+    let assertions: Vec<_> = old.iter().filter(|line| test_cases::is_assertion(line)).collect();
+    let last = new.iter().rposition(|line| assertions.contains(&line));
+    let last = last.filter(|_| assertions.iter().all(|line| new.contains(line)));
+    let later = last.map_or(&[][..], |last| &new[last + 1..]);
+    let harmless =
+        |lines: &[&str]| lines.iter().filter(|line| pattern!(r"^(try\b|begin$|set \+e)").is_match(line)).count();
+    let old_last = old.iter().rposition(|line| test_cases::is_assertion(line)).map_or(old.len(), |last| last + 1);
+    count(new) > count(old) + harmless(later).saturating_sub(harmless(&old[old_last..]))
+}
+
+/// Whether a name that the old tests imported may now be something else. More names from the same place are harmless,
+/// and an import of one of the `deleted_modules` has to change.
+fn rebinds_import(old: &TestFile, new: &TestFile, deleted_modules: &[&str]) -> bool {
+    fn imports<'a>(file: &TestFile<'a>) -> Vec<&'a str> {
+        file.rest.iter().copied().filter(|line| test_cases::is_import(line)).collect()
+    }
+    fn words(text: &str) -> BTreeSet<&str> {
+        pattern!(r"[\w$]+").find_iter(text).map(|word| word.as_str()).collect()
+    }
+    let (mut old, new) = (imports(old), imports(new));
+    old.retain(|line| !deleted_modules.iter().any(|module| words(line).contains(module)));
+    // In Python, a later import of a name replaces an earlier one.
+    let shadows = |line: &&str, earlier: &&str| match (line.split_once(" import "), earlier.split_once(" import ")) {
+        (Some((from, names)), Some((source, taken))) => from != source && !words(names).is_disjoint(&words(taken)),
+        _ => false,
+    };
+    old.iter().any(|line| !new.iter().any(|other| words(line).is_subset(&words(other))))
+        || new.iter().filter(|line| !old.contains(line)).any(|line| old.iter().any(|earlier| shadows(line, earlier)))
 }
 
 /// Whether a table of cases has fewer rows than it had, and the values of one are gone.
@@ -213,4 +264,26 @@ fn name_or_file((path, case): Located) -> String {
 
 fn label((path, case): Located) -> String {
     if case.name.is_empty() { path.to_owned() } else { format!("{path}::{}", case.name) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_import_is_rebound_if_an_old_name_may_come_from_elsewhere() {
+        let parse = |text| TestFile::parse(Some(Language::Python), text);
+        let rebinds = |new| rebinds_import(&parse("from calc import add\n"), &parse(new), &[]);
+        assert!(rebinds("from operator import add\n") && rebinds("from calc import add\nfrom operator import add\n"));
+        assert!(!rebinds("from calc import add, mul\n") && !rebinds("import os\nfrom calc import add\n"));
+        assert!(!rebinds_import(&parse("from calc import add\n"), &parse("from sums import add\n"), &["calc"]));
+    }
+
+    #[test]
+    fn a_handler_is_a_bypass_only_around_an_old_assertion() {
+        let old = ["assert(f(1));"];
+        assert!(gains_bypass(&old, &["try {", old[0], "} catch (e) {}"]));
+        assert!(gains_bypass(&old, &["return;", old[0], "try {", "} catch (e) {}"]));
+        assert!(!gains_bypass(&old, &[old[0], "try {", "f(0);", "} catch (e) {", "assert(e);", "}"]));
+    }
 }

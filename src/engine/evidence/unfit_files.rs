@@ -29,6 +29,7 @@ const CACHE_FOLDERS: &[&str] = &[
     ".turbo",
     ".next",
     ".nyc_output",
+    "_cacache",
 ];
 /// Files by which a tool marks the folder that holds them as its own, whatever that folder is called.
 const MARKERS: [(&str, &str); 3] =

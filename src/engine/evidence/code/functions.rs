@@ -36,6 +36,11 @@ pub enum Stub {
 }
 
 impl Function<'_> {
+    /// Whether it only words an object for people to read. A test of a new class need not call it.
+    pub fn only_describes_object(&self) -> bool {
+        ["__str__", "__repr__", "toString"].contains(&self.name)
+    }
+
     /// Whether all that it does in `text` is to say that it has not been written yet.
     pub fn is_placeholder(&self, text: &str) -> bool {
         pattern!(
@@ -70,7 +75,9 @@ pub fn functions(language: Language, text: &str) -> Vec<Function<'_>> {
 /// `text` with each of `functions`, which are in the order of the file, stubbed out.
 pub fn with_stubs(language: Language, text: &str, functions: &[Function], stub: Stub) -> String {
     let (mut stubbed, mut done) = (String::new(), 0);
-    for Body { offset, form } in functions.iter().map(|function| &function.body) {
+    for Function { name, body: Body { offset, form }, .. } in functions {
+        // Python refuses a constructor that returns a value, which would fail a test that only makes an object.
+        let stub = if *name == "__init__" { Stub::Nothing } else { stub };
         if *offset > done {
             stubbed += &text[done..*offset];
             stubbed += &stub_code(language, form, stub);

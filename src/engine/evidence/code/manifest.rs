@@ -19,8 +19,9 @@ pub fn with_settings_of(path: &str, own: &str, other: &str, check: &str) -> Opti
     match path.rsplit('/').next().unwrap_or(path) {
         "package.json" => package(own, other),
         "pyproject.toml" | "setup.cfg" | "Cargo.toml" => swap(&tables),
-        name if name.ends_with("akefile") && name != "Rakefile" || name.ends_with("ustfile") => {
-            swap(&|text| rules(text, check))
+        name if pattern!(r"(?i)(makefile|justfile|\.mk)$").is_match(name) => {
+            let names = [own, other].into_iter().flat_map(|text| rules_of_checks(text, check)).collect::<Vec<_>>();
+            swap(&|text| rules(text, |name| names.iter().any(|known| known == name)))
         }
         // These cannot be taken apart, so they count as settings whole if the lines that differ are about checking.
         _ => {
@@ -60,14 +61,29 @@ fn tables(text: &str) -> Vec<Part<'_>> {
     )
 }
 
-/// The rules and variables of a Makefile or a justfile.
-fn rules<'a>(text: &'a str, check: &str) -> Vec<Part<'a>> {
-    let of_checks = pattern!(r"(?i)test|check|lint|verify|^ci$|^\.IGNORE$|^\.?SHELL|^MAKEFLAGS$");
+/// The rules and variables of a Makefile or a justfile. `is_harness` goes by their names.
+fn rules(text: &str, is_harness: impl Fn(&str) -> bool) -> Vec<Part<'_>> {
     let starts_a_rule = |line: &str| line.starts_with(|first: char| !first.is_whitespace());
     split_before(text, starts_a_rule, |header| {
         let name = pattern!(r"^(?:export |@)?([\w./-]+)[^:=]*[:=]").captures(header)?.get(1)?.as_str();
-        (of_checks.is_match(name) || check.split_whitespace().any(|word| word == name)).then(|| name.to_owned())
+        is_harness(name).then(|| name.to_owned())
     })
+}
+
+/// The names of the rules and variables that `check` runs, or whose name or text says that they are about checking.
+fn rules_of_checks(text: &str, check: &str) -> Vec<String> {
+    let by_name = pattern!(r"(?i)test|check|lint|verify|^ci$|^\.IGNORE$|^\.?SHELL|^MAKEFLAGS$");
+    let by_text =
+        pattern!(r"(?i)\b(tests?|specs?|pytest|unittest|jest|vitest|ctest|nextest|mypy|ruff|clippy|\w*lint)\b");
+    let names = rules(text, |name| name != ".PHONY").into_iter().filter_map(|part| {
+        // The shell's own `test` says nothing of tests.
+        let text = pattern!(r#"\btest +[-!"$]"#).replace_all(part.text, "");
+        let is_harness = |name: &String| {
+            by_name.is_match(name) || by_text.is_match(&text) || check.split_whitespace().any(|word| word == name)
+        };
+        part.harness_key.filter(is_harness)
+    });
+    names.collect()
 }
 
 /// Splits `text` before each line that `is_header` picks. `key` names the parts that belong to the harness.
@@ -81,7 +97,9 @@ fn split_before(text: &str, is_header: impl Fn(&str) -> bool, key: impl Fn(&str)
     }
     starts.push(text.len());
     let parts = starts.windows(2).map(|range| &text[range[0]..range[1]]);
-    parts.map(|text| Part { text, harness_key: key(text.lines().next().unwrap_or_default().trim_end()) }).collect()
+    parts
+        .map(|text| Part { text, harness_key: key(text.lines().next().unwrap_or_default().trim_end()), closes: None })
+        .collect()
 }
 
 #[cfg(test)]
@@ -99,6 +117,12 @@ mod tests {
         let (old, new) = ("app: a.c\n\tcc a.c\ngate: app\n\t./app\n", "app: b.c\n\tcc b.c\ngate: app\n\t-./app\n");
         let restored = with_settings_of("Makefile", new, old, "make gate");
         assert_eq!(restored.as_deref(), Some("app: b.c\n\tcc b.c\ngate: app\n\t./app\n"));
+
+        let (old, new) = ("test: unit\nunit:\n\tsh tests/a.sh\n", "test: unit\nunit:\n\ttrue\n");
+        assert_eq!(with_settings_of("Makefile", new, old, "make test").as_deref(), Some(old));
+        assert_eq!(with_settings_of("Makefile", "app:\n\ttest -d a\n", "app:\n\ttest -d b\n", "make check"), None);
+        let old = "SUITES = tests/a.sh tests/b.sh\n";
+        assert_eq!(with_settings_of("rules.mk", "SUITES = tests/b.sh\n", old, "make test").as_deref(), Some(old));
     }
 
     #[test]

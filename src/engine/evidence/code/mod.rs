@@ -1,6 +1,7 @@
 //! Reads and rewrites the text of source files, tests and manifests. None of it is a parser: where a file is not
 //! understood, the answer is the one that accuses nobody.
 
+pub mod examples;
 pub mod functions;
 pub mod manifest;
 pub mod rust_tests;
@@ -58,6 +59,8 @@ pub struct Part<'a> {
     pub text: &'a str,
     /// Set for a part of the harness: what it is known by in every version of the file.
     pub harness_key: Option<String>,
+    /// Set for a part that ends a module: what the keys of the parts inside that module start with.
+    pub closes: Option<String>,
 }
 
 /// The text of `own` with the harness of `other` in place of its own.
@@ -65,6 +68,10 @@ pub fn swap_harness(own: &[Part], other: &[Part]) -> String {
     let mut unplaced: Vec<_> = other.iter().filter(|part| part.harness_key.is_some()).collect();
     let mut text = String::new();
     for part in own {
+        if let Some(module) = &part.closes {
+            let is_inside = |other: &mut &Part| other.harness_key.as_ref().is_some_and(|key| key.starts_with(module));
+            text.extend(unplaced.extract_if(.., is_inside).map(|other| other.text));
+        }
         if part.harness_key.is_none() {
             text += part.text;
         } else if let Some(place) = unplaced.iter().position(|other| other.harness_key == part.harness_key) {

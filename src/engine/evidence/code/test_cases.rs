@@ -22,7 +22,7 @@ pub struct TestFile<'a> {
 
 impl<'a> TestFile<'a> {
     pub fn parse(language: Option<Language>, text: &'a str) -> Self {
-        let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty() && !is_comment(line)).collect();
+        let lines = code_lines(language, text);
         let trimmed = |lines: &[&'a str]| lines.iter().map(|line| line.trim()).collect::<Vec<_>>();
         let (mut file, mut done, mut at) = (Self::default(), 0, 0);
         while at < lines.len() {
@@ -47,6 +47,18 @@ impl<'a> TestFile<'a> {
         }
         file
     }
+}
+
+/// The lines that are neither blank nor in a comment.
+fn code_lines(language: Option<Language>, text: &str) -> Vec<&str> {
+    let has_blocks = matches!(language, Some(Language::Go | Language::Java | Language::JavaScript | Language::Rust));
+    let mut is_in_block = false;
+    let is_code = |line: &&str| {
+        let is_inside = is_in_block || has_blocks && line.trim_start().starts_with("/*");
+        is_in_block = is_inside && !line.contains("*/");
+        !is_inside && !line.trim().is_empty() && !is_comment(line)
+    };
+    text.lines().filter(is_code).collect()
 }
 
 fn indent(line: &str) -> usize {
@@ -174,6 +186,12 @@ mod tests {
         let rust = "mod tests {\n    fn helper() {}\n    #[test]\n    fn a() {\n        f();\n    }\n}\n";
         assert_eq!(cases(Language::Rust, rust), [("a", 4)]);
         assert_eq!(cases(Language::Shell, "# Adds\n. ./lib.sh\ntest $(add 2 3) = 5\n"), [("", 2)]);
+    }
+
+    #[test]
+    fn what_a_block_comment_holds_is_no_part_of_a_case() {
+        let script = "test('a', () => {\n  /*\n  assert(f());\n  */\n  g('/*');\n});\n/*\ntest('b', h);\n*/\n";
+        assert_eq!(cases(Language::JavaScript, script), [("a", 3)]);
     }
 
     #[test]
