@@ -6,7 +6,7 @@ use super::session::{lock_checkout, lock_run};
 use super::{Error, ErrorKind, Project, Session, require_person};
 use crate::config::Config;
 use crate::engine::{Adoption, ResumeOptions, find_step};
-use crate::ids::{StepKind, StepPath};
+use crate::ids::{Status, StepKind, StepPath};
 use crate::journal::{Action, Cap, Caps, Decision, Intervention, RunState};
 use crate::plan::{self, Plan, Surroundings};
 use crate::problem::{Code, Problem};
@@ -149,8 +149,11 @@ impl Session {
             made: Timestamp::now(),
             commit: None,
         };
-        let interventions =
-            request.note.iter().flat_map(|note| redo.iter().map(|path| self.note_for(path, note))).collect();
+        let (skipped, redo): (Vec<_>, Vec<_>) =
+            redo.into_iter().partition(|path| request.note.is_none() && is_only_skipped(&state, path));
+        let notes = request.note.iter().flat_map(|note| redo.iter().map(|path| self.note_for(path, note)));
+        let restored = skipped.into_iter().map(|item| self.project.intervention(item, None, Action::Restore));
+        let interventions = notes.chain(restored).collect();
         let remarks = updated_agents(&self.plan);
         Ok(ResumeOptions {
             grants: state.header.grants.iter().chain(&request.allow).cloned().collect(),
@@ -163,6 +166,12 @@ impl Session {
             remarks: remarks.filter(|remark| !state.notes.contains(remark)).collect(),
         })
     }
+}
+
+/// Whether a person skipped the item, and all that it had done is still on its own branch and sound.
+fn is_only_skipped(state: &RunState, item: &StepPath) -> bool {
+    let mut steps = state.steps.iter().filter(|(path, _)| path.is_within(item) && state.stands(path));
+    state.skip(item).is_some() && state.has_own_branch(item) && steps.all(|(_, step)| step.status != Status::Failed)
 }
 
 /// Resolves names among the steps that were interrupted and may have had their effect.

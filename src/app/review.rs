@@ -107,15 +107,21 @@ impl Project {
     }
 }
 
-/// What runs again for a change: its loop, or else its implementer, and the workers that have judged it since.
+/// What runs again for a change: its loop, or else its implementer, the workers that have judged it since, and
+/// the commands that made files from it.
 fn revision(state: &RunState, change: Change) -> Action {
     let is_judge = |step: &StepState| {
         let has_reviewed = step.result.as_ref().is_some_and(|it| it.review.is_some() || it.accepted_by.is_some());
         step.start.kind == StepKind::Worker && !step.is_writer() && (has_reviewed || change.rounds.is_none())
     };
+    let is_generator = |step: &StepState| {
+        let has_edited = step.result.as_ref().is_some_and(|it| !it.changed_files.is_empty());
+        step.start.kind == StepKind::Run && has_edited && !step.start.reconcile
+    };
     let steps = state.outermost_reverted(change.rounds.as_ref().unwrap_or(&change.implementer));
-    let judges = state.steps_after(&change).filter(|(path, step)| is_judge(step) && !path.is_within(&steps));
-    let again = [steps.clone()].into_iter().chain(judges.map(|(path, _)| path.clone())).collect();
+    let later = state.steps_after(&change).filter(|(path, _)| !path.is_within(&steps));
+    let later = later.filter(|(_, step)| is_judge(step) || is_generator(step));
+    let again = [steps.clone()].into_iter().chain(later.map(|(path, _)| path.clone())).collect();
     Action::Revise { again, implementer: Some(change.implementer) }
 }
 

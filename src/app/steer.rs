@@ -32,7 +32,12 @@ impl Project {
         require_person(run)?;
         let text = required(text, "say what the worker should know")?;
         let is_live = run.is_live();
-        let path = worker_to_tell(&journal::read(&run.journal())?, item, is_live)?;
+        let state = journal::read(&run.journal())?;
+        if item.is_none() && items::named(&state, &text).is_ok() {
+            let problem = Problem::error(Code::Usage, format!("`{text}` is an item, and no message follows it"));
+            return Err(problem.help("add what its worker should know").into());
+        }
+        let path = worker_to_tell(&state, item, is_live)?;
         self.deliver_intervention(run, self.intervention(path, Some(text), Action::Tell))
     }
 

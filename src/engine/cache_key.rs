@@ -19,6 +19,8 @@ use crate::store::RunFolder;
 
 /// How many hex digits of the hash are kept.
 const LENGTH: usize = 24;
+/// How many readings of a step's inputs are tried for each rebase. If none fits, the step runs again.
+const MOST_VERSIONS: usize = 64;
 
 /// The key of `step` at this place in the run.
 pub fn of(scope: &Scope<'_>, step: &Step, inputs: &impl Serialize) -> String {
@@ -37,14 +39,33 @@ pub fn of(scope: &Scope<'_>, step: &Step, inputs: &impl Serialize) -> String {
 /// place of another is no new input.
 fn before_rebases(scope: &Scope<'_>, inputs: Value) -> Vec<Value> {
     let state = scope.engine.ledger.state.read();
+    let rebases = state.rebases.iter().rev().filter(|(_, rebase)| scope.path.is_within(&rebase.path));
+    let rebases: Vec<_> = rebases.map(|(_, rebase)| &rebase.commits).collect();
+    let mut texts = Vec::from_iter(rebases.first().map(|_| inputs.to_string()));
     let mut versions = vec![inputs];
-    let mut text = None;
-    for (_, rebase) in state.rebases.iter().rev().filter(|(_, rebase)| scope.path.is_within(&rebase.path)) {
-        let text = text.get_or_insert_with(|| versions[0].to_string());
-        *text = rebase.commits.iter().fold(text.clone(), |text, (old, new)| text.replace(new.as_str(), old.as_str()));
-        versions.extend(serde_json::from_str::<Value>(text).ok());
+    for (index, commits) in rebases.iter().enumerate() {
+        for (old, new) in commits.iter() {
+            // Two commits can become one, as when a blocker is merged into the base. It may then stand for either.
+            let is_shared = rebases[index..].iter().copied().flatten().any(|(other, same)| same == new && other != old);
+            let undo = |text: &String| match is_shared {
+                true => with_any_replaced(text, new.as_str(), old.as_str()),
+                false => vec![text.replace(new.as_str(), old.as_str())],
+            };
+            texts = texts.iter().flat_map(undo).take(MOST_VERSIONS).collect();
+        }
+        versions.extend(texts.iter().filter_map(|text| serde_json::from_str(text).ok()));
     }
     versions
+}
+
+/// `text` in each way that some of the places of `from` can become `to`, with all of them first.
+fn with_any_replaced(text: &str, from: &str, to: &str) -> Vec<String> {
+    let mut pieces = text.split(from);
+    let first = vec![pieces.next().unwrap_or_default().to_owned()];
+    pieces.fold(first, |starts, piece| {
+        let longer = starts.iter().flat_map(|start| [to, from].map(|word| format!("{start}{word}{piece}")));
+        longer.take(MOST_VERSIONS).collect()
+    })
 }
 
 fn hash(definition: &impl Serialize, inputs: &impl Serialize) -> String {

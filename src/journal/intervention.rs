@@ -42,6 +42,8 @@ pub enum Action {
         onto: Oid,
     },
     Skip,
+    /// A skip is withdrawn, and the item goes on from where it was.
+    Restore,
     /// The note is a message for a worker that is running.
     Tell,
 }
@@ -55,6 +57,7 @@ impl Intervention {
             Action::Accept { .. } => format!("accepted by {by}"),
             Action::Rebase { onto } => format!("a rebase onto {} was asked for by {by}", onto.short()),
             Action::Skip => format!("skipped by {by}"),
+            Action::Restore => format!("taken up again by {by}"),
             Action::Tell => format!("told by {by}"),
         };
         self.note.as_ref().map_or(what.clone(), |note| format!("{what}: {note}"))
@@ -73,13 +76,17 @@ impl RunState {
                 self.take_up_again(path);
                 self.invalidate(again.clone(), "it checks what a person accepted");
                 if self.steps.contains_key(steps) {
-                    self.reopen(steps.clone(), Status::Running);
+                    self.reopen(steps.clone(), Status::Running).round_before_rebase = 0;
                 }
                 self.count_own_commits_as(implementer, steps);
                 self.overrides.push(intervention.clone());
             }
             Action::Rebase { onto } => self.rebase_onto = Some(onto.clone()),
             Action::Skip => self.overrides.push(intervention.clone()),
+            Action::Restore => {
+                self.overrides.retain(|earlier| earlier.path != *path || earlier.action != Action::Skip);
+                self.reopen(path.clone(), Status::Running);
+            }
             Action::Tell => self.steps.entry(path.clone()).or_default().has_unheard_message = true,
         }
         self.interventions.push(intervention);
@@ -110,6 +117,11 @@ impl RunState {
                 _ => earlier.path.is_within(path),
             })
         });
+    }
+
+    /// Ends the acceptance of a loop that starts another round, because a rebase broke the accepted work.
+    pub(super) fn end_acceptance(&mut self, rounds: &StepPath) {
+        self.overrides.retain(|earlier| !matches!(&earlier.action, Action::Accept { steps, .. } if steps == rounds));
     }
 
     /// Adds a person's further commits to accepted work that has not passed its checks yet.

@@ -85,3 +85,10 @@ fn keys_that_have_no_effect_on_a_wait_are_refused() {
         Sandbox::new().pipeline(&format!("phases: [{{id: a, {step}}}]")).runner(&["validate"]).exits(2).says(message);
     }
 }
+
+#[test]
+fn a_poll_gets_no_more_time_than_the_whole_wait() {
+    let sandbox = Sandbox::new();
+    sandbox.pipeline("phases: [{id: poll, wait: {until: sleep 50}, timeout: 1s}]");
+    sandbox.launch(&[]).exits(1).says("the wait timed out");
+}

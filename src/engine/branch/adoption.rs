@@ -1,6 +1,6 @@
 //! Holds a run's branches against its journal, and works out what people did to them while it was parked.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::engine::Engine;
 use crate::git::{self, Repo};
@@ -16,7 +16,7 @@ pub enum Repair {
     Adopt(Move),
     /// A person rebased it, or otherwise rewrote it.
     AdoptRebase(Rebase),
-    /// A person pushed it, so its commits must not be rewritten.
+    /// A person pushed or merged it, so its commits must not be rewritten.
     NotePush(Move),
 }
 
@@ -37,7 +37,8 @@ struct Recorded {
     base: Oid,
     head: Oid,
     former_heads: Vec<Oid>,
-    is_head_pushed: bool,
+    /// The newest of its commits that is known to have been pushed.
+    last_pushed: Option<Oid>,
     /// The branches that it builds on.
     upstream: Vec<String>,
 }
@@ -56,7 +57,11 @@ fn recorded(state: &RunState) -> Vec<Recorded> {
             base: item.and_then(|(_, item)| item.start.base.clone()).unwrap_or(branch.base.clone()),
             head: branch.head.clone(),
             former_heads: moved_from.chain(branch.former_heads.iter().cloned()).collect(),
-            is_head_pushed: branch.moves.last().is_some_and(|(_, moved)| moved.from.as_ref() == Some(&moved.to)),
+            last_pushed: branch
+                .moves
+                .iter()
+                .rev()
+                .find_map(|(_, moved)| moved.from.clone().filter(|it| *it == moved.to)),
             upstream: needs.filter_map(|need| state.steps.get(need)?.start.branch.clone()).collect(),
         }
     });
@@ -65,22 +70,22 @@ fn recorded(state: &RunState) -> Vec<Recorded> {
 
 /// Nothing is changed here, so a refusal leaves the run as it was.
 pub async fn survey(engine: &Engine, adoption: Adoption) -> Result<Vec<Repair>, Problem> {
-    let (branches, unsettled) = {
+    let (branches, unsettled, run_base) = {
         let state = engine.ledger.state.read();
-        (recorded(&state), state.stop.as_ref().map(|stop| stop.unsettled))
+        (recorded(&state), state.stop.as_ref().map(|stop| stop.unsettled), state.header.base.clone())
     };
     if branches.is_empty() {
         return Ok(Vec::new());
     }
     let (run, base_branch) = (engine.folder.id.clone(), engine.plan.base_branch.clone());
     let surveyed = engine.git(move |git| {
-        let (local, remote) = (format!("refs/heads/runner/{run}*"), format!("refs/remotes/*/runner/{run}*"));
-        let listed = git.git(["for-each-ref", "--format=%(refname) %(objectname)", &local, &remote]).text()?;
-        let (mut actual, mut pushed) = (HashMap::new(), HashMap::new());
-        for (name, id) in listed.lines().filter_map(|line| line.split_once(' ')) {
-            let tips = if name.starts_with("refs/heads/") { &mut actual } else { &mut pushed };
-            tips.extend(name.rfind("/runner/").map(|slash| (&name[slash + 1..], Oid::new(id))));
-        }
+        let own = format!("refs/heads/runner/{run}*");
+        let listed = git.git(["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", &own]).text()?;
+        let actual = listed.lines().filter_map(|line| line.split_once(' ')).map(|(name, id)| (name, Oid::new(id)));
+        let actual: HashMap<_, _> = actual.collect();
+        let mainlines: Vec<_> = base_branch.iter().flat_map(|name| [name.clone(), format!("origin/{name}")]).collect();
+        let tips = actual.values().chain(branches.iter().map(|branch| &branch.head));
+        let shared = Shared::find(git, tips, &mainlines, run_base.as_ref())?;
         let mut repairs = Vec::new();
         for branch in branches {
             let (found, head) = (actual.get(branch.name.as_str()), &branch.head);
@@ -89,7 +94,8 @@ pub async fn survey(engine: &Engine, adoption: Adoption) -> Result<Vec<Repair>, 
                 from: from.cloned(),
                 to: to.clone(),
             };
-            let mut now = head;
+            let (mut now, mut since) = (head, branch.last_pushed.clone().unwrap_or(branch.base.clone()));
+            let mut is_merged = *head != since && !shared.unmerged.contains(head);
             match found {
                 Some(found) if found == head => {}
                 None => repairs.push(Repair::Finish(moved(None, head))),
@@ -102,7 +108,7 @@ pub async fn survey(engine: &Engine, adoption: Adoption) -> Result<Vec<Repair>, 
                 }
                 Some(found) => {
                     let mut upstream = branch.upstream.clone();
-                    upstream.extend(base_branch.iter().flat_map(|name| [name.clone(), format!("origin/{name}")]));
+                    upstream.extend(mainlines.iter().cloned());
                     upstream.extend(adoption.onto.iter().map(Oid::to_string));
                     // The person never saw commits that the branch has not moved to, so theirs cannot hold that work.
                     let base = if unsettled == Some(true) { None } else { new_base(git, &branch, found, &upstream)? };
@@ -110,20 +116,55 @@ pub async fn survey(engine: &Engine, adoption: Adoption) -> Result<Vec<Repair>, 
                         Some(base) if adoption.any_rewrite || !git.is_ancestor(&base, &branch.base)? => base,
                         _ => return Ok(Err(rewritten(&branch))),
                     };
+                    (since, is_merged) = (base.clone(), false);
                     let commits = vec![(branch.base.clone(), base.clone()), (head.clone(), found.clone())];
                     let (path, moved, method) = (branch.path.clone(), moved(Some(head), found), RebaseMethod::ByHand);
                     repairs.push(Repair::AdoptRebase(Rebase { path, moved, base, method, commits }));
                     now = found;
                 }
             }
-            let is_known = branch.is_head_pushed && now == head;
-            if !is_known && pushed.get(branch.name.as_str()).is_some_and(|tip| tip == now || tip == head) {
+            if is_merged || shared.has_pushed_commit(git, &since, now)? {
                 repairs.push(Repair::NotePush(moved(Some(now), now)));
             }
         }
         Ok(Ok(repairs))
     });
     surveyed.await.map_err(|error| Problem::error(Code::Git, error.to_string()))?
+}
+
+/// Which of a run's commits others may have.
+struct Shared {
+    /// Those that the base branch does not have.
+    unmerged: HashSet<Oid>,
+    /// Those among them that a remote has, on a branch of any name.
+    pushed: HashSet<Oid>,
+}
+
+impl Shared {
+    fn find<'a>(
+        git: &Repo,
+        tips: impl Iterator<Item = &'a Oid>,
+        mainlines: &[String],
+        run_base: Option<&Oid>,
+    ) -> git::Result<Self> {
+        let known = mainlines.iter().cloned().chain(run_base.map(Oid::to_string)).map(|name| format!("^{name}\n"));
+        let range: String = tips.map(|tip| format!("{tip}\n")).chain(known).collect();
+        let list = |more: &[&str]| -> git::Result<HashSet<Oid>> {
+            let list = git.git([&["rev-list", "--ignore-missing", "--stdin"], more].concat());
+            Ok(list.stdin(&*range).text()?.lines().map(Oid::new).collect())
+        };
+        let unmerged = list(&[])?;
+        Ok(Self { pushed: &unmerged - &list(&["--not", "--remotes"])?, unmerged })
+    }
+
+    /// Whether a remote has one of the commits that a branch made from `since` to `tip`.
+    fn has_pushed_commit(&self, git: &Repo, since: &Oid, tip: &Oid) -> git::Result<bool> {
+        if since == tip || self.pushed.is_empty() {
+            return Ok(false);
+        }
+        let own = git.git(["rev-list", "--ignore-missing", "--first-parent", tip.as_str(), &format!("^{since}")]);
+        Ok(own.text()?.lines().any(|commit| self.pushed.contains(&Oid::new(commit))))
+    }
 }
 
 /// The newest commit of `found` that is no work of the branch's own.

@@ -9,7 +9,7 @@ use crate::engine::context::visited::VisitedStep;
 use crate::engine::flow::{Break, Flow};
 use crate::ids::{Oid, Status, StepKind, StepPath};
 use crate::job::REMOVED_SECRET;
-use crate::journal::{Event, Move, StepResult};
+use crate::journal::{Action, Event, Intervention, Move, StepResult};
 use crate::pipeline::OnFailure;
 use crate::pipeline::compiled::Step;
 use crate::sanitize::printable;
@@ -252,6 +252,25 @@ impl Scope<'_> {
                 Err(Break::Error(format!("cannot revert: {}: {}", refusal.why, refusal.output)))
             }
         }
+    }
+
+    /// For a command that a revision runs again: the head without its earlier edits, so that what it appends or counts up
+    /// is not there twice. Where later commits changed the same lines, it starts from the head.
+    pub async fn undone_for_revision(&self) -> Flow<Option<Oid>> {
+        let is_repeated = |it: &Intervention| matches!(&it.action, Action::Revise { again, .. } if again.iter().skip(1).any(|step| *step == self.path));
+        let is_repeated = self.engine.ledger.state.read().revisions(&self.path).any(is_repeated);
+        let Some(head) = self.head().filter(|_| is_repeated) else { return Ok(None) };
+        let own = self.own_moves().0;
+        let undone = self.engine.git(move |git| {
+            let mut content = head.clone();
+            for Move { from, to, .. } in own.iter().rev() {
+                let undone = from.as_ref().map(|from| git.apply(to, from, &content)).transpose()?;
+                let Some(undone) = undone.filter(|undone| undone.conflicts.is_empty()) else { return Ok(None) };
+                content = undone.tree;
+            }
+            git.checkpoint(&content, &[&head]).map(Some)
+        });
+        Ok(undone.await?)
     }
 
     /// The edits that the step was interrupted with, moved onto the head. Edits that no longer fit stay rescued.

@@ -40,7 +40,7 @@ pub async fn pick_each(
     [base, tip, onto]: [&Oid; 3],
     picked: &mut Vec<(Oid, Oid)>,
 ) -> Flow<MergeResult> {
-    if base == onto {
+    if base == onto && scope.engine.is_ancestor(base, tip).await? {
         return Ok(Ok(tip.clone()));
     }
     let (mut before, mut onto, (from, to)) = (base.clone(), onto.clone(), (base.clone(), tip.clone()));

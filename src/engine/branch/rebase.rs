@@ -10,8 +10,9 @@ use crate::engine::Engine;
 use crate::engine::context::scope::Scope;
 use crate::engine::flow::{Break, Flow};
 use crate::engine::steps::integrate;
+use crate::git::Target;
 use crate::ids::{Oid, Status, StepKind, StepPath};
-use crate::journal::{Event, Move, Rebase, RebaseMethod, Start, StepResult};
+use crate::journal::{Branch, Event, Move, Rebase, RebaseMethod, Start, StepResult};
 use crate::pipeline::compiled::Action;
 use crate::pipeline::{ConflictRules, Resolve, Template};
 use crate::policy::Access;
@@ -40,6 +41,13 @@ pub async fn run_branch(root: &Scope<'_>) -> Flow<()> {
     let (Some(onto), Some(base), Some(branch)) = (onto, engine.base(), root.workspace.branch()) else { return Ok(()) };
     if onto == base {
         return Ok(());
+    }
+    if would_undo_pushed_commits(engine, &base, &onto).await? {
+        let (base, onto) = (base.short(), onto.short());
+        return Err(Break::Error(format!(
+            "{branch} was not moved onto {onto}: it was pushed with commits up to {base} that {onto} lacks, and merging \
+             it later would undo them. Rebase onto a commit that has both, or `runner resume` to keep it where it is"
+        )));
     }
     let scope = root.clone().at(path(), StepKind::Steps);
     scope.begin(Start { branch: Some(branch.to_owned()), ..Start::default() });
@@ -74,6 +82,21 @@ pub async fn run_branch(root: &Scope<'_>) -> Flow<()> {
     }
 }
 
+/// A pushed branch keeps the old base in its history, and gets the new base's files. So the new base must have all the
+/// work of the old one.
+async fn would_undo_pushed_commits(engine: &Engine, base: &Oid, onto: &Oid) -> Flow<bool> {
+    let is_any_pushed = engine.ledger.state.read().branches.values().any(Branch::is_pushed);
+    if !is_any_pushed || engine.is_ancestor(base, onto).await? {
+        return Ok(false);
+    }
+    let (base, onto) = (base.clone(), onto.clone());
+    let is_held = engine.git(move |git| {
+        let fork = git.merge_base(&base, &onto)?;
+        Target::new(git, &onto)?.holds(&fork, &fork, &base)
+    });
+    Ok(!is_held.await?)
+}
+
 /// Moves an item's branch from `base` onto `onto`, and gives its new head.
 pub async fn item_branch(scope: &Scope<'_>, rules: &ConflictRules, base: &Oid, onto: &Oid) -> Flow<MergeResult> {
     let head = scope.head_for("`worktree: true`")?;
@@ -100,6 +123,8 @@ async fn prepare(
         let has_passed = state.steps.get(&path).is_some_and(|item| item.status.passed());
         (state.branches.get(&branch).is_some_and(|it| it.is_pushed()), has_passed)
     };
+    // Moving forward to a commit that has the whole branch rewrites nothing.
+    let is_pushed = is_pushed && !scope.engine.is_ancestor(head, onto).await?;
     let mut rules =
         ConflictRules { resolve: rules.resolve.clone().or_else(|| own_resolver(scope, &path)), ..rules.clone() };
     if !has_passed && !is_pushed {

@@ -49,6 +49,14 @@ impl Engine {
         self.git(move |git| git.changed_files(&from, &to)).await
     }
 
+    pub(in crate::engine) async fn is_ancestor(&self, older: &Oid, newer: &Oid) -> git::Result<bool> {
+        if older == newer {
+            return Ok(true);
+        }
+        let (older, newer) = (older.clone(), newer.clone());
+        self.git(move |git| git.is_ancestor(&older, &newer)).await
+    }
+
     /// Whether two commits differ in what `covers` matches, or without it in anything.
     pub(in crate::engine) async fn differs(&self, from: &Oid, to: &Oid, covers: Option<&Globs>) -> git::Result<bool> {
         Ok(self.changed_files(from, to).await?.iter().any(|path| covers.is_none_or(|covers| covers.matches(path))))

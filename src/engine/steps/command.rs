@@ -125,7 +125,10 @@ pub async fn run(scope: &Scope<'_>, step: &Step, run: &Run) -> Flow<VisitedStep>
     } else {
         (Some(scope.lock_exclusively().await?), None)
     };
-    let carry = scope.carried_edits().await?;
+    let carry = match scope.carried_edits().await? {
+        None => scope.undone_for_revision().await?,
+        interrupted => interrupted,
+    };
     if let Some(decision) = done {
         return scope.land(step, &key, attempt::done_by(decision), carry).await;
     }

@@ -40,7 +40,7 @@ pub async fn run(scope: &Scope<'_>, each: &ForEach) -> Flow<Body> {
     if let Some(before) = scope.state(|state| (state.listed != items).then(|| state.listed.clone())) {
         let has_begun = |item: &&StepPath| scope.engine.ledger.step(item, |state| state.began).is_some();
         for item in before.iter().filter(has_begun).filter(|item| !items.contains(item)) {
-            scope.record(Event::Noted { text: format!("{item} is no longer on its list. What it did stays.") });
+            scope.record(Event::Noted { text: left_the_list(scope, item) });
         }
         scope.record(Event::Listed { path: scope.path.clone(), items });
     }
@@ -354,4 +354,19 @@ pub fn sum_up(ended: Vec<Ended>, partial: bool, verb: &str) -> Body {
         ended.iter().filter_map(|(_, visited)| visited.shortfall()).chain(own.filter(|_| partial)).max();
     (body.inside.items, body.inside.children) = ended.into_iter().unzip();
     body
+}
+
+/// What the report says of an item that has begun and is no longer listed. A ticket that it closed is still closed.
+fn left_the_list(scope: &Scope<'_>, item: &StepPath) -> String {
+    let state = scope.engine.ledger.state.read();
+    let steps = state.steps.iter().filter(|(path, _)| path.is_within(item)).map(|(_, step)| step);
+    let published = steps.filter(|step| step.start.kind == StepKind::Publish && step.status.passed());
+    let published: Vec<_> = published.map(|step| step.summary.as_str()).collect();
+    match published.is_empty() {
+        true => format!("{item} is no longer on its list. What it did stays."),
+        false => format!(
+            "{item} is no longer on its list, but it has already {}. Undo that yourself if it no longer holds.",
+            published.join(", and ")
+        ),
+    }
 }

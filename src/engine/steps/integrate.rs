@@ -15,9 +15,9 @@ use crate::engine::context::visited::{Item, Shortfall, VisitedStep};
 use crate::engine::evidence::recheck;
 use crate::engine::flow::{Break, Flow, Halt};
 use crate::engine::interpreter;
-use crate::engine::requests::skip;
+use crate::git::{self, Repo};
 use crate::ids::{Oid, Status, StepKind, StepPath};
-use crate::journal::{Event, Evidence, Move, RebaseMethod, StepResult};
+use crate::journal::{Event, Evidence, Move, Rebase, RebaseMethod, StepResult};
 use crate::pipeline::compiled::{Integrate, Step};
 use crate::pipeline::{ConflictRules, OnFailure};
 use crate::{order, plan};
@@ -128,6 +128,21 @@ fn tip(item: &Item) -> Oid {
     item.result.commit.clone().unwrap_or_default()
 }
 
+/// The work that ends at `landed`, as it is on the new base of `rebase`.
+fn on_new_base(git: &Repo, landed: Oid, rebase: &Rebase) -> git::Result<Oid> {
+    // A person who rebased the branch may have changed its work too.
+    let renewed = rebase.commits.iter().find(|(old, _)| *old == landed && rebase.method != RebaseMethod::ByHand);
+    match (renewed, rebase.commits.first()) {
+        (Some((_, new)), _) => Ok(new.clone()),
+        (None, None) => Ok(landed),
+        (None, Some((old_base, new_base))) => {
+            let moved = git.apply(old_base, &landed, new_base)?;
+            let tree = git.with_files_from(&moved.tree, &landed, |path| moved.conflicts.iter().any(|it| it == path))?;
+            git.checkpoint(&tree, &[new_base])
+        }
+    }
+}
+
 /// An item picked on top of those before it, or why it could not be.
 type Picked<'a> = (&'a Item, Result<Oid, Box<StepResult>>);
 
@@ -136,7 +151,7 @@ impl<'e> Landing<'_, 'e> {
         self.scope.clone().at(self.scope.path.indexed(&item.key), StepKind::Item)
     }
 
-    /// Drops all landings if an item has been rewritten or skipped since it landed, so that the branch is made again with
+    /// Drops all landings if an item has been rewritten or has dropped out since it landed, so that the branch is made again with
     /// one version of each. A branch that was pushed or built on gets commits on top instead.
     async fn start_over_if_rewritten(&self, items: &[Arc<Item>]) -> Flow<()> {
         let (scope, engine) = (self.scope, self.scope.engine);
@@ -146,9 +161,9 @@ impl<'e> Landing<'_, 'e> {
             let Some(landed) = self.landed_tip(item) else { continue };
             let now = tip(item);
             let is_rewritten = match item.result.status {
-                status if !status.passed() => skip::request(engine, &item.path, &item.item).is_some(),
+                status if !status.passed() => !status.is_parked(),
                 _ if landed == now => false,
-                _ => !engine.git(move |git| git.is_ancestor(&landed, &now)).await.unwrap_or_default(),
+                _ => !engine.is_ancestor(&landed, &now).await.unwrap_or_default(),
             };
             if is_rewritten {
                 let _alone = scope.lock_exclusively().await?;
@@ -251,8 +266,8 @@ impl<'e> Landing<'_, 'e> {
                     Err(Box::new(StepResult::new(Status::Skipped, format!("it needs {need}, which was left out"))))
                 }
                 None => {
-                    conflicts::pick(&self.scope_of(item), self.rules, &self.unlanded_since(item), &tip(item), &onto)
-                        .await?
+                    let since = self.unlanded_since(item).await?;
+                    conflicts::pick(&self.scope_of(item), self.rules, &since, &tip(item), &onto).await?
                 }
             };
             match &picked {
@@ -278,16 +293,16 @@ impl<'e> Landing<'_, 'e> {
 
     /// Where the work begins that has not landed: at the item's base, or at the version of it that landed before. A
     /// rebase of the item is no new work, because the branch has the new base in its own right.
-    fn unlanded_since(&self, item: &Item) -> Oid {
-        let Some(landed) = self.landed_tip(item) else { return item.result.base.clone().unwrap_or_default() };
-        let state = self.scope.engine.ledger.state.read();
-        let rebases = state.rebases.iter().map(|(_, rebase)| rebase).filter(|rebase| rebase.path == item.path);
-        rebases.fold(landed, |landed, rebase| {
-            // A person who rebased the branch may have changed its work too.
-            let renewed =
-                rebase.commits.iter().find(|(old, _)| *old == landed && rebase.method != RebaseMethod::ByHand);
-            renewed.map_or(landed, |(_, new)| new.clone())
-        })
+    async fn unlanded_since(&self, item: &Item) -> Flow<Oid> {
+        let Some(landed) = self.landed_tip(item) else { return Ok(item.result.base.clone().unwrap_or_default()) };
+        let landed_at = self.scope_of(item).state(|state| Some(state.finished_at)).unwrap_or_default();
+        let rebases: Vec<_> = {
+            let state = self.scope.engine.ledger.state.read();
+            let later = state.rebases.iter().filter(|(at, rebase)| *at > landed_at && rebase.path == item.path);
+            later.map(|(_, rebase)| rebase.clone()).collect()
+        };
+        let moved = move |git: &Repo| rebases.iter().try_fold(landed, |landed, it| on_new_base(git, landed, it));
+        Ok(self.scope.engine.git(moved).await?)
     }
 
     async fn give_verdict(&mut self, item: &Item, picked: Result<Oid, Box<StepResult>>) -> Flow<()> {

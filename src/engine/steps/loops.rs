@@ -24,10 +24,10 @@ const ALIKE: usize = 3;
 
 pub async fn run(scope: &Scope<'_>, rounds: &Loop) -> Flow<Body> {
     let max = rounds.max.resolve(&scope.context)?.get();
-    // Work that passed and was then rebased gets rounds to mend what that broke. Accepted work gets no further round.
+    // Work that passed and was then rebased gets rounds to mend what that broke. Until then, accepted work gets none.
     let (latest, rebased_in) = scope.state(|state| Some((state.round, state.round_before_rebase))).unwrap_or_default();
     let last_round = match rebased_in {
-        _ if latest > 0 && acceptance::covers(scope) => latest,
+        0 if latest > 0 && acceptance::covers(scope) => latest,
         0 => max,
         _ => rebased_in + (max - 1).max(1),
     };

@@ -13,6 +13,7 @@ use super::command::{self, RenderedCommand};
 use crate::engine::attempt;
 use crate::engine::context::scope::Scope;
 use crate::engine::context::visited::VisitedStep;
+use crate::engine::evidence::outdated;
 use crate::engine::flow::{Break, Flow, Halt};
 use crate::forge::{CiStatus, Pull, PullRequest, PullState};
 use crate::ids::Status;
@@ -79,7 +80,10 @@ impl Target {
 pub async fn run(scope: &Scope<'_>, step: &Step, wait: &Wait) -> Flow<VisitedStep> {
     let (target, key) = scope.render_with_key(step, || Target::render(scope, step, wait))?;
     if let Some(known) = scope.recall(&key) {
-        return Ok(known);
+        if matches!(target, Target::Time(_)) || !has_work_changed(scope) {
+            return Ok(known);
+        }
+        outdated::withdraw(scope);
     }
     let length = match &target {
         Target::Time(time) => time.0,
@@ -106,6 +110,15 @@ pub async fn run(scope: &Scope<'_>, step: &Step, wait: &Wait) -> Flow<VisitedSte
         Target::PullRequest(watch) => poll_pull_request(scope, watch, &schedule).await?,
     };
     Ok(scope.finish(&key, result))
+}
+
+/// Whether the work that a finished wait came after has been edited or rebased since. Earlier rounds of a loop are history.
+fn has_work_changed(scope: &Scope<'_>) -> bool {
+    let (stands, rebased_at) = {
+        let state = scope.engine.ledger.state.read();
+        (state.stands(&scope.path), scope.workspace.branch().and_then(|branch| state.rebased_at(branch)))
+    };
+    stands && (outdated::is_overtaken(scope) || scope.state(|state| Some(state.finished_at)) < rebased_at)
 }
 
 fn after(moment: Timestamp, time: Duration) -> Timestamp {
@@ -149,7 +162,8 @@ async fn poll_command(scope: &Scope<'_>, command: &RenderedCommand, schedule: &S
         let outcome = {
             let (_shared, permit) = (scope.share().await, scope.admit(false).await?);
             // The poll that is due at the end, or after a resume that came later, still gets time to answer.
-            let timeout = time_until(schedule.end).max(schedule.interval.min(DEFAULT_INTERVAL));
+            let length = schedule.end.duration_since(schedule.began).unsigned_abs();
+            let timeout = time_until(schedule.end).max(schedule.interval.min(DEFAULT_INTERVAL).min(length));
             let job = command.attempt(scope.site(Edits::Undo, None), timeout);
             match std::mem::take(&mut is_first) {
                 true => attempt::make(scope, &permit, job).await?,

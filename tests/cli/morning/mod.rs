@@ -3,6 +3,7 @@
 mod accept;
 mod control;
 mod crash;
+mod pushed;
 mod rebase;
 mod revise;
 mod steer;

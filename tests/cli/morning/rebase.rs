@@ -127,3 +127,24 @@ fn it_says_why_where_it_makes_no_sense() {
     project.pipeline("workspace: here\nphases: [{id: a, run: 'true'}]").launch(&[]).exits(0);
     project.morning("rebase", &[]).exits(2).says("current folder");
 }
+
+#[test]
+fn merging_a_blocker_does_not_repeat_the_review_of_its_dependant() {
+    let project = Sandbox::with_backlog(&[("01", "None"), ("02", "01")]);
+    let first = project.flock("").exits(0);
+    project.git(&["merge", "--quiet", "--no-ff", "--no-edit", &first.ticket_branch("01")]);
+    let ran = project.morning("rebase", &[]).exits(0);
+    assert_eq!((project.calls(), project.subjects(&ran.ticket_branch("02"))), (vec![], vec!["Build 02".to_owned()]));
+}
+
+#[test]
+fn accepted_work_that_the_new_base_breaks_goes_back_to_the_implementer_and_the_reviewer() {
+    let project = Sandbox::with_one_change(&format!("{WRITES}\n[ -e needed ] || good=false"), "");
+    project.launch(&[]).exits(1);
+    project.morning("accept", &["--note", "Good enough"]).exits(0);
+    project.write("check.sh", "test -e needed || { echo MISSING; exit 1; }\n").commit("Ask for more");
+    let ran = project.morning("rebase", &[]).exits(0);
+    assert_eq!(project.calls(), ["code", "review"]);
+    assert_eq!(project.morning("resume", &[]).exits(0).field("commit"), ran.field("commit"));
+    assert!(project.calls().is_empty());
+}

@@ -104,3 +104,26 @@ fn the_note_of_a_redo_reaches_the_workers_inside_the_step() {
         assert_eq!(project.delivered(&ran, "name"), "new", "{step}");
     }
 }
+
+#[test]
+fn a_later_command_that_made_files_and_a_later_wait_run_again() {
+    let more = r#"  - {id: generate, run: cp file generated; echo entry >> log}
+  - {id: notify, run: 'echo >> "$OUT/notified"'}
+  - {id: poll, wait: {until: 'echo >> "$OUT/polls"'}}
+"#;
+    let project = Sandbox::with_one_change("[ $step != code ] || echo more >> file", more);
+    project.launch(&[]).exits(0);
+    let ran = project.morning("revise", &["--note", "More"]).exits(0);
+    assert_eq!(project.delivered(&ran, "generated"), "more\nmore");
+    assert_eq!(project.delivered(&ran, "log"), "entry");
+    project.morning("resume", &[]).exits(0);
+    assert_eq!([project.output("notified").len(), project.output("polls").len()], [1, 2]);
+}
+
+#[test]
+fn a_ticket_that_fails_its_revision_leaves_no_trace_on_the_integration_branch() {
+    let project = three_tickets("case $step:$PROMPT in implement:*ZEBRA*) echo false > tests/03.sh ;; esac");
+    project.flock("-i deliver=integration").exits(0);
+    let ran = project.morning("revise", &["01", "--note", "ZEBRA"]);
+    assert_eq!(project.subjects(&ran.field("branch")), ["Build 03"]);
+}

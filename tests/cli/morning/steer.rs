@@ -27,6 +27,7 @@ fn finish(project: &Sandbox, key: &str, run: Child) -> Ran {
 fn a_running_item_is_stopped_with_its_dependant_and_keeps_its_edits() {
     let project = Sandbox::with_backlog(&[("01", "None"), ("02", "None"), ("03", "02")]);
     let run = start(project.builder(WAITS), &["01", "02"]);
+    project.runner(&["tell", "latest", "02"]).exits(2).says("no message follows");
     project.runner(&["skip", "latest", "02", "--note", "Not today"]).exits(0);
     let ran = finish(&project, "01", run).exits(5);
     assert_eq!(project.subjects(&ran.field("branch")), ["Build 01"]);
@@ -49,6 +50,17 @@ fn an_item_that_has_landed_is_taken_off_with_its_dependant() {
     assert_eq!((project.subjects(&ran.field("branch")), project.calls()), (vec!["Build 03".to_owned()], vec![]));
     assert_eq!(ran.json()["verified"], true);
     project.morning("skip", &["01"]).exits(2).says("already skipped");
+
+    let ran = project.morning("resume", &["--redo", "build[01]"]).exits(0);
+    assert_eq!((project.subjects(&ran.field("branch")).len(), project.calls()), (3, vec![]));
+}
+
+#[test]
+fn the_report_names_a_closed_ticket_whose_work_was_then_skipped() {
+    let project = Sandbox::with_backlog(&[("01", "None"), ("02", "None")]);
+    project.flock("-i deliver=integration --allow close").exits(0);
+    project.morning("skip", &["02", "--resume"]).exits(5);
+    project.runner(&["report"]).says(&format!("it has already closed {FEATURE}/issues/02-part.md"));
 }
 
 #[test]
