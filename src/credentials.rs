@@ -25,7 +25,7 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
 /// The forms in which well-known services issue their keys.
 static ISSUED_KEY: LazyLock<Regex> = LazyLock::new(|| {
     let prefixes = "gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_(live|test)_|xox[abprs]-|npm_|pypi-|hf_|AKIA|ASIA|AIza";
-    pattern(&format!(r"(?-u)^({prefixes})[\w-]{{16,}}$|-----BEGIN [A-Z ]*PRIVATE KEY"))
+    pattern(&format!(r"(?-u)^({prefixes})[\w-]{{16,}}$|^eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+$|-----BEGIN [A-Z ]*PRIVATE KEY"))
 });
 
 static URL_WITH_PASSWORD: LazyLock<Regex> =
@@ -70,18 +70,39 @@ pub fn secret_part<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     (secret.len() >= SHORTEST_VALUE && !is_word && !is_path).then_some(secret)
 }
 
+/// The password or the token before the `@` of a URL.
+pub fn in_login_of_url(url: &str) -> Option<&str> {
+    let (login, _) = url.split_once("://")?.1.split('/').next()?.rsplit_once('@')?;
+    secret_part("", url).or(login.split(':').find(|part| looks_random(part)))
+}
+
+/// The keys in a URL's login, path or query.
+fn in_url(url: &str) -> impl Iterator<Item = &str> {
+    let after_host =
+        url.split_once("://").and_then(|(_, rest)| rest.split_once(['/', '?'])).map_or("", |(_, rest)| rest);
+    let is_key = |part: &&str| part.len() >= 16 && part.contains(|c: char| c.is_ascii_digit()) && looks_random(part);
+    in_login_of_url(url).into_iter().chain(after_host.split(['/', '?', '&', '=']).filter(is_key))
+}
+
 /// The secret values in a file of settings. In a `.env` file, any value that looks made up at random counts.
 pub fn in_file<'a>(name: &str, text: &'a str) -> Vec<&'a str> {
     static SETTING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r#"(?<name>[\w:./-]+)["']?[ \t]*[=:][ \t]*(?:"(?<a>[^"\r\n]*)"|'(?<b>[^'\r\n]*)'|(?<c>[^\s,{\[]+))"#)
     });
+    // In a `.env` file, a value without quotes may hold any sign.
+    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"(?<name>[\w:./-]+)["']?[ \t]*[=:][ \t]*(?:"(?<a>[^"\r\n]*)"|'(?<b>[^'\r\n]*)'|(?<c>[^\s{\[]\S*))"#)
+    });
     static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)[A-Za-z0-9+/=]{32,}"));
     let is_dotenv = name.rsplit('/').next().is_some_and(|file| file.split('.').any(|part| part.starts_with("env")));
     let mut found = Vec::new();
-    for setting in SETTING.captures_iter(text) {
+    for setting in if is_dotenv { &VARIABLE } else { &SETTING }.captures_iter(text) {
         let Some(value) = ["a", "b", "c"].iter().find_map(|quoting| setting.name(quoting)) else { continue };
         let random = Some(value.as_str()).filter(|value| is_dotenv && looks_random(value));
-        found.extend(secret_part(&setting["name"], value.as_str()).or(random));
+        match secret_part(&setting["name"], value.as_str()).or(random) {
+            Some(secret) => found.push(secret),
+            None => found.extend(in_url(value.as_str()).filter(|_| is_dotenv)),
+        }
     }
     // A private key, or a file that holds nothing but one value.
     if text.contains("PRIVATE KEY") {
@@ -94,11 +115,15 @@ pub fn in_file<'a>(name: &str, text: &'a str) -> Vec<&'a str> {
 
 /// Whether a value is unlike a word, a number, a version, an address or a path.
 fn looks_random(value: &str) -> bool {
-    let has = |kind: fn(&u8) -> bool| value.as_bytes().iter().any(kind);
     let is_place = value.contains("://") || value.starts_with(['/', '.', '~', '$']) || value.contains(['.', '@']);
-    let longest_run = value.split(['-', '_', '/', ':']).map(str::len).max().unwrap_or_default();
-    let is_mixed = has(u8::is_ascii_digit) && longest_run >= SHORTEST_VALUE && value.len() > 10;
-    !is_place && !value.contains(char::is_whitespace) && has(u8::is_ascii_alphabetic) && (is_mixed || longest_run >= 16)
+    let is_random = |run: &str| {
+        let has = |kind: fn(&u8) -> bool| run.as_bytes().iter().any(kind);
+        has(u8::is_ascii_alphabetic) && (run.len() >= 16 || has(u8::is_ascii_digit) && run.len() >= SHORTEST_VALUE)
+    };
+    !is_place
+        && !value.contains(char::is_whitespace)
+        && value.len() > 10
+        && value.split(['-', '_', '/', ':']).any(is_random)
 }
 
 #[cfg(test)]
@@ -125,6 +150,12 @@ mod tests {
                       DB=postgres://me:s3cr3t-word@db/x\nREGION=eu-central-1\nSALT=hunter2hunter2 # mine\nPASSWORD=postgres\n";
         assert_eq!(in_file("app/.env.local", dotenv), ["abc def 123", "s3cr3t-word", "hunter2hunter2"]);
         assert_eq!(in_file("a.json", r#"{"name": "hunter2hunter2", "token": "t0ken-value"}"#), ["t0ken-value"]);
+        let dotenv = "MODEL=text-embedding-3-small\nROLE=eyJhbGc.eyJyb2xl.c2ln\nDB_PASSWORD=k7{a,b-madeup\n\
+                      RPC=https://rpc.example/v2?key=a1b2c3d4e5f6g7h8\nINDEX=https://madeUp123token@pypi.example/simple\n";
+        assert_eq!(
+            in_file(".env", dotenv),
+            ["eyJhbGc.eyJyb2xl.c2ln", "k7{a,b-madeup", "a1b2c3d4e5f6g7h8", "madeUp123token"]
+        );
         assert_eq!(in_file("master.key", "0123456789abcdef\n"), ["0123456789abcdef"]);
     }
 }

@@ -79,6 +79,12 @@ impl Local {
         // These stay read-only even where the user has opened a folder around them.
         let mut protected = vec![settings.state_home.clone(), settings.project.clone(), settings.project.join(".git")];
         protected.extend(settings.repo.iter().map(|repo| repo.dir.clone()).chain(Config::path()));
+        if place.worktree.is_none() {
+            // A submodule that was cloned before it was added has a git folder of its own.
+            let declared = std::fs::read_to_string(place.path.join(".gitmodules")).unwrap_or_default();
+            let paths = declared.lines().filter_map(|line| line.trim().strip_prefix("path = "));
+            protected.extend(paths.map(|path| place.path.join(path).join(".git")).filter(|folder| folder.is_dir()));
+        }
         let open = more.into_iter().chain([place.path.clone()]).collect();
         let services = process::services(&pool::service_markers(&place.path));
         let services = services.iter().filter_map(|id| id.parse().ok()).collect();

@@ -90,8 +90,11 @@ impl Local {
             }
         }
         let in_worktree = |entry: &str| {
-            let own = Path::new(entry).strip_prefix(checkout).map(|relative| place.path.join(relative));
-            own.ok().filter(|own| own.exists()).map_or(entry.to_owned(), |own| own.display().to_string())
+            let entry_path = Path::new(entry);
+            let without_links = entry_path.canonicalize().ok().filter(|_| entry_path.is_absolute());
+            let mut spellings = [Some(entry_path), without_links.as_deref()].into_iter().flatten();
+            let own = spellings.find_map(|path| Some(place.path.join(path.strip_prefix(checkout).ok()?)));
+            own.filter(|own| own.exists()).map_or(entry.to_owned(), |own| own.display().to_string())
         };
         for name in SEARCH_PATHS {
             let before = env::var(name).unwrap_or_default();

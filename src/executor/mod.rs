@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::boundary::Workplace;
 use self::environment::CheckoutImports;
-pub use self::secrets::in_copied_files as secrets_in_copied_files;
+pub use self::secrets::{in_copied_files as secrets_in_copied_files, in_git_settings as secrets_in_git_settings};
 pub use self::worktree::files::find as find_files;
 use self::worktree::leases::Leases;
 pub use self::worktree::pool::{Pool, Standing};

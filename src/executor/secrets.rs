@@ -9,10 +9,11 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use super::Broken;
 use super::worktree::files;
 use crate::credentials;
-use crate::git::Repo;
+use crate::git::{Git, Repo};
 use crate::ids::Oid;
 use crate::job::{REMOVED_SECRET, Secrets};
 use crate::policy::Globs;
+use crate::problem::Source;
 
 /// A shorter value could stand in any file by chance.
 const SHORTEST_SECRET: usize = 6;
@@ -27,12 +28,22 @@ pub fn in_copied_files(checkout: &Path, copy: &Globs) -> Secrets {
     for name in files::find(checkout, copy).iter().filter(|name| !name.contains("node_modules/")) {
         let path = checkout.join(name);
         if path.metadata().is_ok_and(|file| file.len() <= LARGEST_SETTINGS_FILE) {
-            let text = fs::read_to_string(path).unwrap_or_default();
-            let values = credentials::in_file(name, &text).into_iter().enumerate();
+            let source = Source::decode(name, &fs::read(path).unwrap_or_default());
+            let values = credentials::in_file(name, &source.text).into_iter().enumerate();
             found.extend(values.map(|(number, value)| (format!("{name} {number}"), value.to_owned())));
         }
     }
     found
+}
+
+/// The tokens in git's settings, which a step prints with as little as `git remote -v`.
+pub fn in_git_settings(checkout: &Path) -> Secrets {
+    let listed = Git::new(checkout, ["config", "--get-regexp", r"^(remote\..*url|url\..*|http\..*extraheader)$"]).ask();
+    let (_, text) = listed.unwrap_or_default();
+    let headers = text.lines().filter(|line| line.to_lowercase().contains(" authorization:"));
+    let in_headers = headers.filter_map(|line| line.rsplit(' ').next());
+    let found = text.split_whitespace().filter_map(credentials::in_login_of_url).chain(in_headers);
+    found.enumerate().map(|(number, value)| (format!("git config {number}"), value.to_owned())).collect()
 }
 
 #[derive(Clone, Default)]

@@ -66,7 +66,10 @@ impl Hooks {
     /// has an exact copy, that one runs, because a script may find the project from its own place.
     pub fn folder_for(&self, worktree: &Path) -> PathBuf {
         let in_worktree = |path: &Path| {
-            let relative = path.strip_prefix(&self.checkout).ok().filter(|relative| !relative.starts_with(".git"));
+            let relative = path
+                .strip_prefix(&self.checkout)
+                .ok()
+                .filter(|relative| !relative.starts_with(".git") || *relative == Path::new(".git/hooks"));
             relative.map(|relative| worktree.join(relative))
         };
         let is_copy = in_worktree(self.scripts()).is_some_and(|theirs| contents(&theirs) == contents(self.scripts()));
@@ -74,9 +77,20 @@ impl Hooks {
     }
 }
 
-/// Each file in `folder`, whether it can be run, and its bytes.
+/// Whether a file among the hooks has a say in commits or pushes. Those that run after the event, and may push, have none.
+pub(super) fn is_wanted(entry: &walkdir::DirEntry) -> bool {
+    let name = entry.file_name().as_encoded_bytes();
+    !name.starts_with(b"post-") && !name.ends_with(b".sample")
+}
+
+/// Each such file in `folder`, whether it can be run, and its bytes.
 fn contents(folder: &Path) -> Vec<(PathBuf, bool, Vec<u8>)> {
-    let files = WalkDir::new(folder).sort_by_file_name().into_iter().flatten().filter(|entry| entry.path().is_file());
+    let files = WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_wanted)
+        .flatten()
+        .filter(|entry| entry.path().is_file());
     let read = |path: &Path| {
         Some((path.strip_prefix(folder).ok()?.to_owned(), access(path, Access::EXEC_OK).is_ok(), fs::read(path).ok()?))
     };

@@ -240,15 +240,11 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<File> {
     file.write_all(bytes).map(|()| file)
 }
 
-/// Gives steps the user's hooks, so that they can try them. Those that run after the event, and may push, are left out.
+/// Gives steps the user's hooks, so that they can try them.
 fn copy_hooks(from: &Path, to: &Path) -> io::Result<()> {
     remove_all(to)?;
     fs::create_dir(to)?;
-    let is_wanted = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().as_bytes();
-        !name.starts_with(b"post-") && !name.ends_with(b".sample")
-    };
-    for entry in WalkDir::new(from).min_depth(1).into_iter().filter_entry(is_wanted).flatten() {
+    for entry in WalkDir::new(from).min_depth(1).into_iter().filter_entry(super::hooks::is_wanted).flatten() {
         let copy = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);
         match fs::read_link(entry.path()) {
             Ok(target) => symlink(target, copy)?,

@@ -57,6 +57,16 @@ impl Worktree {
         Ok(())
     }
 
+    /// The files and folders in submodules, at any depth, that those do not track.
+    pub fn others_in_submodules(&self) -> Result<Vec<PathBuf>> {
+        let mut others = Vec::new();
+        for Submodule { path, files, .. } in self.submodules()?.iter().filter(|submodule| submodule.files.exists()) {
+            let inside = [files.others()?, files.others_in_submodules()?].concat();
+            others.extend(inside.iter().map(|name| Path::new(path).join(name)));
+        }
+        Ok(others)
+    }
+
     /// A setting of the submodule in `.gitmodules`.
     fn declared(&self, name: &str, key: &str) -> Result<String> {
         Ok(self.git(["config", "--blob", ":.gitmodules", &format!("submodule.{name}.{key}")]).ask()?.1)

@@ -91,6 +91,7 @@ impl Plan {
         }
         // No step can list these, but they are masked like the others.
         secrets.extend(crate::executor::secrets_in_copied_files(&self.project, &self.setup.copy));
+        secrets.extend(crate::executor::secrets_in_git_settings(&self.project));
         Ok(secrets)
     }
 

@@ -78,6 +78,8 @@ fn with_environment(command: duct::Expression, spec: &Spec) -> duct::Expression 
     }
     // duct lets the innermost setting win, so the values come before the removals.
     let command = spec.env.iter().fold(command, |command, (name, value)| command.env(name, value));
+    // Only a shell corrects these by itself. make, for one, would take the folder that `runner` was started in.
+    let command = command.env("PWD", &spec.dir).env_remove("OLDPWD");
     spec.unset.iter().fold(command, |command, name| command.env_remove(name))
 }
 

@@ -15,11 +15,13 @@ pub fn environments_with(checkout: &Path) -> Vec<PathBuf> {
     let mut found: Vec<_> = active.chain(on_path).filter(|folder| is_environment(folder)).collect();
     found.sort();
     found.dedup();
-    found.retain(|environment| {
-        let versions = entries(&environment.join("lib"));
-        versions.into_iter().any(|version| !installed_from(checkout, &version.join("site-packages")).is_empty())
-    });
+    found.retain(|environment| has_installed(environment, checkout));
     found
+}
+
+pub fn has_installed(environment: &Path, checkout: &Path) -> bool {
+    let versions = entries(&environment.join("lib"));
+    versions.into_iter().any(|version| !installed_from(checkout, &version.join("site-packages")).is_empty())
 }
 
 fn is_environment(folder: &Path) -> bool {

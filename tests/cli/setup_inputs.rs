@@ -95,3 +95,18 @@ fn init_names_the_inputs_unless_installing_builds_the_projects_code() {
         assert_eq!(written.contains(r#"inputs: ["**/package.json""#), has_inputs, "{written}");
     }
 }
+
+#[test]
+fn the_restored_copy_has_what_setup_did_in_a_submodule_and_to_gits_settings() {
+    let sandbox = project();
+    sandbox.git(&["clone", "--quiet", ".", "lib"]);
+    sandbox.git(&["submodule", "--quiet", "add", "./lib", "lib"]);
+    let check = "check: 'test -e lib/deps; git config app.ready; echo $RUNNER_STEP', fresh: true";
+    sandbox.commit("Add a submodule").pipeline(&format!(
+        r#"setup: {{run: 'echo >> "$OUT/setups"; touch lib/deps; git config app.ready yes', inputs: [lock]}}
+phases: [{{id: a, {check}}}, {{id: b, {}}}]"#,
+        check.replace("echo", "echo again")
+    ));
+    sandbox.launch(&[]).exits(0);
+    assert_eq!(setups(&sandbox), 1);
+}

@@ -15,6 +15,8 @@ enum Form {
     Path { follows: bool },
     /// The first two are a folder's descriptor and a path. `flags` is the position of its flags, if it has any.
     At { flags: Option<usize> },
+    /// The first is the descriptor of the file, which may be open only for reading.
+    Open,
 }
 
 /// The same number on every processor, which `libc` does not name for all of them.
@@ -25,6 +27,8 @@ const CALLS: &[(c_long, Form)] = &[
     (FCHMODAT2, Form::At { flags: Some(3) }),
     (libc::SYS_fchownat, Form::At { flags: Some(4) }),
     (libc::SYS_utimensat, Form::At { flags: Some(3) }),
+    (libc::SYS_fchmod, Form::Open),
+    (libc::SYS_fchown, Form::Open),
     (libc::SYS_truncate, Form::Path { follows: true }),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_chmod, Form::Path { follows: true }),
@@ -46,6 +50,7 @@ pub fn allows(call: &Call, writable: &Writable) -> bool {
 fn target(call: &Call) -> Option<PathBuf> {
     let (_, form) = CALLS.iter().find(|(number, _)| *number == call.number)?;
     let (folder, address, follows) = match *form {
+        Form::Open => (call.arguments[0] as i32, 0, true),
         Form::Path { follows } => (libc::AT_FDCWD, call.arguments[0], follows),
         Form::At { flags } => {
             let flags = flags.map_or(0, |position| call.arguments[position] as i32);
@@ -53,7 +58,10 @@ fn target(call: &Call) -> Option<PathBuf> {
         }
     };
     // Without a path, the call is about a file that is already open.
-    let named = call.read_path(Some(address).filter(|address| *address != 0)?).ok()?;
+    if address == 0 {
+        return call.proc(&format!("fd/{folder}")).canonicalize().ok();
+    }
+    let named = call.read_path(address).ok()?;
     let start = if folder == libc::AT_FDCWD { call.proc("cwd") } else { call.proc(&format!("fd/{folder}")) };
     let path = match named.strip_prefix("/proc/self") {
         Ok(own) => call.proc("").join(own),

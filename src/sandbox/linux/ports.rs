@@ -3,9 +3,12 @@
 //! When the step binds a fixed port, the supervisor binds its socket to a free one instead. When the step then connects
 //! to the fixed port, it is connected to that substitute. Asked for a socket's address, the supervisor names the fixed
 //! port. Any port on which the step does not listen is the machine's own, so the user's database stays within reach.
+//!
+//! A step that has already talked to another server on a port is refused that port, as it would be without `runner`.
+//! Otherwise a check that polls for its own server would go on with the answers of the user's.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
@@ -20,9 +23,13 @@ use super::seccomp::{Call, Reply};
 
 pub const CALLS: [c_long; 4] = [SYS_bind, SYS_connect, SYS_getsockname, SYS_getpeername];
 
-/// The substitutes, by the port that the step asked for.
 #[derive(Default)]
-pub struct Ports(HashMap<u16, Substitute>);
+pub struct Ports {
+    /// By the port that the step asked for.
+    substitutes: HashMap<u16, Substitute>,
+    /// The ports of this machine that the step has tried to reach while it did not listen there itself.
+    foreign: HashSet<u16>,
+}
 
 struct Substitute {
     port: u16,
@@ -35,12 +42,13 @@ impl Ports {
     pub fn answer(&mut self, call: Call) {
         let reply = if call.number == SYS_bind {
             self.bind(&call)
-        } else if self.0.is_empty() {
-            None
         } else if call.number == SYS_connect {
             if let Some((socket, address)) = self.own_server(&call) {
                 return connect(call, socket, address);
             }
+            self.foreign.extend(address_of(&call).filter(|it| it.ip().is_loopback()).map(|address| address.port()));
+            None
+        } else if self.substitutes.is_empty() {
             None
         } else {
             self.name(&call)
@@ -52,21 +60,22 @@ impl Ports {
         let mut address = address_of(call).filter(|address| address.port() != 0)?;
         let socket = tcp_socket_of(call)?;
         let wanted = address.port();
-        if let Entry::Vacant(entry) = self.0.entry(wanted) {
+        if self.foreign.contains(&wanted) && is_listening(address) {
+            return Some(reply_for(Err(Errno::ADDRINUSE)));
+        }
+        if let Entry::Vacant(entry) = self.substitutes.entry(wanted) {
             let substitute = reserve(Ipv6Addr::UNSPECIFIED.into()).or_else(|_| reserve(Ipv4Addr::UNSPECIFIED.into()));
             entry.insert(substitute.ok()?);
         }
-        address.set_port(self.0[&wanted].port);
+        address.set_port(self.substitutes[&wanted].port);
         Some(reply_for(bind_beside_reservation(&socket, address)))
     }
 
     /// The socket to connect, and where to, if the step itself listens at the address that it named.
     fn own_server(&self, call: &Call) -> Option<(OwnedFd, SocketAddr)> {
         let mut address = address_of(call)?;
-        address.set_port(self.0.get(&address.port())?.port);
-        // Binding there is refused only if the address is this machine's and a socket listens on it.
-        let is_listening = bind_beside_reservation(&new_socket(address).ok()?, address) == Err(Errno::ADDRINUSE);
-        tcp_socket_of(call).filter(|_| is_listening).map(|socket| (socket, address))
+        address.set_port(self.substitutes.get(&address.port())?.port);
+        tcp_socket_of(call).filter(|_| is_listening(address)).map(|socket| (socket, address))
     }
 
     /// Answers `getsockname` or `getpeername` with the port that the step asked for.
@@ -78,7 +87,7 @@ impl Ports {
             net::getpeername(socket).ok()?
         };
         let mut address = SocketAddr::try_from(real?).ok()?;
-        address.set_port(*self.0.iter().find(|(_, substitute)| substitute.port == address.port())?.0);
+        address.set_port(*self.substitutes.iter().find(|(_, substitute)| substitute.port == address.port())?.0);
 
         let address = address.as_any();
         // SAFETY: the address is valid for as many bytes as it says.
@@ -132,6 +141,11 @@ fn reserve(everywhere: std::net::IpAddr) -> io::Result<Substitute> {
     net::bind(&socket, &address)?;
     sockopt::set_socket_reuseaddr(&socket, true)?;
     Ok(Substitute { port: SocketAddr::try_from(net::getsockname(&socket)?)?.port(), _reservation: socket })
+}
+
+/// Binding is refused only if the address is this machine's and a socket listens on it.
+fn is_listening(address: SocketAddr) -> bool {
+    new_socket(address).is_ok_and(|socket| bind_beside_reservation(&socket, address) == Err(Errno::ADDRINUSE))
 }
 
 /// Sockets may share a port if each of them allows it and none is listening.

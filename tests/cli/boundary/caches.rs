@@ -79,3 +79,27 @@ fn an_environment_with_the_checkout_installed_is_not_used_and_a_harmless_one_is(
     sandbox.launch(&[]).exits(0).says("has your checkout installed").says("`setup`");
     assert!(!sandbox.output("seen").contains("/venv"), "{}", sandbox.output("seen"));
 }
+
+#[test]
+fn no_variable_leads_a_check_to_the_checkout() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write("src/app.py", "").commit("Add the code");
+    let (checkout, link) = (sandbox.repo.clone(), sandbox.home.join("link"));
+    std::os::unix::fs::symlink(&checkout, &link).unwrap();
+    set(&mut sandbox, "PWD", checkout.display());
+    set(&mut sandbox, "PYTHONPATH", link.join("src").display());
+    let ran = sandbox.pipeline("phases: [{id: a, check: [env]}]").launch(&[]).exits(0);
+    let seen = sandbox.runner(&["logs", &ran.field("run"), "a"]).stdout;
+    let value = |name: &str| seen.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+    assert_ne!(value("PWD="), checkout.to_str().unwrap());
+    assert_eq!(value("PYTHONPATH=").rsplit(':').next().unwrap(), format!("{}/src", value("PWD=")));
+}
+
+#[test]
+fn a_copied_environment_that_has_the_checkout_installed_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".gitignore", ".venv\n").write("src/app.py", "").commit("Add the code").write(".venv/pyvenv.cfg", "");
+    sandbox.pipeline("setup: {copy: [.venv]}\nphases: [{id: a, check: 'true'}]").launch(&[]).exits(0);
+    sandbox.write(".venv/lib/python3.12/site-packages/app.pth", format!("{}/src\n", sandbox.repo.display()));
+    sandbox.launch(&[]).exits(1).says("has your checkout installed");
+}

@@ -51,3 +51,17 @@ fn a_run_step_that_writes_its_secret_fails_and_the_secret_is_stored_nowhere() {
     sandbox.launch(&[]).exits(1).says("wrote a secret into notes");
     assert!(!is_stored(&sandbox, TOKEN));
 }
+
+#[test]
+fn a_token_in_a_remote_or_in_a_copied_file_of_any_encoding_is_masked() {
+    let sandbox = Sandbox::new();
+    sandbox.git(&["remote", "add", "origin", &format!("https://me:{TOKEN}@example.invalid/a.git")]);
+    sandbox
+        .write(".gitignore", ".env\n")
+        .commit("Ignore it")
+        .write(".env", b"# Cl\xe9\nAPI_TOKEN=another-0123456789\n");
+    sandbox.pipeline(
+        "setup: {copy: [.env]}\nphases: [{id: test, check: 'git remote get-url origin; grep -a API .env; exit 1'}]",
+    );
+    sandbox.launch(&[]).exits(1).says("https://me:***@example.invalid").says("API_TOKEN=***");
+}

@@ -61,3 +61,10 @@ fn the_message_is_the_hooks_and_no_hook_runs_after_the_commit() {
         format!("Add a file\n\nChange-Id: 1\nRunner-Run: {run}")
     );
 }
+
+#[test]
+fn a_hook_that_finds_the_project_from_its_own_place_judges_the_worktree() {
+    let sandbox = Sandbox::new();
+    sandbox.hook("pre-commit", r#"cd "$(dirname "$0")/../.."; test ! -e debug.txt || { echo No debugging; exit 1; }"#);
+    sandbox.pipeline("phases: [{id: work, run: touch debug.txt}]").launch(&[]).exits(1).says("No debugging");
+}

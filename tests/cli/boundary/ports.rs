@@ -40,3 +40,18 @@ fn each_check_reaches_its_own_server_and_the_users_database() {
     ));
     assert_eq!(sandbox.launch(&[]).exits(0).json()["verified"], true);
 }
+
+#[test]
+#[ignore = "needs seccomp notifications and Python; run .ci/boundary"]
+fn a_check_that_has_talked_to_the_users_server_cannot_take_its_port() {
+    let sandbox = Sandbox::new();
+    sandbox.link("python3");
+    let users_server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("('127.0.0.1', {})", users_server.local_addr().unwrap().port());
+    sandbox.write(
+        "poll.py",
+        format!("import socket\nsocket.create_connection({address})\nsocket.create_server({address})\n"),
+    );
+    sandbox.commit("Add a test").pipeline("phases: [{id: test, check: python3 poll.py}]");
+    sandbox.launch(&[]).exits(1).says("Address already in use");
+}

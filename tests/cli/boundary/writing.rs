@@ -135,3 +135,33 @@ fn a_dir_that_leads_out_of_the_workspace_is_an_error() {
     sandbox.launch(&[]).exits(1).says("outside the workspace");
     assert!(!sandbox.out.join("escaped").exists());
 }
+
+#[test]
+#[ignore = "needs Landlock, seccomp notifications and Python; run .ci/boundary"]
+fn a_file_that_is_open_for_reading_keeps_its_mode_and_times() {
+    let sandbox = Sandbox::new();
+    sandbox.link("python3");
+    for call in ["fchmod(file, 0o400)", "utime(file, (1, 1))"] {
+        sandbox
+            .write("change.py", format!("import os, sys\nfile = os.open(sys.argv[1], os.O_RDONLY)\nos.{call}\n"))
+            .commit("Try");
+        sandbox.pipeline("phases: [{id: test, check: python3 change.py README.md}]").launch(&[]).exits(0);
+        sandbox
+            .pipeline("phases: [{id: test, check: python3 change.py ~/.gitconfig}]")
+            .launch(&[])
+            .exits(1)
+            .says("not permitted");
+    }
+}
+
+#[test]
+#[ignore = "needs Landlock and mount namespaces; run .ci/boundary"]
+fn in_the_current_folder_a_submodules_own_git_folder_is_read_only() {
+    let sandbox = Sandbox::new();
+    sandbox.git(&["clone", "--quiet", ".", "lib"]);
+    sandbox.git(&["submodule", "--quiet", "add", "./lib", "lib"]);
+    sandbox.commit("Add a submodule").agent("git -C lib branch made; touch lib/new; answer ok Done");
+    sandbox.pipeline(&format!("workspace: here\n{CODER}phases: [{WORK}]")).launch(&[]);
+    assert!(sandbox.repo.join("lib/new").exists());
+    assert_eq!(sandbox.git(&["-C", "lib", "branch", "--list", "made"]), "");
+}

@@ -10,6 +10,7 @@ use crate::executor::worktree::prepared::SavedSetup;
 use crate::executor::worktree::stat_cache::Moment;
 use crate::executor::worktree::{files, setup_inputs};
 use crate::job::{Job, Preparation};
+use crate::toolchain::python;
 
 impl OpenWorktree {
     pub fn needs(&self, setup: &Preparation) -> bool {
@@ -67,6 +68,7 @@ impl OpenWorktree {
             layout.laid = after;
         }
         if succeeded {
+            self.refuse_copied_environments(pool)?;
             (self.prepared.by, self.prepared.on) = (Some(setup.clone()), Some(layout.target.clone()));
         }
         self.prepared.store(self.path())?;
@@ -74,6 +76,21 @@ impl OpenWorktree {
         self.layout = Some(layout);
         self.share_caches(pool);
         Ok(self.claim.save()?)
+    }
+
+    /// A copy of a Python environment that still has the checkout installed would make checks test the checkout.
+    fn refuse_copied_environments(&self, pool: &Pool) -> Result<(), Broken> {
+        let mut environments =
+            self.prepared.copied.iter().filter(|file| file.ends_with("pyvenv.cfg")).filter_map(|file| file.parent());
+        match environments.find(|folder| python::has_installed(&self.path().join(folder), &pool.project)) {
+            Some(folder) => Err(format!(
+                "`setup.copy` brings `{}`, which has your checkout installed, so checks would not test the change: make \
+                 the environment with `setup.run` instead",
+                folder.display()
+            )
+            .into()),
+            None => Ok(()),
+        }
     }
 
     /// Saves what `setup` has just made, for the next leases of the run that get this worktree.
@@ -84,11 +101,13 @@ impl OpenWorktree {
         };
         let tree = &self.claim.tree;
         tree.set_index(&layout.laid)?;
-        let others = tree.others()?;
+        let others = [tree.others()?, tree.others_in_submodules()?].concat();
         tree.set_index(&layout.base)?;
         let others = others.iter().map(|name| name.components().collect::<PathBuf>());
-        let (entries, untouched): (Vec<_>, Vec<_>) =
+        let (mut entries, untouched): (Vec<_>, Vec<_>) =
             others.partition(|name| setup.cache.is_empty() || began.has_seen_change_in(&tree.path.join(name)));
+        // `setup` may have changed git's settings too.
+        entries.push(PathBuf::from(".git/config"));
         let saved = SavedSetup {
             run: job.run.clone(),
             prepared: self.prepared.clone(),
