@@ -16,7 +16,7 @@ pub struct Outline {
     pub checkpoint: Vec<Node>,
     /// The profiles that a step can start, fallbacks included.
     pub workers: Vec<PlannedWorker>,
-    pub calls: Calls,
+    pub calls: UpperBound,
     /// What each patch did, with its file.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub patches: Vec<(String, String)>,
@@ -127,9 +127,9 @@ pub struct PlannedWorker {
     pub setup: crate::agent::Setup,
 }
 
-/// The most agent calls, without restated answers and retries after a provider's fault.
+/// The most of something that a run can do. For agent calls, it leaves out restated answers and retries after faults.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
-pub struct Calls {
+pub struct UpperBound {
     pub most: u64,
     /// There are more, for lists or rounds that are decided at run time.
     pub open: bool,
@@ -167,14 +167,19 @@ impl Case {
     }
 }
 
-impl Calls {
+impl UpperBound {
     pub(super) const ONE: Self = Self { most: 1, open: false };
+
+    /// The bound, unless it is decided at run time.
+    pub(super) fn known(self) -> Option<u64> {
+        (!self.open).then_some(self.most)
+    }
 
     pub(super) fn plus(self, other: Self) -> Self {
         Self { most: self.most.saturating_add(other.most), open: self.open || other.open }
     }
 
-    /// These calls, made `count` times, or an unknown number of times.
+    /// The bound of `count` times as many, or of an unknown number of times as many.
     pub(super) fn times(self, count: Option<u64>) -> Self {
         match count {
             Some(count) => Self { most: self.most.saturating_mul(count), open: self.open && count > 0 },

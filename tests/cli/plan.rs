@@ -291,3 +291,23 @@ phases: [{id: each, for_each: {items: inputs.names, steps: [{id: read, worker: r
     assert_eq!((after["estimate"]["usd"].as_f64(), after["estimate"]["runs"].as_u64()), (Some(1.5), Some(1)));
     plan(&sandbox, &["-i", "names=a"]).exits(0).says("$0.25, going by 1 earlier run");
 }
+
+#[test]
+fn the_most_calls_allow_for_each_conflicting_commit_each_base_and_each_checkpoint_at_a_gate() {
+    let sandbox = Sandbox::new();
+    sandbox.agent("answer ok Done");
+    let calls = |body: &str| {
+        plan(sandbox.pipeline(&format!("workers: {{w: {{access: write}}, r: {{}}}}\n{body}")), &[]).exits(0)
+    };
+    let (resolve, edits) = ("resolve: {worker: w, prompt: Merge.}", "[{id: x, run: touch x}, {id: y, run: touch y}]");
+    let each = |keys: &str| format!("{{id: each, for_each: {{items: '[1, 2]', worktree: true, {keys}}}}}");
+    let land = format!("{{id: land, integrate: {{from: each, {resolve}}}}}");
+    calls(&format!("phases: [{}, {land}]", each(&format!("steps: {edits}")))).says("at most 4 agent calls");
+    let squashed = each(&format!("steps: [{{id: both, commit: One, steps: {edits}}}]"));
+    calls(&format!("phases: [{squashed}, {land}]")).says("at most 2 agent calls");
+    let on_bases = each(&format!("base: \"['main', 'main']\", merge: {{{resolve}}}, steps: {edits}"));
+    calls(&format!("phases: [{on_bases}]")).says("decided at run time");
+    let gates = "[{id: a, gate: hard, reason: One}, {id: b, gate: hard, reason: Two}]";
+    calls(&format!("checkpoint: [{{id: sum, worker: r, prompt: Sum up.}}]\nphases: [{{id: ask, parallel: {gates}}}]"))
+        .says("at most 4 agent calls");
+}

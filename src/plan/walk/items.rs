@@ -7,7 +7,7 @@ use crate::ids::StepPath;
 use crate::pipeline::compiled::{AgentCall, ForEach, Integrate, Step};
 use crate::pipeline::{ConflictRules, StepId, Template};
 use crate::plan::items::{self, Evaluator as _, Expansion, ListItem};
-use crate::plan::{Calls, Case, Item, Node};
+use crate::plan::{Case, Item, Node, UpperBound};
 use crate::problem::{Code, Problem};
 use crate::{digest, order};
 
@@ -45,13 +45,15 @@ impl Walker<'_> {
         let at_once =
             self.optional(cursor, "concurrency", &each.concurrency).map_or(self.plan.concurrency, usize::from);
 
-        let mut sum = Tally::default();
+        let (mut sum, mut most_commits) = (Tally::default(), Some(0));
         match expansion {
             Some(expansion) => {
                 let count = expansion.items.len();
                 case.headline = format!("{count} item{}", if count == 1 { "" } else { "s" });
                 for inner in self.item_cursors(each, expansion, cursor, node) {
-                    sum = sum.plus(self.sequence(&each.steps, &inner, &mut node.steps));
+                    let item = self.sequence(&each.steps, &inner, &mut node.steps);
+                    most_commits = most_commits.zip(item.commits.known()).map(|(most, own)| own.max(most));
+                    sum = sum.plus(item);
                     if self.visits > MOST_VISITS {
                         let message = format!("the items make over {MOST_VISITS} steps, which is the limit");
                         self.report(cursor, "items", Problem::error(Code::TooLarge, message));
@@ -71,9 +73,10 @@ impl Walker<'_> {
                 if once.calls.most > 0 && !once.calls.open {
                     case.details.push(format!("agent calls for each item: at most {}", once.calls.most));
                 }
-                sum = once.times(count);
+                (sum, most_commits) = (once.times(count), once.commits.known());
             }
         }
+        self.item_commits.insert(step.id.clone(), most_commits);
 
         let several = count.is_none_or(|count| count > 1);
         if several {
@@ -190,17 +193,25 @@ impl Walker<'_> {
         if let Some(check) = &integrate.merge.check {
             case.add_conflict_rule(format!("checks the whole: {}", self.program(check, &cursor, "check")));
         }
-        Tally { calls: calls.times(count), exclusive: true, ..Tally::default() }
+        let commits_of_item = self.item_commits.get(&integrate.from).copied().flatten();
+        let commits = UpperBound::ONE.times(count.zip(commits_of_item).map(|(items, commits)| items * commits.max(1)));
+        Tally { calls: calls.times(commits.known()), commits, exclusive: true, ..Tally::default() }
     }
 
     /// Describes how conflicts are settled, and gives the calls for one conflict.
-    fn conflict_rules(&mut self, rules: &ConflictRules, cursor: &Cursor, case: &mut Case, node: &mut Node) -> Calls {
+    fn conflict_rules(
+        &mut self,
+        rules: &ConflictRules,
+        cursor: &Cursor,
+        case: &mut Case,
+        node: &mut Node,
+    ) -> UpperBound {
         self.optional(cursor, "secrets", &rules.secrets);
         for rule in self.setting(cursor, "regenerate", &rules.regenerate).unwrap_or_default() {
             let command = self.program(&rule.run, cursor, "regenerate");
             case.add_conflict_rule(format!("regenerates {}: {command}", rule.paths.patterns().join(", ")));
         }
-        let Some(resolve) = &rules.resolve else { return Calls::default() };
+        let Some(resolve) = &rules.resolve else { return UpperBound::default() };
         let cursor = cursor.under("resolve");
         let (calls, resolver) = self.conflict_worker(&resolve.worker, &resolve.prompt, &cursor, node);
         case.add_conflict_rule(format!("conflicts go to {resolver}"));
@@ -217,7 +228,7 @@ impl Walker<'_> {
         prompt: &Option<Template>,
         cursor: &Cursor,
         node: &mut Node,
-    ) -> (Calls, String) {
+    ) -> (UpperBound, String) {
         let (worker, prompt) = (worker.clone(), prompt.clone().unwrap_or_default());
         let (call, mut case) = (AgentCall { worker, prompt, ..AgentCall::default() }, Case::default());
         let partial_context = cursor.partial_context.clone().hiding("conflicts").hiding("conflicting_commits");
@@ -231,8 +242,10 @@ fn title(item: &Value) -> Option<String> {
 }
 
 /// How often the branches of prerequisites may have to be merged: once for each of an item's needs after its first.
+/// How many commits a `base` names is known only at run time.
 fn most_merges(each: &ForEach, expansion: Option<&Expansion>, count: Option<u64>) -> Option<u64> {
     match expansion.filter(|expansion| expansion.is_exact) {
+        _ if each.base.is_some() => None,
         Some(exact) => Some(exact.items.iter().map(|item| item.needs.len().saturating_sub(1) as u64).sum()),
         // Each item may need all those before it.
         None if each.needs.is_some() => count.map(|count| (0..count.saturating_sub(1)).sum()),

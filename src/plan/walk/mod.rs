@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::items::ItemCount;
-use super::{Calls, Case, Fate, Node, Outline, PartialContext, Plan, Resources, all_clear, unevaluable};
+use super::{Case, Fate, Node, Outline, PartialContext, Plan, Resources, UpperBound, all_clear, unevaluable};
 use crate::ids::{StepKind, StepPath};
 use crate::job::Preparation;
 use crate::pipeline::compiled::{Action, Step};
@@ -47,6 +47,8 @@ struct Walker<'a> {
     programs: HashSet<String>,
     references: &'a References,
     item_counts: HashMap<StepId, ItemCount>,
+    /// By the id of a `for_each`: the most commits of one of its items, if that is known.
+    item_commits: HashMap<String, Option<u64>>,
     visits: usize,
 }
 
@@ -82,7 +84,11 @@ struct Cursor<'a> {
 /// What some steps add up to.
 #[derive(Debug, Clone, Copy, Default)]
 struct Tally {
-    calls: Calls,
+    calls: UpperBound,
+    /// The most commits that they leave on their branch. Each may need its own resolution of a conflict.
+    commits: UpperBound,
+    /// The most gates that they open. Each may set off the checkpoint.
+    gates: UpperBound,
     /// One of them holds the workspace alone.
     exclusive: bool,
     /// The last one is withheld, and so is the rest of its sequence.
@@ -93,11 +99,22 @@ struct Tally {
 
 impl Tally {
     fn plus(self, other: Self) -> Self {
-        Self { calls: self.calls.plus(other.calls), exclusive: self.exclusive || other.exclusive, ..Self::default() }
+        Self {
+            calls: self.calls.plus(other.calls),
+            commits: self.commits.plus(other.commits),
+            gates: self.gates.plus(other.gates),
+            exclusive: self.exclusive || other.exclusive,
+            ..Self::default()
+        }
     }
 
     fn times(self, count: Option<u64>) -> Self {
-        Self { calls: self.calls.times(count), ..self }
+        Self {
+            calls: self.calls.times(count),
+            commits: self.commits.times(count),
+            gates: self.gates.times(count),
+            ..self
+        }
     }
 }
 
@@ -118,20 +135,29 @@ pub(super) fn walk(plan: &Plan, loaded: &Loaded, partial_context: &PartialContex
         rounds: 1,
         secrets: Vec::new(),
     };
-    let (found, problems, reported, programs, item_counts) = Default::default();
-    let mut walker =
-        Walker { plan, references: &loaded.references, found, problems, reported, programs, item_counts, visits: 0 };
+    let (found, problems, reported, programs, item_counts, item_commits) = Default::default();
+    let mut walker = Walker {
+        plan,
+        references: &loaded.references,
+        found,
+        problems,
+        reported,
+        programs,
+        item_counts,
+        item_commits,
+        visits: 0,
+    };
     if plan.setup != (Preparation { timeout: plan.setup.timeout, ..Preparation::default() }) {
         walker.refuse_here(&cursor, "setup", "prepares a worktree");
     }
     plan.setup.run.iter().for_each(|program| walker.look_for(program, &cursor, "setup"));
 
     let (mut phases, mut checkpoint) = (Vec::new(), Vec::new());
-    let mut calls = walker.pipeline(&cursor, &mut phases).calls;
+    let Tally { calls, gates, .. } = walker.pipeline(&cursor, &mut phases);
     let path = StepPath::checkpoint();
     let cursor = Cursor { path: path.clone(), relative: path, ..cursor };
     let once = walker.sequence(&plan.root().steps().checkpoint, &cursor.under("checkpoint"), &mut checkpoint);
-    calls = calls.plus(once.calls.times(Some(phases.len() as u64 + 1)));
+    let calls = calls.plus(once.calls.times(Some(phases.len() as u64 + 1))).plus(once.calls.times(gates.known()));
 
     let Walker { mut found, problems, .. } = walker;
     all_clear(problems)?;
@@ -222,6 +248,14 @@ impl Walker<'_> {
             let secrets = self.optional(&cursor, "secrets", &step.secrets).unwrap_or_default();
             cursor.secrets.extend_from_slice(&secrets);
             tally = self.action(step, &cursor, &mut case, node);
+            if step.commit.is_some() && tally.commits.known() != Some(0)
+                || tally.exclusive && !step.kind().is_compound()
+            {
+                tally.commits = UpperBound::ONE;
+            }
+            if step.kind() == StepKind::Gate {
+                tally.gates = UpperBound::ONE;
+            }
             case.title = step.name.as_ref().map(|name| self.text(&cursor, "name", name));
             match case.title.clone() {
                 Some(name) if case.headline.is_empty() || step.kind() == StepKind::Assert => case.headline = name,

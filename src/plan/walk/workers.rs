@@ -4,7 +4,7 @@ use super::{Cursor, Tally, Walker};
 use crate::pipeline::TierChoice;
 use crate::pipeline::compiled::AgentCall;
 use crate::plan::outline::Prompt;
-use crate::plan::{Calls, Case, Node, PlannedWorker, Route, Worker, agents, route};
+use crate::plan::{Case, Node, PlannedWorker, Route, UpperBound, Worker, agents, route};
 use crate::policy::{Access, Effort};
 use crate::problem::Code;
 
@@ -62,7 +62,7 @@ impl Walker<'_> {
         }
         let exclusive = possible.iter().any(|(_, worker)| worker.access == Access::Write);
         self.found.commits |= exclusive;
-        Tally { calls: Calls::ONE.times(Some((!cursor.withheld).into())), exclusive, ..Tally::default() }
+        Tally { calls: UpperBound::ONE.times(Some((!cursor.withheld).into())), exclusive, ..Tally::default() }
     }
 
     fn describe(
