@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{Error, Project, StoredRun};
+use crate::ids::RunStatus;
 use crate::ids::{Oid, StepPath};
 use crate::job::{self, Usage};
 use crate::journal::{AskKind, Reader, RunState};
@@ -42,7 +43,7 @@ pub struct WatchedRun {
     pub redactor: Redactor,
     /// The heads of the run's branches as git has them, a person's own commits included.
     pub heads: HashMap<String, Oid>,
-    /// The tree of the user's checkout, while a gate of a run that works there is open.
+    /// The tree of the user's checkout, while a run that works there has an open gate or has stopped short.
     pub checkout: Option<Oid>,
 }
 
@@ -125,7 +126,10 @@ impl Watcher {
 
     fn checkout(&self) -> Result<Option<Oid>, Error> {
         let (state, store) = (&self.run.state, &self.project.store);
-        if state.header.branch.is_some() || state.gates().iter().all(|(.., ask)| ask.kind != AskKind::Gate) {
+        let has_gate = state.gates().iter().any(|(.., ask)| ask.kind == AskKind::Gate);
+        let may_be_accepted =
+            state.stop.as_ref().is_some_and(|stop| stop.status != RunStatus::Succeeded && stop.snapshot.is_some());
+        if state.header.branch.is_some() || !(has_gate || may_be_accepted) {
             return Ok(None);
         }
         let (objects, scratch) = (store.objects(), tempfile::tempdir()?);

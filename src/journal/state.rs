@@ -27,6 +27,8 @@ pub struct RunState {
     pub stops: u32,
     /// Running time, summed over resumes.
     pub elapsed: Duration,
+    /// The time of the latest record that `elapsed` takes in.
+    pub elapsed_until: Timestamp,
     /// In the order in which they first appeared.
     pub steps: IndexMap<StepPath, StepState>,
     /// Every agent call, also those whose results no longer hold.
@@ -119,10 +121,12 @@ impl RunState {
     pub fn apply(&mut self, record: Record) {
         let Record { at, event } = record;
         self.records += 1;
-        if self.stop.is_none()
-            && !matches!(event, Event::Opened(_) | Event::Resumed { .. } | Event::Decided { .. } | Event::Intervened(_))
-        {
-            self.elapsed += at.duration_since(self.updated).try_into().unwrap_or_default();
+        // A person's word may be recorded long after the owner was killed, so it says nothing of running time.
+        if !matches!(event, Event::Decided { .. } | Event::Intervened(_)) {
+            if self.stop.is_none() && !matches!(event, Event::Opened(_) | Event::Resumed { .. }) {
+                self.elapsed += at.duration_since(self.elapsed_until).try_into().unwrap_or_default();
+            }
+            self.elapsed_until = at;
         }
         self.updated = at;
         match event {
@@ -175,7 +179,12 @@ impl RunState {
                 }
             }
             Event::Listed { path, items } => self.steps.entry(path).or_default().listed = items,
-            Event::Round { path, number, .. } => self.reopen(path, Status::Running).round = number,
+            Event::Round { path, number, .. } => {
+                if number > 1 {
+                    self.end_acceptance(&path);
+                }
+                self.reopen(path, Status::Running).round = number;
+            }
             Event::Asked { path, kind, ask } => {
                 let status = if ask.kind == AskKind::Reconcile { Status::Indeterminate } else { Status::Waiting };
                 let step = self.reopen(path, status);
@@ -348,10 +357,44 @@ impl RunState {
         let mut open: Vec<_> = asks
             .filter(|(path, step, ask)| match ask.kind {
                 AskKind::SignOff => step.status.passed() && step.decision.is_none() && self.stands(path),
-                _ => step.status.is_parked(),
+                _ => step.status.is_parked() && path.ancestors().all(|item| self.skip(&item).is_none()),
             })
             .collect();
         open.sort_by_key(|(.., ask)| ask.kind == AskKind::SignOff);
         open
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Action;
+    use super::*;
+
+    #[test]
+    fn a_request_takes_nothing_from_the_running_time_and_adds_nothing_after_a_kill() {
+        let at = |second| Timestamp::from_second(second).expect("it is in range");
+        let tell = || {
+            Event::Intervened(Intervention {
+                path: StepPath::new("a"),
+                by: String::new(),
+                made: at(0),
+                note: None,
+                action: Action::Tell,
+            })
+        };
+        let note = || Event::Noted { text: String::new() };
+        let resume =
+            Event::Resumed { fingerprint: String::new(), grants: Default::default(), caps: Default::default() };
+        let events = [
+            (0, Event::Opened(Header::default())),
+            (4, tell()),
+            (5, note()),
+            (90, tell()),
+            (99, resume),
+            (100, note()),
+        ];
+        let mut state = RunState::default();
+        events.into_iter().for_each(|(second, event)| state.apply(Record { at: at(second), event }));
+        assert_eq!(state.elapsed, Duration::from_secs(6));
     }
 }

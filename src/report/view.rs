@@ -198,7 +198,10 @@ impl<'a> View<'a> {
 
     /// Running time, without the time spent parked.
     pub fn elapsed(&self) -> Duration {
-        self.state.elapsed + between(self.state.updated, self.now())
+        match self.status {
+            RunStatus::Running => self.state.elapsed + between(self.state.elapsed_until, self.now()),
+            _ => self.state.elapsed,
+        }
     }
 
     /// How long a step took, or has taken so far.

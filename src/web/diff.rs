@@ -8,6 +8,7 @@ const LONGEST_LINE: usize = 2000;
 #[derive(Debug, Default, Serialize)]
 pub struct FileDiff<'a> {
     pub path: &'a str,
+    pub renamed_from: Option<&'a str>,
     /// What happened to the file besides its lines, such as `new` or `renamed from a.txt`.
     pub remarks: Vec<String>,
     pub added: usize,
@@ -62,6 +63,7 @@ impl<'a> FileDiff<'a> {
             } else if let Some(path) = header.strip_prefix("rename to ") {
                 file.path = unquoted(path);
             } else {
+                file.renamed_from = file.renamed_from.or(header.strip_prefix("rename from ").map(unquoted));
                 file.remarks.extend(remark(header));
             }
         }

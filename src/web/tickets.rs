@@ -172,8 +172,13 @@ fn group_items<'a>(view: &View<'a>) -> Vec<Ticket<'a>> {
             let key = path.key().unwrap_or_default();
             let is_landing = list.kind() == StepKind::Integrate;
             let branch = node.filter(|_| !is_landing).and_then(|node| view.own_branch(node));
-            // Two items that each have a branch are two pieces of work, whatever their keys.
-            let known = by_key.get(&key).copied().filter(|&place| branch.is_none() || tickets[place].branch.is_none());
+            let has_edited = |path: &StepPath| {
+                view.get(path).and_then(Node::result).is_some_and(|result| !result.changed_files.is_empty())
+            };
+            // Two items that each have a branch or edits are two pieces of work, whatever their keys.
+            let has_work = branch.is_some() || !is_landing && has_edited(path);
+            let is_free = |ticket: &Ticket| !has_work || ticket.branch.is_none() && !has_edited(&ticket.main);
+            let known = by_key.get(&key).copied().filter(|&place| is_free(&tickets[place]));
             let place = known.unwrap_or(tickets.len());
             if known.is_none() {
                 by_key.insert(key.clone(), place);
@@ -181,9 +186,6 @@ fn group_items<'a>(view: &View<'a>) -> Vec<Ticket<'a>> {
             }
             let ticket = &mut tickets[place];
             ticket.items.push(path);
-            let has_edited = |path: &StepPath| {
-                view.get(path).and_then(Node::result).is_some_and(|result| !result.changed_files.is_empty())
-            };
             if ticket.branch.is_none() && !is_landing && (has_edited(path) || !has_edited(&ticket.main)) {
                 (ticket.main, ticket.branch) = (path.clone(), branch);
             }

@@ -132,3 +132,33 @@ fn a_step_cannot_find_the_token_nor_use_it_nor_start_a_server() {
     assert!(sandbox.output("answer").contains("A step of a run cannot act"), "{}", sandbox.output("answer"));
     assert!(sandbox.output("refusal").contains("cannot decide for a person"));
 }
+
+#[test]
+fn a_gate_after_items_covers_their_branches_and_a_skipped_item_asks_nothing() {
+    let sandbox = Sandbox::new();
+    let each = |more: &str| {
+        format!("{{id: each, for_each: {{items: '[1]', worktree: true, steps: [{{id: edit, run: touch new}}{more}]}}}}")
+    };
+    let gate = "{id: ship, gate: hard, reason: Land them}";
+    let run = sandbox.pipeline(&format!("phases: [{}, {gate}]", each(""))).launch(&[]).exits(3);
+    let (ui, branch) = (Ui::start(&sandbox), run.step("each[1]")["branch"].take());
+    let seen = version_of_answer(&ui, &run.field("run"));
+    let other = sandbox.git(&["commit-tree", "-p", branch.as_str().unwrap(), "-m", "Unseen", "HEAD^{tree}"]);
+    sandbox.git(&["update-ref", &format!("refs/heads/{}", branch.as_str().unwrap()), &other]);
+    let answer = json!({"action": "approve", "seen": seen, "go_on": true});
+    assert_eq!(ui.post(&format!("/act?run={}&step=ship", run.field("run")), &answer).status, 409);
+
+    let run = sandbox.pipeline(&format!("phases: [{}]", each(&format!(", {gate}")))).launch(&[]).exits(3).field("run");
+    sandbox.runner(&["skip", &run, "1"]).exits(0);
+    assert!(!ui.get(&format!("/run?run={run}")).body.contains("id=\"answer-"));
+}
+
+#[test]
+fn in_the_current_folder_a_failed_run_shows_the_edits_made_since() {
+    let sandbox = Sandbox::new();
+    sandbox.agent("echo first > new; answer ok Done");
+    sandbox.pipeline("workspace: here\nworkers: {w: {access: write}}\nphases: [{id: edit, worker: w, prompt: Go}, {id: test, check: 'false'}]");
+    let run = sandbox.launch(&[]).exits(1).field("run");
+    sandbox.write("new", "afterwards\n");
+    assert!(Ui::start(&sandbox).get(&format!("/review?run={run}")).body.contains("afterwards"));
+}

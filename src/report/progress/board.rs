@@ -63,7 +63,7 @@ impl Board {
             done: state.steps.values().filter(|step| step.result.is_some() && step.attempts > 0).count(),
             cost: Cost::of(state.calls.iter().filter(|call| call.ended.is_some())),
             caps: state.header.caps,
-            clock: Some((state.elapsed, state.updated)),
+            clock: Some((state.elapsed, state.elapsed_until)),
             ..Self::default()
         }
     }

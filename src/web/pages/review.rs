@@ -176,7 +176,7 @@ fn patch_of(site: &Site, run: &WatchedRun, ticket: &Ticket) -> Result<String, St
 
 fn files<'s>(patch: &'s str, ticket: &Ticket) -> Vec<File<'s>> {
     let file =
-        |(number, diff): (usize, FileDiff<'s>)| File { number, group: group(diff.path, ticket), diff, lines: None };
+        |(number, diff): (usize, FileDiff<'s>)| File { number, group: group_of_file(&diff, ticket), diff, lines: None };
     let mut files: Vec<_> = diff::files(patch).into_iter().enumerate().map(file).collect();
     files.sort_by_key(|file| file.group);
     let mut room = MOST_ROWS_OF_PAGE;
@@ -190,6 +190,11 @@ fn files<'s>(patch: &'s str, ticket: &Ticket) -> Vec<File<'s>> {
 }
 
 /// A file's path tells most. The audit also knows the pipeline's `test_paths` and the scripts that the check runs.
+/// A test that was renamed into something else has been switched off, so it is still shown with the tests.
+fn group_of_file(diff: &FileDiff, ticket: &Ticket) -> Group {
+    group(diff.path, ticket).min(group(diff.renamed_from.unwrap_or(diff.path), ticket))
+}
+
 fn group(path: &str, ticket: &Ticket) -> Group {
     let work = ticket.work.iter();
     let mut tests =
