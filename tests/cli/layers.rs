@@ -1,4 +1,4 @@
-//! Holds the source against the layers that `src/main.rs` declares.
+//! Holds the source against the layers that `src/lib.rs` declares.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -24,7 +24,7 @@ fn modules() -> BTreeMap<String, String> {
 #[test]
 fn imports_run_one_way() {
     let modules = modules();
-    let layers: Vec<Vec<_>> = modules["main"]
+    let layers: Vec<Vec<_>> = modules["lib"]
         .split("// Layer")
         .skip(1)
         .map(|layer| layer.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect())
