@@ -228,18 +228,8 @@ impl Scope<'_> {
         else {
             return Ok(None);
         };
-        let mut content = head.clone();
-        for Move { from, to, .. } in earlier.iter().rev().cloned() {
-            let (Some(from), onto) = (from, content.clone()) else { continue };
-            let undone = self.engine.git(move |git| git.apply(&to, &from, &onto)).await?;
-            if !undone.conflicts.is_empty() {
-                return Err(Break::Error(format!(
-                    "cannot revert: later commits changed {}",
-                    undone.conflicts.join(", ")
-                )));
-            }
-            content = undone.tree;
-        }
+        let content = self.with_moves_undone(earlier, &head).await?;
+        let content = content.map_err(|files| format!("cannot revert: later commits changed {}", files.join(", ")))?;
         if self.engine.changed_files(&head, &content).await?.is_empty() {
             return Ok(Some(head));
         }
@@ -260,17 +250,22 @@ impl Scope<'_> {
         let is_repeated = |it: &Intervention| matches!(&it.action, Action::Revise { again, .. } if again.iter().skip(1).any(|step| *step == self.path));
         let is_repeated = self.engine.ledger.state.read().revisions(&self.path).any(is_repeated);
         let Some(head) = self.head().filter(|_| is_repeated) else { return Ok(None) };
-        let own = self.own_moves().0;
-        let undone = self.engine.git(move |git| {
-            let mut content = head.clone();
-            for Move { from, to, .. } in own.iter().rev() {
-                let undone = from.as_ref().map(|from| git.apply(to, from, &content)).transpose()?;
-                let Some(undone) = undone.filter(|undone| undone.conflicts.is_empty()) else { return Ok(None) };
-                content = undone.tree;
+        let Ok(content) = self.with_moves_undone(&self.own_moves().0, &head).await? else { return Ok(None) };
+        Ok(Some(self.engine.git(move |git| git.checkpoint(&content, &[&head])).await?))
+    }
+
+    /// The content of `head` without what `moves` changed, or else the files that later commits changed again.
+    async fn with_moves_undone(&self, moves: &[Move], head: &Oid) -> Flow<Result<Oid, Vec<String>>> {
+        let mut content = head.clone();
+        for Move { from, to, .. } in moves.iter().rev().cloned() {
+            let Some(from) = from else { continue };
+            let undone = self.engine.git(move |git| git.apply(&to, &from, &content)).await?;
+            if !undone.conflicts.is_empty() {
+                return Ok(Err(undone.conflicts));
             }
-            git.checkpoint(&content, &[&head]).map(Some)
-        });
-        Ok(undone.await?)
+            content = undone.tree;
+        }
+        Ok(Ok(content))
     }
 
     /// The edits that the step was interrupted with, moved onto the head. Edits that no longer fit stay rescued.

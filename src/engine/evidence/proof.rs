@@ -174,10 +174,7 @@ impl Auditor<'_, '_> {
             if files.is_empty() {
                 break;
             }
-            let head = self.change.head.clone();
-            let commit = self.scope.engine.git(move |git| commit_with(git, &head, files, &head)).await?;
-            let mut stubbed = self.checker.run(Purpose::Stubbed, commit).await?;
-            self.has_seen_failure |= !stubbed.passed;
+            let mut stubbed = self.run_with_files(files).await?;
             let passing = self.now.passing().len();
             stubbed.passed |= passing > 0 && self.passing_among(&stubbed.passing()).len() == passing;
             if !stubbed.passed {
@@ -210,11 +207,16 @@ impl Auditor<'_, '_> {
         if files.is_empty() {
             return Ok(None);
         }
+        self.run_with_files(files).await.map(Some)
+    }
+
+    /// Runs the check on the change with these texts in place of its own files.
+    async fn run_with_files(&mut self, files: Vec<(String, String)>) -> Flow<Measured> {
         let head = self.change.head.clone();
         let commit = self.scope.engine.git(move |git| commit_with(git, &head, files, &head)).await?;
-        let emptied = self.checker.run(Purpose::Stubbed, commit).await?;
-        self.has_seen_failure |= !emptied.passed;
-        Ok(Some(emptied))
+        let measured = self.checker.run(Purpose::Stubbed, commit).await?;
+        self.has_seen_failure |= !measured.passed;
+        Ok(measured)
     }
 
     /// Whether the lines that were added to tests do more than to import `new_names` and call them.
